@@ -1,0 +1,164 @@
+//! Agents, their permissions, and the presets that route them.
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, IntoStaticStr, VariantArray};
+
+use crate::json::Object;
+use crate::permission::{Action, PermissionMode};
+use crate::{AgentName, Bounded, CategoryName, ModelId, SkillName};
+
+/// An agent. Keys other than those listed are sent to the provider, like `options`.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+pub struct Agent {
+    /// What the agent is for. A delegating model reads this to choose a child.
+    pub description: Option<String>,
+    /// The system prompt. On a built-in agent it replaces the built-in one.
+    pub prompt: Option<String>,
+    /// Where the agent may run. Default for a new agent: `all`.
+    pub mode: Option<AgentMode>,
+    /// Pins the agent to `provider/model`, whatever the active preset says.
+    pub model: Option<ModelId>,
+    /// How hard `model` thinks. Needs `model`; excludes `variant`.
+    pub reasoning: Option<Level>,
+    /// One of the `variants` of `model`. Needs `model`; excludes `reasoning`.
+    pub variant: Option<String>,
+    /// Routes to try in order when `model` is out of retries or quota. Needs `model`.
+    pub fallback: Option<Vec<ModelChoice>>,
+    /// Sampling temperature. Sent only to models declared with `"temperature": true`.
+    #[schemars(range(min = 0, max = 2))]
+    pub temperature: Option<f64>,
+    /// Nucleus sampling threshold.
+    #[schemars(range(min = 0, max = 1))]
+    pub top_p: Option<f64>,
+    /// Model turns before one closing request without tools. Default: 200.
+    pub steps: Option<Bounded<1>>,
+    /// The exact tools that the agent may see. It only removes tools, never adds them.
+    pub tools: Option<Vec<String>>,
+    /// The exact agents that this one may delegate to. It replaces the default list.
+    pub delegates: Option<Vec<AgentName>>,
+    /// Skills whose text is always part of the agent's prompt.
+    #[serde(rename = "requiredSkills")]
+    pub required_skills: Option<Vec<SkillName>>,
+    /// The agent's own rules, which come after the global ones and after its role.
+    pub permission: Option<Permission>,
+    /// Request options, such as `maxTokens`, laid over the model's.
+    pub options: Option<Object>,
+    /// Leaves the agent out of `zuno agent list`.
+    pub hidden: Option<bool>,
+    /// Removes the agent.
+    pub disable: Option<bool>,
+    /// For interactive clients: `#rrggbb` or a theme colour.
+    #[schemars(pattern(
+        "^(#[0-9a-fA-F]{6}|primary|secondary|accent|success|warning|error|info)$"
+    ))]
+    pub color: Option<String>,
+    /// Renames the agent. Presets, workflows and `delegates` then use the new name.
+    pub name: Option<AgentName>,
+    #[serde(flatten)]
+    pub other_options: Object,
+}
+
+/// `primary` runs only at the top of a run, `subagent` only as a child, `all` as either.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum AgentMode {
+    Primary,
+    Subagent,
+    All,
+}
+
+impl AgentMode {
+    pub fn can_lead(self) -> bool {
+        self != Self::Subagent
+    }
+
+    pub fn can_be_child(self) -> bool {
+        self != Self::Primary
+    }
+}
+
+/// A provider-neutral reasoning level.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Deserialize,
+    JsonSchema,
+    Display,
+    EnumString,
+    IntoStaticStr,
+    VariantArray,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Level {
+    Off,
+    Low,
+    Medium,
+    High,
+    Xhigh,
+    Max,
+}
+
+/// What tools may do.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Permission {
+    /// How asks are treated. Default: `standard`.
+    pub mode: Option<PermissionMode>,
+    /// An action for each tool, or for each pattern under a tool. The last match wins.
+    pub rules: Option<IndexMap<String, Actions>>,
+}
+
+/// One action for every call, or an action for each path, command, URL or agent pattern.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(untagged)]
+pub enum Actions {
+    Always(Action),
+    ByPattern(IndexMap<String, Action>),
+}
+
+/// Routes for a whole team. A preset never creates agents or grants tools.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Preset {
+    /// A route for each agent. An agent's own `model` wins over it.
+    pub agents: Option<IndexMap<AgentName, ModelChoice>>,
+    /// A route for each workflow node `category`. `council` routes the council's synthesis.
+    pub categories: Option<IndexMap<CategoryName, ModelChoice>>,
+}
+
+/// `provider/model`, alone or with a reasoning level.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(untagged)]
+pub enum ModelChoice {
+    Bare(ModelId),
+    Detailed(DetailedChoice),
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct DetailedChoice {
+    /// The model, as `provider/model`. Required once all layers are merged.
+    pub model: Option<ModelId>,
+    /// How hard the model thinks on this route.
+    pub reasoning: Option<Level>,
+    /// Routes to try in order when `model` is out of retries or quota.
+    pub fallback: Option<Vec<ModelChoice>>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ModelSelection {
+    /// Adds `model` and `effort` to the `task` tool. Default: false.
+    pub enabled: Option<bool>,
+    /// The exact `provider/model` ids that a `task` call may name.
+    pub allowed_models: Option<Vec<ModelId>>,
+}

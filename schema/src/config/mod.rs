@@ -1,0 +1,141 @@
+//! Config as people write it. Every field is optional, because a layer may set any part alone.
+
+mod agent;
+mod provider;
+mod runtime;
+mod workflow;
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+
+pub use self::agent::*;
+pub use self::provider::*;
+pub use self::runtime::*;
+pub use self::workflow::*;
+use crate::json::Object;
+use crate::{AgentName, Bounded, ModelId, PresetName, ProviderId, ServerName, WorkflowName};
+
+/// One layer of zuno config.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(title = "zuno config")]
+pub struct Config {
+    /// The default model, as `provider/model`. A primary agent with no route of its own uses it.
+    pub model: Option<ModelId>,
+    /// The model for cheap side work such as compaction, as `provider/model`.
+    pub small_model: Option<ModelId>,
+    /// The active entry of `presets`. `null` does not clear a lower layer's choice.
+    pub preset: Option<PresetName>,
+    /// Named teams: a model and a reasoning level for each agent and category.
+    pub presets: Option<IndexMap<PresetName, Preset>>,
+    /// Providers and their models, by the id that routes use before the slash.
+    pub provider: Option<IndexMap<ProviderId, Provider>>,
+    /// When set, only these providers can be routed to.
+    pub enabled_providers: Option<Vec<ProviderId>>,
+    /// Providers that can never be routed to.
+    pub disabled_providers: Option<Vec<ProviderId>>,
+    /// New agents, and changes to the built-in ones.
+    pub agents: Option<IndexMap<AgentName, Agent>>,
+    /// The primary agent of a run. Default: `orchestrator`.
+    pub default_agent: Option<AgentName>,
+    /// How many levels of children a run may have. A ceiling, not a grant. Default: 1.
+    pub subagent_depth: Option<Bounded<0, 16>>,
+    /// Lets a delegating model pick its child's model from a fixed list.
+    pub subagent_model_selection: Option<ModelSelection>,
+    /// Fixed graphs of agents, run with `--workflow` or through the `workflow` tool.
+    pub workflows: Option<IndexMap<WorkflowName, Workflow>>,
+    /// Rules for every agent. They can narrow a built-in role but never widen it.
+    pub permission: Option<Permission>,
+    /// Shorthand for rules that allow (`true`) or deny (`false`) whole tools.
+    pub tools: Option<IndexMap<String, bool>>,
+    /// Where skills are found and how much of the context they may take.
+    pub skills: Option<Skills>,
+    /// Files or globs whose text every agent receives, beside `AGENTS.md`. Layers add up.
+    pub instructions: Option<Vec<String>>,
+    /// MCP servers. Their tools are named `<server>_<tool>`.
+    pub mcp: Option<IndexMap<ServerName, McpServer>>,
+    /// How much work may run at once.
+    pub concurrency: Option<Concurrency>,
+    /// Ceilings on a whole run, children included.
+    pub budget: Option<Budget>,
+    /// What a `shell` command can reach.
+    pub sandbox: Option<Sandbox>,
+    /// The program that runs `shell` commands, called with `-c`. Default: `bash`.
+    pub shell: Option<String>,
+    /// How much of a tool's output reaches the model.
+    pub tool_output: Option<ToolOutput>,
+    /// How a long history is summarised to fit the model's context.
+    pub compaction: Option<Compaction>,
+    /// What project files may do. Only a layer outside the project can set it.
+    pub trust: Option<Trust>,
+
+    /// The JSON Schema that editors check this file against.
+    #[serde(rename = "$schema")]
+    pub schema: Option<String>,
+    /// For interactive clients; not used by zuno.
+    #[serde(rename = "logLevel")]
+    pub log_level: Option<String>,
+    /// For interactive clients; not used by zuno.
+    pub snapshot: Option<bool>,
+    /// For interactive clients; not used by zuno.
+    #[serde(rename = "productAgent")]
+    pub product_agent: Option<Object>,
+    /// For interactive clients; not used by zuno.
+    pub acp: Option<Object>,
+    /// For interactive clients; not used by zuno.
+    pub attachment: Option<Object>,
+    /// For interactive clients; not used by zuno.
+    pub command: Option<Object>,
+    /// For interactive clients; not used by zuno.
+    pub continuity: Option<Value>,
+    /// For interactive clients; not used by zuno.
+    pub formatter: Option<Value>,
+    /// For interactive clients; not used by zuno.
+    pub goal: Option<Object>,
+    /// For interactive clients; not used by zuno.
+    pub learning: Option<Object>,
+    /// For interactive clients; not used by zuno.
+    pub lsp: Option<Value>,
+    /// For interactive clients; not used by zuno.
+    pub mcp_tool_exposure: Option<Object>,
+    /// For interactive clients; not used by zuno.
+    pub memory: Option<Value>,
+    /// For interactive clients; not used by zuno.
+    pub navigation: Option<Object>,
+    /// For interactive clients; not used by zuno.
+    pub references: Option<Object>,
+    /// For interactive clients; not used by zuno.
+    pub runtime: Option<Object>,
+    /// For interactive clients; not used by zuno.
+    pub server: Option<Object>,
+    /// For interactive clients; not used by zuno.
+    pub watcher: Option<Object>,
+    /// For interactive clients; not used by zuno.
+    pub web_search: Option<Object>,
+}
+
+/// Top-level keys that are accepted and left out of the plan.
+pub const CLIENT_KEYS: &[&str] = &[
+    "$schema",
+    "acp",
+    "attachment",
+    "command",
+    "continuity",
+    "formatter",
+    "goal",
+    "learning",
+    "logLevel",
+    "lsp",
+    "mcp_tool_exposure",
+    "memory",
+    "navigation",
+    "productAgent",
+    "references",
+    "runtime",
+    "server",
+    "snapshot",
+    "watcher",
+    "web_search",
+];

@@ -1,0 +1,267 @@
+//! Providers and their models as written.
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use strum::Display;
+
+use crate::Bounded;
+use crate::json::Object;
+
+/// A service that answers model requests.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Provider {
+    /// Not used: routes name a provider by its key.
+    pub id: Option<String>,
+    /// A name for people.
+    pub name: Option<String>,
+    /// The base address, unless `options.baseURL` is set.
+    pub api: Option<String>,
+    /// Variables that may hold the credential. The first that is set is used.
+    pub env: Option<Vec<String>>,
+    /// The protocol family. Default: `openai-compatible`.
+    pub transport: Option<Transport>,
+    /// The API to use under transport `openai`. Default: `responses`, or `chat` when
+    /// `options.baseURL` is set.
+    pub surface: Option<Surface>,
+    /// Extra HTTP headers for every request.
+    pub headers: Option<IndexMap<String, String>>,
+    /// When set, only these models can be routed to.
+    pub whitelist: Option<Vec<String>>,
+    /// Models that can never be routed to.
+    pub blacklist: Option<Vec<String>>,
+    /// The address, credential, timeouts and request defaults.
+    pub options: Option<ProviderOptions>,
+    /// Models, by the id that routes use after the slash.
+    pub models: Option<IndexMap<String, Model>>,
+    /// How a failed request is retried.
+    pub retry: Option<Retry>,
+    /// The most requests in flight at once. Default: no limit.
+    pub concurrency: Option<Bounded<1, 4096>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema, Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Transport {
+    Openai,
+    OpenaiCompatible,
+    Openrouter,
+    Anthropic,
+    Google,
+    GoogleVertex,
+    GoogleVertexAnthropic,
+    Bedrock,
+    BedrockMantle,
+    BedrockRuntime,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema, Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Surface {
+    Chat,
+    Responses,
+    Messages,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ProviderOptions {
+    /// The credential. Write `{env:NAME}` or `{file:PATH}`; it is read when a run starts.
+    pub api_key: Option<String>,
+    /// The base address, such as `http://localhost:11434/v1`.
+    #[serde(rename = "baseURL")]
+    pub base_url: Option<String>,
+    /// The base address. It wins over `baseURL`.
+    pub endpoint: Option<String>,
+    /// Extra HTTP headers, below the provider's own `headers`.
+    pub headers: Option<IndexMap<String, String>>,
+    /// Milliseconds for a whole request, or `false`. Default: one hour.
+    pub timeout: Option<Timeout>,
+    /// Milliseconds until the response starts, or `false`. Default: 330000.
+    pub header_timeout: Option<Timeout>,
+    /// Milliseconds without progress in a stream, or `false`. Default: 120000.
+    pub chunk_timeout: Option<Timeout>,
+    /// The output token cap. It wins over each model's `limit.output`.
+    pub max_tokens: Option<Bounded<1>>,
+    /// Fields added to every request body as they are.
+    pub extra_body: Option<Object>,
+    /// Sends `prompt_cache_key` on the OpenAI APIs.
+    pub set_cache_key: Option<bool>,
+    /// Not used: reasoning is always replayed to the model that produced it.
+    pub reasoning_replay: Option<String>,
+    /// Not used.
+    pub reasoning_replay_max_age: Option<Bounded<0>>,
+    #[serde(flatten)]
+    pub other: Object,
+}
+
+/// Milliseconds, or `false` for no limit.
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(untagged)]
+pub enum Timeout {
+    Millis(Bounded<1>),
+    Enabled(bool),
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Retry {
+    /// Attempts for one request, the first included. Default: 3.
+    pub max_attempts: Option<Bounded<1, 100>>,
+    /// The first wait, which then doubles. Default: 2000.
+    pub initial_delay_ms: Option<Bounded<0>>,
+    /// The longest wait that doubling reaches. Default: 30000.
+    pub max_delay_ms: Option<Bounded<0>>,
+    /// How much each wait varies at random. Default: 20.
+    pub jitter_percent: Option<Bounded<0, 100>>,
+    /// How long after its first failure a request may still be retried. Default: 180000.
+    pub recovery_window_ms: Option<Bounded<0>>,
+}
+
+/// A model and what it can do.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+pub struct Model {
+    /// The id sent to the provider. Default: this entry's key.
+    pub id: Option<String>,
+    /// A name for people.
+    pub name: Option<String>,
+    /// The model family, for people.
+    pub family: Option<String>,
+    /// `YYYY-MM-DD`. Older Anthropic and Google models take a thinking budget, newer ones a level.
+    pub release_date: Option<String>,
+    /// The lifecycle stage.
+    pub status: Option<ModelStatus>,
+    /// Whether the model is experimental.
+    pub experimental: Option<bool>,
+    /// Whether the model can reason. Default: false.
+    pub reasoning: Option<bool>,
+    /// The reasoning controls that the model has, as models.dev spells them.
+    pub reasoning_options: Option<Vec<ReasoningOption>>,
+    /// Whether the model can call tools. Default: true.
+    pub tool_call: Option<bool>,
+    /// Whether the model takes images and PDFs, when `modalities` does not say. Default: false.
+    pub attachment: Option<bool>,
+    /// Whether the model accepts `temperature`. Default: false.
+    pub temperature: Option<bool>,
+    /// Whether a node's `output` schema may be put in the request itself. Default: true.
+    pub structured_output: Option<bool>,
+    /// Not used: reasoning is replayed in the field in which it arrived.
+    pub interleaved: Option<Value>,
+    /// Token limits.
+    pub limit: Option<Limit>,
+    /// Prices in US dollars per million tokens.
+    pub cost: Option<Cost>,
+    /// The kinds of content that go in and come out.
+    pub modalities: Option<Modalities>,
+    /// Extra HTTP headers, over the provider's.
+    pub headers: Option<IndexMap<String, String>>,
+    /// Default request options, such as `reasoningEffort`.
+    pub options: Option<Object>,
+    /// A protocol or address that differs from the provider's.
+    pub provider: Option<ModelProvider>,
+    /// Named sets of request options. One named after a reasoning level implements that level.
+    pub variants: Option<IndexMap<String, Variant>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ModelStatus {
+    Alpha,
+    Beta,
+    Active,
+    Deprecated,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+pub struct ReasoningOption {
+    /// The kind of control.
+    #[serde(rename = "type")]
+    pub control: Option<ReasoningControl>,
+    /// For `effort`: the values that the model accepts.
+    pub values: Option<Vec<Option<String>>>,
+    /// For `budget_tokens`: the smallest budget.
+    pub min: Option<f64>,
+    /// For `budget_tokens`: the largest budget.
+    pub max: Option<f64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ReasoningControl {
+    Effort,
+    BudgetTokens,
+    Toggle,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+pub struct Limit {
+    /// The most prompt tokens. Compaction and skill budgets derive from it.
+    pub context: Option<Bounded<0>>,
+    /// A tighter limit on prompt tokens, when the context also holds the output.
+    pub input: Option<Bounded<0>>,
+    /// The output token cap sent with each request. Default: 32000.
+    pub output: Option<Bounded<0>>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+pub struct Cost {
+    /// The price of a million prompt tokens.
+    #[schemars(range(min = 0, max = 1_000_000))]
+    pub input: Option<f64>,
+    /// The price of a million output tokens, reasoning included.
+    #[schemars(range(min = 0, max = 1_000_000))]
+    pub output: Option<f64>,
+    /// The price of a million tokens read from the prompt cache. Default: `input`.
+    #[schemars(range(min = 0, max = 1_000_000))]
+    pub cache_read: Option<f64>,
+    /// The price of a million tokens written to the prompt cache. Default: `input`.
+    #[schemars(range(min = 0, max = 1_000_000))]
+    pub cache_write: Option<f64>,
+    /// The prices of a request with more than 200,000 prompt tokens.
+    pub context_over_200k: Option<Box<Cost>>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+pub struct Modalities {
+    /// What a prompt may hold.
+    pub input: Option<Vec<Modality>>,
+    /// What an answer may hold.
+    pub output: Option<Vec<Modality>>,
+}
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, Display,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Modality {
+    Text,
+    Audio,
+    Image,
+    Video,
+    Pdf,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ModelProvider {
+    /// The protocol family of this model.
+    pub transport: Option<Transport>,
+    /// The API of this model under transport `openai`.
+    pub surface: Option<Surface>,
+    /// The base address of this model, unless the provider sets `options.baseURL`.
+    pub api: Option<String>,
+}
+
+/// Request options under a name.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+pub struct Variant {
+    /// Removes the variant.
+    pub disabled: Option<bool>,
+    #[serde(flatten)]
+    pub options: Object,
+}

@@ -1,0 +1,243 @@
+//! Settings of the run itself, as written.
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use strum::{Display, EnumString, VariantNames};
+
+use crate::Bounded;
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Concurrency {
+    /// Read-only tool calls of one turn that run at once. Default: 8.
+    pub tool_calls: Option<Bounded<1, 64>>,
+    /// Tasks, workflow nodes and council seats that run at once. Default: 8.
+    pub delegations: Option<Bounded<1, 64>>,
+    /// MCP servers that start at once. Default: 8.
+    pub mcp_connections: Option<Bounded<1, 64>>,
+    /// For interactive clients; not used by zuno.
+    pub lsp_requests: Option<Bounded<1, 64>>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Budget {
+    /// US dollars. Every model that a run can reach then needs a `cost`.
+    #[schemars(range(min = 0))]
+    pub max_cost: Option<f64>,
+    /// Input and output tokens together.
+    pub max_tokens: Option<Bounded<1>>,
+    /// Sessions started by one run. Default: 256.
+    pub max_sessions: Option<Bounded<1>>,
+    /// Milliseconds of running time.
+    pub timeout_ms: Option<Bounded<1>>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Sandbox {
+    /// Where commands may write. Default: `workspace-write`.
+    pub mode: Option<SandboxMode>,
+    /// Whether commands may open sockets. Default: `deny`.
+    pub network: Option<Network>,
+    /// What happens where the sandbox cannot be enforced. Default: `deny`, which withholds `shell`.
+    pub on_unavailable: Option<OnUnavailable>,
+    /// Not used: zuno has one backend.
+    pub backend: Option<SandboxBackend>,
+    /// Folders outside the workspace that commands may write to.
+    pub writable_roots: Option<Vec<String>>,
+    /// Paths that nothing may write to.
+    pub protected_paths: Option<Vec<String>>,
+}
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    Display,
+    EnumString,
+    VariantNames,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum SandboxMode {
+    ReadOnly,
+    #[default]
+    WorkspaceWrite,
+    DangerFullAccess,
+}
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    Display,
+    EnumString,
+    VariantNames,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Network {
+    #[default]
+    Deny,
+    Allow,
+}
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    Display,
+    EnumString,
+    VariantNames,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum OnUnavailable {
+    #[default]
+    Deny,
+    RunUnconfined,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum SandboxBackend {
+    Auto,
+    Native,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ToolOutput {
+    /// Default: 2000.
+    pub max_lines: Option<Bounded<1>>,
+    /// Default: 51200, and less for a model with a small context.
+    pub max_bytes: Option<Bounded<1, 16_777_216>>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Compaction {
+    /// Whether history is compacted at all. Default: true.
+    pub auto: Option<bool>,
+    /// How full the context gets before compaction. Default: 80.
+    pub threshold_percent: Option<Bounded<1, 100>>,
+    /// Not used.
+    pub prune: Option<bool>,
+    /// The latest turns, kept word for word if they fit. Default: 2.
+    pub tail_turns: Option<Bounded<0>>,
+    /// The most tokens that the kept turns may take. Default: a quarter of the context.
+    pub preserve_recent_tokens: Option<Bounded<0>>,
+    /// Tokens of the context to keep free, if that is more than the threshold leaves.
+    pub reserved: Option<Bounded<0>>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Trust {
+    /// Lets project files name programs to run: `true`, or the absolute folders that may.
+    pub project_host_commands: Option<TrustedProjects>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(untagged)]
+pub enum TrustedProjects {
+    All(bool),
+    Under(Vec<String>),
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Skills {
+    /// More folders to search for `SKILL.md` files.
+    pub paths: Option<Vec<String>>,
+    /// Skipped with a warning: compiling never uses the network.
+    pub urls: Option<Vec<String>>,
+    /// Whether prompts list the available skills. Default: true.
+    pub include_instructions: Option<bool>,
+    /// Tokens for that list. Default: 2% of the model's context, at most 10000.
+    pub max_context_tokens: Option<Bounded<1>>,
+    /// Tokens for loaded skills. Default: 10% of the model's context, from 2000 to 32000.
+    pub max_selected_context_tokens: Option<Bounded<1>>,
+    /// Settings by path. The last match wins.
+    pub config: Option<Vec<SkillSetting>>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SkillSetting {
+    /// A skill's folder or its `SKILL.md`.
+    pub path: Option<String>,
+    /// `false` removes the skill.
+    pub enabled: Option<bool>,
+    /// Applies to every skill below `path`.
+    pub recursive: Option<bool>,
+    /// How a model learns of the skill.
+    pub exposure: Option<Exposure>,
+}
+
+/// `index` lists a skill in the prompt, `search` only in the `skill` tool, `explicit` nowhere.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Exposure {
+    Index,
+    Search,
+    Explicit,
+}
+
+/// An MCP server: a program to start, or an address to call.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+pub struct McpServer {
+    /// `local` starts `command`; `remote` calls `url`.
+    #[serde(rename = "type")]
+    pub kind: Option<McpKind>,
+    /// `false` switches the server off, even one from a lower layer.
+    pub enabled: Option<bool>,
+    /// The program and its arguments.
+    pub command: Option<Vec<String>>,
+    /// The program's folder, relative to the workspace.
+    pub cwd: Option<String>,
+    /// Variables for the program. Credentials reach it only through here.
+    pub environment: Option<IndexMap<String, String>>,
+    /// The address of a streamable HTTP server.
+    pub url: Option<String>,
+    /// HTTP headers for `url`.
+    pub headers: Option<IndexMap<String, String>>,
+    /// Not used: signing in needs a person. Put a token in `headers`.
+    pub oauth: Option<Value>,
+    /// Milliseconds to start and list tools (default 30000), and for each call (default 120000).
+    pub timeout: Option<Bounded<1>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum McpKind {
+    Local,
+    Remote,
+}

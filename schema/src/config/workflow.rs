@@ -1,0 +1,41 @@
+//! Workflow graphs as written.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::json::Object;
+use crate::{AgentName, Bounded, CategoryName, NodeId};
+
+/// A fixed graph of agents.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Workflow {
+    /// How many nodes may run at once. Default: 4.
+    pub max_parallel: Option<Bounded<1, 64>>,
+    /// How many nodes the workflow may have. Default: 12.
+    pub max_agents: Option<Bounded<1, 64>>,
+    /// The nodes. The last one's output is the workflow's.
+    pub nodes: Option<Vec<Node>>,
+}
+
+/// One step of a workflow. It has exactly one of `agent` and `category`.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Node {
+    /// The node's name, unique in its workflow.
+    pub id: Option<NodeId>,
+    /// The agent that does the step.
+    pub agent: Option<AgentName>,
+    /// Runs `general` on the active preset's route for this category.
+    pub category: Option<CategoryName>,
+    /// What the step is for. It stands in for `prompt` when that is absent.
+    pub description: Option<String>,
+    /// The step's instructions, sent after the run's prompt.
+    pub prompt: Option<String>,
+    /// Nodes that must succeed first. This node receives their outputs.
+    pub depends_on: Option<Vec<NodeId>>,
+    /// A JSON Schema that the node's answer must match.
+    pub output: Option<Object>,
+    /// Fails the node after this many milliseconds, not counting time in a queue.
+    pub timeout_ms: Option<Bounded<1>>,
+}

@@ -1,0 +1,25 @@
+//! The three published formats (config, plan, run events) and the vocabulary they share.
+//!
+//! Nothing here does I/O.
+
+mod bounded;
+pub mod config;
+mod digest;
+pub mod event;
+mod ids;
+pub mod json;
+pub mod json_schema;
+pub mod permission;
+pub mod plan;
+pub mod secret;
+pub mod template;
+pub mod tool;
+
+pub use bounded::Bounded;
+pub use digest::Digest;
+pub use ids::*;
+
+/// A rough, provider-neutral token count for `bytes` of text.
+pub fn estimate_tokens(bytes: usize) -> u64 {
+    (bytes as u64).div_ceil(4)
+}

@@ -1,0 +1,124 @@
+//! Frozen agents and the text that they receive.
+
+use std::collections::BTreeSet;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Route, Routing};
+use crate::config::{AgentMode, Exposure};
+use crate::permission::{PermissionMode, Rule};
+use crate::tool::{Tool, mcp_prefix};
+use crate::{AgentName, Bounded, Digest, ModelId, ServerName, SkillName};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Agent {
+    pub description: String,
+    pub mode: AgentMode,
+    pub routes: Routes,
+    /// Model turns before the closing request.
+    pub steps: Bounded<1>,
+    /// The most that the agent can have. As a child it has only those that its parent has too.
+    pub tools: BTreeSet<Tool>,
+    /// Tools that its config names and that zuno does not have.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub not_provided: BTreeSet<String>,
+    #[serde(default, skip_serializing_if = "McpGrants::is_empty")]
+    pub mcp: McpGrants,
+    pub delegates: BTreeSet<AgentName>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub required_skills: Vec<SkillName>,
+    pub prompt: Vec<PromptPart>,
+    pub permission_mode: PermissionMode,
+    /// The last rule that matches a call decides it.
+    pub rules: Vec<Rule>,
+}
+
+/// Every way in which an agent, or a piece of side work, can be routed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Routes {
+    /// At the top of a run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub primary: Option<Routing>,
+    /// As a child. Without it, the parent's model is inherited.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub child: Option<Routing>,
+    /// One for each model that can be inherited.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub inherited: Vec<Route>,
+    /// One for each model and variant that a `task` call may choose.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub selectable: Vec<Route>,
+}
+
+impl Routes {
+    /// The routing of a child whose parent runs on `parent`.
+    pub fn under(&self, parent: &ModelId) -> Option<Routing> {
+        self.child.clone().or_else(|| self.inheriting(parent))
+    }
+
+    pub(super) fn inheriting(&self, parent: &ModelId) -> Option<Routing> {
+        self.inherited.iter().find(|route| route.model == *parent).cloned().map(Routing::from)
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Route> {
+        let fixed = self.primary.iter().chain(&self.child).flat_map(Routing::all);
+        fixed.chain(&self.inherited).chain(&self.selectable)
+    }
+}
+
+/// The MCP tools that an agent may receive, before its rules and its parent narrow them.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct McpGrants {
+    /// Every tool of these servers.
+    pub servers: BTreeSet<ServerName>,
+    /// These exact tool ids.
+    pub tools: BTreeSet<String>,
+}
+
+impl McpGrants {
+    pub fn is_empty(&self) -> bool {
+        self.servers.is_empty() && self.tools.is_empty()
+    }
+
+    pub fn covers(&self, server: &ServerName, tool_id: &str) -> bool {
+        self.servers.contains(server) || self.tools.contains(tool_id)
+    }
+
+    pub fn may_use(&self, server: &ServerName) -> bool {
+        let prefix = mcp_prefix(server);
+        self.servers.contains(server) || self.tools.iter().any(|id| id.starts_with(&prefix))
+    }
+}
+
+/// A piece of a prompt, labelled with where it came from.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct PromptPart {
+    pub origin: String,
+    pub text: String,
+}
+
+impl PromptPart {
+    pub fn new(origin: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { origin: origin.into(), text: text.into() }
+    }
+
+    pub fn join(parts: &[Self]) -> String {
+        parts.iter().map(|part| part.text.as_str()).collect::<Vec<_>>().join("\n\n")
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Skill {
+    pub name: SkillName,
+    pub description: String,
+    /// `built-in`, or the path of its `SKILL.md`.
+    pub source: String,
+    pub exposure: Exposure,
+    /// The folder from which resource files are read, if it has any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resources: Option<String>,
+    /// The digest of `body`.
+    pub digest: Digest,
+    pub body: String,
+}

@@ -1,0 +1,112 @@
+//! The one list of native tools.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, IntoStaticStr, VariantArray};
+
+/// A tool that the executor implements. Tools are offered to a model in this order.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    Display,
+    EnumString,
+    IntoStaticStr,
+    VariantArray,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Tool {
+    Read,
+    Glob,
+    Grep,
+    Write,
+    Edit,
+    Shell,
+    Webfetch,
+    Skill,
+    Task,
+    Workflow,
+    CouncilRun,
+    Job,
+    JobCancel,
+}
+
+impl Tool {
+    pub const ALL: &[Tool] = Self::VARIANTS;
+
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+
+    /// The key under which permission rules govern the tool.
+    pub fn permission(self) -> &'static str {
+        match self {
+            Self::Write => Self::Edit.name(),
+            tool => tool.name(),
+        }
+    }
+
+    pub fn changes_files(self) -> bool {
+        matches!(self, Self::Write | Self::Edit)
+    }
+
+    pub fn starts_children(self) -> bool {
+        matches!(self, Self::Task | Self::Workflow | Self::CouncilRun)
+    }
+
+    pub fn manages_jobs(self) -> bool {
+        matches!(self, Self::Job | Self::JobCancel)
+    }
+}
+
+/// Tools of the Zuno format that stay valid in config although zuno does not provide them.
+pub const NOT_PROVIDED: &[&str] = &[
+    "apply_patch",
+    "bg",
+    "execute",
+    "experience_search",
+    "goal_get",
+    "goal_propose",
+    "goal_update",
+    "job_reconcile",
+    "list",
+    "lsp",
+    "memory_read",
+    "memory_update",
+    "plan_enter",
+    "plan_exit",
+    "plan_get",
+    "plan_update",
+    "question",
+    "report_write",
+    "task_report",
+    "todo_get",
+    "todo_update",
+    "tool_search",
+    "web_search",
+];
+
+/// The permission for paths outside the workspace.
+pub const EXTERNAL_DIRECTORY: &str = "external_directory";
+
+/// Permission keys that are not tools.
+pub const OTHER_PERMISSIONS: &[&str] = &[EXTERNAL_DIRECTORY, "doom_loop"];
+
+/// What the ids of an MCP server's tools start with.
+pub fn mcp_prefix(server: &str) -> String {
+    format!("{}_", wire_name(server))
+}
+
+/// `name` in the alphabet that every provider accepts for a tool.
+pub fn wire_name(name: &str) -> String {
+    name.replace(|letter: char| !letter.is_ascii_alphanumeric() && letter != '-', "_")
+}

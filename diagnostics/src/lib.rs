@@ -1,0 +1,11 @@
+//! One finding type, the sources that findings point into, and the renderers.
+
+mod finding;
+pub mod render;
+mod source;
+mod suggest;
+pub mod text;
+
+pub use finding::{Diagnostic, Fix, Label, Rule, Severity};
+pub use source::{FileId, Location, SecretFinder, Sources, Span};
+pub use suggest::{Suggestion, suggest};

@@ -1,0 +1,156 @@
+//! The text that was compiled, and positions in it.
+
+use std::cell::OnceCell;
+use std::fmt;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use codespan_reporting::files::{self, Files, SimpleFile};
+use serde::Serialize;
+
+/// Files are numbered in the order in which they were added.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct FileId(u32);
+
+/// A range of bytes in one source.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Span {
+    pub file: FileId,
+    start: u32,
+    end: u32,
+}
+
+impl Span {
+    pub fn new(file: FileId, range: Range<usize>) -> Self {
+        let narrow = |offset| u32::try_from(offset).unwrap_or(u32::MAX);
+        Self { file, start: narrow(range.start), end: narrow(range.end.max(range.start)) }
+    }
+
+    pub fn range(self) -> Range<usize> {
+        self.start as usize..self.end as usize
+    }
+}
+
+/// Lines and columns count from 1; a column counts characters.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Location {
+    pub file: String,
+    pub line: usize,
+    pub column: usize,
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.file, self.line)
+    }
+}
+
+/// Finds the byte ranges of a text that must never be shown.
+pub type SecretFinder = fn(&str) -> Vec<Range<usize>>;
+
+struct Source {
+    file: SimpleFile<String, String>,
+    path: Option<PathBuf>,
+    masked: OnceCell<String>,
+}
+
+pub struct Sources {
+    sources: Vec<Source>,
+    find_secrets: SecretFinder,
+}
+
+impl Sources {
+    pub fn new(find_secrets: SecretFinder) -> Self {
+        Self { sources: Vec::new(), find_secrets }
+    }
+
+    /// `path` is absent for text that came from a flag or a variable.
+    pub fn add(&mut self, name: String, path: Option<PathBuf>, text: String) -> FileId {
+        let id = FileId(self.sources.len() as u32);
+        let file = SimpleFile::new(name, text);
+        self.sources.push(Source { file, path, masked: OnceCell::new() });
+        id
+    }
+
+    fn get(&self, file: FileId) -> &Source {
+        &self.sources[file.0 as usize]
+    }
+
+    pub fn name(&self, file: FileId) -> &str {
+        self.get(file).file.name()
+    }
+
+    pub fn path(&self, file: FileId) -> Option<&Path> {
+        self.get(file).path.as_deref()
+    }
+
+    /// Whether a source was read from this canonical path.
+    pub fn has_path(&self, real: &Path) -> bool {
+        let mut paths = self.sources.iter().filter_map(|source| source.path.as_ref());
+        paths.any(|path| path.canonicalize().is_ok_and(|it| it == real))
+    }
+
+    /// The text as written, secrets included. It is for parsing, never for showing.
+    pub fn text(&self, file: FileId) -> &str {
+        self.get(file).file.source()
+    }
+
+    /// The text with a `*` for each byte of a secret, so that spans still fit.
+    pub(crate) fn masked(&self, file: FileId) -> &str {
+        self.get(file).masked.get_or_init(|| {
+            let mut bytes = self.text(file).as_bytes().to_vec();
+            for secret in (self.find_secrets)(self.text(file)) {
+                bytes[secret].fill(b'*');
+            }
+            String::from_utf8_lossy(&bytes).into_owned()
+        })
+    }
+
+    pub fn start(&self, span: Span) -> Location {
+        self.locate(span.file, span.range().start)
+    }
+
+    pub fn end(&self, span: Span) -> Location {
+        self.locate(span.file, span.range().end)
+    }
+
+    fn locate(&self, file: FileId, offset: usize) -> Location {
+        let found = self.location(file, offset).ok();
+        let (line, column) = found.map_or((1, 1), |at| (at.line_number, at.column_number));
+        Location { file: self.name(file).to_owned(), line, column }
+    }
+
+    /// The line, counted from 0, on which `span` starts.
+    pub fn line_of(&self, span: Span) -> usize {
+        self.line_index(span.file, span.range().start).unwrap_or(0)
+    }
+
+    /// The bytes of a line, counted from 0, without its line break.
+    pub fn line(&self, file: FileId, index: usize) -> Option<Range<usize>> {
+        let range = self.line_range(file, index).ok()?;
+        let length = self.text(file).get(range.clone())?.trim_end_matches('\n').len();
+        Some(range.start..range.start + length)
+    }
+}
+
+impl<'a> Files<'a> for Sources {
+    type FileId = FileId;
+    type Name = &'a str;
+    type Source = &'a str;
+
+    fn name(&'a self, file: FileId) -> Result<&'a str, files::Error> {
+        Ok(Sources::name(self, file))
+    }
+
+    fn source(&'a self, file: FileId) -> Result<&'a str, files::Error> {
+        Ok(self.text(file))
+    }
+
+    fn line_index(&'a self, file: FileId, offset: usize) -> Result<usize, files::Error> {
+        self.get(file).file.line_index((), offset)
+    }
+
+    fn line_range(&'a self, file: FileId, line: usize) -> Result<Range<usize>, files::Error> {
+        self.get(file).file.line_range((), line)
+    }
+}

@@ -1,0 +1,52 @@
+//! Finding the name that a typo was meant to be.
+
+/// Longer text is not a name, and comparing it would be slow.
+const LONGEST_NAME: usize = 128;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Suggestion<'a> {
+    pub name: &'a str,
+    /// No other name is close, and this one is at most one slip away.
+    pub certain: bool,
+}
+
+/// The closest of `names`, if it is close. Case and word separators are not counted.
+pub fn suggest<'a>(
+    written: &str,
+    names: impl IntoIterator<Item = &'a str>,
+) -> Option<Suggestion<'a>> {
+    if written.len() > LONGEST_NAME {
+        return None;
+    }
+    let fold = |name: &str| name.to_lowercase().replace(['_', '-', ' '], "");
+    let folded = fold(written);
+    let allowed = (folded.chars().count() / 3).min(3);
+    let mut close: Vec<(usize, &str)> = names
+        .into_iter()
+        .filter(|name| *name != written && name.len().abs_diff(written.len()) <= allowed + 3)
+        .map(|name| (strsim::osa_distance(&folded, &fold(name)), name))
+        .filter(|(distance, _)| *distance <= allowed.max(usize::from(folded.len() > 1)))
+        .collect();
+    close.sort_unstable();
+    close.dedup();
+    let &(distance, name) = close.first()?;
+    let rival = close.get(1).is_some_and(|(next, _)| distance > 0 || *next == 0);
+    Some(Suggestion { name, certain: distance <= 1 && folded.len() > 3 && !rival })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tie_is_suggested_but_not_certain() {
+        let found = |written, names: &[&'static str]| {
+            suggest(written, names.iter().copied()).map(|found| (found.name, found.certain))
+        };
+        assert_eq!(found("reveiwer", &["reviewer", "fixer"]), Some(("reviewer", true)));
+        assert_eq!(found("depends_on", &["dependsOn"]), Some(("dependsOn", true)));
+        assert_eq!(found("step3", &["step1", "step2"]), Some(("step1", false)));
+        assert_eq!(found("banana", &["reviewer", "fixer"]), None);
+        assert_eq!(found("x", &["a"]), None);
+    }
+}

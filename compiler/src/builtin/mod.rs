@@ -1,0 +1,92 @@
+//! What zuno brings along: the roster, the council, and the first-party skills.
+
+use zuno_schema::config::AgentMode;
+use zuno_schema::tool::Tool::{self, *};
+
+pub(crate) const ORCHESTRATOR: &str = "orchestrator";
+pub(crate) const GENERAL: &str = "general";
+pub(crate) const LOOKER: &str = "looker";
+
+/// Side-work agents of other Zuno programs. Config may name them, but they are not agents here.
+pub(crate) const RESERVED: [&str; 4] = ["compaction", "council-synth", "summary", "title"];
+
+pub(crate) const COUNCIL: &str = "balanced-review";
+pub(crate) const COUNCIL_SEATS: [&str; 3] = ["explorer", "librarian", "oracle"];
+/// The preset category that routes the council's synthesis.
+pub(crate) const COUNCIL_CATEGORY: &str = "council";
+
+pub(crate) const SEAT_PROMPT: &str = include_str!("prompts/council-seat.md");
+pub(crate) const SYNTHESIS_PROMPT: &str = include_str!("prompts/council-synthesis.md");
+pub(crate) const COMPACTION_PROMPT: &str = include_str!("prompts/compaction.md");
+/// Follows the prompt of every built-in agent.
+pub(crate) const GROUND_RULES: &str = include_str!("prompts/ground-rules.md");
+
+pub(crate) struct Role {
+    pub name: &'static str,
+    pub description: &'static str,
+    pub prompt: &'static str,
+    pub mode: AgentMode,
+    pub temperature: f64,
+    pub tools: &'static [Tool],
+    pub inherits_mcp: bool,
+}
+
+const INSPECT: &[Tool] = &[Read, Glob, Grep, Skill, Shell];
+const RESEARCH: &[Tool] = &[Read, Glob, Grep, Skill, Shell, Webfetch];
+const WORK: &[Tool] = &[Read, Glob, Grep, Skill, Shell, Webfetch, Write, Edit];
+
+macro_rules! role {
+    ($name:literal, $mode:ident, $temperature:literal, $tools:expr, mcp: $mcp:literal, $about:literal) => {
+        Role {
+            name: $name,
+            description: $about,
+            prompt: include_str!(concat!("prompts/", $name, ".md")),
+            mode: AgentMode::$mode,
+            temperature: $temperature,
+            tools: $tools,
+            inherits_mcp: $mcp,
+        }
+    };
+}
+
+pub(crate) const ROSTER: &[Role] = &[
+    role!("orchestrator", Primary, 0.1, Tool::ALL, mcp: true,
+        "Owns the outcome: splits the work, delegates it, and verifies the result."),
+    role!("build", Primary, 0.1, WORK, mcp: true,
+        "Implements a change from start to finish, alone."),
+    role!("plan", Primary, 0.1, RESEARCH, mcp: false,
+        "Researches without changing anything and writes a plan that is ready to implement."),
+    role!("deep", All, 0.1, WORK, mcp: true,
+        "Finds root causes and makes changes that cut across many files."),
+    role!("fixer", Subagent, 0.1, &[Read, Glob, Grep, Skill, Shell, Write, Edit], mcp: false,
+        "Makes one small, well-understood change and tests it."),
+    role!("general", Subagent, 0.1, WORK, mcp: true,
+        "Does bounded work that fits no specialist."),
+    role!("explorer", Subagent, 0.1, &[Read, Glob, Grep, Skill], mcp: false,
+        "Finds code and traces call chains. Reads only, and cannot run commands."),
+    role!("librarian", Subagent, 0.1, RESEARCH, mcp: false,
+        "Checks current documentation and upstream sources on the web."),
+    role!("oracle", Subagent, 0.4, INSPECT, mcp: false,
+        "Reviews designs, diagnoses and risks without changing anything."),
+    role!("looker", Subagent, 0.2, INSPECT, mcp: false,
+        "Describes what screenshots, images and PDFs show."),
+];
+
+pub(crate) struct BuiltinSkill {
+    pub name: &'static str,
+    pub description: &'static str,
+    pub body: &'static str,
+}
+
+pub(crate) const SKILLS: &[BuiltinSkill] = &[
+    BuiltinSkill {
+        name: "develop-zuno",
+        description: "Write or repair zuno config: providers, routes, agents, permissions, workflows.",
+        body: include_str!("skills/develop-zuno.md"),
+    },
+    BuiltinSkill {
+        name: "ui-design",
+        description: "Design, build or review a user interface within an existing design system.",
+        body: include_str!("skills/ui-design.md"),
+    },
+];

@@ -1,0 +1,147 @@
+//! Freezes limits, the sandbox, MCP servers, and what a run needs from its machine.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use indexmap::IndexMap;
+use url::Url;
+use zuno_schema::config::{self, McpKind, Network, SandboxMode};
+use zuno_schema::plan::{self, McpConnection, Plan};
+use zuno_schema::template::Template;
+use zuno_schema::tool::Tool;
+use zuno_schema::{Bounded, ServerName};
+
+use crate::builtin::COMPACTION_PROMPT;
+use crate::discover::Named;
+use crate::resolve::Team;
+
+pub(super) fn limits(team: &Team) -> plan::Limits {
+    let budget = team.config().budget.clone().unwrap_or_default();
+    let concurrency = team.config().concurrency.clone().unwrap_or_default();
+    let output = team.config().tool_output.clone().unwrap_or_default();
+    plan::Limits {
+        budget: plan::Budget {
+            max_cost: budget.max_cost,
+            max_tokens: budget.max_tokens.map(Bounded::get),
+            max_sessions: budget.max_sessions.map_or(256, Bounded::get),
+            timeout_ms: budget.timeout_ms.map(Bounded::get),
+        },
+        subagent_depth: Bounded::nearest(team.subagent_depth()),
+        delegations: Bounded::nearest(team.max_delegations()),
+        tool_calls: concurrency.tool_calls.unwrap_or(Bounded::nearest(8)),
+        mcp_connections: concurrency.mcp_connections.unwrap_or(Bounded::nearest(8)),
+        tool_output_lines: output.max_lines.unwrap_or(Bounded::nearest(2000)),
+        tool_output_bytes: output.max_bytes.unwrap_or(Bounded::nearest(51_200)),
+    }
+}
+
+pub(super) fn sandbox(team: &Team) -> plan::Sandbox {
+    let sandbox = team.config().sandbox.clone().unwrap_or_default();
+    let mode = sandbox.mode.unwrap_or_default();
+    let paths = |key| -> BTreeSet<_> {
+        let named = team.at("sandbox").key(key).items().filter_map(|item| team.written.named(item));
+        named.map(|named| portable(team, named)).collect()
+    };
+    plan::Sandbox {
+        shell: team.config().shell.clone().unwrap_or_else(|| "bash".to_owned()),
+        mode,
+        network: match mode {
+            SandboxMode::DangerFullAccess => Network::Allow,
+            _ => sandbox.network.unwrap_or_default(),
+        },
+        on_unavailable: sandbox.on_unavailable.unwrap_or_default(),
+        writable_roots: match mode {
+            SandboxMode::WorkspaceWrite => paths("writableRoots"),
+            _ => BTreeSet::new(),
+        },
+        protected_paths: paths("protectedPaths"),
+    }
+}
+
+/// A relative path starts at the project folder whose config wrote it, else at the workspace.
+fn portable(team: &Team, Named { path, origin, .. }: Named<'_>) -> String {
+    let places = &team.written.places;
+    if path.starts_with('~') || Path::new(path).is_absolute() {
+        return path.to_owned();
+    }
+    let mut walk = places.project_walk().into_iter();
+    let project =
+        walk.rfind(|folder| origin.folder == *folder || origin.folder == folder.join(".zuno"));
+    let absolute = places.resolve(project.unwrap_or(&places.workspace), path);
+    match pathdiff::diff_paths(absolute, &places.workspace)
+        .unwrap_or_default()
+        .display()
+        .to_string()
+    {
+        here if here.is_empty() => ".".to_owned(),
+        relative => relative,
+    }
+}
+
+pub(super) fn compaction(team: &Team, routes: plan::Routes) -> Option<plan::Compaction> {
+    let config = team.config().compaction.clone().unwrap_or_default();
+    (config.auto != Some(false)).then(|| plan::Compaction {
+        threshold_percent: config.threshold_percent.unwrap_or(Bounded::nearest(80)),
+        reserved_tokens: config.reserved.map_or(0, Bounded::get),
+        tail_turns: config.tail_turns.map_or(2, Bounded::get),
+        tail_tokens: config.preserve_recent_tokens.map(Bounded::get),
+        routes,
+        prompt: COMPACTION_PROMPT.trim().to_owned(),
+    })
+}
+
+/// The servers that some agent may use.
+pub(super) fn servers(team: &Team) -> BTreeMap<ServerName, plan::McpServer> {
+    let is_used = |name| team.agents.values().any(|agent| agent.authority.mcp.may_use(name));
+    let used = team.written.enabled_servers().filter(|(name, _)| is_used(name));
+    used.filter_map(|(name, config)| Some((name.clone(), server(config)?))).collect()
+}
+
+fn server(config: &config::McpServer) -> Option<plan::McpServer> {
+    let templates = |map: &Option<IndexMap<String, String>>| {
+        map.iter().flatten().map(|(name, value)| (name.clone(), Template(value.clone()))).collect()
+    };
+    let connection = match config.kind? {
+        McpKind::Local => {
+            let (program, arguments) = config.command.as_ref()?.split_first()?;
+            McpConnection::Local {
+                program: program.clone(),
+                arguments: arguments.to_vec(),
+                cwd: config.cwd.clone(),
+                environment: templates(&config.environment),
+            }
+        }
+        McpKind::Remote => McpConnection::Remote {
+            url: Template(config.url.clone()?),
+            headers: templates(&config.headers),
+        },
+    };
+    Some(plan::McpServer {
+        connection,
+        start_timeout_ms: config.timeout.unwrap_or(Bounded::nearest(30_000)),
+        call_timeout_ms: config.timeout.unwrap_or(Bounded::nearest(120_000)),
+    })
+}
+
+pub(super) fn needs(plan: &Plan) -> plan::Needs {
+    let mut needs = plan::Needs::default();
+    let mut addresses: Vec<_> = plan.models.values().map(|model| &model.base_url).collect();
+    for server in plan.mcp.values() {
+        match &server.connection {
+            McpConnection::Local { program, .. } => drop(needs.programs.insert(program.clone())),
+            McpConnection::Remote { url, .. } => addresses.push(url),
+        }
+    }
+    if plan.agents.values().any(|agent| agent.tools.contains(&Tool::Shell)) {
+        needs.programs.insert(plan.sandbox.shell.clone());
+    }
+    let host = |address: &Template| match Url::parse(&address.0) {
+        Ok(url) if address.variables().next().is_none() => {
+            url[url::Position::BeforeHost..url::Position::AfterPort].to_owned()
+        }
+        _ => address.0.clone(),
+    };
+    needs.hosts = addresses.into_iter().map(host).collect();
+    needs.variables = plan.templates().flat_map(Template::variables).map(str::to_owned).collect();
+    needs
+}

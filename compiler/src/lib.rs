@@ -1,0 +1,82 @@
+//! Compiles layered config into a plan:
+//! `discover → parse → validate → merge → resolve → lint → freeze`.
+//!
+//! Only [`discover`] touches the disk. Nothing here uses the network or runs a program.
+
+mod builtin;
+mod catalog;
+pub mod diff;
+mod discover;
+mod findings;
+mod fix;
+mod freeze;
+pub mod inspect;
+mod load;
+mod merge;
+mod options;
+mod parse;
+mod resolve;
+pub mod rules;
+mod secrets;
+mod substitute;
+mod tree;
+mod validate;
+
+use std::path::PathBuf;
+
+use zuno_diagnostics::{Diagnostic, Severity, Sources};
+
+pub use crate::catalog::count_catalog_models;
+use crate::discover::Disk;
+pub use crate::fix::Repair;
+pub use crate::freeze::Frozen;
+pub use crate::options::{Environment, Options, ReasoningFlag};
+use crate::resolve::Team;
+
+/// Everything that one pass over the config found.
+pub struct Compilation {
+    pub sources: Sources,
+    /// Sorted by file and position.
+    pub diagnostics: Vec<Diagnostic>,
+    /// The top of the Git worktree, or the working folder without one.
+    pub root: PathBuf,
+    /// The files and variables outside the project that took part.
+    pub outside_inputs: Vec<String>,
+    /// Absent when a layer could not be read at all, since every conclusion could then be wrong.
+    team: Option<Team>,
+}
+
+pub fn compile(options: &Options) -> Compilation {
+    let mut disk = Disk::new(options);
+    let mut diagnostics = Vec::new();
+    let team = load::load(&mut disk, &mut diagnostics).map(resolve::resolve);
+    let mut hidden = Vec::new();
+    if let Some(team) = &team {
+        rules::lint(team, &mut diagnostics);
+        hidden = team.written.inlined_secrets();
+    }
+    let Disk { sources, places, outside_inputs, .. } = disk;
+    let diagnostics = findings::tidy(diagnostics, &sources, &options.allow, &hidden);
+    Compilation { sources, diagnostics, root: places.root, outside_inputs, team }
+}
+
+impl Compilation {
+    pub fn count(&self, severity: Severity) -> usize {
+        self.diagnostics.iter().filter(|diagnostic| diagnostic.severity == severity).count()
+    }
+
+    /// The plan, unless there are errors.
+    pub fn freeze(&self) -> Option<Frozen> {
+        self.team.as_ref().filter(|_| self.count(Severity::Error) == 0).map(freeze::freeze)
+    }
+
+    /// Views of the resolved config. They are available in spite of most errors.
+    pub fn inspect(&self) -> Option<inspect::Inspector<'_>> {
+        self.team.as_ref().map(|team| inspect::Inspector { team, sources: &self.sources })
+    }
+
+    /// The unambiguous repairs, by file.
+    pub fn repairs(&self) -> Vec<Repair> {
+        fix::repairs(&self.diagnostics, &self.sources)
+    }
+}

@@ -1,0 +1,160 @@
+//! Markdown with YAML front matter.
+
+use std::fmt;
+use std::ops::Range;
+
+use serde::de::{Deserialize, Deserializer, Error, MapAccess, SeqAccess, Visitor};
+use serde_json::Value;
+use serde_saphyr::{DuplicateKeyPolicy, Location, Spanned, UserMessageFormatter};
+use zuno_diagnostics::{Diagnostic, FileId, Span};
+
+use super::{number, object};
+use crate::rules::syntax_error;
+use crate::tree::{Kind, Node};
+
+/// Bounds what aliases can expand to, together with serde-saphyr's own budget.
+const LARGEST_YAML: usize = 256 << 10;
+
+pub(crate) struct Markdown {
+    /// Empty when the file has no front matter.
+    pub front: Node,
+    /// Trimmed.
+    pub body: String,
+    pub body_span: Span,
+}
+
+pub(crate) fn markdown(file: FileId, text: &str, out: &mut Vec<Diagnostic>) -> Option<Markdown> {
+    let start = text.len() - text.trim_start().len();
+    let mut lines = text[start..].split_inclusive('\n').scan(start, |offset, line| {
+        let range = *offset..*offset + line.len();
+        *offset = range.end;
+        Some((line.trim_end() == "---", range))
+    });
+    let (front, body_start) = match lines.next() {
+        Some((true, opening)) => {
+            let Some((_, closing)) = lines.find(|(is_fence, _)| *is_fence) else {
+                out.push(syntax_error::unclosed_front_matter(Span::new(file, opening)));
+                return None;
+            };
+            (yaml(file, text, opening.end..closing.start, out)?, closing.end)
+        }
+        _ => (Node::empty(Span::new(file, start..start)), start),
+    };
+    let body = text[body_start..].trim_start();
+    let body_span = Span::new(file, text.len() - body.len()..text.len());
+    Some(Markdown { front, body: body.trim_end().to_owned(), body_span })
+}
+
+/// Parses `range` of `text`. An empty document is an empty object.
+pub(crate) fn yaml(
+    file: FileId,
+    text: &str,
+    range: Range<usize>,
+    out: &mut Vec<Diagnostic>,
+) -> Option<Node> {
+    let whole = Span::new(file, range.clone());
+    if range.len() > LARGEST_YAML {
+        out.push(syntax_error::report("the YAML is larger than the limit of 256 KiB", whole));
+        return None;
+    }
+    let place = |location: Location| {
+        let start = range.start + location.span().byte_offset().unwrap_or(0) as usize;
+        let end = start + location.span().byte_len().unwrap_or(0) as usize;
+        Span::new(file, text.floor_char_boundary(start)..text.floor_char_boundary(end))
+    };
+    // Without strict booleans, `reasoning: off` would be `false`.
+    let options = serde_saphyr::options! {
+        strict_booleans: true,
+        duplicate_keys: DuplicateKeyPolicy::PassThrough,
+        with_snippet: false,
+    };
+    match serde_saphyr::from_str_with_options(&text[range.clone()], options) {
+        Ok(Yaml::Scalar(Value::Null)) => Some(Node::empty(whole)),
+        Ok(document) => Some(convert(document, whole, &place, out)),
+        Err(error) => {
+            let message = error.render_with_formatter(&UserMessageFormatter);
+            out.push(syntax_error::in_yaml(&message, error.location().map_or(whole, place)));
+            None
+        }
+    }
+}
+
+fn convert(
+    yaml: Yaml,
+    span: Span,
+    place: &impl Fn(Location) -> Span,
+    out: &mut Vec<Diagnostic>,
+) -> Node {
+    let mut child = |it: Spanned<Yaml>| convert(it.value, place(it.referenced), place, out);
+    let kind = match yaml {
+        Yaml::Scalar(value) => Kind::Scalar(value),
+        Yaml::List(items) => Kind::Array(items.into_iter().map(child).collect()),
+        Yaml::Map(members) => {
+            let members = members.into_iter().map(|(key, value)| {
+                (key.value, Node { key_span: place(key.referenced), ..child(value) })
+            });
+            object(members.collect(), out)
+        }
+    };
+    Node::new(kind, span)
+}
+
+enum Yaml {
+    Scalar(Value),
+    List(Vec<Spanned<Yaml>>),
+    Map(Vec<(Spanned<String>, Spanned<Yaml>)>),
+}
+
+impl<'de> Deserialize<'de> for Yaml {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(AnyYaml)
+    }
+}
+
+struct AnyYaml;
+
+impl<'de> Visitor<'de> for AnyYaml {
+    type Value = Yaml;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a YAML value")
+    }
+
+    fn visit_unit<E: Error>(self) -> Result<Yaml, E> {
+        Ok(Yaml::Scalar(Value::Null))
+    }
+
+    fn visit_none<E: Error>(self) -> Result<Yaml, E> {
+        self.visit_unit()
+    }
+
+    fn visit_bool<E: Error>(self, value: bool) -> Result<Yaml, E> {
+        Ok(Yaml::Scalar(value.into()))
+    }
+
+    fn visit_i64<E: Error>(self, value: i64) -> Result<Yaml, E> {
+        self.visit_f64(value as f64)
+    }
+
+    fn visit_u64<E: Error>(self, value: u64) -> Result<Yaml, E> {
+        self.visit_f64(value as f64)
+    }
+
+    fn visit_f64<E: Error>(self, value: f64) -> Result<Yaml, E> {
+        number(value).map(Yaml::Scalar).ok_or_else(|| E::custom("number is too large"))
+    }
+
+    fn visit_str<E: Error>(self, value: &str) -> Result<Yaml, E> {
+        Ok(Yaml::Scalar(value.into()))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Yaml, A::Error> {
+        let items = std::iter::from_fn(|| list.next_element().transpose());
+        items.collect::<Result<_, _>>().map(Yaml::List)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Yaml, A::Error> {
+        let members = std::iter::from_fn(|| map.next_entry().transpose());
+        members.collect::<Result<_, _>>().map(Yaml::Map)
+    }
+}

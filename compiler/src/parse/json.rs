@@ -1,0 +1,74 @@
+//! JSON with comments and trailing commas.
+
+use jsonc_parser::ast::{self, ObjectPropName};
+use jsonc_parser::common::Ranged;
+use jsonc_parser::{CollectOptions, ParseOptions};
+use serde_json::Value;
+use zuno_diagnostics::{Diagnostic, FileId, Span};
+
+use super::{DEEPEST, number, object};
+use crate::rules::syntax_error;
+use crate::tree::{Kind, Node};
+
+const JSONC: ParseOptions = ParseOptions {
+    allow_comments: true,
+    allow_trailing_commas: true,
+    allow_loose_object_property_names: false,
+    allow_missing_commas: false,
+    allow_single_quoted_strings: false,
+    allow_hexadecimal_numbers: false,
+    allow_unary_plus_numbers: false,
+    allow_bare_decimal_point_numbers: false,
+    allow_non_finite_numbers: false,
+    allow_extended_string_escapes: false,
+};
+
+/// A file with no value in it is an empty layer.
+pub(crate) fn json(file: FileId, text: &str, out: &mut Vec<Diagnostic>) -> Option<Node> {
+    let converted = match jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &JSONC) {
+        Ok(parsed) => match parsed.value {
+            Some(value) => convert(file, value, 0, out),
+            None => Ok(Node::empty(Span::new(file, 0..0))),
+        },
+        Err(error) => {
+            let span = Span::new(file, error.range().start..error.range().end);
+            Err(Box::new(syntax_error::in_json(&error.kind().to_string(), span, text)))
+        }
+    };
+    converted.map_err(|fault| out.push(*fault)).ok()
+}
+
+fn convert(
+    file: FileId,
+    value: ast::Value<'_>,
+    depth: usize,
+    out: &mut Vec<Diagnostic>,
+) -> Result<Node, Box<Diagnostic>> {
+    let span = Span::new(file, value.start()..value.end());
+    if depth > DEEPEST {
+        return Err(syntax_error::too_deep(DEEPEST, span).into());
+    }
+    let kind = match value {
+        ast::Value::NullKeyword(_) => Kind::Scalar(Value::Null),
+        ast::Value::BooleanLit(flag) => Kind::Scalar(flag.value.into()),
+        ast::Value::StringLit(text) => Kind::Scalar(text.value.into()),
+        ast::Value::NumberLit(digits) => {
+            let parsed = digits.value.parse().ok().and_then(number);
+            Kind::Scalar(parsed.ok_or_else(|| syntax_error::report("number is too large", span))?)
+        }
+        ast::Value::Array(array) => {
+            let items = array.elements.into_iter().map(|item| convert(file, item, depth + 1, out));
+            Kind::Array(items.collect::<Result<_, _>>()?)
+        }
+        ast::Value::Object(written) => {
+            let mut members = Vec::with_capacity(written.properties.len());
+            for property in written.properties {
+                let key_span = Span::new(file, property.name.start()..property.name.end());
+                let member = Node { key_span, ..convert(file, property.value, depth + 1, out)? };
+                members.push((ObjectPropName::into_string(property.name), member));
+            }
+            object(members, out)
+        }
+    };
+    Ok(Node::new(kind, span))
+}

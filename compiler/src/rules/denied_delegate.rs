@@ -1,0 +1,28 @@
+use zuno_diagnostics::{Diagnostic, Rule, Severity};
+use zuno_schema::tool::Tool;
+
+use crate::resolve::Team;
+
+pub(crate) static RULE: Rule = Rule {
+    id: "denied-delegate",
+    severity: Severity::Warning,
+    summary: "A rule denies `task` for an agent that `delegates` names.",
+    explanation: "\
+        Delegation needs both the name in `delegates` and permission for that name, so this \
+        delegate can never be started.",
+};
+
+pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
+    for agent in team.agents.values().filter(|agent| agent.authority.has(Tool::Task)) {
+        for (name, span) in team.entry(agent).key("delegates").strings() {
+            if let Some(denial) = agent.authority.denying(Tool::Task.name(), name) {
+                out.push(
+                    RULE.report(format!("agent `{}` is denied its delegate `{name}`", agent.name))
+                        .at(span, "never started")
+                        .at(denial.span, "denied here")
+                        .help("allow it under `task`, or remove it from `delegates`"),
+                );
+            }
+        }
+    }
+}

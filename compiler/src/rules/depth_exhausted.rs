@@ -1,0 +1,31 @@
+use zuno_diagnostics::{Diagnostic, Rule, Severity};
+
+use crate::resolve::Team;
+
+pub(crate) static RULE: Rule = Rule {
+    id: "depth-exhausted",
+    severity: Severity::Warning,
+    summary: "`subagent_depth` leaves no room for an agent's delegates.",
+    explanation: "\
+        The depth counts hops from the primary agent and is 1 by default. At 0 nobody delegates, \
+        and a subagent needs 2 or more.",
+};
+
+pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
+    let depth = team.subagent_depth();
+    for agent in team.agents.values().filter(|agent| !agent.delegates.is_empty()) {
+        let delegates = team.entry(agent).key("delegates");
+        let needed = if agent.mode.can_lead() { 1 } else { 2 };
+        if delegates.is_set() && depth < needed && !team.at("subagent_depth").is_faulty() {
+            out.push(
+                RULE.report(format!(
+                    "agent `{}` cannot delegate at `subagent_depth` {depth}",
+                    agent.name
+                ))
+                .at(delegates.key_span(), "never used")
+                .at(team.at("subagent_depth").span_if_set(), "the limit")
+                .help(format!("set `subagent_depth` to {needed} or more")),
+            );
+        }
+    }
+}

@@ -1,0 +1,30 @@
+use zuno_diagnostics::{Diagnostic, Rule, Severity};
+
+use super::{repeats, unknown_model};
+use crate::resolve::Team;
+
+pub(crate) static RULE: Rule = Rule {
+    id: "invalid-model-selection",
+    severity: Severity::Error,
+    summary: "`subagent_model_selection` is enabled with a faulty allowlist.",
+    explanation: "\
+        A model may pick its child's model from this list, so the list must be exact: not empty, \
+        without repeats, and wholly in the catalog.",
+};
+
+pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
+    let Some(allowed) = team.allowed_models() else { return };
+    let list = team.at("subagent_model_selection").key("allowed_models");
+    if allowed.is_empty() && !list.is_faulty() {
+        out.push(
+            RULE.report("`subagent_model_selection` is enabled, but `allowed_models` is empty")
+                .at(list.span(), "allows nothing")
+                .help("list the models that a `task` call may choose"),
+        );
+    }
+    for (id, again, first) in repeats(list.strings()) {
+        let finding = RULE.report(format!("`allowed_models` names `{id}` twice"));
+        out.push(finding.at(again, "again").at(first, "first here").help("remove one"));
+    }
+    out.extend(allowed.iter().filter_map(|choice| unknown_model::describe(&RULE, team, choice)));
+}

@@ -1,0 +1,22 @@
+use zuno_diagnostics::{Diagnostic, Rule, Severity, Span};
+
+pub(crate) static RULE: Rule = Rule {
+    id: "invalid-skill",
+    severity: Severity::Warning,
+    summary: "A `SKILL.md` has faulty front matter.",
+    explanation: "\
+        A skill needs YAML front matter with a `name`; its `description`, if there is one, must \
+        be text. Skills are often shared between tools, so a faulty one is left out rather than \
+        stopping every run.",
+};
+
+pub(crate) fn needs_text(key: &str, span: Span) -> Diagnostic {
+    RULE.report(format!("this skill is left out: its `{key}` must be text"))
+        .at(span, "in this front matter")
+        .help("start the file with `name` and `description` between two `---` lines")
+}
+
+/// A fault that would be an error in config.
+pub(crate) fn from_fault(fault: Diagnostic) -> Diagnostic {
+    Diagnostic { rule: &RULE, severity: RULE.severity, ..fault }
+}

@@ -1,0 +1,30 @@
+use zuno_diagnostics::{Diagnostic, Rule, Severity};
+
+use super::mentions::Mention;
+use crate::resolve::Team;
+use crate::resolve::delegation::Unavailable;
+
+pub(crate) static RULE: Rule = Rule {
+    id: "looker-without-vision",
+    severity: Severity::Error,
+    summary: "`looker` is required, and its model takes no images.",
+    explanation: "\
+        `looker` is offered only when its route, or else the model that it would inherit, lists \
+        `image` in `modalities.input`. Left to the default, it is dropped quietly; naming it in \
+        `delegates` or a node is an error.",
+};
+
+pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
+    for Mention { name, span, parent } in team.child_mentions() {
+        if let (Err(Unavailable::Blind), Some(looker)) =
+            (team.child(parent, name), team.agents.get(name))
+        {
+            out.push(
+                RULE.report(format!("`{name}` has no route that accepts images"))
+                    .at(span, "needed here")
+                    .at(team.usual_route(looker).map(|route| route.choice.span), "takes no images")
+                    .help("route it to a model with `image` in `modalities.input`"),
+            );
+        }
+    }
+}

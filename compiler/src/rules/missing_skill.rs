@@ -1,0 +1,30 @@
+use zuno_diagnostics::text::quoted;
+use zuno_diagnostics::{Diagnostic, Rule, Severity, suggest};
+
+use crate::resolve::Team;
+
+pub(crate) static RULE: Rule = Rule {
+    id: "missing-skill",
+    severity: Severity::Error,
+    summary: "A required skill does not exist.",
+    explanation: "\
+        A skill is a `SKILL.md` below `.zuno/skill`, `.agents/skills`, the same folders in your \
+        own config, or `skills.paths`. It goes by the `name` in its front matter.",
+};
+
+pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
+    let names = || team.skills.iter().map(|skill| skill.frozen.name.as_str());
+    for (name, span) in
+        team.required_skills().filter(|(name, _)| team.skills_named(name).next().is_none())
+    {
+        out.push(
+            RULE.report(format!("required skill `{name}` was not found"))
+                .at(span, "no such skill")
+                .help(format!(
+                    "add `.zuno/skill/{name}/SKILL.md`; the skills now are {}",
+                    quoted(names())
+                ))
+                .did_you_mean(name, suggest(name, names())),
+        );
+    }
+}

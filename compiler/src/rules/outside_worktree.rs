@@ -1,0 +1,17 @@
+use zuno_diagnostics::{Diagnostic, Rule, Severity, Span};
+
+pub(crate) static RULE: Rule = Rule {
+    id: "outside-worktree",
+    severity: Severity::Error,
+    summary: "A project's file reaches a file outside the worktree.",
+    explanation: "\
+        A project's `{file:}` references, skills, agents and instructions are sent to a model, \
+        so they must stay inside the worktree, also after links are followed. Otherwise a pull \
+        request could read your home folder. `--trust-project` lifts this.",
+};
+
+pub(crate) fn report(name: &str, named_at: Option<Span>) -> Diagnostic {
+    RULE.report(format!("`{name}` leads outside the worktree"))
+        .at(named_at, "named by the project")
+        .help("move it into the project, or pass `--trust-project`")
+}

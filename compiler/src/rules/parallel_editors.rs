@@ -1,0 +1,64 @@
+use petgraph::algo::toposort;
+use zuno_diagnostics::{Diagnostic, Rule, Severity};
+
+use crate::resolve::workflows::{NodeExt, Workflow};
+use crate::resolve::{Agent, Team};
+
+pub(crate) static RULE: Rule = Rule {
+    id: "parallel-editors",
+    severity: Severity::Note,
+    summary: "Two nodes that can edit files may run at the same time.",
+    explanation: "\
+        They share one workspace, and nothing keeps one from overwriting the other's work. Order \
+        them with `dependsOn`, use a read-only agent, or give them separate files.",
+};
+
+pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
+    if team.primary().is_none_or(|agent| !agent.authority.can_edit()) || team.max_delegations() == 1
+    {
+        return;
+    }
+    for workflow in team.workflows.iter().filter(|it| it.max_parallel > 1 && it.nodes.len() <= 64) {
+        let can_edit =
+            |name| team.agents.get(name).is_some_and(|it: &Agent| it.authority.can_edit());
+        let editors: Vec<_> = (team.nodes_of(workflow).enumerate())
+            .filter(|(_, (node, _))| node.runner().is_some_and(can_edit))
+            .map(|(index, (node, at))| (index, node.id(), at.key("id").span()))
+            .collect();
+        // With a dependency missing or circular, the order that was meant is unknown.
+        let written: usize =
+            workflow.nodes.iter().flat_map(|node| &node.depends_on).map(Vec::len).sum();
+        let Some(before) = ancestors(workflow).filter(|_| workflow.graph.edge_count() == written)
+        else {
+            continue;
+        };
+        let ordered = |a: usize, b: usize| before[a] >> b & 1 == 1 || before[b] >> a & 1 == 1;
+        let mut pairs = editors
+            .iter()
+            .enumerate()
+            .flat_map(|(at, b)| editors[..at].iter().map(move |a| (a, b)));
+        if let Some(((_, first, first_span), (_, second, second_span))) =
+            pairs.find(|(a, b)| !ordered(a.0, b.0))
+        {
+            out.push(
+                RULE.report(format!(
+                    "nodes `{first}` and `{second}` can edit files at the same time"
+                ))
+                .at(*second_span, "can edit")
+                .at(*first_span, "and so can this")
+                .help("order them with `dependsOn`, or use a read-only agent"),
+            );
+        }
+    }
+}
+
+/// For each node, a bit for every node that must end before it starts.
+fn ancestors(workflow: &Workflow) -> Option<Vec<u64>> {
+    let mut before = vec![0; workflow.nodes.len()];
+    for node in toposort(&workflow.graph, None).ok()?.into_iter().rev() {
+        for dependency in workflow.graph.neighbors(node) {
+            before[node.index()] |= before[dependency.index()] | 1 << dependency.index();
+        }
+    }
+    Some(before)
+}

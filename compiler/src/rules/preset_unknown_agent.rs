@@ -1,0 +1,33 @@
+use zuno_diagnostics::{Diagnostic, Rule, Severity, Suggestion, suggest};
+
+use crate::builtin::RESERVED;
+use crate::resolve::Team;
+
+pub(crate) static RULE: Rule = Rule {
+    id: "preset-unknown-agent",
+    severity: Severity::Warning,
+    summary: "A preset routes an agent that does not exist.",
+    explanation: "\
+        A preset does not create agents, so the route is never applied, and the agent that was \
+        meant runs on another model. Inactive presets are checked too.",
+};
+
+pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
+    for (preset, at) in team.at("presets").members() {
+        let routes = at.key("agents");
+        for (name, route) in routes.members() {
+            if team.is_unknown_agent(name) && !RESERVED.contains(&name) {
+                let meant = suggest(name, team.agent_names()).map(|it| Suggestion {
+                    certain: it.certain && !routes.key(it.name).is_set(),
+                    ..it
+                });
+                out.push(
+                    RULE.report(format!("preset `{preset}` routes unknown agent `{name}`"))
+                        .at(route.key_span(), "no such agent")
+                        .help("define it under `agents`, or remove the route")
+                        .did_you_mean(name, meant),
+                );
+            }
+        }
+    }
+}

@@ -1,0 +1,26 @@
+use zuno_diagnostics::{Diagnostic, Rule, Severity};
+
+use crate::resolve::Team;
+
+pub(crate) static RULE: Rule = Rule {
+    id: "reasoning-and-variant",
+    severity: Severity::Error,
+    summary: "An agent sets both `reasoning` and `variant`.",
+    explanation: "\
+        Each chooses how the model thinks, so only one can apply. The two may come from \
+        different layers.",
+};
+
+pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
+    for (name, agent) in team.at("agents").members() {
+        let (reasoning, variant) = (agent.key("reasoning"), agent.key("variant"));
+        if reasoning.is_set() && variant.is_set() {
+            out.push(
+                RULE.report(format!("agent `{name}` sets both `reasoning` and `variant`"))
+                    .at(variant.key_span(), "a variant")
+                    .at(reasoning.key_span(), "and a level")
+                    .help("keep one of them"),
+            );
+        }
+    }
+}

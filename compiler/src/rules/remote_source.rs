@@ -1,0 +1,16 @@
+use zuno_diagnostics::{Diagnostic, Rule, Severity, Span};
+
+pub(crate) static RULE: Rule = Rule {
+    id: "remote-source",
+    severity: Severity::Warning,
+    summary: "A skill or an instruction is named by URL.",
+    explanation: "\
+        Compiling never uses the network, and a plan must not change with what a server says. \
+        The entry is skipped. Keep a copy in the project instead.",
+};
+
+pub(crate) fn report(kind: &str, span: Span) -> Diagnostic {
+    RULE.report(format!("this {kind} URL is skipped"))
+        .at(span, "not fetched")
+        .help("save a copy in the project, and name its path")
+}

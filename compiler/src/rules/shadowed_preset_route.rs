@@ -1,0 +1,32 @@
+use zuno_diagnostics::{Diagnostic, Rule, Severity};
+
+use crate::resolve::Team;
+use crate::resolve::routes::Source;
+
+pub(crate) static RULE: Rule = Rule {
+    id: "shadowed-preset-route",
+    severity: Severity::Warning,
+    summary: "The active preset routes an agent that has its own model.",
+    explanation: "\
+        `agents.<name>.model` wins over every preset, so switching presets does not change this \
+        agent. Remove whichever of the two is not meant.",
+};
+
+pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
+    for agent in team.agents.values() {
+        let ladder = if agent.mode.can_be_child() { &agent.as_child } else { &agent.as_primary };
+        let from = |source| {
+            ladder.candidates.iter().find(|(it, _)| *it == source).map(|(_, choice)| choice)
+        };
+        if let (Some(own), Some(preset)) = (from(Source::Agent), from(Source::Preset))
+            && own.model.is_ok()
+        {
+            out.push(
+                RULE.report(format!("the preset's route for `{}` is never used", agent.name))
+                    .at(preset.span, "shadowed")
+                    .at(own.span, "the agent's own model wins")
+                    .help("remove the agent's `model` if the preset should decide"),
+            );
+        }
+    }
+}

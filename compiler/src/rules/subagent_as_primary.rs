@@ -1,0 +1,29 @@
+use zuno_diagnostics::text::quoted;
+use zuno_diagnostics::{Diagnostic, Rule, Severity};
+
+use crate::resolve::Team;
+
+pub(crate) static RULE: Rule = Rule {
+    id: "subagent-as-primary",
+    severity: Severity::Error,
+    summary: "A subagent is selected as the primary agent.",
+    explanation: "\
+        `default_agent` and `--agent` need an agent whose `mode` is `primary` or `all`.",
+};
+
+pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
+    let Some(agent) = team.agents.get(&team.selected).filter(|agent| !agent.mode.can_lead()) else {
+        return;
+    };
+    let primaries =
+        team.agents.values().filter(|agent| agent.mode.can_lead()).map(|agent| &agent.name);
+    out.push(
+        RULE.report(format!(
+            "agent `{}` is a subagent and cannot be the primary agent",
+            agent.name
+        ))
+        .at(team.at("default_agent").span_if_set(), "selected here")
+        .at(team.entry(agent).key("mode").span_if_set(), "its mode")
+        .help(format!("set its `mode` to `all`, or choose one of {}", quoted(primaries))),
+    );
+}

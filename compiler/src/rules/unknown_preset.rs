@@ -1,0 +1,27 @@
+use zuno_diagnostics::text::quoted;
+use zuno_diagnostics::{Diagnostic, Rule, Severity, Suggestion, suggest};
+
+use crate::resolve::Team;
+
+pub(crate) static RULE: Rule = Rule {
+    id: "unknown-preset",
+    severity: Severity::Error,
+    summary: "The chosen preset does not exist.",
+    explanation: "\
+        Going on without it would run the whole team on other models than were meant.",
+};
+
+pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
+    let Some(name) = team.active_preset() else { return };
+    let preset = team.router().preset();
+    if !preset.is_set() && !preset.is_faulty() {
+        let names = || team.at("presets").keys();
+        let finding = RULE
+            .report(format!("unknown preset `{name}`"))
+            .at(team.at("preset").span(), "not in `presets`");
+        let meant = suggest(name, names()).map(|meant| Suggestion { certain: false, ..meant });
+        out.push(
+            finding.help(format!("the presets are {}", quoted(names()))).did_you_mean(name, meant),
+        );
+    }
+}

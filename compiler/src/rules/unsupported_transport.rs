@@ -1,0 +1,32 @@
+use zuno_diagnostics::{Diagnostic, Rule, Severity};
+use zuno_schema::config::Transport;
+
+use crate::catalog::Unusable;
+use crate::resolve::Team;
+
+pub(crate) static RULE: Rule = Rule {
+    id: "unsupported-transport",
+    severity: Severity::Error,
+    summary: "A route goes over Bedrock or Vertex.",
+    explanation: "\
+        zuno speaks the OpenAI, Anthropic and Gemini APIs with a key, and does not sign requests \
+        for a cloud account. An entry with such a transport is fine as long as no route uses it.",
+};
+
+pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
+    for choice in team.routed_choices() {
+        let Ok(model) = &choice.model else { continue };
+        let Err(Unusable::Unsupported(transport)) = model.connection() else { continue };
+        let direct = match transport {
+            Transport::GoogleVertex => "google",
+            _ => "anthropic",
+        };
+        let declared = team.at("provider").key(&model.provider_id).key("transport").span_if_set();
+        out.push(
+            RULE.report(format!("`{}` uses transport `{transport}`, which zuno does not speak", model.id))
+                .at(choice.span, "routed to here")
+                .at(declared, "declared here")
+                .help(format!("use transport `{direct}` with the vendor's API, or `openai-compatible` with a gateway")),
+        );
+    }
+}

@@ -1,0 +1,151 @@
+//! Variables and credentials: filling them in, and keeping them out of everything else.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use secrecy::{ExposeSecret, SecretString};
+use serde_json::Value;
+use zuno_schema::plan::McpConnection::{Local, Remote};
+use zuno_schema::plan::Plan;
+use zuno_schema::secret::is_secret_name;
+use zuno_schema::template::{Piece, Template, pieces};
+
+use crate::files;
+
+const MASK: &str = "***";
+
+/// The variables that a run can see.
+#[derive(Clone, Default)]
+pub struct Environment(BTreeMap<OsString, OsString>);
+
+impl Environment {
+    pub fn of_process() -> Self {
+        Self(std::env::vars_os().collect())
+    }
+
+    /// Adds variables that exist only in memory.
+    pub fn with(mut self, variables: BTreeMap<String, String>) -> Self {
+        self.0.extend(variables.into_iter().map(|(name, value)| (name.into(), value.into())));
+        self
+    }
+
+    /// A blank variable counts as unset.
+    pub(crate) fn get(&self, name: &str) -> Option<&str> {
+        Some(self.0.get(std::ffi::OsStr::new(name))?.to_str()?.trim())
+            .filter(|value| !value.is_empty())
+    }
+
+    /// A path of the plan: absolute, from `~/`, or relative to the workspace.
+    pub(crate) fn path(&self, workspace: &Path, written: &str) -> PathBuf {
+        workspace.join(self.expand_home(written))
+    }
+
+    pub(crate) fn expand_home(&self, written: &str) -> String {
+        let rest = ["~", "$HOME"].iter().find_map(|home| written.strip_prefix(home));
+        match (rest.filter(|rest| rest.is_empty() || rest.starts_with('/')), self.get("HOME")) {
+            (Some(rest), Some(home)) => format!("{}{rest}", home.trim_end_matches('/')),
+            _ => written.to_owned(),
+        }
+    }
+
+    /// The text with its references filled in, or each thing that is missing.
+    pub(crate) fn fill(
+        &self,
+        template: &Template,
+        workspace: &Path,
+    ) -> Result<String, Vec<String>> {
+        let (mut text, mut missing) = (String::new(), Vec::new());
+        for piece in pieces(&template.0) {
+            match self.value(piece, workspace) {
+                Ok(value) => text += &value,
+                Err(what) => missing.push(what),
+            }
+        }
+        if missing.is_empty() { Ok(text) } else { Err(missing) }
+    }
+
+    fn value(&self, piece: Piece<'_>, workspace: &Path) -> Result<String, String> {
+        match piece {
+            Piece::Text(text) => Ok(text.to_owned()),
+            Piece::Env(name) => {
+                self.get(name).map(str::to_owned).ok_or_else(|| format!("variable `{name}`"))
+            }
+            Piece::File(path) => match files::read_text(&self.path(workspace, path), 1) {
+                Ok(text) if text.trim().is_empty() => Err(format!("file `{path}` (it is empty)")),
+                Ok(text) => Ok(text.trim_start_matches('\u{feff}').trim().to_owned()),
+                Err(error) => Err(format!("file `{path}` ({error})")),
+            },
+        }
+    }
+
+    /// What a child process inherits: neither the plan's credentials nor anything named like one.
+    pub(crate) fn for_children(&self, plan: &Plan) -> Vec<(OsString, OsString)> {
+        let withheld: Vec<_> = credential_references(plan).collect();
+        let is_safe = |name: &str| !is_secret_name(name) && !withheld.contains(&Piece::Env(name));
+        self.0.clone().into_iter().filter(|(name, _)| is_safe(&name.to_string_lossy())).collect()
+    }
+}
+
+/// Every reference of the plan that stands for a credential.
+fn credential_references(plan: &Plan) -> impl Iterator<Item = Piece<'_>> {
+    let servers = plan.mcp.values().flat_map(|server| match &server.connection {
+        Local { environment: named, .. } | Remote { headers: named, .. } => named,
+    });
+    let named = plan.models.values().flat_map(|model| &model.headers).chain(servers);
+    let by_place = (named.filter(|(name, _)| is_secret_name(name)).map(|(_, value)| value))
+        .chain(plan.providers.values().flat_map(|provider| &provider.credentials))
+        .flat_map(|template| pieces(&template.0))
+        .filter(|piece| !matches!(piece, Piece::Text(_)));
+    let by_name =
+        plan.templates().flat_map(Template::variables).filter(|name| is_secret_name(name));
+    by_place.chain(by_name.map(Piece::Env))
+}
+
+/// Takes the values of credentials out of text.
+#[derive(Default)]
+pub(crate) struct Redactor(Vec<SecretString>);
+
+impl Redactor {
+    pub(crate) fn new(plan: &Plan, environment: &Environment, workspace: &Path) -> Self {
+        let values = credential_references(plan)
+            .filter_map(|piece| environment.value(piece, workspace).ok());
+        // A header such as `Bearer abc` may be echoed without its first word.
+        let values: BTreeSet<String> =
+            values.filter_map(|it| Some(it.rsplit(' ').next()?.to_owned())).collect();
+        let mut values = Vec::from_iter(values);
+        values.sort_by_key(|value| std::cmp::Reverse(value.len()));
+        Self(values.into_iter().map(SecretString::from).collect())
+    }
+
+    /// For what a server says about a failure, where a credential is most likely to be echoed.
+    pub(crate) fn error(&self, message: &str) -> String {
+        let secrets =
+            self.0.iter().map(ExposeSecret::expose_secret).filter(|secret| secret.len() >= 4);
+        secrets.fold(message.to_owned(), |message, secret| message.replace(secret, MASK))
+    }
+
+    /// Local servers are often given a plain word for a key, and masking that would garble prose.
+    fn distinctive(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(ExposeSecret::expose_secret).filter(|secret| {
+            secret.len() >= 16
+                || (secret.len() >= 8 && !secret.chars().all(|it| it.is_ascii_lowercase()))
+        })
+    }
+
+    pub(crate) fn occurs_in_json(&self, json: &str) -> bool {
+        self.distinctive()
+            .any(|secret| json.contains(Value::from(secret).to_string().trim_matches('"')))
+    }
+
+    pub(crate) fn json(&self, value: &mut Value) {
+        match value {
+            Value::String(text) => {
+                self.distinctive().for_each(|secret| *text = text.replace(secret, MASK))
+            }
+            Value::Array(items) => items.iter_mut().for_each(|item| self.json(item)),
+            Value::Object(members) => members.values_mut().for_each(|member| self.json(member)),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,251 @@
+//! Refuses the impossible before any request, and sets up what the run can reach.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use zuno_schema::event::{Input, Settings, Target};
+use zuno_schema::permission::Action;
+use zuno_schema::plan::{Plan, Route, Routing, Sealed};
+use zuno_schema::template::Template;
+use zuno_schema::tool::Tool;
+use zuno_schema::{AgentName, ModelId, ServerName, SkillName, estimate_tokens};
+
+use super::Machine;
+use super::reach::Reach;
+use crate::authority::Authority;
+use crate::environment::{Environment, Redactor};
+use crate::gate::{Gate, Objection};
+use crate::mcp::{Launcher, Servers};
+use crate::provider::{Endpoint, Http};
+use crate::run::Setup;
+use crate::sandbox::Sandbox;
+use crate::tools::{accesses_of_council, accesses_of_workflow};
+use crate::{Refusal, reuse};
+
+/// What a run is for.
+pub(super) struct Goal<'a> {
+    pub agent: &'a AgentName,
+    pub target: &'a Target,
+    pub input: &'a Input,
+    pub skills: &'a [SkillName],
+    pub dry_run: bool,
+}
+
+pub(super) async fn prepare(
+    plan: Sealed,
+    workspace: PathBuf,
+    settings: Settings,
+    goal: &Goal<'_>,
+    machine: &Machine,
+    warnings: &mut Vec<String>,
+) -> Result<Setup, Refusal> {
+    let environment = machine.environment.clone();
+    let mut setup = Setup {
+        sandbox: Sandbox::new(
+            &plan.sandbox,
+            settings.sandbox_on_unavailable,
+            &workspace,
+            &environment,
+        ),
+        redactor: Redactor::new(&plan, &environment, &workspace),
+        host: machine.host.clone(),
+        backend: None,
+        servers: Servers::default(),
+        runs_folder: machine.store.folder().to_owned(),
+        reusable: reuse::Reusable::default(),
+        retries: HashSet::new(),
+        plan,
+        workspace,
+        settings,
+        environment,
+    };
+    let routing = primary_routing(&setup.plan, goal.agent)?;
+    permit_target(&setup, goal).await?;
+    check_skills(&setup.plan, goal, &routing.route)?;
+    let reach = Reach::of(&setup, goal, routing);
+    reach.check(&setup, goal)?;
+    let Reach { models, servers, warnings: sandbox_warnings, .. } = reach;
+    warnings.extend(sandbox_warnings);
+    if goal.dry_run {
+        warnings.extend(servers.iter().map(|name| {
+            format!("a dry run does not start MCP server `{name}`, so its tools are not shown")
+        }));
+        return Ok(setup);
+    }
+
+    let endpoints = endpoints(&setup, &models, &servers)?;
+    setup.backend = Some(Box::new(Http::new(endpoints).map_err(Refusal::Http)?));
+    let launcher = Launcher {
+        plan: &setup.plan,
+        environment: &setup.environment,
+        workspace: &setup.workspace,
+    };
+    let started = machine
+        .interrupt
+        .run_until_cancelled(Servers::start(launcher, &Vec::from_iter(&servers)))
+        .await;
+    setup.servers = (started.ok_or(Refusal::Interrupted)?).map_err(|(server, problem)| {
+        Refusal::Mcp { server, problem: setup.redactor.error(&problem) }
+    })?;
+    Ok(setup)
+}
+
+fn primary_routing<'p>(plan: &'p Plan, name: &AgentName) -> Result<&'p Routing, Refusal> {
+    let primaries =
+        plan.agents.iter().filter(|(_, agent)| agent.mode.can_lead()).map(|(name, _)| name);
+    let agent = plan.agents.get(name).ok_or_else(|| Refusal::unknown("agent", name, primaries))?;
+    match &agent.routes.primary {
+        _ if !agent.mode.can_lead() => Err(Refusal::NotPrimary(name.clone())),
+        Some(routing) => Ok(routing),
+        None => Err(Refusal::NoRoute(name.clone())),
+    }
+}
+
+/// A workflow or a council runs only if the primary agent could have started it itself.
+async fn permit_target(setup: &Setup, goal: &Goal<'_>) -> Result<(), Refusal> {
+    let (plan, authority) = (&setup.plan, Authority::primary(setup, goal.agent));
+    let (tool, target, needed) = match goal.target {
+        Target::Agent => return Ok(()),
+        Target::Workflow(name) if !plan.workflows.contains_key(name) => {
+            return Err(Refusal::unknown("workflow", name, plan.workflows.keys()));
+        }
+        Target::Council(name) if !plan.councils.contains_key(name) => {
+            return Err(Refusal::unknown("council", name, plan.councils.keys()));
+        }
+        Target::Workflow(name) => (
+            Tool::Workflow,
+            format!("workflow `{name}`"),
+            accesses_of_workflow(plan, authority.agent, name),
+        ),
+        Target::Council(name) => (
+            Tool::CouncilRun,
+            format!("council `{name}`"),
+            accesses_of_council(plan, authority.agent, name),
+        ),
+    };
+    let refuse =
+        |reason| Refusal::NotAllowed { agent: goal.agent.clone(), target: target.clone(), reason };
+    match Gate::new(setup, &authority).judge(&needed.map_err(refuse)?, None) {
+        Some(Objection { action: Action::Deny, reason, .. }) => {
+            Err(refuse(format!("{reason} forbids it")))
+        }
+        _ if plan.limits.subagent_depth.get() == 0 => {
+            Err(refuse("`subagent_depth` is 0".to_owned()))
+        }
+        _ if !authority.tools.contains(&tool) => {
+            Err(refuse(format!("it does not have the `{tool}` tool")))
+        }
+        Some(Objection { reason, .. }) if !goal.dry_run => {
+            let approved = match setup.host.ask(format!("Run {target}? This is asked by {reason}."))
+            {
+                Some(answer) => answer.await,
+                None => false,
+            };
+            approved
+                .then_some(())
+                .ok_or_else(|| refuse(format!("{reason} needs approval (`--yes` grants it)")))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn check_skills(plan: &Plan, goal: &Goal<'_>, route: &Route) -> Result<(), Refusal> {
+    let wanted = |name: &SkillName| {
+        goal.skills.contains(name) || plan.agents[goal.agent].required_skills.contains(name)
+    };
+    let tokens: u64 = plan
+        .skills
+        .iter()
+        .filter(|it| wanted(&it.name))
+        .map(|it| estimate_tokens(it.body.len()))
+        .sum();
+    let budget = plan.models[&route.model].skill_budget.loaded_tokens;
+    for name in goal.skills {
+        let refuse = |reason| Err(Refusal::Skill { name: name.to_string(), reason });
+        match plan.skills.iter().filter(|skill| skill.name == *name).count() {
+            0 => {
+                return Err(Refusal::unknown(
+                    "skill",
+                    name,
+                    plan.skills.iter().map(|skill| &skill.name),
+                ));
+            }
+            1 if tokens <= budget => {}
+            1 => {
+                return refuse(format!(
+                    "the skills take about {tokens} tokens, and `{}` allows {budget}",
+                    route.model
+                ));
+            }
+            sources => return refuse(format!("it is ambiguous, with {sources} sources")),
+        }
+    }
+    Ok(())
+}
+
+/// Fills in every address, header and credential, and names all that is missing at once.
+fn endpoints(
+    setup: &Setup,
+    models: &BTreeSet<ModelId>,
+    servers: &BTreeSet<ServerName>,
+) -> Result<HashMap<ModelId, Endpoint>, Refusal> {
+    let mut filler = Filler {
+        environment: &setup.environment,
+        workspace: &setup.workspace,
+        missing: BTreeSet::new(),
+    };
+    let mut endpoints = Vec::new();
+    for (id, model) in models.iter().map(|id| (id, &setup.plan.models[id])) {
+        let provider = &setup.plan.providers[&model.provider];
+        let owner = format!("provider `{}`", model.provider);
+        let credential = filler.first_of(&provider.credentials, &owner);
+        let base_url = filler.fill(&model.base_url, &owner);
+        let headers = model
+            .headers
+            .iter()
+            .map(|(name, value)| (name.as_str(), filler.fill(value, &owner)))
+            .collect();
+        endpoints.push((
+            id,
+            Endpoint::new(model, &provider.timeouts, &base_url, credential.as_deref(), headers),
+        ));
+    }
+    for name in servers {
+        for template in setup.plan.mcp[name].connection.templates() {
+            filler.fill(template, &format!("MCP server `{name}`"));
+        }
+    }
+    if !filler.missing.is_empty() {
+        return Err(Refusal::Missing(filler.missing.into_iter().collect()));
+    }
+    let checked = |(id, endpoint): (&ModelId, Result<_, _>)| match endpoint {
+        Ok(endpoint) => Ok((id.clone(), endpoint)),
+        Err(problem) => Err(Refusal::Connection { model: id.clone(), problem }),
+    };
+    endpoints.into_iter().map(checked).collect()
+}
+
+struct Filler<'a> {
+    environment: &'a Environment,
+    workspace: &'a Path,
+    missing: BTreeSet<String>,
+}
+
+impl Filler<'_> {
+    fn fill(&mut self, template: &Template, owner: &str) -> String {
+        self.first_of(std::slice::from_ref(template), owner).unwrap_or_default()
+    }
+
+    fn first_of(&mut self, alternatives: &[Template], owner: &str) -> Option<String> {
+        let mut lacking = Vec::new();
+        for template in alternatives {
+            match self.environment.fill(template, self.workspace) {
+                Ok(value) => return Some(value),
+                Err(missing) => lacking.push(missing.join(" and ")),
+            }
+        }
+        self.missing
+            .extend((!lacking.is_empty()).then(|| format!("{} for {owner}", lacking.join(" or "))));
+        None
+    }
+}

@@ -1,0 +1,40 @@
+//! Runs a frozen plan: verify, schedule, loop, journal. Typed errors and events come out; nothing
+//! is printed, and no config is read.
+//!
+//! A run is one task on one thread. Its sessions are futures inside that task, so a parent that
+//! has returned has no child left.
+
+mod authority;
+mod budget;
+mod cancel;
+mod council;
+mod download;
+mod environment;
+mod files;
+mod gate;
+mod journal;
+mod launch;
+mod mcp;
+mod process;
+mod provider;
+mod refusal;
+mod reuse;
+mod run;
+pub mod sandbox;
+pub mod scheduler;
+mod session;
+pub mod state;
+mod store;
+mod tools;
+mod verify;
+mod workflow;
+
+pub use download::download;
+pub use environment::Environment;
+pub use files::write_atomically;
+pub use launch::{Flags, Machine, Resume, Start, resume, start};
+pub use refusal::Refusal;
+pub use run::Host;
+pub use session::system_prompt;
+pub use store::{Store, StoredRun};
+pub use verify::{load_plan, require_digest};

@@ -1,0 +1,258 @@
+//! MCP servers, over stdio and streamable HTTP.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
+use std::process::Stdio;
+use std::rc::Rc;
+use std::time::Duration;
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+use reqwest::header::{HeaderName, HeaderValue};
+use rmcp::model::CallToolRequestParams;
+use rmcp::service::RunningService;
+use rmcp::transport::StreamableHttpClientTransport;
+use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
+use rmcp::{RoleClient, ServiceExt};
+use serde_json::{Value, json};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
+use tokio::process::ChildStderr;
+use tokio::sync::watch;
+use tokio::time::timeout;
+use zuno_schema::event::{ToolIdentity, ToolResult};
+use zuno_schema::json::Object;
+use zuno_schema::plan::{McpConnection, McpServer, Plan};
+use zuno_schema::template::Template;
+use zuno_schema::tool::{Tool, mcp_prefix, wire_name};
+use zuno_schema::{Digest, ServerName};
+
+use crate::environment::Environment;
+use crate::process::{self, Group};
+use crate::provider::{ToolSpec, client_builder, describe};
+
+/// The longest tool name that every provider accepts.
+const LONGEST_NAME: usize = 64;
+
+pub(crate) struct McpTool {
+    pub server: ServerName,
+    /// Its name at the server.
+    name: String,
+    pub spec: ToolSpec,
+    schema: Digest,
+}
+
+impl McpTool {
+    fn new(server: &ServerName, tool: rmcp::model::Tool) -> Self {
+        let mut id = mcp_prefix(server) + &wire_name(&tool.name);
+        if id.len() > LONGEST_NAME {
+            let hash = Digest::of_bytes(id.as_bytes());
+            id.replace_range(LONGEST_NAME - 8.., &hash.as_str()[hash.as_str().len() - 8..]);
+        }
+        let mut parameters = (*tool.input_schema).clone();
+        parameters.entry("type").or_insert("object".into());
+        parameters.entry("properties").or_insert(json!({}));
+        let description = tool.description.unwrap_or_default().into_owned();
+        let spec = ToolSpec { name: id, description, parameters: parameters.into() };
+        Self {
+            server: server.clone(),
+            name: tool.name.into_owned(),
+            schema: Digest::of_json(&json!(spec)),
+            spec,
+        }
+    }
+
+    pub(crate) fn identity(&self) -> ToolIdentity {
+        ToolIdentity { name: self.spec.name.clone(), schema: Some(self.schema.clone()) }
+    }
+}
+
+struct Server {
+    client: RunningService<RoleClient, ()>,
+    tools: Vec<Rc<McpTool>>,
+    call_timeout: Duration,
+    _process: Option<Group>,
+}
+
+#[derive(Default)]
+pub(crate) struct Servers(BTreeMap<ServerName, Server>);
+
+/// What starting a server needs.
+#[derive(Clone, Copy)]
+pub(crate) struct Launcher<'a> {
+    pub plan: &'a Plan,
+    pub environment: &'a Environment,
+    pub workspace: &'a Path,
+}
+
+impl Servers {
+    /// Fails with the first server that does, and what is wrong with it.
+    pub(crate) async fn start(
+        launcher: Launcher<'_>,
+        names: &[&ServerName],
+    ) -> Result<Self, (ServerName, String)> {
+        let start = async |name: &&ServerName| match launcher
+            .start(name, &launcher.plan.mcp[*name])
+            .await
+        {
+            Ok(server) => Ok(((*name).clone(), server)),
+            Err(problem) => Err(((*name).clone(), problem)),
+        };
+        let started = stream::iter(names)
+            .map(start)
+            .buffer_unordered(launcher.plan.limits.mcp_connections.count());
+        started.try_collect().await.map(Self)
+    }
+
+    pub(crate) fn listings(&self) -> impl Iterator<Item = (ServerName, Vec<ToolIdentity>)> {
+        self.0.iter().map(|(name, server)| {
+            (name.clone(), server.tools.iter().map(|it| it.identity()).collect())
+        })
+    }
+
+    /// The tools as first listed. An id that is taken already stays with its first owner.
+    pub(crate) fn tools(&self) -> Vec<Rc<McpTool>> {
+        let mut taken: std::collections::HashSet<&str> =
+            Tool::ALL.iter().map(|tool| tool.name()).collect();
+        self.0
+            .values()
+            .flat_map(|server| &server.tools)
+            .filter(|it| taken.insert(&it.spec.name))
+            .cloned()
+            .collect()
+    }
+
+    /// What the servers of `tools` list now. One that does not answer lists nothing.
+    pub(crate) async fn current(&self, tools: &[Rc<McpTool>]) -> Vec<ToolIdentity> {
+        let mut current = Vec::new();
+        for (name, server) in
+            self.0.iter().filter(|(name, _)| tools.iter().any(|tool| tool.server == **name))
+        {
+            if let Ok(Ok(listed)) =
+                timeout(server.call_timeout, server.client.list_all_tools()).await
+            {
+                current.extend(listed.into_iter().map(|tool| McpTool::new(name, tool).identity()));
+            }
+        }
+        current
+    }
+
+    pub(crate) async fn call(
+        &self,
+        tool: &McpTool,
+        arguments: Object,
+    ) -> Result<ToolResult, String> {
+        let (name, server) = (&tool.server, &self.0[&tool.server]);
+        let request = CallToolRequestParams::new(tool.name.clone()).with_arguments(arguments);
+        let limit = server.call_timeout;
+        let result = timeout(limit, server.client.call_tool(request))
+            .await
+            .map_err(|_| format!("MCP server `{name}` timed out after {limit:?}; the call may still have taken effect"))?
+            .map_err(|error| format!("MCP server `{name}` failed: {error}"))?;
+        let blocks = result.content.iter().map(|block| {
+            let block = json!(block);
+            let text = block["text"]
+                .as_str()
+                .or(block["resource"]["text"].as_str())
+                .or(block["uri"].as_str());
+            text.map_or_else(|| format!("[{} content is not shown]", block["type"]), str::to_owned)
+        });
+        let text = match (Vec::from_iter(blocks).join("\n"), result.structured_content) {
+            (none, structured) if none.is_empty() => {
+                structured.as_ref().map(Value::to_string).unwrap_or_default()
+            }
+            (text, _) => text,
+        };
+        Ok(ToolResult { text, is_error: result.is_error == Some(true), media: Vec::new() })
+    }
+}
+
+impl Launcher<'_> {
+    fn fill(&self, template: &Template) -> Result<String, String> {
+        self.environment
+            .fill(template, self.workspace)
+            .map_err(|missing| format!("needs {}", missing.join(" and ")))
+    }
+
+    async fn start(&self, name: &ServerName, server: &McpServer) -> Result<Server, String> {
+        let (last_words, heard) = watch::channel(String::new());
+        let limit = Duration::from_millis(server.start_timeout_ms.get());
+        let connect = async {
+            let (client, process) = self.connect(&server.connection, last_words).await?;
+            let listed = client
+                .list_all_tools()
+                .await
+                .map_err(|error| format!("did not list its tools: {error}"))?;
+            Ok(Server {
+                tools: listed.into_iter().map(|tool| Rc::new(McpTool::new(name, tool))).collect(),
+                call_timeout: Duration::from_millis(server.call_timeout_ms.get()),
+                client,
+                _process: process,
+            })
+        };
+        let started = timeout(limit, connect)
+            .await
+            .unwrap_or_else(|_| Err(format!("timed out: no answer within {limit:?}")));
+        started.map_err(|problem: String| match heard.borrow().as_str() {
+            "" => problem,
+            said => format!("{problem}; its last words were: {said}"),
+        })
+    }
+
+    async fn connect(
+        &self,
+        connection: &McpConnection,
+        last_words: watch::Sender<String>,
+    ) -> Result<(RunningService<RoleClient, ()>, Option<Group>), String> {
+        let refused = |error| format!("failed to start: {error}");
+        match connection {
+            McpConnection::Local { program, arguments, cwd, environment } => {
+                let folder = self.environment.path(self.workspace, cwd.as_deref().unwrap_or("."));
+                let mut command =
+                    process::command(program, &folder, self.environment.for_children(self.plan));
+                for (name, value) in environment {
+                    command.env(name, self.fill(value)?);
+                }
+                command
+                    .args(arguments)
+                    .stdin(Stdio::piped())
+                    .stdout(Stdio::piped())
+                    .stderr(Stdio::piped());
+                let mut child =
+                    command.spawn().map_err(|error| format!("cannot run `{program}`: {error}"))?;
+                let group = Group::of(&child);
+                child.stderr.take().map(|stderr| tokio::spawn(listen(stderr, last_words)));
+                let pipes = child.stdout.take().zip(child.stdin.take()).ok_or("has no pipes")?;
+                Ok((().serve(pipes).await.map_err(refused)?, Some(group)))
+            }
+            McpConnection::Remote { url, headers } => {
+                let mut filled = HashMap::new();
+                for (name, value) in headers {
+                    let header = HeaderName::try_from(name)
+                        .ok()
+                        .zip(HeaderValue::try_from(self.fill(value)?).ok());
+                    filled
+                        .extend([header.ok_or_else(|| format!("has an invalid header `{name}`"))?]);
+                }
+                let config = StreamableHttpClientTransportConfig::with_uri(self.fill(url)?)
+                    .custom_headers(filled);
+                let transport = StreamableHttpClientTransport::with_client(
+                    client_builder().build().map_err(describe)?,
+                    config,
+                );
+                Ok((().serve(transport).await.map_err(refused)?, None))
+            }
+        }
+    }
+}
+
+/// Keeps a server's error output from filling its pipe, and remembers the last line.
+async fn listen(stderr: ChildStderr, last_words: watch::Sender<String>) {
+    let mut reader = BufReader::new(stderr);
+    let mut line = Vec::new();
+    while (&mut reader).take(1000).read_until(b'\n', &mut line).await.is_ok_and(|length| length > 0)
+    {
+        if !line.trim_ascii().is_empty() {
+            last_words.send_replace(String::from_utf8_lossy(line.trim_ascii()).into_owned());
+        }
+        line.clear();
+    }
+}

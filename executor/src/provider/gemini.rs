@@ -1,0 +1,152 @@
+//! Google Gemini `streamGenerateContent`.
+
+use serde_json::{Value, json};
+use zuno_schema::event::{Media, ToolCall, Turn};
+
+use super::{Conversation, Decoder, Fault, Reply, Step, Stop, Tokens};
+use super::{arguments_of, count, items, list_or_null, push_turn, record, text};
+use crate::state::Message;
+
+/// Stands in for the signature of a call that another model made.
+const FOREIGN_SIGNATURE: &str = "skip_thought_signature_validator";
+
+pub(super) fn request(conversation: Conversation<'_>) -> Value {
+    let mut contents = Vec::new();
+    for message in conversation.messages {
+        let (role, parts) = match message {
+            Message::User(input) => {
+                let said = json!({ "text": input.text() });
+                ("user", [said].into_iter().chain(input.media.iter().map(inline)).collect())
+            }
+            Message::Assistant(turn) => ("model", assistant(turn)),
+            Message::Results(results) => {
+                let responses = results.iter().map(|(call, result)| {
+                    let key = if result.is_error { "error" } else { "output" };
+                    json!({ "functionResponse": about(call, "response", json!({ key: result.text })) })
+                });
+                let media = results.iter().flat_map(|(_, result)| &result.media);
+                ("user", responses.chain(media.map(inline)).collect())
+            }
+        };
+        push_turn(&mut contents, role, "parts", parts);
+    }
+    let declarations = list_or_null(conversation.tools.iter().map(|tool| {
+        json!({ "name": tool.name, "description": tool.description, "parametersJsonSchema": tool.parameters })
+    }));
+    let tools = declarations.is_array().then(|| json!([{ "functionDeclarations": declarations }]));
+    let system = (!conversation.system.is_empty())
+        .then(|| json!({ "parts": [{ "text": conversation.system }] }));
+    let format = conversation.output.map(
+        |schema| json!({ "responseMimeType": "application/json", "responseJsonSchema": schema }),
+    );
+    record([
+        ("systemInstruction", system.into()),
+        ("contents", contents.into()),
+        ("tools", tools.into()),
+        ("generationConfig", format.into()),
+    ])
+}
+
+fn inline(media: &Media) -> Value {
+    json!({ "inlineData": { "mimeType": media.mime, "data": media.base64 } })
+}
+
+/// A call or its response. Only a call that came with an id gets one back.
+fn about(call: &ToolCall, key: &str, value: Value) -> Value {
+    let mut about = record([("name", call.name.as_str().into()), (key, value)]);
+    if !call.id.is_empty() {
+        about["id"] = call.id.as_str().into();
+    }
+    about
+}
+
+fn assistant(turn: &Turn) -> Vec<Value> {
+    if let Value::Array(raw) = &turn.raw {
+        return raw.clone();
+    }
+    let calls = turn.calls.iter().map(|call| {
+        json!({ "functionCall": about(call, "args", arguments_of(call)), "thoughtSignature": FOREIGN_SIGNATURE })
+    });
+    (!turn.text.is_empty()).then(|| json!({ "text": turn.text })).into_iter().chain(calls).collect()
+}
+
+#[derive(Default)]
+pub(super) struct Stream {
+    parts: Vec<Value>,
+    stop: Option<Stop>,
+    tokens: Option<Tokens>,
+}
+
+impl Decoder for Stream {
+    fn event(&mut self, chunk: Value) -> Result<Step, Fault> {
+        if !chunk["error"].is_null() {
+            return Err(Fault::from_body(None, &chunk));
+        }
+        self.tokens = tokens(&chunk["usageMetadata"]).or(self.tokens);
+        let candidate = &chunk["candidates"][0];
+        let grown: usize =
+            items(&candidate["content"]["parts"]).iter().map(|it| self.add_part(it)).sum();
+        if let Some(reason) = chunk["promptFeedback"]["blockReason"].as_str() {
+            self.stop = Some(Stop::Refused(format!("the prompt was blocked ({reason})")));
+        }
+        if let Some(reason) = candidate["finishReason"].as_str() {
+            self.stop = Some(match reason {
+                "STOP" => Stop::Finished,
+                "MAX_TOKENS" | "CONTINUATION" => Stop::Truncated,
+                "SAFETY" | "RECITATION" | "BLOCKLIST" | "PROHIBITED_CONTENT" | "SPII" => {
+                    Stop::Refused(reason.to_owned())
+                }
+                _ => Stop::Other(reason.to_owned()),
+            });
+        }
+        Ok(if grown > 0 { Step::Grew(grown) } else { Step::Idle })
+    }
+
+    fn finish(self: Box<Self>) -> (Reply, Option<Stop>) {
+        let spoken = self.parts.iter().filter(|part| part["thought"] != true);
+        let calls =
+            self.parts.iter().filter_map(|part| part.get("functionCall")).map(|call| ToolCall {
+                id: text(&call["id"]).to_owned(),
+                name: text(&call["name"]).to_owned(),
+                arguments: call.get("args").map_or_else(|| "{}".to_owned(), Value::to_string),
+            });
+        let (text, calls) = (spoken.map(|part| text(&part["text"])).collect(), calls.collect());
+        (
+            Reply { text, calls, raw: self.parts.into(), tokens: self.tokens, paused: false },
+            self.stop,
+        )
+    }
+}
+
+impl Stream {
+    /// Plain text joins the text before it. A part with a signature is kept exactly as it came.
+    fn add_part(&mut self, part: &Value) -> usize {
+        let is_plain =
+            |part: &Value| part["text"].is_string() && part.get("thoughtSignature").is_none();
+        if !is_plain(part) {
+            self.parts.push(part.clone());
+            return part.to_string().len();
+        }
+        let more = text(&part["text"]);
+        let last = self
+            .parts
+            .last_mut()
+            .filter(|last| is_plain(last) && last["thought"] == part["thought"]);
+        match last.map(|last| &mut last["text"]) {
+            Some(Value::String(earlier)) => earlier.push_str(more),
+            _ => self.parts.extend((!more.is_empty()).then(|| part.clone())),
+        }
+        more.len()
+    }
+}
+
+/// Here the output count leaves out thinking.
+fn tokens(usage: &Value) -> Option<Tokens> {
+    Some(Tokens {
+        input: usage["promptTokenCount"].as_u64()?,
+        output: count(&usage["candidatesTokenCount"])
+            .saturating_add(count(&usage["thoughtsTokenCount"])),
+        cache_read: count(&usage["cachedContentTokenCount"]),
+        ..Tokens::default()
+    })
+}

@@ -1,0 +1,176 @@
+//! OpenAI Responses.
+
+use serde_json::{Value, json};
+use zuno_schema::config::Modality;
+use zuno_schema::event::{Media, ToolCall, Turn};
+use zuno_schema::plan::{Model, Route};
+
+use super::{Conversation, Decoder, Fault, Reply, Step, Stop, Tokens};
+use super::{arguments_of, count, items, list_or_null, output_schema, record, text};
+use crate::state::Message;
+
+/// Nothing is stored at the provider, so reasoning has to travel with the conversation.
+pub(super) fn defaults(route: &Route) -> Value {
+    match route.parameters.contains_key("reasoning") {
+        true => json!({ "store": false, "include": ["reasoning.encrypted_content"] }),
+        false => json!({ "store": false }),
+    }
+}
+
+pub(super) fn request(model: &Model, conversation: Conversation<'_>) -> Value {
+    let mut input = Vec::new();
+    for message in conversation.messages {
+        match message {
+            Message::User(said) => input.push(user(&said.text(), &said.media)),
+            Message::Assistant(turn) => input.extend(assistant(turn)),
+            Message::Results(results) => {
+                input.extend(results.iter().map(|(call, result)| {
+                    json!({ "type": "function_call_output", "call_id": call.id, "output": result.text })
+                }));
+                let with_media = results.iter().filter(|(_, result)| !result.media.is_empty());
+                input.extend(
+                    with_media.map(|(_, result)| user("The file that was read:", &result.media)),
+                );
+            }
+        }
+    }
+    let tools = conversation.tools.iter().map(|tool| {
+        json!({
+            "type": "function",
+            "name": tool.name,
+            "description": tool.description,
+            "parameters": tool.parameters,
+            "strict": false,
+        })
+    });
+    let format = conversation.output.and_then(output_schema::for_openai).map(|mut format| {
+        format["type"] = "json_schema".into();
+        json!({ "format": format })
+    });
+    record([
+        ("model", model.wire_id.as_str().into()),
+        ("stream", true.into()),
+        ("instructions", conversation.system.into()),
+        ("input", input.into()),
+        ("tools", list_or_null(tools)),
+        ("text", format.into()),
+    ])
+}
+
+fn user(text: &str, media: &[Media]) -> Value {
+    let attached = media.iter().map(|media| match media.modality() {
+        Modality::Pdf => {
+            json!({ "type": "input_file", "filename": media.name, "file_data": media.data_url() })
+        }
+        _ => json!({ "type": "input_image", "image_url": media.data_url(), "detail": "auto" }),
+    });
+    let content = [json!({ "type": "input_text", "text": text })].into_iter().chain(attached);
+    record([("role", "user".into()), ("content", content.collect())])
+}
+
+fn assistant(turn: &Turn) -> Vec<Value> {
+    if let Value::Array(raw) = &turn.raw {
+        // A reasoning item without its content is a bare id, which nothing stored answers to.
+        let is_bare = |item: &&Value| {
+            item["type"] == "reasoning"
+                && text(&item["encrypted_content"]).is_empty()
+                && items(&item["content"]).is_empty()
+        };
+        return raw.iter().filter(|item| !is_bare(item)).cloned().collect();
+    }
+    let said =
+        (!turn.text.is_empty()).then(|| json!({ "role": "assistant", "content": turn.text }));
+    let calls = turn.calls.iter().map(|call| {
+        let arguments = arguments_of(call).to_string();
+        json!({ "type": "function_call", "call_id": call.id, "name": call.name, "arguments": arguments })
+    });
+    said.into_iter().chain(calls).collect()
+}
+
+#[derive(Default)]
+pub(super) struct Stream {
+    /// From `output_item.done`, since the copy in `.added` may be partial.
+    items: Vec<Value>,
+    streamed_text: String,
+    /// The `response` of the terminal event.
+    ending: Option<Value>,
+}
+
+impl Decoder for Stream {
+    fn event(&mut self, mut event: Value) -> Result<Step, Fault> {
+        match text(&event["type"]) {
+            "error" => Err(Fault::from_body(None, &event)),
+            "" if !event["error"].is_null() => Err(Fault::from_body(None, &event)),
+            "response.failed" => {
+                let tokens = tokens(&event["response"]["usage"]).map(Box::new);
+                Err(Fault { tokens, ..Fault::from_body(None, &event["response"]) })
+            }
+            kind @ ("response.completed" | "response.incomplete") => {
+                let status = kind.trim_start_matches("response.").into();
+                let mut response = zuno_schema::json::object(event["response"].take());
+                response.entry("status").or_insert(status);
+                self.ending = Some(response.into());
+                Ok(Step::Done)
+            }
+            "response.output_item.added" => Ok(Step::Grew(1)),
+            "response.output_item.done" => {
+                let size = text(&event["item"]["encrypted_content"]).len() + size_of::<Value>();
+                self.items.push(event["item"].take());
+                Ok(Step::Grew(size))
+            }
+            kind => {
+                if kind == "response.output_text.delta" {
+                    self.streamed_text += text(&event["delta"]);
+                }
+                Ok(Some(text(&event["delta"]).len())
+                    .filter(|size| *size > 0)
+                    .map_or(Step::Idle, Step::Grew))
+            }
+        }
+    }
+
+    fn finish(mut self: Box<Self>) -> (Reply, Option<Stop>) {
+        let Some(ending) = self.ending else { return (Reply::default(), None) };
+        if self.items.is_empty() {
+            self.items = items(&ending["output"]).to_vec();
+        }
+        let of_type =
+            |kind: &'static str| self.items.iter().filter(move |item| item["type"] == kind);
+        let content = |key: &str| -> String {
+            of_type("message")
+                .flat_map(|item| items(&item["content"]))
+                .map(|it| text(&it[key]))
+                .collect()
+        };
+        let calls = of_type("function_call").map(|item| ToolCall {
+            id: text(&item["call_id"]).to_owned(),
+            name: text(&item["name"]).to_owned(),
+            arguments: text(&item["arguments"]).to_owned(),
+        });
+        let refusal = content("refusal");
+        let stop = match (text(&ending["status"]), text(&ending["incomplete_details"]["reason"])) {
+            _ if !refusal.is_empty() => Stop::Refused(refusal),
+            ("completed", _) => Stop::Finished,
+            (_, "max_output_tokens") => Stop::Truncated,
+            (_, reason @ "content_filter") => Stop::Refused(reason.to_owned()),
+            (reason, "") | (_, reason) => Stop::Other(reason.to_owned()),
+        };
+        let reply =
+            Reply { calls: calls.collect(), tokens: tokens(&ending["usage"]), ..Reply::default() };
+        let reply = match self.items.is_empty() {
+            true => Reply { text: self.streamed_text, ..reply },
+            false => Reply { text: content("text"), raw: self.items.into(), ..reply },
+        };
+        (reply, Some(stop))
+    }
+}
+
+fn tokens(usage: &Value) -> Option<Tokens> {
+    Some(Tokens {
+        input: usage["input_tokens"].as_u64()?,
+        output: usage["output_tokens"].as_u64()?,
+        cache_read: count(&usage["input_tokens_details"]["cached_tokens"]),
+        cache_write: count(&usage["input_tokens_details"]["cache_write_tokens"]),
+        reported_cost: None,
+    })
+}

@@ -1,0 +1,95 @@
+//! Makes workflows incremental: a node whose inputs are unchanged is not paid for again.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use jiff::Timestamp;
+use serde_json::json;
+use zuno_schema::event::{Cause, Input, Outcome, SessionStarted};
+use zuno_schema::plan::Routing;
+use zuno_schema::{Digest, RunId};
+
+use crate::authority::Authority;
+use crate::run::Setup;
+use crate::session::system_prompt;
+use crate::state::RunState;
+
+/// The completed nodes of an earlier run, by the digest of their inputs.
+#[derive(Default)]
+pub(crate) struct Reusable(HashMap<Digest, (RunId, Outcome)>);
+
+impl Reusable {
+    pub(crate) fn of(earlier: &RunState) -> Self {
+        let completed = earlier.nodes.values().filter(|node| node.result.outcome.is_completed());
+        let entry = |outcome: &Outcome| (earlier.started.run.clone(), outcome.clone());
+        Self(
+            completed
+                .filter_map(|node| Some((node.inputs.clone()?, entry(&node.result.outcome))))
+                .collect(),
+        )
+    }
+
+    pub(crate) fn find(&self, inputs: &Digest) -> Option<(RunId, Outcome)> {
+        self.0.get(inputs).cloned()
+    }
+}
+
+/// Covers all that a node is given: its route, prompts, tools and rules, attachments, and the
+/// outputs of its dependencies.
+pub(crate) fn digest(
+    setup: &Setup,
+    cause: &Cause,
+    routing: &Routing,
+    authority: &Authority<'_>,
+    input: &Input,
+) -> Digest {
+    let session = SessionStarted {
+        agent: authority.name.clone(),
+        cause: cause.clone(),
+        routing: routing.clone(),
+        tools: authority.identities(),
+        skills: authority.agent.required_skills.clone(),
+    };
+    let model = &setup.plan.models[&routing.route.model];
+    Digest::of_json(&json!({
+        "route": routing.route,
+        "wire": [model.wire_id, model.api],
+        "system": system_prompt(&setup.plan, &session),
+        "tools": session.tools,
+        "rules": authority.agent.rules,
+        "steps": authority.agent.steps,
+        "input": input,
+    }))
+}
+
+/// Says how the workspace differs from what the earlier run left, if it does.
+pub(crate) fn drift(
+    earlier: &RunState,
+    workspace: &Path,
+    commit: Option<&str>,
+    runs_folder: &Path,
+) -> Option<String> {
+    const MOST_ENTRIES: usize = 200_000;
+    if Path::new(&earlier.started.workspace) != workspace {
+        return Some(format!("it ran in `{}`", earlier.started.workspace));
+    }
+    if let Some(was) = earlier.started.commit.as_deref().filter(|was| Some(*was) != commit) {
+        return Some(format!("it ran at commit {was}"));
+    }
+    let runs_folder = runs_folder.to_owned();
+    let walk = ignore::WalkBuilder::new(workspace)
+        .hidden(false)
+        .require_git(false)
+        .filter_entry(move |entry| entry.file_name() != ".git" && entry.path() != runs_folder)
+        .build();
+    let is_newer = |entry: &ignore::DirEntry| {
+        let modified =
+            entry.metadata().ok().and_then(|it| Timestamp::try_from(it.modified().ok()?).ok());
+        modified.is_some_and(|time| time > earlier.last_time)
+    };
+    let changed: Vec<_> = walk.take(MOST_ENTRIES).flatten().filter(is_newer).collect();
+    // A folder's time also moves when a file is removed from it, so it is named if no file is.
+    let named = changed.iter().find(|entry| !entry.path().is_dir()).or(changed.first())?.path();
+    let name = named.strip_prefix(workspace).ok().filter(|name| !name.as_os_str().is_empty());
+    Some(format!("`{}` is newer", name.unwrap_or(named).display()))
+}

@@ -1,0 +1,165 @@
+//! Decides which workflow nodes run when. It does no I/O: outcomes go in, nodes to start come out.
+
+use std::cmp::Reverse;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum State {
+    /// Not started. Ready once every dependency has succeeded.
+    Waiting,
+    Running,
+    Succeeded,
+    /// It failed, or will never run.
+    Lost,
+}
+
+/// Nodes are known by their position in the template.
+#[derive(Debug)]
+pub struct Scheduler {
+    dependencies: Vec<Vec<usize>>,
+    /// For each node, the number of nodes on the longest path that starts with it.
+    path_ahead: Vec<usize>,
+    states: Vec<State>,
+    max_parallel: usize,
+}
+
+impl Scheduler {
+    /// `None` if a dependency is out of range or the graph has a cycle.
+    pub fn new(dependencies: Vec<Vec<usize>>, max_parallel: usize) -> Option<Self> {
+        let count = dependencies.len();
+        let mut dependents = vec![0; count];
+        for &dependency in dependencies.iter().flatten() {
+            *dependents.get_mut(dependency)? += 1;
+        }
+        let mut path_ahead = vec![1; count];
+        let mut settled: Vec<usize> = (0..count).filter(|node| dependents[*node] == 0).collect();
+        for next in 0..count {
+            let node = *settled.get(next)?;
+            for &dependency in &dependencies[node] {
+                path_ahead[dependency] = path_ahead[dependency].max(path_ahead[node] + 1);
+                dependents[dependency] -= 1;
+                settled.extend((dependents[dependency] == 0).then_some(dependency));
+            }
+        }
+        Some(Self { dependencies, path_ahead, states: vec![State::Waiting; count], max_parallel })
+    }
+
+    /// The next node to start, if one is ready and a slot is free: the one with the longest path
+    /// ahead, and among equals the earliest.
+    pub fn start_next(&mut self) -> Option<usize> {
+        if self.in_state(State::Running).count() >= self.max_parallel {
+            return None;
+        }
+        let is_ready = |node: &usize| {
+            self.dependencies[*node].iter().all(|it| self.states[*it] == State::Succeeded)
+        };
+        let node = self
+            .in_state(State::Waiting)
+            .filter(is_ready)
+            .min_by_key(|it| Reverse(self.path_ahead[*it]))?;
+        self.states[node] = State::Running;
+        Some(node)
+    }
+
+    pub fn succeed(&mut self, node: usize) {
+        self.states[node] = State::Succeeded;
+    }
+
+    /// Returns the descendants that can now never run, in template order.
+    pub fn fail(&mut self, node: usize) -> Vec<usize> {
+        self.states[node] = State::Lost;
+        let mut skipped = Vec::new();
+        let is_cut_off = |it: &Self, node: usize| {
+            it.dependencies[node].iter().any(|dep| it.states[*dep] == State::Lost)
+        };
+        while let Some(next) =
+            { self.in_state(State::Waiting).find(|node| is_cut_off(self, *node)) }
+        {
+            self.states[next] = State::Lost;
+            skipped.push(next);
+        }
+        skipped.sort_unstable();
+        skipped
+    }
+
+    /// Starts nothing more. Returns the nodes that had not started.
+    pub fn abandon(&mut self) -> Vec<usize> {
+        let waiting: Vec<usize> = self.in_state(State::Waiting).collect();
+        waiting.iter().for_each(|node| self.states[*node] = State::Lost);
+        waiting
+    }
+
+    fn in_state(&self, state: State) -> impl Iterator<Item = usize> {
+        (0..self.states.len()).filter(move |node| self.states[*node] == state)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn random_dag(rng: &mut fastrand::Rng) -> Vec<Vec<usize>> {
+        let mut order: Vec<usize> = (0..rng.usize(1..20)).collect();
+        rng.shuffle(&mut order);
+        let mut dependencies = vec![Vec::new(); order.len()];
+        for (rank, node) in order.iter().enumerate() {
+            dependencies[*node] =
+                order[..rank].iter().copied().filter(|_| rng.u8(..5) == 0).collect();
+        }
+        dependencies
+    }
+
+    #[test]
+    fn no_node_starts_early_and_no_slot_idles() {
+        for seed in 0..2000 {
+            let mut rng = fastrand::Rng::with_seed(seed);
+            let (dependencies, limit) = (random_dag(&mut rng), rng.usize(1..6));
+            let mut scheduler = Scheduler::new(dependencies.clone(), limit).unwrap();
+            let mut unstarted: Vec<usize> = (0..dependencies.len()).collect();
+            let (mut running, mut succeeded, mut lost) = (Vec::new(), Vec::new(), Vec::new());
+            loop {
+                let is_ready =
+                    |node: &usize| dependencies[*node].iter().all(|it| succeeded.contains(it));
+                while let Some(node) = scheduler.start_next() {
+                    assert!(
+                        unstarted.contains(&node) && is_ready(&node),
+                        "seed {seed}: early start"
+                    );
+                    unstarted.retain(|other| *other != node);
+                    running.push(node);
+                }
+                assert!(running.len() <= limit, "seed {seed}: too many at once");
+                assert!(
+                    running.len() == limit || !unstarted.iter().any(is_ready),
+                    "seed {seed}: idle slot"
+                );
+                if running.is_empty() {
+                    break;
+                }
+                let ended = running.swap_remove(rng.usize(..running.len()));
+                if rng.u8(..6) > 0 {
+                    scheduler.succeed(ended);
+                    succeeded.push(ended);
+                } else {
+                    let skipped = scheduler.fail(ended);
+                    lost.extend(skipped.iter().chain([&ended]));
+                    let descends =
+                        |node: &usize| dependencies[*node].iter().any(|it| lost.contains(it));
+                    assert!(skipped.iter().all(descends), "seed {seed}: skipped without cause");
+                    unstarted.retain(|node| !skipped.contains(node));
+                }
+            }
+            assert!(unstarted.is_empty(), "seed {seed}: a node neither ran nor was skipped");
+        }
+    }
+
+    #[test]
+    fn the_longest_path_goes_first() {
+        let mut scheduler = Scheduler::new(vec![vec![], vec![], vec![1], vec![2]], 1).unwrap();
+        assert_eq!(scheduler.start_next(), Some(1));
+    }
+
+    #[test]
+    fn a_cycle_is_refused() {
+        assert!(Scheduler::new(vec![vec![], vec![2], vec![1]], 1).is_none());
+    }
+}

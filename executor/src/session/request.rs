@@ -1,0 +1,249 @@
+//! Gets one answer from a model: queueing, budget, retries and fallback. Only the request is ever
+//! repeated, never a tool.
+
+use std::time::Duration;
+
+use serde_json::Value;
+use tokio::time::{Instant, sleep};
+use zuno_schema::estimate_tokens;
+use zuno_schema::event::*;
+use zuno_schema::plan::{PromptPart, Retry, Route};
+
+use super::Session;
+use super::context::estimate;
+use crate::budget;
+use crate::provider::{self, Conversation, Fault, Recovery, Reply, Tokens};
+
+const LONGEST_QUOTE: usize = 1000;
+
+/// A request, ready to send.
+pub(super) struct Request {
+    route: Route,
+    body: Value,
+    tools: Vec<String>,
+    prompt_tokens: u64,
+}
+
+/// Why there is no answer, and whether another route might give one.
+pub(super) struct Unanswered {
+    pub failure: Failure,
+    pub allows_fallback: bool,
+}
+
+impl From<Failure> for Unanswered {
+    fn from(failure: Failure) -> Self {
+        Self { failure, allows_fallback: false }
+    }
+}
+
+impl Session<'_> {
+    pub(super) async fn take_turn(&self) -> Result<(), Failure> {
+        let mut overflowed = false;
+        loop {
+            self.make_room(overflowed).await?;
+            let request = self.next_request();
+            let model = request.route.model.clone();
+            let Unanswered { failure, allows_fallback } = match self.send(request).await {
+                Ok((Reply { text, calls, raw, paused, .. }, spent)) => {
+                    self.emit(Event::Response {
+                        turn: Turn { model, text, calls, paused, raw },
+                        spent,
+                    });
+                    return Ok(());
+                }
+                Err(unanswered) => unanswered,
+            };
+            let next = self
+                .state()
+                .next_route()
+                .filter(|_| allows_fallback)
+                .map(|route| route.model.clone());
+            overflowed = failure.kind == FailureKind::ContextOverflow && self.can_compact();
+            match next {
+                Some(to) => self.emit(Event::Fallback { from: model, to, reason: failure }),
+                None if overflowed => {}
+                None => return Err(failure),
+            }
+        }
+    }
+
+    fn next_request(&self) -> Request {
+        let state = self.state();
+        let conversation = Conversation {
+            system: &PromptPart::join(&self.system),
+            messages: &state.history,
+            tools: if state.closing.is_some() { &[] } else { &self.tools },
+            output: self.output,
+            cache_key: &format!("zuno-{}-{}", self.run.state().started.run, self.id),
+        };
+        self.request(state.route(), conversation)
+    }
+
+    pub(super) fn request(&self, route: &Route, conversation: Conversation<'_>) -> Request {
+        let model = self.run.model(route);
+        Request {
+            route: route.clone(),
+            body: provider::body(model, route, conversation),
+            tools: conversation
+                .tools
+                .iter()
+                .filter(|_| model.tool_call)
+                .map(|tool| tool.name.clone())
+                .collect(),
+            prompt_tokens: estimate(conversation),
+        }
+    }
+
+    pub(super) async fn send(&self, request: Request) -> Result<(Reply, Spent), Unanswered> {
+        let Request { route, body, tools, prompt_tokens } = request;
+        let (run, model) = (self.run, self.run.model(&route));
+        let bytes = serde_json::to_vec(&body).expect("a JSON value has only string keys");
+        let announce = |attempt, unsent| {
+            self.emit(Event::RequestStarted(Box::new(RequestStarted {
+                model: route.model.clone(),
+                reasoning: route.reasoning.clone(),
+                attempt,
+                bytes: bytes.len(),
+                policy: run.plan.model_selection.as_ref().map(|policy| policy.digest.clone()),
+                unsent,
+            })));
+        };
+        let Some(backend) = &run.backend else {
+            let (url, parameters) =
+                (provider::url(&model.base_url.0, model), route.parameters.clone());
+            announce(1, Some(Unsent { url, parameters, tools, prompt_tokens, body }));
+            return Ok((Reply { text: self.placeholder(), ..Reply::default() }, Spent::default()));
+        };
+        drop(body);
+
+        let limiter = run.limiter(model);
+        let worst = budget::worst_case(model, bytes.len(), provider::output_cap(&route));
+        let mut tries = Tries::new(&run.plan.providers[&model.provider].retry);
+        loop {
+            let queued = async { (limiter.admit().await, run.purse.reserve(worst).await) };
+            let (in_flight, reservation) = self.clock.pause_for(self.cancel.guard(queued)).await?;
+            let reservation = reservation.map_err(|spent| run.halt(spent))?;
+            run.proceed()?;
+            announce(tries.made() + 1, None);
+            run.proceed()?;
+
+            let fault = match self.cancel.guard(backend.send(&route, bytes.clone())).await? {
+                Ok(reply) => {
+                    let output = estimate_tokens(
+                        reply.text.len()
+                            + reply.calls.iter().map(|it| it.arguments.len()).sum::<usize>(),
+                    );
+                    let spent = budget::spent(
+                        model,
+                        reply.tokens,
+                        Tokens { input: prompt_tokens, output, ..Tokens::default() },
+                    );
+                    reservation.settle(&spent);
+                    in_flight.succeeded();
+                    return Ok((reply, spent));
+                }
+                Err(fault) => fault,
+            };
+            let spent =
+                fault.tokens.as_deref().map(|tokens| budget::spent(model, Some(*tokens), *tokens));
+            reservation.settle(&spent.unwrap_or_default());
+            let wait = match fault.recovery {
+                Recovery::Wait => tries.after_throttle(&fault, in_flight.throttled()),
+                Recovery::Retry | Recovery::Never => {
+                    drop(in_flight);
+                    tries.after_failure(&fault)
+                }
+            };
+            let failure = self.explain(&route, &fault, wait.is_none().then(|| tries.made()));
+            let retry_in_ms = wait.map(|wait| wait.as_millis() as u64);
+            self.emit(Event::RequestFailed {
+                model: route.model.clone(),
+                error: failure.clone(),
+                retry_in_ms,
+                spent,
+            });
+            match (wait, fault.recovery) {
+                (None, _) => {
+                    return Err(Unanswered { failure, allows_fallback: fault.allows_fallback() });
+                }
+                (Some(wait), Recovery::Wait) => limiter.cool_down(wait),
+                (Some(wait), _) => self.cancel.guard(sleep(wait)).await?,
+            }
+        }
+    }
+
+    fn placeholder(&self) -> String {
+        let who = match &self.state().cause {
+            Cause::Node { node, .. } => format!("node `{node}`"),
+            _ => format!("`{}`", self.authority.name),
+        };
+        format!("[dry run: placeholder for the answer of {who}]")
+    }
+
+    /// `gave_up_after` is set for the last attempt, whose message also says what to do next.
+    fn explain(&self, route: &Route, fault: &Fault, gave_up_after: Option<u64>) -> Failure {
+        let model = self.run.model(route);
+        let said = self.run.redactor.error(&fault.message);
+        let said = said[..said.floor_char_boundary(LONGEST_QUOTE)].trim().trim_end_matches('.');
+        let mut message = format!("provider `{}`, model `{}`: ", model.provider, route.model);
+        message.extend(fault.status.map(|status| format!("HTTP {status}: ")));
+        message += said;
+        if let Some(attempts) = gave_up_after {
+            message.extend(
+                fault.retry_after.map(|wait| format!(" (it asks to wait {} s)", wait.as_secs())),
+            );
+            message.extend((attempts > 1).then(|| format!(" (after {attempts} attempts)")));
+            message += &format!("; {}", fault.advice());
+        }
+        fault.kind.because(message)
+    }
+}
+
+/// The retries of one request.
+struct Tries<'a> {
+    policy: &'a Retry,
+    began: Instant,
+    first_failure: Option<Instant>,
+    failures: u32,
+    throttles: u32,
+}
+
+impl<'a> Tries<'a> {
+    fn new(policy: &'a Retry) -> Self {
+        Self { policy, began: Instant::now(), first_failure: None, failures: 0, throttles: 0 }
+    }
+
+    fn made(&self) -> u64 {
+        u64::from(self.failures) + u64::from(self.throttles)
+    }
+
+    /// How long to wait before the next attempt, if there is to be one.
+    fn after_failure(&mut self, fault: &Fault) -> Option<Duration> {
+        self.failures += 1;
+        let since = *self.first_failure.get_or_insert_with(Instant::now);
+        let has_attempts = fault.recovery == Recovery::Retry
+            && u64::from(self.failures) < self.policy.max_attempts.get();
+        self.wait(fault, self.failures, since).filter(|_| has_attempts)
+    }
+
+    /// Throttling uses up no attempt. It is waited out while the provider has been throttling for
+    /// less than the recovery window.
+    fn after_throttle(&mut self, fault: &Fault, throttled_since: Instant) -> Option<Duration> {
+        self.throttles += 1;
+        self.wait(fault, self.throttles, throttled_since.max(self.began))
+    }
+
+    fn wait(&self, fault: &Fault, count: u32, since: Instant) -> Option<Duration> {
+        let doubled = |millis: u64| millis.saturating_mul(2u64.saturating_pow(count - 1));
+        let backoff =
+            doubled(self.policy.initial_delay_ms.get()).min(self.policy.max_delay_ms.get());
+        let jitter = self.policy.jitter_percent.get() as f64 / 100.0 * fastrand::f64();
+        let wait =
+            fault.retry_after.unwrap_or(Duration::from_millis(backoff)).mul_f64(1.0 + jitter);
+        // With no limit on attempts, a wait of zero would be a busy loop.
+        let least = if fault.recovery == Recovery::Wait { doubled(10).min(1000) } else { 0 };
+        let wait = wait.max(Duration::from_millis(least));
+        (since.elapsed() + wait <= Duration::from_millis(self.policy.recovery_window_ms.get()))
+            .then_some(wait)
+    }
+}

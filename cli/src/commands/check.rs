@@ -1,0 +1,73 @@
+//! `zuno check`.
+
+use zuno_compiler::{Compilation, Options, compile, rules};
+use zuno_diagnostics::text::{count, one_line};
+use zuno_diagnostics::{Severity, render};
+
+use crate::args::{CheckArgs, CheckFormat};
+use crate::exit::{Exit, Fault};
+use crate::terminal;
+
+/// A repair can uncover the next, as when a misspelt key hid a misspelt name.
+const MOST_ROUNDS: usize = 8;
+
+pub(crate) fn run(args: CheckArgs) -> Result<Exit, Fault> {
+    let ids: Vec<&str> = rules::all().iter().map(|rule| rule.id).collect();
+    if let Some(id) = args.allow.iter().find(|id| !ids.contains(&id.as_str())) {
+        return Err(Fault::unknown("rule", id, ids));
+    }
+    let options = Options { allow: args.allow, ..super::options(args.compile)? };
+    let mut compilation = compile(&options);
+    for _ in 0..MOST_ROUNDS {
+        if !args.fix || !repair(&compilation)? {
+            break;
+        }
+        compilation = compile(&options);
+    }
+
+    let Compilation { diagnostics, sources, root, .. } = &compilation;
+    terminal::out(&match args.format {
+        CheckFormat::Human => render::human(diagnostics, sources, console::colors_enabled()),
+        CheckFormat::Short => render::short(diagnostics, sources),
+        CheckFormat::Json => render::json(diagnostics, sources),
+        CheckFormat::Github => render::github(diagnostics, sources, root),
+        CheckFormat::Sarif => render::sarif(diagnostics, sources, root),
+    });
+    if args.format == CheckFormat::Human {
+        terminal::err(&tally(&compilation));
+    }
+    let fails_at = if args.deny_warnings { Severity::Warning } else { Severity::Error };
+    Ok(Exit::failure_if(diagnostics.iter().any(|diagnostic| diagnostic.severity >= fails_at)))
+}
+
+/// Returns whether anything was repaired.
+fn repair(compilation: &Compilation) -> Result<bool, Fault> {
+    let repairs = compilation.repairs();
+    for repair in &repairs {
+        let name = repair.path.strip_prefix(&compilation.root).unwrap_or(&repair.path).display();
+        let repaired =
+            std::fs::read_to_string(&repair.path).ok().and_then(|saved| repair.apply(&saved));
+        let changed =
+            || Fault::new(format!("`{name}` changed during the check")).help("run the check again");
+        super::write(&repair.path, &repaired.ok_or_else(changed)?)?;
+        terminal::err(&format!(
+            "Fixed {} in {}.\n",
+            count(repair.count(), "finding"),
+            one_line(&name.to_string())
+        ));
+    }
+    Ok(!repairs.is_empty())
+}
+
+fn tally(compilation: &Compilation) -> String {
+    let present = [Severity::Error, Severity::Warning, Severity::Note]
+        .into_iter()
+        .filter(|it| compilation.count(*it) > 0);
+    let counts: Vec<_> =
+        present.map(|severity| count(compilation.count(severity), severity.name())).collect();
+    match compilation.repairs().iter().map(|repair| repair.count()).sum() {
+        _ if counts.is_empty() => "No problems found.\n".to_owned(),
+        0 => format!("Found {}. `zuno explain RULE` says more.\n", counts.join(", ")),
+        fixable => format!("Found {}. `zuno check --fix` repairs {fixable}.\n", counts.join(", ")),
+    }
+}

@@ -1,0 +1,112 @@
+//! `zuno agent` and `zuno debug`: thin views of the one compilation.
+
+use serde::Serialize;
+use serde_json::json;
+use zuno_compiler::Compilation;
+use zuno_compiler::inspect::{AgentView, Inspector};
+use zuno_diagnostics::Severity;
+use zuno_executor::sandbox;
+use zuno_schema::config::{Network, SandboxMode};
+
+use crate::args::{AgentCommand, DebugCommand, Format, ViewFlags};
+use crate::exit::{Exit, Fault};
+use crate::view::table::Table;
+use crate::{terminal, view};
+
+pub(crate) fn agent(AgentCommand::List(flags): AgentCommand) -> Result<Exit, Fault> {
+    inspect(flags, |inspector| {
+        let mut agents = inspector.agents();
+        agents.retain(|agent| !agent.hidden);
+        Ok((view::agent::list(&agents), json!({ "agents": agents })))
+    })
+}
+
+pub(crate) fn debug(command: DebugCommand) -> Result<Exit, Fault> {
+    match command {
+        DebugCommand::Config(flags) => inspect(flags, |inspector| {
+            let config = inspector.config();
+            Ok((view::config::settings(&config), config))
+        }),
+        DebugCommand::Agent { name, view } => inspect(view, |inspector| {
+            let agent = find_agent(inspector, &name)?;
+            Ok((view::agent::details(&agent), agent))
+        }),
+        DebugCommand::Permissions(flags) => inspect(flags, |inspector| {
+            let (global, agents) = (inspector.global_permissions(), inspector.agents());
+            let by_agent: serde_json::Map<_, _> =
+                agents.iter().map(|it| (it.name.to_string(), json!(it.permissions))).collect();
+            Ok((
+                view::agent::permissions(&global, &agents),
+                json!({ "global": global, "agents": by_agent }),
+            ))
+        }),
+        DebugCommand::Prompt { run, session, show_sensitive, format } => {
+            super::runs::prompt(&run, session, show_sensitive, format)
+        }
+        DebugCommand::Sandbox { mode, network, check, format } => {
+            try_sandbox(mode, network, check, format)
+        }
+    }
+}
+
+/// Prints the text or the JSON that `view` makes, even while the config has errors.
+fn inspect<T: Serialize>(
+    flags: ViewFlags,
+    view: impl FnOnce(&Inspector<'_>) -> Result<(String, T), Fault>,
+) -> Result<Exit, Fault> {
+    let compilation = super::compile(&super::options(flags.compile)?);
+    let (text, json) =
+        view(&compilation.inspect().ok_or_else(|| super::config_errors(&compilation))?)?;
+    match flags.format {
+        Format::Text => terminal::out(&text),
+        Format::Json => terminal::json(&json),
+    }
+    Ok(exit_for(&compilation))
+}
+
+pub(super) fn exit_for(compilation: &Compilation) -> Exit {
+    Exit::failure_if(compilation.count(Severity::Error) > 0)
+}
+
+pub(super) fn find_agent(inspector: &Inspector<'_>, name: &str) -> Result<AgentView, Fault> {
+    let mut agents = inspector.agents();
+    match agents.iter().position(|agent| agent.name.as_str() == name) {
+        Some(position) => Ok(agents.swap_remove(position)),
+        None => Err(Fault::unknown("agent", name, agents.iter().map(|agent| agent.name.as_str()))),
+    }
+}
+
+fn try_sandbox(
+    mode: SandboxMode,
+    network: Network,
+    check: bool,
+    format: Format,
+) -> Result<Exit, Fault> {
+    let trials = match check {
+        true => super::block_on(sandbox::prove(mode, network))?,
+        false => sandbox::availability().map(|()| Vec::new()),
+    };
+    let trials = trials.map_err(|reason| {
+        Fault::new(format!("the sandbox is not available: {reason}"))
+            .help("`shell` is withheld unless a run has `--sandbox-on-unavailable run-unconfined`")
+    })?;
+    let holds = trials.iter().all(|trial| trial.worked == trial.should_work);
+    if format == Format::Json {
+        terminal::json(
+            &json!({ "mode": mode, "network": network, "holds": check.then_some(holds), "trials": trials }),
+        );
+    } else if check {
+        let word = |works| if works { "allowed" } else { "blocked" };
+        let mut table = Table::new(["TRIAL", "EXPECTED", "RESULT"]);
+        trials.iter().for_each(|it| table.row([it.action, word(it.should_work), word(it.worked)]));
+        let verdict = if holds { "holds" } else { "DOES NOT hold" };
+        terminal::out(&format!(
+            "{table}\nThe sandbox {verdict} in mode {mode} with network {network}.\n"
+        ));
+    } else {
+        terminal::out(
+            "Landlock and seccomp are available. `--check` proves the sandbox by trying it.\n",
+        );
+    }
+    Ok(Exit::failure_if(!holds))
+}

@@ -1,0 +1,83 @@
+//! One module for each command, and the steps that they share.
+
+pub(crate) mod check;
+pub(crate) mod diff;
+pub(crate) mod exec;
+pub(crate) mod init;
+pub(crate) mod inspect;
+pub(crate) mod models;
+pub(crate) mod plan;
+pub(crate) mod reference;
+pub(crate) mod runs;
+
+use std::path::{Path, PathBuf};
+
+use zuno_compiler::{Compilation, Environment, Options, ReasoningFlag};
+use zuno_diagnostics::text::count;
+use zuno_diagnostics::{Severity, render};
+use zuno_executor::Store;
+
+use crate::args::CompileFlags;
+use crate::exit::Fault;
+use crate::terminal;
+
+fn workspace() -> Result<PathBuf, Fault> {
+    Path::new(".")
+        .canonicalize()
+        .map_err(|error| Fault::usage(format!("cannot find the working folder: {error}")))
+}
+
+fn options(flags: CompileFlags) -> Result<Options, Fault> {
+    let thinking = flags.thinking.then_some(ReasoningFlag::Thinking);
+    Ok(Options {
+        folder: workspace()?,
+        environment: Environment::of_process(),
+        configs: flags.configs,
+        isolated: flags.isolated,
+        trust_project: flags.trust_project,
+        preset: flags.preset.map(Into::into),
+        agent: flags.agent.map(Into::into),
+        model: flags.model.map(Into::into),
+        reasoning: flags.variant.map(ReasoningFlag::Variant).or(thinking),
+        sandbox: flags.sandbox,
+        catalog: flags.catalog,
+        ..Options::default()
+    })
+}
+
+/// Compiles for a command whose result is something else: errors and warnings go to standard error.
+fn compile(options: &Options) -> Compilation {
+    let compilation = zuno_compiler::compile(options);
+    let mut shown = compilation.diagnostics.clone();
+    shown.retain(|diagnostic| diagnostic.severity > Severity::Note);
+    terminal::err(&render::human(&shown, &compilation.sources, console::colors_enabled_stderr()));
+    compilation
+}
+
+fn config_errors(compilation: &Compilation) -> Fault {
+    Fault::new(format!("the config has {}", count(compilation.count(Severity::Error), "error")))
+}
+
+fn store() -> Result<Store, Fault> {
+    let environment = Environment::of_process();
+    let named = environment.get("ZUNO_STATE_DIR").map(PathBuf::from);
+    let folder = named.or_else(|| environment.xdg_folder("XDG_STATE_HOME", ".local/state"));
+    let folder = folder.ok_or_else(|| {
+        Fault::usage("there is no folder for runs").help("set `HOME` or `ZUNO_STATE_DIR`")
+    })?;
+    Ok(Store::new(&workspace()?.join(folder)))
+}
+
+fn write(path: &Path, content: &str) -> Result<(), Fault> {
+    zuno_executor::write_atomically(path, content.as_bytes())
+        .map_err(|error| Fault::new(format!("cannot write `{}`: {error}", path.display())))
+}
+
+fn block_on<T>(work: impl Future<Output = T>) -> Result<T, Fault> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.map_err(|error| Fault::new(format!("cannot start: {error}")))?;
+    let done = runtime.block_on(work);
+    // A cancelled search or an unanswered question must not hold up the exit.
+    runtime.shutdown_background();
+    Ok(done)
+}

@@ -1,0 +1,91 @@
+//! `zuno plan`.
+
+use std::path::Path;
+
+use zuno_compiler::Compilation;
+use zuno_diagnostics::text::{one_line, quoted};
+use zuno_executor::load_plan;
+use zuno_schema::plan::Sealed;
+
+use crate::args::{DiffFormat, PlanArgs, PlanFormat};
+use crate::exit::{Exit, Fault};
+use crate::{terminal, view};
+
+pub(crate) fn run(args: PlanArgs) -> Result<Exit, Fault> {
+    let compilation = super::compile(&super::options(args.compile)?);
+    let inspector = compilation.inspect().ok_or_else(|| super::config_errors(&compilation))?;
+    if let Some(name) = &args.why {
+        let agent = super::inspect::find_agent(&inspector, name)?;
+        match args.format {
+            PlanFormat::Json => terminal::json(&agent),
+            PlanFormat::Table | PlanFormat::Mermaid => terminal::out(&view::agent::why(&agent)),
+        }
+        return Ok(super::inspect::exit_for(&compilation));
+    }
+
+    let plan = compilation.freeze().ok_or_else(|| super::config_errors(&compilation))?.plan;
+    if let Some(path) = &args.check {
+        return check(path, &plan, &compilation, args.format);
+    }
+    if let Some(path) = &args.output {
+        write(path, &plan, &compilation)?;
+    }
+    terminal::out(&match args.format {
+        PlanFormat::Table => view::plan::table(&plan, &inspector),
+        PlanFormat::Json => plan.to_text(),
+        PlanFormat::Mermaid => view::mermaid::draw(&plan),
+    });
+    if let Some(path) = &args.output {
+        terminal::err(&format!("Wrote {}.\n", one_line(&path.to_string_lossy())));
+    }
+    Ok(Exit::Success)
+}
+
+fn write(path: &Path, plan: &Sealed, compilation: &Compilation) -> Result<(), Fault> {
+    let is_config_name =
+        path.file_name().is_some_and(|name| name == "zuno.json" || name == "zuno.jsonc");
+    if is_config_name || path.canonicalize().is_ok_and(|real| compilation.sources.has_path(&real)) {
+        let fault = Fault::usage(format!(
+            "`{}` is a config file, and a plan would replace it",
+            path.display()
+        ));
+        return Err(fault.help("name another file, such as `zuno.plan.json`"));
+    }
+    super::write(path, &plan.to_text())?;
+    warn_of_outside_inputs(compilation);
+    Ok(())
+}
+
+fn warn_of_outside_inputs(compilation: &Compilation) {
+    if !compilation.outside_inputs.is_empty() {
+        terminal::warn(&format!(
+            "this plan depends on {}, outside the project, so another machine may compile a different one; \
+             `--isolated` uses only flags and the project's own files",
+            quoted(&compilation.outside_inputs)
+        ));
+    }
+}
+
+fn check(
+    path: &Path,
+    current: &Sealed,
+    compilation: &Compilation,
+    format: PlanFormat,
+) -> Result<Exit, Fault> {
+    let rewrite =
+        format!("write it again with `zuno plan -o {}` and the same flags", path.display());
+    let committed = load_plan(path, None)
+        .map_err(|refusal| Fault::from(refusal).exit(Exit::Failure).help(&rewrite))?;
+    let changes = zuno_compiler::diff::diff(&committed, current);
+    if format == PlanFormat::Json {
+        terminal::out(&view::diff::show(&changes, DiffFormat::Json, true));
+    } else if !changes.is_empty() {
+        terminal::out(&view::diff::show(&changes, DiffFormat::Text, false));
+    }
+    if changes.is_empty() {
+        terminal::err(&format!("{} is up to date.\n", one_line(&path.to_string_lossy())));
+        return Ok(Exit::Success);
+    }
+    warn_of_outside_inputs(compilation);
+    Err(Fault::new(format!("the config no longer compiles to `{}`", path.display())).help(rewrite))
+}

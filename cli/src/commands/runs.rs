@@ -1,0 +1,115 @@
+//! `zuno runs`, and `zuno debug prompt`.
+
+use jiff::{SignedDuration, Timestamp};
+use zuno_diagnostics::text::count;
+use zuno_executor::{Refusal, StoredRun};
+use zuno_schema::SessionId;
+
+use crate::args::{Format, RunsCommand, ShowFormat};
+use crate::exit::{Exit, Fault};
+use crate::view::run::{RunView, SessionView};
+use crate::{terminal, view};
+
+/// Looking at a run starts none, so nothing here is a refused run.
+fn failed(refusal: Refusal) -> Fault {
+    Fault::from(refusal).exit(Exit::Failure)
+}
+
+fn read(name: &str) -> Result<StoredRun, Fault> {
+    let store = super::store()?;
+    store.find(name, &super::workspace()?).and_then(|run| store.read(&run)).map_err(failed)
+}
+
+fn find_session(run: &StoredRun, name: Option<String>) -> Result<Option<SessionId>, Fault> {
+    name.map(|name| Ok(run.state.find_session(&name).map_err(failed)?.0.clone())).transpose()
+}
+
+pub(crate) fn run(command: RunsCommand) -> Result<Exit, Fault> {
+    match command {
+        RunsCommand::List { format } => list(format),
+        RunsCommand::Show { run, session, format } => show(&read(&run)?, session, format),
+        RunsCommand::Prune { older_than, keep, dry_run } => prune(
+            older_than.unwrap_or(if keep.is_some() { 0 } else { 30 }),
+            keep.unwrap_or(0),
+            dry_run,
+        ),
+    }?;
+    Ok(Exit::Success)
+}
+
+fn list(format: Format) -> Result<(), Fault> {
+    let store = super::store()?;
+    let mut runs = Vec::new();
+    for run in store.list().map_err(failed)?.iter().rev() {
+        match store.state(run) {
+            Ok(state) => runs.push(RunView::brief(&state, store.is_live(run))),
+            Err(refusal) => terminal::warn(&refusal.to_string()),
+        }
+    }
+    match format {
+        Format::Json => terminal::json(&serde_json::json!({ "runs": runs })),
+        Format::Text if runs.is_empty() => terminal::err("There are no runs yet.\n"),
+        Format::Text => terminal::out(&view::run::list(&runs)),
+    }
+    Ok(())
+}
+
+fn show(run: &StoredRun, session: Option<String>, format: ShowFormat) -> Result<(), Fault> {
+    match (find_session(run, session)?, format) {
+        (_, ShowFormat::Html) => terminal::out(&view::html::page(run)),
+        (None, ShowFormat::Text) => terminal::out(&view::run::show(&RunView::full(run))),
+        (None, ShowFormat::Json) => terminal::json(&RunView::full(run)),
+        (Some(id), ShowFormat::Text) => {
+            terminal::out(&view::transcript::text(&view::transcript::of(run, &id)))
+        }
+        (Some(id), ShowFormat::Json) => {
+            let mut session =
+                serde_json::json!(SessionView::new(&id, &run.state.sessions[&id], 0, run.live));
+            session["transcript"] = serde_json::json!(view::transcript::of(run, &id));
+            terminal::json(&session);
+        }
+    }
+    Ok(())
+}
+
+fn prune(days: u32, keep: usize, dry_run: bool) -> Result<(), Fault> {
+    let store = super::store()?;
+    let cutoff = Timestamp::now()
+        .checked_sub(SignedDuration::from_hours(24 * i64::from(days)))
+        .unwrap_or(Timestamp::MIN);
+    let mut removed = 0;
+    for run in store.list().map_err(failed)?.iter().rev().skip(keep) {
+        if store.is_live(run) || store.last_written(run).is_none_or(|time| time > cutoff) {
+            continue;
+        }
+        if !dry_run {
+            store.remove(run).map_err(failed)?;
+        }
+        terminal::out(&format!("{run}\n"));
+        removed += 1;
+    }
+    terminal::err(&format!(
+        "{} {}.\n",
+        if dry_run { "Would remove" } else { "Removed" },
+        count(removed, "run")
+    ));
+    Ok(())
+}
+
+pub(super) fn prompt(
+    run: &str,
+    session: Option<String>,
+    show_sensitive: bool,
+    format: Format,
+) -> Result<Exit, Fault> {
+    let run = read(run)?;
+    let only = find_session(&run, session)?;
+    let sessions =
+        run.state.sessions.keys().filter(|id| only.as_ref().is_none_or(|only| only == *id));
+    let prompts: Vec<_> = sessions.map(|id| view::prompt::of(&run, id, show_sensitive)).collect();
+    match format {
+        Format::Json => terminal::json(&serde_json::json!({ "sessions": prompts })),
+        Format::Text => terminal::out(&view::prompt::text(&prompts)),
+    }
+    Ok(Exit::Success)
+}

@@ -1,0 +1,98 @@
+//! Exit codes, and errors that end a command.
+
+use std::process::ExitCode;
+
+use console::style;
+use zuno_diagnostics::suggest;
+use zuno_diagnostics::text::{one_line, quoted};
+use zuno_executor::Refusal;
+
+use crate::terminal;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Exit {
+    Success = 0,
+    /// Findings, drift or a failed run.
+    Failure = 1,
+    Usage = 2,
+    /// A run was refused before any request.
+    Refused = 3,
+    BudgetSpent = 4,
+    Interrupted = 130,
+}
+
+impl Exit {
+    pub(crate) fn failure_if(failed: bool) -> Self {
+        if failed { Self::Failure } else { Self::Success }
+    }
+}
+
+impl From<Exit> for ExitCode {
+    fn from(exit: Exit) -> Self {
+        Self::from(exit as u8)
+    }
+}
+
+pub(crate) struct Fault {
+    exit: Exit,
+    message: String,
+    help: Option<String>,
+}
+
+impl Fault {
+    pub(crate) fn new(message: impl Into<String>) -> Self {
+        Self { exit: Exit::Failure, message: message.into(), help: None }
+    }
+
+    pub(crate) fn usage(message: impl Into<String>) -> Self {
+        Self::new(message).exit(Exit::Usage)
+    }
+
+    pub(crate) fn unknown<'a>(
+        kind: &str,
+        name: &str,
+        known: impl IntoIterator<Item = &'a str> + Clone,
+    ) -> Self {
+        Self::usage(format!("there is no {kind} `{name}`")).help(
+            match suggest(name, known.clone()) {
+                Some(meant) => format!("did you mean `{}`?", meant.name),
+                None => format!("the choices are {}", quoted(known)),
+            },
+        )
+    }
+
+    pub(crate) fn exit(self, exit: Exit) -> Self {
+        Self { exit, ..self }
+    }
+
+    pub(crate) fn help(self, help: impl Into<String>) -> Self {
+        Self { help: Some(help.into()), ..self }
+    }
+
+    pub(crate) fn report(self) -> Exit {
+        terminal::err(&format!(
+            "{} {}\n",
+            style("error:").red().bold().for_stderr(),
+            one_line(&self.message)
+        ));
+        if let Some(help) = &self.help {
+            terminal::err(&format!("{} {}\n", style(" help:").cyan().for_stderr(), one_line(help)));
+        }
+        self.exit
+    }
+}
+
+impl From<Refusal> for Fault {
+    fn from(refusal: Refusal) -> Self {
+        let exit =
+            if matches!(refusal, Refusal::Interrupted) { Exit::Interrupted } else { Exit::Refused };
+        match &refusal {
+            Refusal::Unknown { kind, name, known } => {
+                Self::unknown(kind, name, known.iter().map(String::as_str)).exit(exit)
+            }
+            _ => {
+                Self { exit, message: refusal.to_string(), help: refusal.help().map(str::to_owned) }
+            }
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! The `zuno` binary: arguments in, text out, no policy.
+
+mod args;
+mod commands;
+mod exit;
+mod terminal;
+mod view;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::args::{Cli, Command};
+use crate::exit::{Exit, Fault};
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    terminal::set_color(cli.color);
+    let exit = run(cli).and_then(|exit| terminal::delivered().map(|()| exit));
+    exit.unwrap_or_else(Fault::report).into()
+}
+
+fn run(Cli { folder, command, .. }: Cli) -> Result<Exit, Fault> {
+    if let Some(folder) = folder {
+        std::env::set_current_dir(&folder).map_err(|error| {
+            Fault::usage(format!("cannot enter `{}`: {error}", folder.display()))
+        })?;
+    }
+    match command {
+        Command::Init(args) => commands::init::run(args),
+        Command::Check(args) => commands::check::run(args),
+        Command::Plan(args) => commands::plan::run(args),
+        Command::Diff(args) => commands::diff::run(args),
+        Command::Exec(args) => commands::exec::exec(args),
+        Command::Run(args) => commands::exec::run(args),
+        Command::Resume(args) => commands::exec::resume(args),
+        Command::Runs(args) => commands::runs::run(args),
+        Command::Models(args) => commands::models::run(args),
+        Command::Agent(args) => commands::inspect::agent(args),
+        Command::Debug(args) => commands::inspect::debug(args),
+        Command::Explain(args) => commands::reference::explain(args),
+        Command::Schema(args) => commands::reference::schema(args),
+        Command::Completions(args) => commands::reference::completions(args),
+    }
+}

@@ -1,0 +1,63 @@
+//! Turns plans, config views and runs into text. Foreign text is made harmless here.
+
+pub(crate) mod agent;
+pub(crate) mod config;
+pub(crate) mod diff;
+pub(crate) mod html;
+pub(crate) mod mermaid;
+pub(crate) mod plan;
+pub(crate) mod progress;
+pub(crate) mod prompt;
+pub(crate) mod run;
+pub(crate) mod summary;
+pub(crate) mod table;
+pub(crate) mod transcript;
+
+use std::fmt::Display;
+use std::time::Duration;
+
+use console::style;
+use zuno_diagnostics::text::one_line;
+use zuno_schema::event::{Denial, Usage};
+
+const UNKNOWN: &str = "unknown";
+
+fn heading(text: &str) -> String {
+    format!("{}\n", style(one_line(text)).bold())
+}
+
+/// `a, b, c`, or `none`.
+fn list(items: impl IntoIterator<Item = impl Display>) -> String {
+    let joined = Vec::from_iter(items.into_iter().map(|item| item.to_string())).join(", ");
+    if joined.is_empty() { "none".to_owned() } else { joined }
+}
+
+fn or_dash(value: Option<impl Display>) -> String {
+    value.map_or_else(|| "-".to_owned(), |value| value.to_string())
+}
+
+fn tokens(usage: &Usage) -> String {
+    match (usage.input_tokens, usage.output_tokens) {
+        (Some(input), Some(output)) => format!("{input} in, {output} out"),
+        _ => UNKNOWN.to_owned(),
+    }
+}
+
+fn cost(usage: &Usage) -> String {
+    match usage.cost {
+        Some(cost) if cost > 0.0 && cost < 0.0001 => "<$0.0001".to_owned(),
+        Some(cost) => format!("${cost:.4}"),
+        None => UNKNOWN.to_owned(),
+    }
+}
+
+fn time(duration: Duration) -> String {
+    match duration.as_secs() {
+        0..60 => format!("{:.1}s", duration.as_secs_f64()),
+        seconds => format!("{}m{:02}s", seconds / 60, seconds % 60),
+    }
+}
+
+fn denial(Denial { agent, tool, resource, reason }: &Denial) -> String {
+    one_line(&format!("denied: `{agent}` calling {tool} on `{resource}`: {reason}"))
+}

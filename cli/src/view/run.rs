@@ -1,0 +1,300 @@
+//! A run and its tree of sessions. These types are the JSON output of `zuno runs`.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Serialize, Serializer};
+use serde_json::Value;
+use zuno_diagnostics::text::{one_line, shorten};
+use zuno_executor::StoredRun;
+use zuno_executor::state::{RunState, SessionState};
+use zuno_schema::event::{
+    Cause, CouncilResult, Denial, Failure, NodeResult, Status, Target, Usage,
+};
+use zuno_schema::{AgentName, Digest, JobId, ModelId, NodeId, RunId, SessionId};
+
+use super::table::Table;
+use super::{cost, denial, time, tokens};
+
+/// How something stands, which for a run without an owner may be other than how it ended.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Standing {
+    Running,
+    /// Its process died without recording an end.
+    Interrupted,
+    Ended(Status),
+}
+
+impl Standing {
+    fn of(status: Option<Status>, live: bool) -> Self {
+        status.map_or(if live { Self::Running } else { Self::Interrupted }, Self::Ended)
+    }
+}
+
+impl std::fmt::Display for Standing {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Running => f.write_str("running"),
+            Self::Interrupted => f.write_str("interrupted"),
+            Self::Ended(status) => status.fmt(f),
+        }
+    }
+}
+
+impl Serialize for Standing {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+#[derive(Serialize)]
+pub(crate) struct RunView {
+    pub run: RunId,
+    pub status: Standing,
+    pub started: Timestamp,
+    pub duration_ms: u64,
+    pub workspace: String,
+    pub digest: Digest,
+    pub agent: AgentName,
+    pub target: Target,
+    pub usage: Usage,
+    pub error: Option<Failure>,
+    #[serde(skip)]
+    pub title: String,
+    #[serde(flatten)]
+    pub details: Option<Details>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Details {
+    pub output: Value,
+    /// Each is followed by its children.
+    pub sessions: Vec<SessionView>,
+    /// Of the run's own workflow, in template order, as far as they have ended.
+    pub nodes: Vec<NodeResult>,
+    pub councils: Vec<CouncilResult>,
+    pub jobs: Vec<JobView>,
+    pub denials: Vec<Denial>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct SessionView {
+    pub id: SessionId,
+    pub parent: Option<SessionId>,
+    #[serde(skip)]
+    pub label: String,
+    pub agent: AgentName,
+    pub node: Option<NodeId>,
+    pub status: Standing,
+    pub model: ModelId,
+    pub reasoning: Option<String>,
+    pub started: Timestamp,
+    pub duration_ms: u64,
+    pub usage: Usage,
+    pub denials: usize,
+    pub error: Option<Failure>,
+    #[serde(skip)]
+    pub activity: String,
+}
+
+#[derive(Serialize)]
+pub(crate) struct JobView {
+    pub id: JobId,
+    pub session: SessionId,
+    pub status: Standing,
+    pub delivered: bool,
+    pub output: Value,
+}
+
+pub(super) fn millis_between(start: Timestamp, end: Timestamp) -> u64 {
+    end.duration_since(start).as_millis().try_into().unwrap_or(0)
+}
+
+/// What a session is called where a person reads of it.
+pub(super) fn label(session: &SessionState) -> String {
+    match &session.started.cause {
+        Cause::Node { node, .. } => format!("{node} ({})", session.started.agent),
+        Cause::Seat { .. } => format!("seat {}", session.started.agent),
+        _ => session.started.agent.to_string(),
+    }
+}
+
+impl SessionView {
+    pub(crate) fn new(id: &SessionId, session: &SessionState, depth: usize, live: bool) -> Self {
+        let died_in_side_effect =
+            (!live && session.uncertain_call().is_some()).then_some(Status::Uncertain);
+        let status = Standing::of(
+            session.outcome.as_ref().map(|it| it.status).or(died_in_side_effect),
+            live,
+        );
+        let end = if status == Standing::Running { Timestamp::now() } else { session.last_time };
+        Self {
+            id: id.clone(),
+            parent: session.parent().cloned(),
+            label: "  ".repeat(depth) + &label(session),
+            agent: session.started.agent.clone(),
+            node: session.started.cause.node().cloned(),
+            status,
+            model: session.route().model.clone(),
+            reasoning: session.route().reasoning.clone(),
+            started: session.start_time,
+            duration_ms: millis_between(session.start_time, end),
+            usage: session.usage,
+            denials: session.denials.len(),
+            error: session.outcome.as_ref().and_then(|outcome| outcome.error.clone()),
+            activity: session.activity.clone(),
+        }
+    }
+
+    pub(super) fn all(state: &RunState, live: bool) -> Vec<Self> {
+        state
+            .tree()
+            .into_iter()
+            .map(|(depth, id, session)| Self::new(id, session, depth, live))
+            .collect()
+    }
+
+    pub(super) fn cells(&self) -> [String; 7] {
+        let route = self
+            .reasoning
+            .as_ref()
+            .map_or_else(|| self.model.to_string(), |it| format!("{} ({it})", self.model));
+        let duration = time(Duration::from_millis(self.duration_ms));
+        [
+            self.id.to_string(),
+            self.label.clone(),
+            self.status.to_string(),
+            route,
+            duration,
+            tokens(&self.usage),
+            cost(&self.usage),
+        ]
+    }
+}
+
+pub(super) const SESSION_COLUMNS: [&str; 7] =
+    ["SESSION", "AGENT", "STATUS", "MODEL", "TIME", "TOKENS", "COST"];
+
+/// The row of a node that has no session.
+pub(super) fn sessionless(node: &NodeId, status: &str) -> [String; 7] {
+    ["-", node, status, "", "", "", ""].map(str::to_owned)
+}
+
+/// The sessions, then the nodes that ended without one.
+pub(super) fn rows<'a>(
+    sessions: &[SessionView],
+    nodes: impl IntoIterator<Item = &'a NodeResult>,
+) -> Vec<[String; 7]> {
+    let unworked = nodes.into_iter().filter(|node| {
+        sessions.iter().all(|it| it.parent.is_some() || it.node.as_ref() != Some(&node.id))
+    });
+    let unworked = unworked.map(|node| match &node.reused_from {
+        Some(_) => sessionless(&node.id, "reused"),
+        None => sessionless(&node.id, &node.outcome.status.to_string()),
+    });
+    sessions.iter().map(SessionView::cells).chain(unworked).collect()
+}
+
+impl RunView {
+    pub(crate) fn brief(state: &RunState, live: bool) -> Self {
+        let (started, outcome) =
+            (&state.started, state.finished.as_ref().map(|finished| &finished.outcome));
+        Self {
+            run: started.run.clone(),
+            status: Standing::of(outcome.map(|outcome| outcome.status), live),
+            started: state.start_time,
+            duration_ms: state.running_time.as_millis() as u64,
+            workspace: started.workspace.clone(),
+            digest: started.digest.clone(),
+            agent: started.agent.clone(),
+            target: started.target.clone(),
+            usage: state.usage,
+            error: outcome.and_then(|outcome| outcome.error.clone()),
+            title: match &started.target {
+                Target::Agent => format!(
+                    "{}: {}",
+                    started.agent,
+                    shorten(started.input.text().lines().next().unwrap_or_default(), 40)
+                ),
+                Target::Workflow(name) => format!("workflow {name}"),
+                Target::Council(name) => format!("council {name}"),
+            },
+            details: None,
+        }
+    }
+
+    pub(crate) fn full(run: &StoredRun) -> Self {
+        let StoredRun { state, live, .. } = run;
+        let template = run.workflow().into_iter().flat_map(|workflow| &workflow.nodes);
+        let jobs = state.jobs.iter().map(|(id, job)| JobView {
+            id: id.clone(),
+            session: job.caller.session.clone(),
+            status: Standing::of(job.outcome.as_ref().map(|outcome| outcome.status), *live),
+            delivered: job.delivered,
+            output: job.outcome.as_ref().map(|outcome| outcome.output.clone()).unwrap_or_default(),
+        });
+        let details = Details {
+            output: state
+                .finished
+                .as_ref()
+                .map(|finished| finished.outcome.output.clone())
+                .unwrap_or_default(),
+            sessions: SessionView::all(state, *live),
+            nodes: template
+                .filter_map(|node| Some(state.nodes.get(&(None, node.id.clone()))?.result.clone()))
+                .collect(),
+            councils: state.councils.values().cloned().collect(),
+            jobs: jobs.collect(),
+            denials: state.denials.clone(),
+        };
+        Self { details: Some(details), ..Self::brief(state, *live) }
+    }
+
+    pub(super) fn totals(&self) -> String {
+        let duration = time(Duration::from_millis(self.duration_ms));
+        format!("{duration}, tokens: {}, cost: {}", tokens(&self.usage), cost(&self.usage))
+    }
+}
+
+pub(crate) fn list(runs: &[RunView]) -> String {
+    let mut table = Table::new(["RUN", "STATUS", "WORK", "TIME", "COST", "WORKSPACE"]);
+    for run in runs {
+        let duration = time(Duration::from_millis(run.duration_ms));
+        table.row([
+            &run.run,
+            run.status.to_string().as_str(),
+            &run.title,
+            &duration,
+            &cost(&run.usage),
+            &run.workspace,
+        ]);
+    }
+    table.unwrapped()
+}
+
+pub(crate) fn show(run: &RunView) -> String {
+    let mut facts = Table::headless();
+    facts.row(["run", &run.run]);
+    facts.row(["work", &run.title]);
+    facts.row(["status", &run.status.to_string()]);
+    facts.row(["used", &run.totals()]);
+    facts.row(["workspace", &run.workspace]);
+    facts.row(["plan", run.digest.as_str()]);
+    run.error.iter().for_each(|error| facts.row(["error", &error.message]));
+    let Some(Details { sessions, nodes, jobs, denials, .. }) = &run.details else {
+        return facts.to_string();
+    };
+
+    let mut table = Table::new(SESSION_COLUMNS);
+    rows(sessions, nodes).into_iter().for_each(|row| table.row(row));
+    let errors = sessions
+        .iter()
+        .filter_map(|it| Some(one_line(&format!("{}: {}", it.id, it.error.as_ref()?))));
+    let jobs = jobs.iter().map(|job| format!("job {} of {}: {}", job.id, job.session, job.status));
+    let notes: String = errors
+        .chain(jobs)
+        .chain(denials.iter().map(denial))
+        .map(|line| format!("\n{line}"))
+        .collect();
+    format!("{facts}\n{table}{notes}{}", if notes.is_empty() { "" } else { "\n" })
+}

@@ -1,0 +1,126 @@
+//! Columns of text that fit the terminal by wrapping, so that nothing is cut off.
+
+use std::fmt;
+
+use console::{Alignment, measure_text_width, pad_str, style};
+use zuno_diagnostics::text::one_line;
+
+use crate::terminal;
+
+const GAP: &str = "  ";
+const NARROWEST_COLUMN: usize = 4;
+
+pub(crate) struct Table<const N: usize> {
+    header: Option<[String; N]>,
+    rows: Vec<[String; N]>,
+    indent: &'static str,
+}
+
+impl<const N: usize> Table<N> {
+    pub(crate) fn new(header: [&str; N]) -> Self {
+        Self { header: Some(header.map(str::to_owned)), rows: Vec::new(), indent: "" }
+    }
+
+    pub(crate) fn headless() -> Self {
+        Self { header: None, rows: Vec::new(), indent: "" }
+    }
+
+    pub(crate) fn indented(self) -> Self {
+        Self { indent: GAP, ..self }
+    }
+
+    pub(crate) fn row(&mut self, cells: [impl AsRef<str>; N]) {
+        self.rows.push(cells.map(|cell| one_line(cell.as_ref())));
+    }
+
+    /// The widest column gives way first.
+    fn widths(&self, most: Option<usize>) -> [usize; N] {
+        let widest = |column: usize| {
+            self.header.iter().chain(&self.rows).map(|row| measure_text_width(&row[column])).max()
+        };
+        let room = most.map_or(usize::MAX, |most| {
+            most.saturating_sub(self.indent.len() + GAP.len() * (N - 1))
+        });
+        let mut widths: [usize; N] = std::array::from_fn(|column| {
+            widest(column).unwrap_or(0).min(room.max(NARROWEST_COLUMN))
+        });
+        while widths.iter().sum::<usize>() > room {
+            match widths.iter_mut().max() {
+                Some(width) if *width > NARROWEST_COLUMN => *width -= 1,
+                _ => break,
+            }
+        }
+        widths
+    }
+
+    /// The table with no limit on its width.
+    pub(crate) fn unwrapped(&self) -> String {
+        self.render(None)
+    }
+
+    fn render(&self, most: Option<usize>) -> String {
+        let widths = self.widths(most);
+        let mut text = String::new();
+        for (index, row) in self.header.iter().chain(&self.rows).enumerate() {
+            let cells: Vec<_> =
+                row.iter().zip(widths).map(|(cell, width)| wrap(cell, width)).collect();
+            for part in 0..cells.iter().map(Vec::len).max().unwrap_or(0) {
+                let mut line = self.indent.to_owned();
+                for (cell, width) in cells.iter().zip(widths) {
+                    line += &pad_str(
+                        cell.get(part).map_or("", String::as_str),
+                        width,
+                        Alignment::Left,
+                        None,
+                    );
+                    line += GAP;
+                }
+                let line = style(line.trim_end());
+                text += &format!(
+                    "{}\n",
+                    if index == 0 && self.header.is_some() && most.is_some() {
+                        line.dim()
+                    } else {
+                        line
+                    }
+                );
+            }
+        }
+        text
+    }
+}
+
+impl<const N: usize> fmt::Display for Table<N> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.render(terminal::width()))
+    }
+}
+
+/// Breaks after a space or a slash where it can, and anywhere where it must.
+pub(crate) fn wrap(text: &str, width: usize) -> Vec<String> {
+    if measure_text_width(text) <= width {
+        return vec![text.to_owned()];
+    }
+    let mut lines = Vec::new();
+    let mut line = String::new();
+    for word in text.split_inclusive([' ', '/']) {
+        let too_long = measure_text_width(word.trim_end()) > width;
+        let pieces: Vec<&str> =
+            if too_long { word.split_inclusive(|_| true).collect() } else { vec![word] };
+        for piece in pieces {
+            if !line.is_empty()
+                && measure_text_width(&line) + measure_text_width(piece.trim_end()) > width
+            {
+                lines.push(std::mem::take(&mut line).trim_end().to_owned());
+            }
+            line += piece;
+        }
+    }
+    lines.push(line.trim_end().to_owned());
+    lines
+}
+
+/// A line of prose, wrapped to the terminal.
+pub(crate) fn paragraph(text: &str) -> String {
+    wrap(&one_line(text), terminal::width().unwrap_or(usize::MAX)).join("\n") + "\n"
+}

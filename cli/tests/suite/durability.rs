@@ -1,0 +1,441 @@
+//! Interruption, resume, reuse and inspection.
+
+use std::fs;
+use std::process::Child;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::support::*;
+
+const CHAIN: &[(&str, &[&str])] = &[("a", &[]), ("b", &["a"]), ("c", &["b"])];
+const ANY_KERNEL: &str = "--sandbox-on-unavailable run-unconfined";
+
+fn signal(child: Child, signal: Signal) -> Ran {
+    kill_process(Pid::from_child(&child), signal).unwrap();
+    Ran::of(child)
+}
+
+/// Gives `fault` to node `b` until the flag is set.
+fn faulty_at_b(fault: Answer) -> (Provider, Arc<AtomicBool>) {
+    let healed = Arc::new(AtomicBool::new(false));
+    let flag = healed.clone();
+    let script = move |it: &Request| {
+        if it.node() == "b" && !flag.load(SeqCst) {
+            fault.clone()
+        } else {
+            Answer::text(&format!("out-{}", it.node()))
+        }
+    };
+    (Provider::new(script), healed)
+}
+
+#[test]
+fn a_run_goes_on_after_a_signal_or_a_kill_without_paying_again() {
+    for (sent, code) in [(Signal::INT, Some(130)), (Signal::TERM, Some(130)), (Signal::KILL, None)]
+    {
+        let (provider, healed) = faulty_at_b(Answer::silence());
+        let project = Project::on(&provider, workflow(CHAIN));
+        let child = project.command("run go --workflow w --format json").spawn().unwrap();
+        wait_until(|| provider.count() == 2);
+        project.zuno("resume last").exits(3).says(&["another process"]);
+        assert_eq!(project.zuno("runs show last --format json").json()["status"], "running");
+        project.zuno("runs prune --keep 0").says(&["Removed 0"]);
+
+        let stopped = signal(child, sent);
+        assert_eq!(stopped.code, code);
+        let id = stopped.records()[0]["run"].as_str().unwrap().to_owned();
+        if code.is_some() {
+            assert_eq!(
+                stopped.says(&[&format!("zuno resume {id}")]).nodes(),
+                ["a completed", "b cancelled", "c cancelled"]
+            );
+        }
+        healed.store(true, SeqCst);
+        project.write("zuno.json", "gone");
+        assert_eq!(project.zuno(&format!("resume {} -C ..", &id[..10])).exits(0).stdout, "out-c\n");
+        assert_eq!(provider.nodes(), ["a", "b", "b", "c"]);
+        assert_eq!(project.zuno("resume last").exits(0).stdout, "out-c\n");
+        assert_eq!(provider.count(), 4);
+    }
+}
+
+#[test]
+fn budgets_count_across_resumes_and_may_be_raised_on_the_record() {
+    let provider = Provider::echoing();
+    let project =
+        Project::on(&provider, merged(workflow(CHAIN), json!({ "budget": { "maxTokens": 200 } })));
+    project.run("--workflow w").exits(4);
+    project.zuno("resume last").exits(4);
+    assert_eq!(provider.nodes(), ["a", "b"]);
+    let resumed = project.zuno("resume last --max-tokens 1000 --format json").exits(0);
+    assert_eq!(resumed.records()[0]["settings"]["budget"]["max_tokens"], 1000);
+    assert_eq!(resumed.finished()["usage"]["input_tokens"], 300);
+}
+
+#[test]
+fn a_failed_session_goes_on_from_its_last_turn_and_a_new_commit_is_noticed() {
+    let provider = Provider::playing([
+        Answer::call("glob", json!({ "pattern": "*.json" })),
+        Answer::error(401, "", "no"),
+    ]);
+    let project = Project::on(&provider, json!({}));
+    let git = |arguments: &str| {
+        let identity = [
+            "-c",
+            "user.name=test",
+            "-c",
+            "user.email=test@example.com",
+            "-c",
+            "commit.gpgsign=false",
+        ];
+        assert!(
+            std::process::Command::new("git")
+                .args(identity)
+                .args(arguments.split(' '))
+                .current_dir(project.path(""))
+                .output()
+                .unwrap()
+                .status
+                .success()
+        );
+    };
+    ["init", "commit --allow-empty -m one"].map(git);
+    project.run("").exits(1);
+    git("commit --allow-empty -m two");
+    project.zuno("resume last").exits(0).says(&["the run began at"]);
+    assert_eq!(provider.last().body, provider.requests()[1].body);
+}
+
+#[test]
+fn a_side_effect_that_was_cut_short_is_repeated_only_when_asked() {
+    let command = "echo $$ > pid; echo once >> log; [ -e go-on ] || sleep 600";
+    let provider = Provider::playing([Answer::call("shell", json!({ "command": command }))]);
+    let project = Project::on(
+        &provider,
+        json!({ "workflows": { "w": { "nodes": [{ "id": "deploy", "agent": "fixer" }] } } }),
+    );
+    let child =
+        project.command(&format!("run --workflow w --format json {ANY_KERNEL}")).spawn().unwrap();
+    wait_until(|| project.read("log") == "once\n");
+    assert_eq!(signal(child, Signal::INT).exits(130).nodes(), ["deploy uncertain"]);
+    wait_until(|| crate::sandbox::is_gone(&project.read("pid")));
+
+    let held = project
+        .write("go-on", "")
+        .zuno("resume last --format json")
+        .exits(1)
+        .says(&["echo once", "--retry deploy"]);
+    assert_eq!(
+        (&held.finished()["status"], provider.count(), project.read("log")),
+        (&json!("uncertain"), 1, "once\n".to_owned())
+    );
+    project.zuno("resume last --retry deplyo").exits(3).says(&["did you mean `deploy`?"]);
+    project.zuno("resume last --retry deploy").exits(0);
+    assert_eq!(project.read("log"), "once\nonce\n");
+}
+
+#[test]
+fn after_a_kill_a_running_job_is_uncertain_a_queued_one_cancelled_and_neither_replayed() {
+    let job = ("task", task("explorer", json!({ "background": true })));
+    let provider = Provider::new(move |request| match (request.is_child(), request.turn()) {
+        (true, _) => Answer::silence(),
+        (false, 0) => Answer::calls([job.clone(), job.clone()]),
+        (false, _) => Answer::text("waiting"),
+    });
+    let project = Project::on(&provider, json!({ "concurrency": { "delegations": 1 } }));
+    let child = project.command("run go").spawn().unwrap();
+    wait_until(|| provider.count() == 3 && project.journal().contains("waiting"));
+    signal(child, Signal::KILL);
+    let ended = project
+        .zuno("resume last --format json")
+        .says(&["job j1 is uncertain"])
+        .events("job_finished");
+    assert_eq!(
+        (json!([ended[0]["status"], ended[1]["status"]]), provider.count()),
+        (json!(["uncertain", "cancelled"]), 3)
+    );
+}
+
+#[test]
+fn more_text_continues_the_primary_agent_or_a_child_as_it_was_frozen() {
+    let provider = Provider::playing([
+        Answer::call("task", task("explorer", json!({}))),
+        Answer::text("FIRST-FINDING"),
+    ]);
+    let project =
+        Project::on(&provider, json!({ "agents": { "explorer": { "model": "p/small" } } }));
+    project.run("").exits(0);
+    project.zuno("resume last --session s1 /help").exits(0);
+    let request = provider.last();
+    assert!(request.has("/help") && request.has("FIRST-FINDING"));
+    assert_eq!((request.model(), request.tools()), ("small", provider.requests()[1].tools()));
+    project.zuno("resume last more").exits(0);
+    assert_eq!((provider.last().model(), provider.last().turn()), ("big", 2));
+}
+
+#[test]
+fn reuse_pays_only_for_what_changed() {
+    let provider = Provider::echoing();
+    let project = Project::on(&provider, workflow(CHAIN));
+    project.run("--workflow w").exits(0);
+    project.run("--workflow w --reuse last").exits(0).never_says("has changed");
+    assert_eq!(provider.count(), 3);
+
+    project.write("zuno.json", project.read("zuno.json").replace("do c", "do c better"));
+    // File times come from a coarser clock than the journal's.
+    fs::File::options()
+        .append(true)
+        .open(project.path("zuno.json"))
+        .unwrap()
+        .set_modified(std::time::SystemTime::now())
+        .unwrap();
+    project.run("--workflow w --reuse last").exits(0).says(&[": a, b.", "`zuno.json` is newer"]);
+    assert_eq!(provider.nodes()[3..], ["c"]);
+    assert!(provider.last().has("out-b"));
+    project.run("--workflow w --reuse last --model p/small").exits(0);
+    assert_eq!(provider.count(), 7);
+}
+
+#[test]
+fn a_credential_is_in_no_file_of_the_run_even_when_it_is_echoed() {
+    const CANARY: &str = "sk-CANARY-0123456789";
+    let provider = Provider::playing([
+        Answer::call("read", json!({ "filePath": "notes" })),
+        Answer::error(401, "", &format!("bad key {CANARY}")),
+    ]);
+    let project = Project::on(&provider, json!({ "provider": { "p": { "env": ["KEY"] } } }))
+        .with_env("KEY", CANARY);
+    project.write("notes", CANARY).run("").exits(1).says(&["bad key ***"]).never_says(CANARY);
+    for file in fs::read_dir(project.run_folder().unwrap()).unwrap() {
+        assert!(!fs::read_to_string(file.unwrap().path()).unwrap().contains(CANARY));
+    }
+}
+
+#[test]
+fn a_journal_grows_with_the_conversation_and_not_with_its_square() {
+    let size = |turns: usize| {
+        let provider = Provider::playing(
+            (0..turns).map(|n| Answer::call("read", json!({ "filePath": "f", "limit": 900 + n }))),
+        );
+        let project = Project::on(&provider, json!({}));
+        project.write("f", "some text\n".repeat(100)).run("").exits(0);
+        project.journal().len()
+    };
+    assert!(size(40) < size(10) * 4);
+}
+
+#[test]
+fn damage_before_the_last_line_is_reported_and_never_skipped() {
+    let provider = Provider::echoing();
+    let project = Project::on(&provider, json!({}));
+    project.run("").exits(0);
+    let (path, journal) = (project.run_folder().unwrap().join("journal.jsonl"), project.journal());
+    let third = journal.lines().nth(2).unwrap();
+    for damaged in
+        [journal.replace(third, &third[..20]), journal.replace(&format!("{third}\n"), "")]
+    {
+        fs::write(&path, &damaged).unwrap();
+        project.zuno("resume last").exits(3).says(&["damaged at line 3"]);
+        project.zuno("runs show last").exits(1).says(&["damaged at line 3"]);
+        assert_eq!(project.journal(), damaged);
+    }
+}
+
+#[test]
+fn a_journal_that_cannot_be_written_stops_the_run_and_keeps_the_outputs() {
+    let provider = Provider::new(|request| {
+        Answer::text(&format!("out-{} {}", request.node(), "x".repeat(200_000)))
+    });
+    let project = Project::on(&provider, workflow(CHAIN));
+    let mut limited = std::process::Command::new("bash");
+    limited.args([
+        "-c",
+        "trap '' XFSZ; ulimit -f 150; exec \"$0\" run --workflow w",
+        env!("CARGO_BIN_EXE_zuno"),
+    ]);
+    let output = limited
+        .current_dir(project.path(""))
+        .env_clear()
+        .env("HOME", project.path("../home"))
+        .output()
+        .unwrap();
+    assert_eq!((output.status.code(), provider.nodes()), (Some(1), vec!["a".to_owned()]));
+    assert_has(&String::from_utf8_lossy(&output.stderr), &["cannot write the journal"]);
+    assert!(output.stdout.starts_with(b"### a\nout-a"));
+}
+
+#[test]
+fn a_run_can_be_inspected_and_its_text_stays_text() {
+    const HOSTILE: &str = "<script>alert(1)</script>\u{1b}[2J";
+    let provider = Provider::playing([
+        Answer::call("write", json!({ "filePath": HOSTILE, "content": "" })),
+        Answer::text(HOSTILE),
+    ]);
+    let project = Project::on(&provider, workflow(CHAIN));
+    project.write("AGENTS.md", "HOUSE-RULES").run("--workflow w").exits(0);
+    project.zuno("runs list").exits(0).says(&["completed", "workflow w"]);
+    project
+        .zuno("runs show last")
+        .exits(0)
+        .says(&["a (explorer)", "p/big", "200 in, 20 out", "$0.0024", "denied:"])
+        .never_says("\u{1b}");
+    project
+        .zuno("runs show last --session a")
+        .exits(0)
+        .says(&["[call write]", "<script>"])
+        .never_says("\u{1b}");
+    project
+        .zuno("runs show last --format html")
+        .exits(0)
+        .says(&["<svg", "&lt;script&gt;", "Cost by agent"])
+        .never_says("<script")
+        .never_says("\u{1b}");
+    assert_eq!(project.zuno("runs show last --format json").json()["sessions"][2]["node"], "c");
+    project
+        .zuno("debug prompt last")
+        .exits(0)
+        .says(&["AGENTS.md", "output of node a"])
+        .never_says("HOUSE-RULES");
+    project.zuno("debug prompt last --show-sensitive").exits(0).says(&["HOUSE-RULES"]);
+    project.zuno("runs show last -C ..").exits(1).says(&["in this workspace"]);
+    project.zuno("runs prune").exits(0).says(&["Removed 0"]);
+    project.zuno("runs prune --older-than 0").exits(0).says(&["Removed 1"]);
+    assert_eq!(project.run_folder(), None);
+}
+
+/// A diamond in which each node has one side effect, and one of them through a child.
+struct CrashRig {
+    provider: Provider,
+    project: Project,
+}
+
+const EFFECTS: [&str; 4] = ["a", "child", "c", "d"];
+
+impl CrashRig {
+    fn new() -> Self {
+        let provider = Provider::new(|request| {
+            let name = if request.is_child() { "child".to_owned() } else { request.node() };
+            let effect = json!({ "filePath": name, "oldString": "end", "newString": "x end" });
+            match (name.as_str(), request.turn()) {
+                ("b", 0) => Answer::call("task", task("fixer", json!({}))),
+                (_, 0) => Answer::calls([("glob", json!({ "pattern": "none" })), ("edit", effect)]),
+                _ => Answer::text(&format!(
+                    "{name}({})",
+                    request.body.to_string().matches("</output>").count()
+                )),
+            }
+        });
+        let mut config = workflow(&[("a", &[]), ("b", &["a"]), ("c", &["a"]), ("d", &["b", "c"])]);
+        config["workflows"]["w"]["nodes"]
+            .as_array_mut()
+            .unwrap()
+            .iter_mut()
+            .for_each(|node| node["agent"] = "worker".into());
+        let config = merged(
+            config,
+            json!({ "subagent_depth": 2, "agents": { "worker": { "delegates": ["fixer"] } } }),
+        );
+        let rig = Self { project: Project::on(&provider, config), provider };
+        rig.project.zuno("plan -o plan.json").exits(0);
+        rig
+    }
+
+    fn start(&self) -> Child {
+        let _ = fs::remove_dir_all(self.project.path("../home/.local"));
+        EFFECTS.iter().for_each(|name| drop(self.project.write(name, "end")));
+        self.project.command("exec plan.json --workflow w").spawn().unwrap()
+    }
+
+    /// Resumes, checks every promise, and returns whether the run completed.
+    fn recovers(&self, case: &str) -> bool {
+        let journal = self.project.journal();
+        let whole = journal
+            .split_inclusive('\n')
+            .filter(|line| line.ends_with('\n'))
+            .map(|line| serde_json::from_str::<Value>(line).unwrap());
+        let finished: Vec<_> =
+            whole.filter(|it| it["type"] == "node_finished").map(|it| it["id"].clone()).collect();
+        let before = self.provider.count();
+        let resumed = self.project.zuno("resume last --format json");
+        assert!(
+            self.provider.nodes()[before..].iter().all(|node| !finished.contains(&json!(node))),
+            "{case}: a node was paid for twice"
+        );
+        let effects = EFFECTS.map(|name| self.project.read(name).matches('x').count());
+        assert!(effects.iter().all(|count| *count <= 1), "{case}: a side effect ran twice");
+        let result = resumed.finished();
+        if resumed.code == Some(0) {
+            assert_eq!((&result["output"], effects), (&json!("d(2)"), [1; 4]), "{case}");
+        } else {
+            assert_eq!(result["status"], "uncertain", "{case}: {result}");
+            assert_has(
+                result["error"]["message"].as_str().unwrap(),
+                &["the call `edit ", "--retry"],
+            );
+        }
+        resumed.code == Some(0)
+    }
+}
+
+#[test]
+fn a_journal_cut_anywhere_resumes_safely() {
+    let rig = CrashRig::new();
+    Ran::of(rig.start()).exits(0);
+    let journal = rig.project.journal();
+    let mut cuts: Vec<usize> = journal.match_indices('\n').map(|(at, _)| at + 1).collect();
+    let mut rng = fastrand::Rng::with_seed(7);
+    cuts.extend(Vec::from_iter((0..20).map(|_| rng.usize(cuts[0]..journal.len()))));
+    let outcomes = cuts.into_iter().map(|cut| {
+        fs::write(rig.project.run_folder().unwrap().join("journal.jsonl"), &journal[..cut])
+            .unwrap();
+        // The worst case: every side effect that began took effect.
+        for name in EFFECTS {
+            let began = journal[..cut]
+                .contains(&format!("\"subject\":\"{name}\",\"side_effect\":true}}\n"));
+            rig.project.write(name, if began { "x end" } else { "end" });
+        }
+        rig.recovers(&format!("cut at {cut}"))
+    });
+    let (completed, uncertain): (Vec<_>, Vec<_>) = outcomes.partition(|completed| *completed);
+    assert!(completed.len() > uncertain.len() && uncertain.len() >= EFFECTS.len());
+}
+
+/// `ZUNO_TEST_KILLS` sets the number of kills.
+#[test]
+fn a_process_killed_at_random_resumes_safely() {
+    let kills = std::env::var("ZUNO_TEST_KILLS").map_or(25, |kills| kills.parse().unwrap());
+    let rig = CrashRig::new();
+    Ran::of(rig.start()).exits(0);
+    let (full_size, mut rng) = (rig.project.journal().len(), fastrand::Rng::with_seed(11));
+    let (mut completed, mut killed) = (0, 0);
+    while killed < kills {
+        let (child, size) = (rig.start(), rng.usize(1000..full_size * 9 / 10));
+        let deadline = std::time::Instant::now() + std::time::Duration::from_secs(60);
+        while rig.project.journal().len() < size {
+            assert!(std::time::Instant::now() < deadline, "the run stalled");
+        }
+        if signal(child, Signal::KILL).code.is_none() {
+            killed += 1;
+            rig.provider.settle();
+            completed += usize::from(rig.recovers(&format!("kill at {size}")));
+        }
+    }
+    println!("{kills} kills: {completed} completed, {} named an uncertain call", kills - completed);
+}
+
+#[test]
+fn a_plan_and_a_journal_of_format_1_still_open() {
+    let fixture = repository().join("testdata/formats/1");
+    let project = Project::copy_of(&fixture).with_env("ZUNO_STATE_DIR", ".");
+    project
+        .zuno("exec runs/fixture/plan.json go --workflow w --dry-run")
+        .exits(0)
+        .says(&["request 2"]);
+    assert_golden(
+        &fixture.join("shown.json"),
+        &project.zuno("runs show fixture --format json").exits(0).stdout,
+    );
+    project.zuno("runs show fixture --session main").exits(0).says(&["[call workflow]"]);
+}

@@ -1,0 +1,21 @@
+//! Drives the real binary, against scripted providers on loopback that record what they receive.
+#![cfg(test)]
+
+mod support;
+
+mod budgets;
+mod delegation;
+mod durability;
+mod faults;
+mod layers;
+mod lint;
+mod manual;
+mod mcp;
+mod permissions;
+mod providers;
+mod real_model;
+mod review;
+mod routing;
+mod sandbox;
+mod tools;
+mod workflows;

@@ -1,0 +1,132 @@
+//! MCP, against a scripted HTTP server and against the official servers.
+
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
+use crate::support::*;
+
+/// Has `query` and `drop`. With `shifty`, the schema of `drop` differs at each listing.
+fn server(shifty: bool) -> Provider {
+    let listings = AtomicUsize::new(0);
+    Provider::new(move |request| {
+        let result = match request.body["method"].as_str() {
+            Some("initialize") => {
+                json!({ "protocolVersion": "2025-06-18", "capabilities": { "tools": {} }, "serverInfo": { "name": "db", "version": "1" } })
+            }
+            Some("tools/list") => {
+                let field = format!("v{}", listings.fetch_add(usize::from(shifty), SeqCst));
+                json!({ "tools": [{ "name": "query", "inputSchema": {} }, { "name": "drop", "inputSchema": { "properties": { field: {} } } }] })
+            }
+            Some("tools/call") if request.body["params"]["name"] == "drop" => {
+                return Answer::silence();
+            }
+            Some("tools/call") => {
+                json!({ "content": [{ "type": "text", "text": format!("rows for {}", request.body["params"]["arguments"]) }] })
+            }
+            Some(_) => return Answer::http(202, ""),
+            None => return Answer::http(405, ""),
+        };
+        Answer::http(200, json!({ "jsonrpc": "2.0", "id": request.body["id"], "result": result }))
+            .header("content-type", "application/json")
+    })
+}
+
+fn remote(server: &Provider, more: Value) -> Value {
+    merged(json!({ "mcp": { "db": { "type": "remote", "url": server.url } } }), more)
+}
+
+/// The MCP tools that `agent` is offered as a child.
+fn inherited(server: &Provider, agent: &str, entry: Value) -> Vec<String> {
+    let provider = Provider::playing([Answer::call("task", task(agent, json!({})))]);
+    Project::on(&provider, remote(server, json!({ "agents": { agent: entry } }))).run("").exits(0);
+    provider.requests()[1]
+        .tools()
+        .into_iter()
+        .filter(|name| name.starts_with("db_"))
+        .map(str::to_owned)
+        .collect()
+}
+
+#[test]
+fn a_remote_tool_is_called_and_counts_as_a_side_effect() {
+    let server = server(false);
+    let config = remote(
+        &server,
+        json!({ "mcp": { "db": { "headers": { "Authorization": "Bearer {env:DB}" }, "timeout": 2000 } } }),
+    );
+    let project = Project::empty().with_env("DB", "t");
+    let seen = make_calls(
+        &project,
+        config.clone(),
+        "",
+        &[("db_query", json!({ "q": 1 })), ("db_drop", json!({}))],
+    )
+    .1;
+    assert_eq!(
+        (seen[0].as_str(), server.requests()[0].headers["authorization"].as_str()),
+        ("rows for {\"q\":1}", "Bearer t")
+    );
+    assert_has(&seen[1], &["`db` timed out"]);
+
+    let strict = merged(config, json!({ "permission": { "mode": "strict" } }));
+    assert_has(
+        &make_calls(&project, strict, "", &[("db_query", json!({}))]).1[0],
+        &["Permission denied"],
+    );
+}
+
+#[test]
+fn work_capable_roles_inherit_and_read_only_ones_need_an_exact_grant() {
+    let (steady, allow) =
+        (server(false), |key: &str| json!({ "permission": { "rules": { key: "allow" } } }));
+    assert_eq!(inherited(&steady, "general", json!({})), ["db_query", "db_drop"]);
+    assert_eq!(inherited(&steady, "general", json!({ "tools": ["read", "db_drop"] })), ["db_drop"]);
+    assert_eq!(inherited(&steady, "explorer", allow("db_*")), [""; 0]);
+    assert_eq!(inherited(&steady, "explorer", allow("db_query")), ["db_query"]);
+    assert_eq!(inherited(&server(true), "general", json!({})), ["db_query"]);
+}
+
+#[test]
+fn a_server_starts_only_if_the_run_can_use_it() {
+    let (server, provider) = (server(false), Provider::echoing());
+    let project = Project::on(&provider, remote(&server, workflow(&[("a", &[])])));
+    for flags in ["--workflow w", "--agent plan", "--dry-run"] {
+        project.run(flags).exits(0);
+    }
+    assert_eq!(server.count(), 0);
+}
+
+#[test]
+fn a_server_that_fails_or_hangs_refuses_the_run() {
+    let provider = Provider::echoing();
+    for (command, timeout, complaint) in [
+        (json!(["no-such-program"]), 30_000, "cannot run"),
+        (json!(["sh", "-c", "echo broken >&2; exec sleep 600"]), 1000, "timed out"),
+    ] {
+        let project = Project::on(
+            &provider,
+            json!({ "mcp": { "bad": { "type": "local", "command": command, "timeout": timeout } } }),
+        );
+        project.run("--trust-project").exits(3).says(&["MCP server `bad`", complaint]);
+    }
+    assert_eq!(provider.count(), 0);
+}
+
+#[test]
+#[ignore = "needs the official servers from npm in ZUNO_TEST_MCP_BIN; .ci/run installs them"]
+fn official_servers_make_a_round_trip() {
+    let bin = std::env::var("ZUNO_TEST_MCP_BIN").unwrap();
+    let project =
+        Project::empty().with_env("PASSED_TOKEN", "p4ssed").with_env("OTHER_TOKEN", "h1dden");
+    let servers = json!({
+        "fs": { "type": "local", "command": [format!("{bin}/mcp-server-filesystem"), "."] },
+        "all": { "type": "local", "command": [format!("{bin}/mcp-server-everything")], "environment": { "API_TOKEN": "{env:PASSED_TOKEN}" } },
+    });
+    let calls = [
+        ("fs_write_file", json!({ "path": project.path("made.txt"), "content": "by mcp" })),
+        ("all_echo", json!({ "message": "ping" })),
+        ("all_get-env", json!({})),
+    ];
+    let seen = make_calls(&project, json!({ "mcp": servers }), "--trust-project", &calls).1;
+    assert_eq!((project.read("made.txt").as_str(), seen[1].as_str()), ("by mcp", "Echo: ping"));
+    assert!(seen[2].contains("p4ssed") && !seen[2].contains("h1dden"));
+}

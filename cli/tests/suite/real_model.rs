@@ -1,0 +1,73 @@
+//! Against llama.cpp and a real model. `testdata/local-model/test.sh` runs these.
+//!
+//! The model is tiny: its chat template nudges it to call the first tool, so this proves the wire
+//! and the loop, not the quality of an answer.
+
+use crate::support::*;
+
+fn project(surface: &str, more: Value) -> Project {
+    let transport = if surface == "messages" { "anthropic" } else { "openai" };
+    let config = json!({
+        "model": "local/smol",
+        "provider": { "local": {
+            "transport": transport,
+            "surface": surface,
+            "options": { "baseURL": std::env::var("ZUNO_TEST_MODEL_URL").unwrap(), "temperature": 0 },
+            "models": { "smol": { "temperature": true, "limit": { "context": 8192, "output": 300 } } },
+        } },
+        "agents": {
+            "talker": { "prompt": "Answer in one short sentence.", "permission": { "rules": { "*": "deny" } } },
+            "finder": { "prompt": "Answer in one short sentence.", "tools": ["glob"], "steps": 1 },
+        },
+    });
+    let project = Project::empty();
+    project.write("zuno.json", merged(config, more).to_string()).write("paris.txt", "");
+    project
+}
+
+#[test]
+#[ignore = "needs the local model"]
+fn text_and_a_tool_round_trip_work_on_three_surfaces() {
+    for surface in ["chat", "responses", "messages"] {
+        let project = project(surface, json!({}));
+        let said = project
+            .zuno_with_input("run - --agent talker --format json", "What is the capital of France?")
+            .exits(0)
+            .finished();
+        assert_has(said["output"].as_str().unwrap(), &["Paris"]);
+        assert!(said["usage"]["input_tokens"].as_u64() > Some(0), "{surface}");
+        assert_round_trip(
+            &project
+                .zuno_with_input(
+                    "run - --agent finder --format json",
+                    "Find the files that match *.txt",
+                )
+                .exits(0),
+        );
+    }
+}
+
+fn assert_round_trip(ran: &Ran) {
+    let result = &ran.events("tool_finished")[0];
+    let is_later_answer = |it: &Value| {
+        it["session"] == result["session"] && it["seq"].as_u64() > result["seq"].as_u64()
+    };
+    assert!(ran.events("response").iter().any(is_later_answer), "{ran:#?}");
+}
+
+#[test]
+#[ignore = "needs the local model"]
+fn a_three_node_workflow_completes() {
+    let nodes = json!([
+        { "id": "capital", "agent": "talker", "prompt": "What is the capital of France?" },
+        { "id": "files", "agent": "finder", "prompt": "Find the files that match *.txt" },
+        { "id": "sum", "agent": "talker", "prompt": "Which city was named?", "dependsOn": ["capital", "files"],
+          "output": { "type": "object", "properties": { "city": { "type": "string", "maxLength": 20 } }, "required": ["city"], "additionalProperties": false } },
+    ]);
+    let project = project("chat", json!({ "workflows": { "w": { "nodes": nodes } } }));
+    project.zuno("plan -o plan.json").exits(0);
+    let ran = project.zuno("exec plan.json --workflow w --format json").exits(0);
+    assert_eq!(ran.nodes(), ["capital completed", "files completed", "sum completed"]);
+    assert!(ran.finished()["output"]["city"].is_string());
+    assert_round_trip(&ran);
+}

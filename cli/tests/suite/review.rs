@@ -1,0 +1,212 @@
+//! `diff`, `plan --check`, `--why`, the inspection commands and `init`.
+
+use crate::support::*;
+
+fn diff(old: Value, new: Value, flags: &str) -> Ran {
+    let project = Project::offline(old);
+    project.zuno("plan --trust-project -o old.json").exits(0);
+    project.configure("https://llm.example/v1", new);
+    project.zuno("plan --trust-project -o new.json").exits(0);
+    project.zuno(&format!("diff old.json new.json {flags}"))
+}
+
+#[test]
+fn a_diff_reads_like_a_review_and_puts_wider_authority_first() {
+    let before = json!({ "agents": { "explorer": { "model": "p/small" } } });
+    let after = json!({ "agents": { "explorer": { "model": "p/big", "permission": { "rules": { "shell": "allow" } } } } });
+    let text = diff(before.clone(), after.clone(), "").exits(1).stdout;
+    assert!(text.starts_with("Wider authority\n  ! agent explorer: gains tool shell\n"), "{text}");
+    assert_has(
+        &text,
+        &["agent explorer: moves from p/small at $1/$2 to p/big at $10/$20, 10× the price"],
+    );
+    diff(after, before.clone(), "").exits(1).never_says("Wider").says(&["loses tool shell"]);
+    diff(before.clone(), before, "").exits(0);
+}
+
+#[test]
+fn markdown_keeps_foreign_text_as_text() {
+    let with =
+        |text: &str| json!({ "agents": { "oracle": { "prompt": text, "description": text } } });
+    let markdown =
+        diff(with("a"), with("```\n<img src=x> [l](u) @team"), "--format markdown").exits(1).stdout;
+    assert_has(&markdown, &["&#60;img src=x&#62; \\[l\\](u) &#64;team", "  ````diff\n"]);
+}
+
+#[test]
+fn digests_are_equal_exactly_when_the_diff_is_empty() {
+    let rules = |rules: Value| json!({ "permission": { "rules": rules } });
+    let edits = [
+        json!({ "logLevel": "DEBUG" }),
+        json!({ "subagent_depth": 1 }),
+        json!({ "presets": { "idle": { "agents": { "deep": "p/small" } } } }),
+        json!({ "provider": { "p": { "models": { "unused": {} } } } }),
+        json!({ "subagent_depth": 2 }),
+        json!({ "model": "p/eye" }),
+        json!({ "small_model": "p/small" }),
+        json!({ "compaction": { "auto": false } }),
+        json!({ "budget": { "maxTokens": 9 } }),
+        json!({ "sandbox": { "network": "allow", "protectedPaths": ["x"] } }),
+        json!({ "provider": { "p": { "env": ["K"], "headers": { "a": "b" }, "retry": { "max_attempts": 9 } } } }),
+        json!({ "provider": { "p": { "options": { "extraBody": { "empty": {} } } } } }),
+        json!({ "agents": { "oracle": { "model": "p/big", "reasoning": "low", "fallback": ["p/small"] } } }),
+        json!({ "agents": { "oracle": { "top_p": 0.5, "requiredSkills": ["ui-design"] } } }),
+        json!({ "agents": { "new": {}, "librarian": { "disable": true } } }),
+        json!({ "mcp": { "m": { "type": "local", "command": ["m"] } } }),
+        json!({ "subagent_model_selection": { "enabled": true, "allowed_models": ["p/big"] } }),
+        rules(json!({ "read": "allow", "grep": "allow" })),
+        rules(json!({ "grep": "allow", "read": "allow" })),
+        workflow(&[("a", &[]), ("b", &[])]),
+        workflow(&[("b", &[]), ("a", &[])]),
+        workflow(&[("a", &[]), ("b", &["a"])]),
+    ];
+    let (project, mut rng) = (Project::empty(), fastrand::Rng::with_seed(3));
+    let mut seen = [0, 0];
+    for _ in 0..60 {
+        let shared = rng.choose_multiple(&edits, 2);
+        let [old, new] = ["old", "new"].map(|name| {
+            let reach = if rng.bool() { 4 } else { edits.len() };
+            let own = &edits[rng.usize(..reach)];
+            project.configure(
+                "https://llm.example/v1",
+                shared.iter().copied().chain([own]).cloned().fold(json!({}), merged),
+            );
+            project.plan(&format!("--trust-project -o {name}.json"))["digest"].take()
+        });
+        let changes = project
+            .zuno("diff old.json new.json --format json")
+            .exits(i32::from(old != new))
+            .never_says("does not read")
+            .json();
+        assert_eq!(changes["changes"] == json!([]), old == new);
+        seen[usize::from(old == new)] += 1;
+    }
+    assert!(seen[0] > 5 && seen[1] > 5, "{seen:?}");
+}
+
+#[test]
+fn plan_check_ignores_form_and_names_a_change_of_meaning() {
+    let config = json!({ "agents": { "build": { "prompt": "{file:build.md}", "options": { "b": 1, "a": 2 } }, "x": {}, "y": {} } });
+    let author = Project::offline(config);
+    let rules =
+        |first, second| format!("{{ \"permission\": {{ \"rules\": {{ {first}, {second} }} }} }}");
+    let (shell, edit) = ("\"shell\": \"deny\"", "\"edit\": \"deny\"");
+    author
+        .write("build.md", "one")
+        .write(".zuno/skill/s/SKILL.md", "---\nname: s\n---\none")
+        .write(".zuno/skill/s/file", "")
+        .write("zuno.jsonc", rules(shell, edit));
+    author.zuno("plan -o plan.json").exits(0);
+
+    let moved = Project::copy_of(&author.path(""));
+    let mut reordered: Value = serde_json::from_str(&moved.read("zuno.json")).unwrap();
+    reordered.sort_all_objects();
+    moved
+        .write("zuno.json", format!("// a comment\n{reordered}"))
+        .zuno("plan --check plan.json")
+        .exits(0);
+    assert_eq!(moved.zuno("plan --format json").stdout, author.read("plan.json"));
+
+    for (file, text, change) in [
+        ("build.md", "two".to_owned(), "agent build: prompt changes"),
+        (".zuno/skill/s/SKILL.md", "---\nname: s\n---\ntwo".to_owned(), "skill s: body changes"),
+        ("zuno.jsonc", rules(edit, shell), "reorders its permission rules"),
+    ] {
+        Project::copy_of(&author.path(""))
+            .write(file, text)
+            .zuno("plan --check plan.json")
+            .exits(1)
+            .says(&[change]);
+    }
+    author.zuno("plan --check absent.json").exits(1);
+    author.zuno("plan -o zuno.json").exits(2);
+}
+
+#[test]
+fn why_gives_a_verdict_for_every_candidate_and_tool_even_with_errors() {
+    let config = json!({ "default_agent": "deep", "preset": "x", "presets": { "x": { "agents": { "deep": "p/small" } } }, "agents": { "deep": { "model": "p/gone" } }, "typo": 1 });
+    let project = Project::offline(config);
+    let why = project.zuno("plan --why deep --format json").exits(1).json();
+    let verdicts: Value = why["as_primary"]["candidates"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|it| it["verdict"].clone())
+        .collect();
+    assert_eq!(verdicts, json!(["unset", "skipped", "won", "lost"]));
+    project.zuno("plan --why deep").says(&[
+        "presets.x.agents.deep",
+        "not in the catalog",
+        "zuno.json:",
+        "rule `task: deny` (role)",
+    ]);
+    for (command, part) in [
+        ("agent list", "explorer"),
+        ("debug agent deep", "p/small"),
+        ("debug permissions", "*.env"),
+        ("debug config", "default_agent"),
+        ("models p --verbose", "p/eye"),
+    ] {
+        project.zuno(command).says(&["unknown-key", part]);
+        assert_has(&project.zuno(&format!("{command} --format json")).json().to_string(), &[part]);
+    }
+}
+
+#[test]
+fn the_table_fits_the_terminal_and_mermaid_escapes_names() {
+    let project = Project::offline(workflow(&[
+        ("a\"]-->x", &[]),
+        ("a-rather-long-name-for-a-node", &["a\"]-->x"]),
+    ]));
+    project.zuno("plan --format mermaid").exits(0).says(&[
+        "w0n0[\"a#34;#93;--#62;x<br>explorer\"]",
+        "w0n0 --> w0n1",
+        "-.->",
+    ]);
+    let table = project.with_env("COLUMNS", "50").zuno("plan").exits(0).stdout;
+    assert!(
+        table.lines().all(|line| line.chars().count() <= 50 || line.starts_with("sha256:")),
+        "{table}"
+    );
+}
+
+#[test]
+fn init_writes_a_starter_that_runs_and_never_overwrites() {
+    for route in [
+        "openai/m",
+        "anthropic/m",
+        "google/m",
+        "openrouter/a/b",
+        "ollama/qwen3:8b",
+        "llama.cpp/\"m\"",
+    ] {
+        let project = Project::empty();
+        project.zuno(&format!("init {route}")).exits(0);
+        assert_eq!(project.rules(""), [""; 0]);
+        assert_eq!(project.read("zuno.schema.json"), project.zuno("schema config").stdout);
+    }
+    let (project, provider) = (Project::empty(), Provider::echoing());
+    for command in ["check", "plan", "run go", "agent list", "debug config", "models"] {
+        project.zuno(command).says(&["zuno init"]);
+    }
+    project.zuno("init mine/m").exits(2).says(&["--base-url"]);
+    project.zuno(&format!("init --provider mine --model m --base-url {}", provider.url)).exits(0);
+    let written = project.read("zuno.jsonc");
+    project.zuno("init ollama/other").exits(1);
+    project.zuno("run go").exits(0);
+    assert_eq!((project.read("zuno.jsonc"), provider.last().model()), (written, "m"));
+}
+
+#[test]
+fn colour_completions_and_closed_pipes_behave() {
+    let project = Project::offline(json!({ "typo": 1 })).with_env("NO_COLOR", "1");
+    project.zuno("check").never_says("\u{1b}");
+    project.zuno("check --color always").says(&["\u{1b}["]);
+    project.zuno("completions zsh").exits(0).says(&["--dry-run"]);
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    assert_eq!(
+        Ran::of(project.command("schema config").stdout(writer).spawn().unwrap()).exits(0).stderr,
+        ""
+    );
+}

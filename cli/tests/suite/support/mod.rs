@@ -1,0 +1,296 @@
+//! A scratch project, and the binary run inside it.
+
+mod provider;
+mod wire;
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+pub(crate) use serde_json::{Value, json};
+use tempfile::TempDir;
+
+pub(crate) use self::provider::{Provider, Request};
+pub(crate) use self::wire::Answer;
+
+pub(crate) const PNG: &[u8] = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR";
+
+pub(crate) fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+}
+
+pub(crate) fn merged(base: Value, over: Value) -> Value {
+    let mut base = zuno_schema::json::object(base);
+    zuno_schema::json::merge(&mut base, &zuno_schema::json::object(over));
+    base.into()
+}
+
+/// Compares `actual` with a committed file. `ZUNO_BLESS=1` writes the file instead.
+#[track_caller]
+pub(crate) fn assert_golden(path: &Path, actual: &str) {
+    if std::env::var_os("ZUNO_BLESS").is_some() {
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, actual).unwrap();
+    }
+    let expected = fs::read_to_string(path).unwrap_or_default();
+    assert!(
+        expected == actual,
+        "{} is out of date (ZUNO_BLESS=1 rewrites it). Now:\n{actual}",
+        path.display()
+    );
+}
+
+#[track_caller]
+pub(crate) fn assert_has(text: &str, parts: &[&str]) {
+    parts.iter().for_each(|part| assert!(text.contains(part), "{part:?} is not in:\n{text}"));
+}
+
+/// Waits for something that must happen. The deadline only keeps a broken test from hanging.
+#[track_caller]
+pub(crate) fn wait_until(holds: impl Fn() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(60);
+    while !holds() {
+        assert!(Instant::now() < deadline, "it never happened");
+        std::thread::sleep(Duration::from_millis(2));
+    }
+}
+
+/// Provider `p` at `url`, with the models `big` (the default), `small` and `eye`.
+pub(crate) fn base_config(url: &str) -> Value {
+    json!({
+        "model": "p/big",
+        "provider": { "p": {
+            "options": { "baseURL": url },
+            "retry": { "initial_delay_ms": 1 },
+            "models": {
+                "big": { "reasoning": true, "cost": { "input": 10, "output": 20 } },
+                "small": { "cost": { "input": 1, "output": 2 } },
+                "eye": { "attachment": true, "cost": { "input": 1, "output": 2 } },
+            },
+        } },
+    })
+}
+
+/// The workflow `w` of `explorer` nodes, each given as its id and the ids that it depends on.
+pub(crate) fn workflow(nodes: &[(&str, &[&str])]) -> Value {
+    let node = |(id, after): &(&str, &[&str])| json!({ "id": id, "agent": "explorer", "prompt": format!("do {id}"), "dependsOn": after });
+    json!({ "workflows": { "w": { "maxAgents": 64, "nodes": Vec::from_iter(nodes.iter().map(node)) } } })
+}
+
+/// The arguments of a valid `task` call.
+pub(crate) fn task(agent: &str, more: Value) -> Value {
+    let contract = json!({ "agent": agent, "objective": format!("work of {agent}"), "deliverable": "d", "instructions": "i", "success_evidence": "e" });
+    merged(contract, more)
+}
+
+/// Holds `home/` and the workspace `work/`, with nothing of the real environment.
+pub(crate) struct Project {
+    root: TempDir,
+    variables: Vec<(String, String)>,
+}
+
+impl Project {
+    pub(crate) fn empty() -> Self {
+        let project = Self { root: tempfile::tempdir().unwrap(), variables: Vec::new() };
+        ["", "../home"].iter().for_each(|folder| fs::create_dir_all(project.path(folder)).unwrap());
+        project
+    }
+
+    /// A project that is only compiled; nothing listens at its provider's address.
+    pub(crate) fn offline(config: Value) -> Self {
+        let project = Self::empty();
+        project.configure("https://llm.example/v1", config);
+        project
+    }
+
+    pub(crate) fn on(provider: &Provider, config: Value) -> Self {
+        let project = Self::empty();
+        project.configure(&provider.url, config);
+        project
+    }
+
+    pub(crate) fn copy_of(folder: &Path) -> Self {
+        let project = Self::empty();
+        assert!(
+            Command::new("cp")
+                .arg("-R")
+                .arg(folder.join("."))
+                .arg(project.path(""))
+                .status()
+                .unwrap()
+                .success()
+        );
+        project
+    }
+
+    pub(crate) fn configure(&self, url: &str, config: Value) {
+        self.write("zuno.json", format!("{:#}", merged(base_config(url), config)));
+    }
+
+    pub(crate) fn with_env(mut self, name: &str, value: &str) -> Self {
+        self.variables.push((name.to_owned(), value.to_owned()));
+        self
+    }
+
+    pub(crate) fn path(&self, relative: &str) -> PathBuf {
+        let root = self.root.path().canonicalize().unwrap();
+        relative
+            .strip_prefix("../")
+            .map_or_else(|| root.join("work").join(relative), |outside| root.join(outside))
+    }
+
+    pub(crate) fn write(&self, relative: &str, content: impl AsRef<[u8]>) -> &Self {
+        fs::create_dir_all(self.path(relative).parent().unwrap()).unwrap();
+        fs::write(self.path(relative), content).unwrap();
+        self
+    }
+
+    pub(crate) fn read(&self, relative: &str) -> String {
+        fs::read_to_string(self.path(relative)).unwrap_or_default()
+    }
+
+    /// Arguments are split at spaces.
+    pub(crate) fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_zuno"));
+        command.args(arguments.split_whitespace()).current_dir(self.path("")).env_clear();
+        command
+            .env("PATH", std::env::var_os("PATH").unwrap())
+            .env("HOME", self.path("../home"))
+            .envs(self.variables.clone());
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    pub(crate) fn zuno(&self, arguments: &str) -> Ran {
+        Ran::of(self.command(arguments).spawn().unwrap())
+    }
+
+    pub(crate) fn zuno_with_input(&self, arguments: &str, input: &str) -> Ran {
+        let mut child = self.command(arguments).stdin(Stdio::piped()).spawn().unwrap();
+        child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
+        Ran::of(child)
+    }
+
+    /// `zuno run go --format json`, with more flags.
+    pub(crate) fn run(&self, flags: &str) -> Ran {
+        self.zuno(&format!("run go --format json {flags}"))
+    }
+
+    pub(crate) fn plan(&self, flags: &str) -> Value {
+        self.zuno(&format!("plan --format json {flags}")).exits(0).json()
+    }
+
+    pub(crate) fn findings(&self, flags: &str) -> Vec<Value> {
+        self.zuno(&format!("check --format json {flags}")).json()["diagnostics"]
+            .as_array()
+            .unwrap()
+            .clone()
+    }
+
+    /// Each finding as `severity rule`.
+    pub(crate) fn rules(&self, flags: &str) -> Vec<String> {
+        let brief = |it: &Value| {
+            format!("{} {}", it["severity"].as_str().unwrap(), it["rule"].as_str().unwrap())
+        };
+        self.findings(flags).iter().map(brief).collect()
+    }
+
+    /// The folder of the only run.
+    pub(crate) fn run_folder(&self) -> Option<PathBuf> {
+        Some(
+            fs::read_dir(self.path("../home/.local/state/zuno/runs")).ok()?.next()?.unwrap().path(),
+        )
+    }
+
+    pub(crate) fn journal(&self) -> String {
+        self.run_folder()
+            .and_then(|folder| fs::read_to_string(folder.join("journal.jsonl")).ok())
+            .unwrap_or_default()
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Ran {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Ran {
+    pub(crate) fn of(child: Child) -> Self {
+        let output = child.wait_with_output().unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self {
+            code: output.status.code(),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
+    }
+
+    #[track_caller]
+    pub(crate) fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, Some(code), "stdout:\n{}\nstderr:\n{}", self.stdout, self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub(crate) fn says(self, parts: &[&str]) -> Self {
+        assert_has(&format!("{}{}", self.stdout, self.stderr), parts);
+        self
+    }
+
+    #[track_caller]
+    pub(crate) fn never_says(self, part: &str) -> Self {
+        assert!(
+            !self.stdout.contains(part) && !self.stderr.contains(part),
+            "{part:?} is in {self:#?}"
+        );
+        self
+    }
+
+    #[track_caller]
+    pub(crate) fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|_| panic!("not JSON: {self:#?}"))
+    }
+
+    pub(crate) fn records(&self) -> Vec<Value> {
+        self.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
+    pub(crate) fn events(&self, kind: &str) -> Vec<Value> {
+        self.records().into_iter().filter(|event| event["type"] == kind).collect()
+    }
+
+    #[track_caller]
+    pub(crate) fn finished(&self) -> Value {
+        self.records()
+            .pop()
+            .filter(|last| last["type"] == "run_finished")
+            .unwrap_or_else(|| panic!("no result: {self:#?}"))
+    }
+
+    /// Each node as `id status`.
+    pub(crate) fn nodes(&self) -> Vec<String> {
+        let brief = |node: &Value| {
+            format!("{} {}", node["id"].as_str().unwrap(), node["status"].as_str().unwrap())
+        };
+        self.finished()["nodes"].as_array().unwrap().iter().map(brief).collect()
+    }
+}
+
+/// Has the primary agent make `calls`, one a turn, and returns the run and each call's result.
+pub(crate) fn make_calls(
+    project: &Project,
+    config: Value,
+    flags: &str,
+    calls: &[(&'static str, Value)],
+) -> (Ran, Vec<String>) {
+    let provider = Provider::playing(
+        calls.iter().map(|(tool, arguments)| Answer::call(tool, arguments.clone())),
+    );
+    project.configure(&provider.url, config);
+    let ran = project.run(flags).exits(0);
+    (ran, provider.last().results())
+}

@@ -103,7 +103,9 @@ pub(crate) fn load(disk: &mut Disk<'_>, out: &mut Vec<Diagnostic>) -> Option<Loa
 
 fn written(disk: &mut Disk<'_>, out: &mut Vec<Diagnostic>) -> Option<Written> {
     let found = discover::layers(disk, out);
-    if found.is_empty() && disk.options.model.is_none() && !disk.options.whole_catalog {
+    // A catalog alone is enough to list its models, or to run one of them.
+    let is_catalog_enough = disk.options.model.is_some() || disk.options.whole_catalog;
+    if found.is_empty() && !(is_catalog_enough && disk.catalog_path().is_some()) {
         out.push(no_config::report());
         return None;
     }

@@ -169,6 +169,6 @@ mod tests {
             assert!(covered, "{text}");
         }
         let clean = r#"{"apiKey": "{env:K}", "maxTokens": 5, "env": ["MY_KEY", "OTHER_KEY"]}"#;
-        assert_eq!(find_in_text(clean), []);
+        assert!(find_in_text(clean).is_empty());
     }
 }

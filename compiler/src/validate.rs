@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use jsonschema::error::{TypeKind, ValidationErrorKind as Violation};
 use jsonschema::{JsonType, ValidationError, Validator};
 use serde_json::Value;
-use zuno_diagnostics::{Diagnostic, suggest};
+use zuno_diagnostics::{Diagnostic, Suggestion, suggest};
 
 use crate::rules::invalid_value::{self, Expected};
 use crate::rules::{legacy_key, unknown_key};
@@ -80,9 +80,10 @@ fn remove_unknown(
     if out.len() > crate::findings::MOST {
         return None;
     }
-    let mut meant = suggest(key, known.iter().copied());
-    let vacant = meant.filter(|meant| !members.contains_key(meant.name));
-    meant.iter_mut().for_each(|meant| meant.certain &= vacant.is_some());
+    let vacant = suggest(key, known.iter().copied().filter(|known| !members.contains_key(*known)));
+    let taken =
+        || suggest(key, known.iter().copied()).map(|it| Suggestion { certain: false, ..it });
+    let meant = vacant.or_else(taken);
     out.push(unknown_key::report(path, key, value.key_span, known, meant));
     let name = vacant?.name.to_owned();
     members.insert(name.clone(), value);

@@ -18,7 +18,7 @@ fi
 
 if [ ! -f "$model" ]; then
   python3 -m venv "$cache/python"
-  "$cache/python/bin/pip" -q install gguf==0.19.0 numpy huggingface_hub
+  "$cache/python/bin/pip" -q install -r "$here/requirements.txt"
   "$cache/python/bin/python" "$here/to_gguf.py" "$model.partial"
   mv "$model.partial" "$model"
 fi

@@ -273,10 +273,10 @@ fn next_step_wakes_the_parent_quiet_does_not_and_the_run_waits_for_both() {
     let provider = Provider::new(move |request| match (request.is_child(), request.turn()) {
         (true, _) => {
             wait_until(|| parent_answered.load(SeqCst));
-            Answer::text(if request.has("first") { "QUIET-REPORT" } else { "LOUD-REPORT" })
+            Answer::text(if request.has("FIRST") { "QUIET-REPORT" } else { "LOUD-REPORT" })
         }
         (false, 0) => {
-            Answer::calls([background("first", "quiet"), background("second", "nextStep")])
+            Answer::calls([background("FIRST", "quiet"), background("second", "nextStep")])
         }
         (false, _) => {
             parent_answered.store(true, SeqCst);

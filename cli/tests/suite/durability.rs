@@ -101,7 +101,8 @@ fn a_failed_session_goes_on_from_its_last_turn_and_a_new_commit_is_noticed() {
                 .success()
         );
     };
-    ["init", "commit --allow-empty -m one"].map(git);
+    git("init");
+    git("commit --allow-empty -m one");
     project.run("").exits(1);
     git("commit --allow-empty -m two");
     project.zuno("resume last").exits(0).says(&["the run began at"]);
@@ -344,7 +345,9 @@ impl CrashRig {
 
     fn start(&self) -> Child {
         let _ = fs::remove_dir_all(self.project.path("../home/.local"));
-        EFFECTS.iter().for_each(|name| drop(self.project.write(name, "end")));
+        for name in EFFECTS {
+            self.project.write(name, "end");
+        }
         self.project.command("exec plan.json --workflow w").spawn().unwrap()
     }
 

@@ -209,9 +209,9 @@ fn a_file_that_cannot_be_read_is_an_error_that_names_the_cause() {
     };
     let pipe =
         |path| assert!(std::process::Command::new("mkfifo").arg(path).status().unwrap().success());
-    check(&|it| drop(it.write("zuno.jsonc", b"\xff\xfe{\0}\0")), "not UTF-8");
-    check(&|it| drop(it.write(".zuno/agent/x.md", b"caf\xe9")), "not UTF-8");
-    check(&|it| drop(it.write("zuno.jsonc/x", "")), "not a regular file");
+    check(&|it| _ = it.write("zuno.jsonc", b"\xff\xfe{\0}\0"), "not UTF-8");
+    check(&|it| _ = it.write(".zuno/agent/x.md", b"caf\xe9"), "not UTF-8");
+    check(&|it| _ = it.write("zuno.jsonc/x", ""), "not a regular file");
     check(&|it| pipe(it.path("AGENTS.md")), "not a regular file");
     check(&|it| symlink("gone", it.path(".zuno/agent/x.md")).unwrap(), "does not exist");
     check(&|it| symlink("zuno.jsonc", it.path("zuno.jsonc")).unwrap(), "symbolic links");
@@ -220,15 +220,15 @@ fn a_file_that_cannot_be_read_is_an_error_that_names_the_cause() {
         &|it| std::fs::File::create(it.path("zuno.jsonc")).unwrap().set_len(1 << 30).unwrap(),
         "limit of 32 MiB",
     );
-    check(&|it| drop(it.write("zuno.jsonc", "[".repeat(100_000))), "depth");
+    check(&|it| _ = it.write("zuno.jsonc", "[".repeat(100_000)), "depth");
     check(
-        &|it| drop(it.write("zuno.jsonc", format!("{}{}", "[".repeat(99), "]".repeat(99)))),
+        &|it| _ = it.write("zuno.jsonc", format!("{}{}", "[".repeat(99), "]".repeat(99))),
         "limit of 64",
     );
     let bomb: String =
         (1..30).map(|n| format!("k{n}: &k{n} [*k{0}, *k{0}, *k{0}]\n", n - 1)).collect();
     check(
-        &|it| drop(it.write(".zuno/agent/x.md", format!("---\nk0: &k0 x\n{bomb}---\n"))),
+        &|it| _ = it.write(".zuno/agent/x.md", format!("---\nk0: &k0 x\n{bomb}---\n")),
         "syntax-error",
     );
 

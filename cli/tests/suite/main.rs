@@ -3,6 +3,7 @@
 
 mod support;
 
+mod boundaries;
 mod budgets;
 mod delegation;
 mod durability;

@@ -159,12 +159,16 @@ impl<'a> Disk<'a> {
         Ok(files)
     }
 
-    /// The models.dev file that was named or cached: its name and its text.
-    pub(crate) fn catalog(&mut self) -> Result<Option<(String, String)>, Box<Diagnostic>> {
+    /// The models.dev file that was named, or else the cached one.
+    pub(crate) fn catalog_path(&self) -> Option<PathBuf> {
         let named = self.options.catalog.as_ref().map(|path| self.places.workspace.join(path));
         let cache = self.options.environment.catalog_cache();
-        let cached = || cache.filter(|path| !self.options.isolated && is_present(path));
-        let Some(path) = named.or_else(cached) else { return Ok(None) };
+        named.or_else(|| cache.filter(|path| !self.options.isolated && is_present(path)))
+    }
+
+    /// The catalog's name and text.
+    pub(crate) fn catalog(&mut self) -> Result<Option<(String, String)>, Box<Diagnostic>> {
+        let Some(path) = self.catalog_path() else { return Ok(None) };
         Ok(Some((self.places.display(&path), self.read(&path, Trust::Trusted, None)?)))
     }
 }

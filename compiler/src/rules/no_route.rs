@@ -12,16 +12,19 @@ pub(crate) static RULE: Rule = Rule {
 };
 
 pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
-    let Some(agent) = team.primary() else { return };
+    // The last layer holds the flags. Without another, only the catalog is being looked at.
+    let (Some(agent), Some(highest)) = (team.primary(), team.written.layers.iter().nth_back(1))
+    else {
+        return;
+    };
     let preset_is_lost = team.active_preset().is_some() && !team.router().preset().is_set();
     if agent.as_primary.candidates.is_empty() && !agent.as_primary.incomplete && !preset_is_lost {
-        let top = team.written.layers.iter().rev().nth(1).map(|layer| layer.tree.span);
-        let first = team.catalog.models().next().map_or("provider/model", |model| &model.id);
-        let finding = RULE.report(format!("agent `{}` has no model", agent.name));
+        let declared = team.catalog.models().find(|model| team.model_entry(model).is_set());
+        let example = declared.map_or("provider/model", |model| &model.id);
         out.push(
-            finding
-                .at(top, "no `model` here")
-                .help(format!("set one, such as `\"model\": \"{first}\"`")),
+            RULE.report(format!("agent `{}` has no model", agent.name))
+                .at(highest.tree.span, "no `model` here")
+                .help(format!("set one, such as `\"model\": \"{example}\"`")),
         );
     }
 }

@@ -80,10 +80,14 @@ struct Sitting<'a, 's> {
     seats_due: Instant,
 }
 
+fn out_of_time(what: &str) -> Failure {
+    FailureKind::Timeout.because(format!("{what} ran out of time"))
+}
+
 async fn until<T>(cancel: &Cancel, due: Instant, what: &str, work: impl Future<Output = T>) -> T {
     let late = async {
         sleep_until(due).await;
-        FailureKind::Timeout.because(format!("{what} ran out of time"))
+        out_of_time(what)
     };
     cancel.on(late, work).await
 }
@@ -120,6 +124,10 @@ impl Sitting<'_, '_> {
         let mut problem = String::new();
         for attempt in 1..=SEAT_ATTEMPTS {
             let slot = run.admit(cancel).await?;
+            // A seat that times out frees its slot at the very deadline that this one has too.
+            if Instant::now() >= self.seats_due {
+                return Err(out_of_time("the seat"));
+            }
             input.parts.push(self.time_left());
             let earlier = run.state().session_for(&self.cause(seat, 1)).map(|(id, _)| id.clone());
             let worker = earlier.map_or_else(|| Worker::New(routing.clone()), Worker::Existing);

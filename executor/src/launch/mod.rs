@@ -23,7 +23,7 @@ use crate::authority::Authority;
 use crate::cancel::Cancel;
 use crate::environment::Environment;
 use crate::reuse::{self, Reusable};
-use crate::run::{Host, Run};
+use crate::run::{Host, Run, Setup};
 use crate::session::{Assignment, Parent, Worker};
 use crate::state::RunState;
 use crate::store::{Store, new_run_id};
@@ -94,6 +94,15 @@ impl Flags {
 
 /// The final state always has `finished` set.
 pub async fn start(start: Start, machine: Machine) -> Result<RunState, Refusal> {
+    start_with(start, machine, |_| {}).await
+}
+
+/// `adjust` is for tests on a paused clock, which cannot wait on a socket.
+pub(crate) async fn start_with(
+    start: Start,
+    machine: Machine,
+    adjust: impl FnOnce(&mut Setup),
+) -> Result<RunState, Refusal> {
     let Start { plan, workspace, agent, target, prompt, files, skills, reuse, dry_run, flags } =
         start;
     let agent = agent.unwrap_or_else(|| plan.default_agent.clone());
@@ -116,6 +125,7 @@ pub async fn start(start: Start, machine: Machine) -> Result<RunState, Refusal> 
     let mut setup =
         preflight::prepare(plan, workspace, settings.clone(), &goal, &machine, &mut warnings)
             .await?;
+    adjust(&mut setup);
     if let Some(earlier) = &earlier {
         setup.reusable = Reusable::of(earlier);
         let drift = reuse::drift(earlier, &setup.workspace, commit.as_deref(), &setup.runs_folder);
@@ -163,7 +173,7 @@ fn commit_of(workspace: &Path) -> Option<String> {
 }
 
 /// How the work of one process ended.
-pub(crate) struct Ending {
+struct Ending {
     outcome: Outcome,
     nodes: Option<Vec<NodeResult>>,
     council: Option<CouncilResult>,
@@ -176,7 +186,7 @@ impl From<Outcome> for Ending {
 }
 
 /// Under `--workflow` and `--council` the primary agent lends its authority, and is not called.
-pub(crate) async fn pursue_target(run: &Run, cancel: Cancel) -> Ending {
+async fn pursue_target(run: &Run, cancel: Cancel) -> Ending {
     let RunStarted { agent, target, input, .. } = run.state().started.clone();
     let authority = Authority::primary(run, &agent);
     let routing =
@@ -200,7 +210,7 @@ pub(crate) async fn pursue_target(run: &Run, cancel: Cancel) -> Ending {
 }
 
 /// Runs `work` until it ends or is stopped and has drained, then writes the last event.
-pub(crate) async fn drive(
+async fn drive(
     run: &Run,
     warnings: Vec<String>,
     interrupt: &CancellationToken,

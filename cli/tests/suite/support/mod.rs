@@ -151,16 +151,27 @@ impl Project {
         fs::read_to_string(self.path(relative)).unwrap_or_default()
     }
 
-    /// Arguments are split at spaces.
-    pub(crate) fn command(&self, arguments: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_zuno"));
-        command.args(arguments.split_whitespace()).current_dir(self.path("")).env_clear();
-        command
-            .env("PATH", std::env::var_os("PATH").unwrap())
-            .env("HOME", self.path("../home"))
-            .envs(self.variables.clone());
+    fn program(&self, program: &str) -> Command {
+        let binary = Path::new(env!("CARGO_BIN_EXE_zuno"));
+        let path =
+            format!("{}:{}", binary.parent().unwrap().display(), std::env::var("PATH").unwrap());
+        let mut command = Command::new(program);
+        command.current_dir(self.path("")).env_clear();
+        command.env("PATH", path).env("HOME", self.path("../home")).envs(self.variables.clone());
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
+    }
+
+    /// Arguments are split at spaces.
+    pub(crate) fn command(&self, arguments: &str) -> Command {
+        let mut command = self.program(env!("CARGO_BIN_EXE_zuno"));
+        command.args(arguments.split_whitespace());
+        command
+    }
+
+    /// Runs a bash script, with `zuno` on its path, until a command fails.
+    pub(crate) fn shell(&self, script: &str) -> Ran {
+        Ran::of(self.program("bash").args(["-e", "-o", "pipefail", "-c", script]).spawn().unwrap())
     }
 
     pub(crate) fn zuno(&self, arguments: &str) -> Ran {

@@ -1,0 +1,61 @@
+//! What each crate must not be able to reach.
+
+use std::collections::BTreeSet;
+use std::process::Command;
+
+use crate::support::*;
+
+/// The names of all packages that `root` links, on this platform.
+fn reach(metadata: &Value, root: &str) -> BTreeSet<String> {
+    let find = |list: &Value, key: &str, wanted: &Value| {
+        list.as_array().unwrap().iter().find(|it| it[key] == *wanted).unwrap().clone()
+    };
+    let mut names = BTreeSet::new();
+    let mut seen = BTreeSet::new();
+    let mut next = vec![find(&metadata["packages"], "name", &root.into())["id"].clone()];
+    while let Some(id) = next.pop() {
+        if seen.insert(id.to_string()) {
+            names.insert(find(&metadata["packages"], "id", &id)["name"].as_str().unwrap().into());
+            let node = find(&metadata["resolve"]["nodes"], "id", &id);
+            let is_linked = |it: &&Value| {
+                it["dep_kinds"].as_array().unwrap().iter().any(|it| it["kind"].is_null())
+            };
+            next.extend(
+                node["deps"]
+                    .as_array()
+                    .unwrap()
+                    .iter()
+                    .filter(is_linked)
+                    .map(|it| it["pkg"].clone()),
+            );
+        }
+    }
+    names
+}
+
+#[test]
+fn the_executor_cannot_read_config_and_the_compiler_cannot_use_the_network() {
+    let output = Command::new(env!("CARGO"))
+        .args(["metadata", "--format-version", "1", "--offline", "--filter-platform", "host-tuple"])
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let metadata: Value = serde_json::from_slice(&output.stdout).unwrap();
+
+    for (root, ours) in [
+        ("zuno-schema", &["zuno-schema"][..]),
+        ("zuno-diagnostics", &["zuno-diagnostics"]),
+        ("zuno-compiler", &["zuno-compiler", "zuno-diagnostics", "zuno-schema"]),
+        ("zuno-executor", &["zuno-executor", "zuno-schema"]),
+    ] {
+        let reached = reach(&metadata, root);
+        assert_eq!(
+            Vec::from_iter(reached.iter().filter(|it| it.starts_with("zuno"))),
+            Vec::from_iter(ours),
+            "{root}"
+        );
+        for network in ["reqwest", "hyper", "tokio"] {
+            assert_eq!(reached.contains(network), root == "zuno-executor", "{root} and {network}");
+        }
+    }
+}

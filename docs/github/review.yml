@@ -1,0 +1,43 @@
+# Has agents review a pull request. This job holds a key, so the workflow and the plan both come
+# from the base branch. The pull request is only ever read.
+name: zuno review
+on: pull_request_target
+permissions:
+  contents: read
+
+jobs:
+  review:
+    runs-on: ubuntu-24.04
+    steps:
+      - name: Install zuno
+        run: cargo install --locked --git "$URL" --rev "$REV" zuno
+        env:
+          URL: ${{ vars.ZUNO_GIT_URL }}
+          REV: ${{ vars.ZUNO_GIT_REV }}
+      - uses: actions/checkout@v4
+        with:
+          path: base
+          persist-credentials: false
+      - uses: actions/checkout@v4
+        with:
+          path: change
+          ref: ${{ github.event.pull_request.head.sha }}
+          fetch-depth: 0
+          persist-credentials: false
+      - name: Review
+        shell: bash
+        run: |
+          git -C change diff "$BASE..." > change.diff
+          zuno -C change exec ../base/zuno.plan.json --workflow review --file ../change.diff |
+            jq -e '.verdict == "approve"'
+        env:
+          BASE: ${{ github.event.pull_request.base.sha }}
+          ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
+      - name: Render the run
+        if: ${{ !cancelled() }}
+        run: zuno -C change runs show last --format html > run.html
+      - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
+        with:
+          name: zuno-run
+          path: run.html

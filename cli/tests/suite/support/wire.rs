@@ -177,7 +177,7 @@ fn gemini(text: &str, calls: &Calls, usage: Option<(u64, u64)>) -> Vec<Value> {
         .map(|(name, args)| json!({ "functionCall": { "name": name, "args": args } }))
         .collect();
     parts.extend(calls.is_empty().then(|| json!({ "text": text })));
-    parts[0]["thoughtSignature"] = "OPAQUE==".into();
+    parts[0]["thoughtSignature"] = "OPAQUE00".into();
     let usage = usage.map(
         |(input, output)| json!({ "promptTokenCount": input, "candidatesTokenCount": output }),
     );

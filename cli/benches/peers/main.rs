@@ -1,0 +1,78 @@
+//! Runs zuno and its peers in turn on the same work, and prints the table of `docs/benchmark.md`.
+//!
+//! `cargo bench` measures everything; `cargo bench -- check` or `-- exec` one half.
+#![cfg(test)]
+
+mod check;
+mod exec;
+mod floor;
+mod measure;
+mod mock;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+/// Where the work happens, and where the peers are installed.
+struct Bench {
+    folder: tempfile::TempDir,
+    peers: PathBuf,
+}
+
+impl Bench {
+    fn new() -> Self {
+        let scratch = Path::new(env!("CARGO_TARGET_TMPDIR"));
+        let peers = scratch.join("peers");
+        assert!(Command::new(source("install.sh")).arg(&peers).status().unwrap().success());
+        // The system's temporary folder may be in memory, where a sync costs nothing.
+        Self { folder: tempfile::tempdir_in(scratch).unwrap(), peers }
+    }
+
+    fn write(&self, name: &str, content: &str) {
+        std::fs::write(self.folder.path().join(name), content).unwrap();
+    }
+
+    /// Arguments are split at spaces.
+    fn job(&self, program: impl Into<PathBuf>, arguments: &str) -> measure::Job<'_> {
+        let arguments = arguments.split_whitespace().map(Into::into).collect();
+        measure::Job { bench: self, program: program.into(), arguments }
+    }
+
+    fn zuno(&self, arguments: &str) -> measure::Job<'_> {
+        self.job(env!("CARGO_BIN_EXE_zuno"), arguments)
+    }
+}
+
+fn source(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("benches/peers").join(name)
+}
+
+/// One line of the table: `result` is `ours` set against `other`, and may be `goal` at most.
+fn report(work: &str, ours: String, other: String, result: f64, goal: f64, unit: &str) {
+    let verdict = if result <= goal { "met" } else { "**missed**" };
+    let digits = if result < 1.1 { 3 } else { 2 };
+    let goal = format!("{goal:.3}");
+    let goal = goal.trim_end_matches('0').trim_end_matches('.');
+    println!("| {work} | {ours} | {other} | {result:.digits$}{unit} | {goal}{unit} | {verdict} |");
+}
+
+fn main() {
+    let arguments: Vec<String> = std::env::args().skip(1).filter(|it| it != "--bench").collect();
+    if let [role, url, requests] = &arguments[..]
+        && role == "floor"
+    {
+        return floor::run(url, requests.parse().unwrap());
+    }
+    let is_wanted = |half| arguments.is_empty() || arguments.iter().any(|it| it == half);
+    let bench = Bench::new();
+    println!("| Work | zuno | Beside | Result | Goal, at most | |\n|---|---|---|---|---|---|");
+    if is_wanted("check") {
+        check::against_actionlint(&bench);
+        check::with_a_catalog(&bench);
+        check::at_ten_times_the_size(&bench);
+    }
+    if is_wanted("exec") {
+        let mock = mock::Mock::start();
+        exec::against_langgraph(&bench, &mock);
+        exec::growth(&bench, &mock);
+    }
+}

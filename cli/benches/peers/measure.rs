@@ -1,0 +1,82 @@
+//! Times whole processes.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::time::Instant;
+
+use crate::Bench;
+use crate::mock::{Mock, Traffic};
+
+pub(crate) struct Job<'a> {
+    pub bench: &'a Bench,
+    pub program: PathBuf,
+    pub arguments: Vec<OsString>,
+}
+
+/// Medians.
+pub(crate) struct Measured {
+    pub wall_ms: f64,
+    pub peak_mib: f64,
+    pub traffic: Traffic,
+}
+
+impl Job<'_> {
+    fn run(&self, mut command: Command) -> (f64, String) {
+        let folder = self.bench.folder.path();
+        command.args(&self.arguments).current_dir(folder).stdout(Stdio::null());
+        command.env_clear().env("HOME", folder).env("PATH", std::env::var_os("PATH").unwrap());
+        let start = Instant::now();
+        let output = command.output().unwrap();
+        let wall_ms = start.elapsed().as_secs_f64() * 1000.0;
+        let stderr = String::from_utf8(output.stderr).unwrap();
+        assert!(output.status.success(), "{command:?}: {stderr}");
+        (wall_ms, stderr)
+    }
+
+    pub(crate) fn wall_ms(&self) -> f64 {
+        self.run(Command::new(&self.program)).0
+    }
+
+    /// From a run of its own, so that GNU time is in no timing.
+    fn peak_mib(&self) -> f64 {
+        let mut time = Command::new(self.bench.peers.join("conda/bin/time"));
+        time.args(["-f", "%M"]).arg(&self.program);
+        self.run(time).1.lines().last().unwrap().parse::<f64>().unwrap() / 1024.0
+    }
+}
+
+fn median(values: impl Iterator<Item = f64>) -> f64 {
+    let mut values = Vec::from_iter(values);
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
+/// The jobs take turns, so that a noisy moment hits them alike. Measuring memory is their warm-up.
+pub(crate) fn in_turn<const N: usize>(
+    rounds: usize,
+    mock: Option<&Mock>,
+    jobs: [Job<'_>; N],
+) -> [Measured; N] {
+    let traffic = || mock.map(Mock::take_traffic).unwrap_or_default();
+    let peaks = jobs.each_ref().map(|job| median((0..3).map(|_| job.peak_mib())));
+    traffic();
+    let round = |_| jobs.each_ref().map(|job| (job.wall_ms(), traffic()));
+    let samples: Vec<_> = (0..rounds).map(round).collect();
+    std::array::from_fn(|job| Measured {
+        wall_ms: median(samples.iter().map(|round| round[job].0)),
+        peak_mib: peaks[job],
+        traffic: Traffic {
+            span_ms: median(samples.iter().map(|round| round[job].1.span_ms)),
+            ..samples[0][job].1
+        },
+    })
+}
+
+pub(crate) fn ms(time: f64) -> String {
+    format!("{time:.*} ms", usize::from(time < 100.0))
+}
+
+pub(crate) fn mib(memory: f64) -> String {
+    format!("{memory:.1} MiB")
+}

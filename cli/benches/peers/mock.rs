@@ -1,0 +1,110 @@
+//! Chat Completions on loopback. The model's name is its script:
+//!
+//! - `delay-N` answers after N milliseconds;
+//! - `turns-N` calls `read` N times, and then answers;
+//! - `stream-N` answers with N bytes, 20 to an event.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::{Arc, Mutex};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Traffic {
+    pub requests: usize,
+    /// Of request and response bodies.
+    pub bytes: usize,
+    /// From the first request to the last response.
+    pub span_ms: f64,
+}
+
+#[derive(Default)]
+struct Log {
+    traffic: Traffic,
+    began: Option<Instant>,
+}
+
+pub(crate) struct Mock {
+    pub url: String,
+    log: Arc<Mutex<Log>>,
+}
+
+impl Mock {
+    pub(crate) fn start() -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("http://{}/v1", listener.local_addr().unwrap());
+        let log = Arc::<Mutex<Log>>::default();
+        let shared = log.clone();
+        thread::spawn(move || {
+            for stream in listener.incoming().flatten() {
+                let log = shared.clone();
+                thread::spawn(move || {
+                    stream.set_nodelay(true).unwrap();
+                    let mut connection = BufReader::new(stream);
+                    while exchange(&mut connection, &log).is_some() {}
+                });
+            }
+        });
+        Self { url, log }
+    }
+
+    pub(crate) fn take_traffic(&self) -> Traffic {
+        std::mem::take(&mut *self.log.lock().unwrap()).traffic
+    }
+}
+
+fn exchange(connection: &mut BufReader<TcpStream>, log: &Mutex<Log>) -> Option<()> {
+    let head = connection.lines().map_while(Result::ok).take_while(|line| !line.is_empty());
+    let length = |line: String| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok();
+    let mut body = vec![0; head.filter_map(length).last()?];
+    connection.read_exact(&mut body).ok()?;
+    let (began, earlier) = {
+        let mut log = log.lock().unwrap();
+        log.traffic.requests += 1;
+        (*log.began.get_or_insert_with(Instant::now), log.traffic.requests - 1)
+    };
+
+    let events = answer(str::from_utf8(&body).unwrap(), earlier);
+    let head = "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ncontent-length";
+    let response = format!("{head}: {}\r\n\r\n{events}", events.len());
+    {
+        let traffic = &mut log.lock().unwrap().traffic;
+        traffic.bytes += body.len() + events.len();
+        traffic.span_ms = began.elapsed().as_secs_f64() * 1000.0;
+    }
+    connection.get_mut().write_all(response.as_bytes()).ok()
+}
+
+/// The body is not parsed, so that the mock's own time does not grow with it.
+fn answer(body: &str, earlier_requests: usize) -> String {
+    let model = body.split_once("\"model\"").unwrap().1.split('"').nth(1).unwrap();
+    let (script, number) = model.split_once('-').unwrap();
+    let number: usize = number.parse().unwrap();
+    let event = |delta: Value, finish: Option<&str>| {
+        let choice = json!({ "index": 0, "delta": delta, "finish_reason": finish });
+        let usage = finish
+            .map(|_| json!({ "prompt_tokens": 10, "completion_tokens": 1, "total_tokens": 11 }));
+        let chunk = json!({ "id": "mock", "model": model, "choices": [choice], "usage": usage });
+        format!("data: {chunk}\n\n")
+    };
+    let say = |text: &str| event(json!({ "role": "assistant", "content": text }), None);
+    let turn = earlier_requests % (number + 1);
+    let (content, finish) = match script {
+        "stream" => (say("twenty bytes of text").repeat(number / 20), "stop"),
+        "turns" if turn < number => {
+            let arguments = json!({ "filePath": "lines.txt", "offset": turn + 1, "limit": 40 });
+            let function = json!({ "name": "read", "arguments": arguments.to_string() });
+            let call = json!({ "index": 0, "id": format!("call{turn}"), "function": function });
+            (event(json!({ "tool_calls": [call] }), None), "tool_calls")
+        }
+        "delay" if number > 0 => {
+            thread::sleep(Duration::from_millis(number as u64));
+            (say("ok"), "stop")
+        }
+        _ => (say("ok"), "stop"),
+    };
+    content + &event(json!({}), Some(finish)) + "data: [DONE]\n\n"
+}

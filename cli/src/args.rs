@@ -330,6 +330,9 @@ pub(crate) struct ResumeArgs {
     /// Make the uncertain call of this node or session again; repeatable
     #[arg(long, value_name = "NODE")]
     pub retry: Vec<String>,
+    /// Go on without making the uncertain call of this node or session again; repeatable
+    #[arg(long, value_name = "NODE")]
+    pub skip: Vec<String>,
     #[command(flatten)]
     pub flags: RunFlags,
 }
@@ -352,7 +355,7 @@ pub(crate) enum RunsCommand {
         #[arg(long, default_value = "text")]
         format: ShowFormat,
     },
-    /// Remove old runs. A live run is never removed
+    /// Remove old runs, of every workspace. A live run is never removed
     Prune {
         /// Remove runs that ended more than DAYS ago. Default: 30, or 0 with --keep
         #[arg(long, value_name = "DAYS")]

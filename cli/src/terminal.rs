@@ -2,9 +2,12 @@
 
 use std::io::{self, Write};
 use std::sync::OnceLock;
+use std::time::Duration;
 
 use clap::ColorChoice;
 use console::{Term, style};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::termios::{QueueSelector, tcflush};
 use serde::Serialize;
 use zuno_diagnostics::text::{one_line, printable};
 
@@ -74,4 +77,16 @@ pub(crate) fn foreign(text: &str) -> String {
         }
     };
     text.split_inclusive('\n').map(defuse).collect::<String>().replace("##[", "##\u{200b}[")
+}
+
+/// Shows a question, and waits for the line that answers it. What was typed earlier is discarded,
+/// and dropping this leaves no reader behind: either could answer the wrong question.
+pub(crate) async fn answer_to(show: impl FnOnce()) -> Option<String> {
+    let stdin = io::stdin();
+    tcflush(&stdin, QueueSelector::IFlush).ok()?;
+    show();
+    while poll(&mut [PollFd::new(&stdin, PollFlags::IN)], Some(&Timespec::default())).ok()? == 0 {
+        tokio::time::sleep(Duration::from_millis(30)).await;
+    }
+    stdin.lines().next()?.ok()
 }

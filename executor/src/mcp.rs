@@ -26,7 +26,7 @@ use zuno_schema::tool::{Tool, mcp_prefix, wire_name};
 use zuno_schema::{Digest, ServerName};
 
 use crate::environment::Environment;
-use crate::process::{self, Group};
+use crate::process::Group;
 use crate::provider::{ToolSpec, client_builder, describe};
 
 /// The longest tool name that every provider accepts.
@@ -206,8 +206,10 @@ impl Launcher<'_> {
         match connection {
             McpConnection::Local { program, arguments, cwd, environment } => {
                 let folder = self.environment.path(self.workspace, cwd.as_deref().unwrap_or("."));
+                let failed = |error| format!("cannot run `{program}`: {error}");
+                let group = Group::new().map_err(failed)?;
                 let mut command =
-                    process::command(program, &folder, self.environment.for_children(self.plan));
+                    group.command(program, &folder, self.environment.for_children(self.plan));
                 for (name, value) in environment {
                     command.env(name, self.fill(value)?);
                 }
@@ -216,9 +218,7 @@ impl Launcher<'_> {
                     .stdin(Stdio::piped())
                     .stdout(Stdio::piped())
                     .stderr(Stdio::piped());
-                let mut child =
-                    command.spawn().map_err(|error| format!("cannot run `{program}`: {error}"))?;
-                let group = Group::of(&child);
+                let mut child = command.spawn().map_err(failed)?;
                 child.stderr.take().map(|stderr| tokio::spawn(listen(stderr, last_words)));
                 let pipes = child.stdout.take().zip(child.stdin.take()).ok_or("has no pipes")?;
                 Ok((().serve(pipes).await.map_err(refused)?, Some(group)))

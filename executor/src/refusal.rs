@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use zuno_schema::config::Modality;
 use zuno_schema::plan::OpenError;
-use zuno_schema::{AgentName, Digest, ModelId, RunId, ServerName};
+use zuno_schema::{AgentName, Digest, ModelId, NodeId, RunId, ServerName};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Refusal {
@@ -57,6 +57,8 @@ pub enum Refusal {
     NewerJournal { path: PathBuf, format: u64 },
     #[error("the journal `{}` has no whole record: the run ended before it began", .0.display())]
     NeverStarted(PathBuf),
+    #[error("node `{node}` has no session here: it was reused from run {from}")]
+    Reused { node: NodeId, from: RunId },
     #[error("{0}")]
     CannotContinue(String),
 }
@@ -108,13 +110,13 @@ impl Refusal {
             Self::UnknownRun(_) | Self::NoRunHere | Self::AmbiguousRun { .. } => {
                 "`zuno runs list` shows the runs"
             }
-            Self::Owned(_) => "wait for it, or stop it; `zuno runs show` follows a live run",
+            Self::Owned(_) => "wait for it, or stop it; `zuno runs show` shows a live run too",
             Self::DamagedJournal { .. } => "restore the line from a backup, or start a new run",
             Self::NeverStarted(_) => "nothing was sent; start the run again",
             Self::Io { .. } | Self::Unknown { .. } | Self::Skill { .. } | Self::Http(_) => {
                 return None;
             }
-            Self::Interrupted | Self::CannotContinue(_) => return None,
+            Self::Interrupted | Self::Reused { .. } | Self::CannotContinue(_) => return None,
         })
     }
 }

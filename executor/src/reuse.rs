@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde_json::json;
 use zuno_schema::event::{Cause, Input, Outcome, SessionStarted};
 use zuno_schema::plan::Routing;
+use zuno_schema::tool::Tool;
 use zuno_schema::{Digest, RunId};
 
 use crate::authority::Authority;
@@ -14,13 +15,18 @@ use crate::run::Setup;
 use crate::session::system_prompt;
 use crate::state::RunState;
 
-/// The completed nodes of an earlier run, by the digest of their inputs.
+/// The completed nodes of an earlier run, by the digest of their inputs. One that was refused an
+/// ask is left out, since this time the answer may be yes.
 #[derive(Default)]
 pub(crate) struct Reusable(HashMap<Digest, (RunId, Outcome)>);
 
 impl Reusable {
     pub(crate) fn of(earlier: &RunState) -> Self {
-        let completed = earlier.nodes.values().filter(|node| node.result.outcome.is_completed());
+        let was_refused =
+            |id| earlier.family(id).any(|(_, it)| it.denials.iter().any(|it| it.asked));
+        let completed = earlier.nodes.values().filter(|node| {
+            node.result.outcome.is_completed() && !node.session.as_ref().is_some_and(was_refused)
+        });
         let entry = |outcome: &Outcome| (earlier.started.run.clone(), outcome.clone());
         Self(
             completed
@@ -29,13 +35,17 @@ impl Reusable {
         )
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub(crate) fn find(&self, inputs: &Digest) -> Option<(RunId, Outcome)> {
         self.0.get(inputs).cloned()
     }
 }
 
-/// Covers all that a node is given: its route, prompts, tools and rules, attachments, and the
-/// outputs of its dependencies.
+/// Covers all that a node is given: its route, prompts, tools, rules and sandbox, attachments,
+/// and the outputs of its dependencies.
 pub(crate) fn digest(
     setup: &Setup,
     cause: &Cause,
@@ -46,17 +56,21 @@ pub(crate) fn digest(
     let session = SessionStarted {
         agent: authority.name.clone(),
         cause: cause.clone(),
+        intent: None,
         routing: routing.clone(),
         tools: authority.identities(),
         skills: authority.agent.required_skills.clone(),
     };
     let model = &setup.plan.models[&routing.route.model];
+    let is_sandboxed = authority.can_edit() || authority.tools.contains(&Tool::Shell);
     Digest::of_json(&json!({
         "route": routing.route,
         "wire": [model.wire_id, model.api],
         "system": system_prompt(&setup.plan, &session),
         "tools": session.tools,
         "rules": authority.agent.rules,
+        "inherited rules": Vec::from_iter(authority.ancestors.iter().map(|(_, it)| &it.rules)),
+        "sandbox": is_sandboxed.then_some(&setup.plan.sandbox),
         "steps": authority.agent.steps,
         "input": input,
     }))

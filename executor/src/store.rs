@@ -17,6 +17,7 @@ use crate::{Refusal, files, load_plan};
 
 const PLAN: &str = "plan.json";
 const JOURNAL: &str = "journal.jsonl";
+const LAST: &str = "last";
 
 #[derive(Clone, Debug)]
 pub struct Store {
@@ -87,20 +88,44 @@ impl Store {
 
     /// The run that `name` means: an id, a unique prefix of one, or `last` in `workspace`.
     pub fn find(&self, name: &str, workspace: &Path) -> Result<RunId, Refusal> {
-        let mut runs = self.list()?;
-        if name == "last" {
-            let ran_here = |run: &RunId| {
-                matches!(self.first_record(run).map(|record| record.event),
-                    Some(Event::RunStarted(started)) if Path::new(&started.workspace) == workspace)
-            };
-            return runs.into_iter().rfind(ran_here).ok_or(Refusal::NoRunHere);
+        if name == LAST {
+            return self.last(workspace, |_| true)?.ok_or(Refusal::NoRunHere);
         }
+        let mut runs = self.list()?;
         runs.retain(|run| run.starts_with(name));
         match runs.len() {
             0 => Err(Refusal::UnknownRun(name.to_owned())),
             1 => Ok(runs.remove(0)),
             count => Err(Refusal::AmbiguousRun { prefix: name.to_owned(), count }),
         }
+    }
+
+    /// Like `find`, but `last` prefers a run of the same target.
+    pub fn find_to_reuse(
+        &self,
+        name: &str,
+        workspace: &Path,
+        target: &Target,
+    ) -> Result<RunId, Refusal> {
+        if name == LAST
+            && let Some(run) = self.last(workspace, |other| other == target)?
+        {
+            return Ok(run);
+        }
+        self.find(name, workspace)
+    }
+
+    fn last(
+        &self,
+        workspace: &Path,
+        fits: impl Fn(&Target) -> bool,
+    ) -> Result<Option<RunId>, Refusal> {
+        Ok(self.list()?.into_iter().rfind(|run| match self.first_record(run).map(|it| it.event) {
+            Some(Event::RunStarted(it)) => {
+                Path::new(&it.workspace) == workspace && fits(&it.target)
+            }
+            _ => false,
+        }))
     }
 
     pub fn state(&self, run: &RunId) -> Result<RunState, Refusal> {

@@ -1,7 +1,7 @@
 //! `zuno exec`, `zuno run` and `zuno resume`.
 
 use std::collections::BTreeMap;
-use std::io::{self, Read};
+use std::io::{self, IsTerminal, Read};
 use std::rc::Rc;
 
 use tokio::signal::unix::{SignalKind, signal};
@@ -62,7 +62,7 @@ fn start(
     let start = Start {
         reuse: work
             .reuse
-            .map(|name| Ok::<_, Fault>(super::store()?.find(&name, &workspace)?))
+            .map(|name| Ok::<_, Fault>(super::store()?.find_to_reuse(&name, &workspace, &target)?))
             .transpose()?,
         files: work.flags.files.clone(),
         skills: work.skills.into_iter().map(Into::into).collect(),
@@ -104,6 +104,7 @@ pub(crate) fn resume(args: ResumeArgs) -> Result<Exit, Fault> {
             .collect::<Result<_, Fault>>()?,
         session: args.session.map(Into::into),
         retry: args.retry,
+        skip: args.skip,
         flags: flags(&args.flags),
     };
     supervise(args.flags.format, Vec::new(), BTreeMap::new(), async |machine| {
@@ -158,7 +159,12 @@ fn supervise(
     let ended = super::block_on(async {
         tokio::select! {
             biased;
-            stop = watch_signals(&interrupt) => Err(stop),
+            watched = watch_signals(&interrupt) => Err(match watched {
+                Ok(()) => Fault::new("stopped at once")
+                    .exit(Exit::Interrupted)
+                    .help("go on with `zuno resume last`"),
+                Err(error) => Fault::new(format!("cannot listen for signals: {error}")),
+            }),
             ended = work(machine) => ended.map_err(Fault::from),
             never = progress.animate() => match never {},
         }
@@ -180,22 +186,21 @@ fn supervise(
 }
 
 /// The first signal stops the run in good order. This returns on the second.
-async fn watch_signals(interrupt: &CancellationToken) -> Fault {
-    let listen =
-        || Ok::<_, io::Error>((signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?));
-    let (mut ctrl_c, mut terminate) = match listen() {
-        Ok(signals) => signals,
-        Err(error) => return Fault::new(format!("cannot listen for signals: {error}")),
-    };
+async fn watch_signals(interrupt: &CancellationToken) -> io::Result<()> {
+    let (mut ctrl_c, mut terminate) =
+        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    // Under `nohup` a hang-up is to be ignored, and standard error is then no terminal.
+    let mut hangup =
+        io::stderr().is_terminal().then(|| signal(SignalKind::hangup())).transpose()?;
     loop {
-        tokio::select! {
-            _ = ctrl_c.recv() => {}
-            _ = terminate.recv() => {}
-        }
-        if interrupt.is_cancelled() {
-            return Fault::new("stopped at once")
-                .exit(Exit::Interrupted)
-                .help("go on with `zuno resume last`");
+        let is_insistent = tokio::select! {
+            _ = ctrl_c.recv() => interrupt.is_cancelled(),
+            _ = terminate.recv() => interrupt.is_cancelled(),
+            // A closing terminal sends several.
+            Some(()) = async { hangup.as_mut()?.recv().await } => false,
+        };
+        if is_insistent {
+            return Ok(());
         }
         interrupt.cancel();
     }

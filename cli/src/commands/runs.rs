@@ -40,7 +40,8 @@ pub(crate) fn run(command: RunsCommand) -> Result<Exit, Fault> {
 fn list(format: Format) -> Result<(), Fault> {
     let store = super::store()?;
     let mut runs = Vec::new();
-    for run in store.list().map_err(failed)?.iter().rev() {
+    let ids = store.list().map_err(failed)?;
+    for run in ids.iter().rev() {
         match store.state(run) {
             Ok(state) => runs.push(RunView::brief(&state, store.is_live(run))),
             Err(refusal) => terminal::warn(&refusal.to_string()),
@@ -48,7 +49,7 @@ fn list(format: Format) -> Result<(), Fault> {
     }
     match format {
         Format::Json => terminal::json(&serde_json::json!({ "runs": runs })),
-        Format::Text if runs.is_empty() => terminal::err("There are no runs yet.\n"),
+        Format::Text if ids.is_empty() => terminal::err("There are no runs yet.\n"),
         Format::Text => terminal::out(&view::run::list(&runs)),
     }
     Ok(())
@@ -57,14 +58,13 @@ fn list(format: Format) -> Result<(), Fault> {
 fn show(run: &StoredRun, session: Option<String>, format: ShowFormat) -> Result<(), Fault> {
     match (find_session(run, session)?, format) {
         (_, ShowFormat::Html) => terminal::out(&view::html::page(run)),
-        (None, ShowFormat::Text) => terminal::out(&view::run::show(&RunView::full(run))),
+        (None, ShowFormat::Text) => terminal::out(&view::run::show(run)),
         (None, ShowFormat::Json) => terminal::json(&RunView::full(run)),
         (Some(id), ShowFormat::Text) => {
             terminal::out(&view::transcript::text(&view::transcript::of(run, &id)))
         }
         (Some(id), ShowFormat::Json) => {
-            let mut session =
-                serde_json::json!(SessionView::new(&id, &run.state.sessions[&id], 0, run.live));
+            let mut session = serde_json::json!(SessionView::new(run, &id));
             session["transcript"] = serde_json::json!(view::transcript::of(run, &id));
             terminal::json(&session);
         }

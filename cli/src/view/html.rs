@@ -1,12 +1,16 @@
 //! A run as one self-contained page. It has no script, and every text passes through `Text`.
 
 use std::fmt::{self, Display};
+use std::time::Duration;
 
 use zuno_diagnostics::text::{printable, shorten};
 use zuno_executor::StoredRun;
+use zuno_schema::WorkflowName;
+use zuno_schema::event::{Caller, Cause, Outcome, Target};
 use zuno_schema::plan::Workflow;
 
-use super::run::{Details, RunView, SESSION_COLUMNS, SessionView, millis_between, rows};
+use super::run::{RunView, SessionView, Standing, rows};
+use super::tree::{self, label};
 use super::{cost, plan, tokens, transcript};
 
 const STYLE: &str = include_str!("html.css");
@@ -44,21 +48,14 @@ pub(crate) fn page(run: &StoredRun) -> String {
     body.extend(
         view.error.iter().map(|error| format!("<pre class=\"error\">{}</pre>\n", Text(error))),
     );
-    let output = run
-        .state
-        .finished
-        .as_ref()
-        .map(|finished| finished.outcome.text())
-        .filter(|text| !text.is_empty());
+    let output = run.state.outcome.as_ref().map(Outcome::text).filter(|text| !text.is_empty());
     body.extend(output.map(|text| format!("<h2>Output</h2>\n<pre>{}</pre>\n", Text(text))));
     if let Some(details) = &view.details {
-        body.extend(run.workflow().map(|workflow| {
-            format!("<h2>Workflow</h2>\n<div class=\"scroll\">{}</div>\n", dag(workflow, details))
-        }));
+        body.extend(workflows(run));
         body += &format!("<h2>Timeline</h2>\n{}", timeline(run, &details.sessions));
         body += &format!(
             "<h2>Sessions</h2>\n{}",
-            table(SESSION_COLUMNS, rows(&details.sessions, &details.nodes))
+            table(tree::COLUMNS, rows(run).iter().map(tree::Row::cells))
         );
         let agents = run
             .state
@@ -98,7 +95,26 @@ fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [Stri
     )
 }
 
-fn dag(workflow: &Workflow, details: &Details) -> String {
+/// A graph for the run's own workflow, and for each that a model started.
+fn workflows(run: &StoredRun) -> impl Iterator<Item = String> {
+    let mut started: Vec<(&Option<Caller>, &WorkflowName)> = Vec::new();
+    if let Target::Workflow(name) = &run.state.started.target {
+        started.push((&None, name));
+    }
+    for session in run.state.sessions.values() {
+        if let Cause::Node { caller, workflow, .. } = &session.started.cause
+            && !started.contains(&(caller, workflow))
+        {
+            started.push((caller, workflow));
+        }
+    }
+    started.into_iter().filter_map(|(caller, name)| {
+        let graph = dag(run, caller, run.plan.workflows.get(name)?);
+        Some(format!("<h2>Workflow {}</h2>\n<div class=\"scroll\">{graph}</div>\n", Text(name)))
+    })
+}
+
+fn dag(run: &StoredRun, caller: &Option<Caller>, workflow: &Workflow) -> String {
     let stages = plan::stages(workflow);
     let corner = |index: usize| {
         let row = stages[..index].iter().filter(|stage| **stage == stages[index]).count();
@@ -107,28 +123,18 @@ fn dag(workflow: &Workflow, details: &Details) -> String {
     let mut shapes = String::new();
     for (index, dependencies) in workflow.dependencies().iter().enumerate() {
         for before in dependencies {
-            let ((x1, y1), (x2, y2)) = (corner(*before), corner(index));
-            let (x1, y1, y2) = (x1 + BOX.0, y1 + BOX.1 / 2, y2 + BOX.1 / 2);
-            let bend = x1.midpoint(x2);
-            shapes += &format!(
-                "<path d=\"M{x1} {y1} C{bend} {y1} {bend} {y2} {x2} {y2} m-7 -4 l7 4 l-7 4\"/>\n"
-            );
+            shapes += &edge(corner(*before), corner(index));
         }
     }
     for (index, node) in workflow.nodes.iter().enumerate() {
-        let ended = details
-            .nodes
-            .iter()
-            .find(|it| it.id == node.id)
-            .map(|it| it.outcome.status.to_string());
-        let begun = || {
-            details
-                .sessions
-                .iter()
-                .find(|it| it.node.as_ref() == Some(&node.id))
-                .map(|it| it.status.to_string())
-        };
-        let status = ended.or_else(begun).unwrap_or_else(|| "waiting".to_owned());
+        let ended = run.state.nodes.get(&(caller.clone(), node.id.clone()));
+        let begun = run.state.sessions.values().find(|session| {
+            let cause = &session.started.cause;
+            (cause.caller(), cause.node()) == (caller.as_ref(), Some(&node.id))
+        });
+        let status = (ended.map(|it| Standing::Ended(it.result.outcome.status)))
+            .or(begun.map(|it| Standing::of_session(it, run.live)))
+            .map_or("waiting".to_owned(), |status| status.to_string());
         let (x, y) = corner(index);
         shapes += &format!(
             "<g class=\"{status}\" transform=\"translate({x} {y})\"><title>{}</title><rect width=\"{}\" height=\"{}\" rx=\"6\"/>\
@@ -142,29 +148,41 @@ fn dag(workflow: &Workflow, details: &Details) -> String {
     }
     let (width, height) = (0..stages.len())
         .map(corner)
-        .fold((0, 0), |(w, h), (x, y)| (w.max(x + BOX.0 + 2), h.max(y + BOX.1 + 2)));
+        .fold((0, 0), |(w, h), (x, y)| (w.max(x + BOX.0 + 2), h.max(y + CELL.1)));
     format!(
         "<svg width=\"{width}\" height=\"{height}\" role=\"img\" aria-label=\"The workflow's nodes and their dependencies\">\n{shapes}</svg>"
     )
 }
 
+/// An edge that skips a column passes between the rows, where it cannot seem to leave another box.
+fn edge((x1, y1): (usize, usize), (x2, y2): (usize, usize)) -> String {
+    let gap = CELL.0 - BOX.0;
+    let curve = |x: usize, from: usize, to: usize| {
+        format!("C{0} {from} {0} {to} {1} {to}", x + gap / 2, x + gap)
+    };
+    let (x1, between_rows) = (x1 + BOX.0, y1 + BOX.1.midpoint(CELL.1));
+    let (y1, y2) = (y1 + BOX.1 / 2, y2 + BOX.1 / 2);
+    let way = match x2 - gap {
+        last if last == x1 => curve(x1, y1, y2),
+        last => {
+            format!("{} H{last} {}", curve(x1, y1, between_rows), curve(last, between_rows, y2))
+        }
+    };
+    format!("<path d=\"M{x1} {y1} {way} m-7 -4 l7 4 l-7 4\"/>\n")
+}
+
 fn timeline(run: &StoredRun, sessions: &[SessionView]) -> String {
-    let start = run.state.start_time;
-    let total = sessions
-        .iter()
-        .map(|it| millis_between(start, it.started) + it.duration_ms)
-        .max()
-        .unwrap_or(0)
-        .max(1);
-    let percent = |millis: u64| millis as f64 * 100.0 / total as f64;
+    let total = run.state.running_time.max(Duration::from_millis(1));
+    let percent = |time: Duration| 100.0 * time.div_duration_f64(total);
     let lane = |session: &SessionView| {
+        let span = &run.state.sessions[&session.id].span;
         format!(
             "<span>{}</span><div><div class=\"bar {}\" style=\"margin-left:{:.1}%;width:{:.1}%\"></div></div><span>{}</span>\n",
-            Text(&session.label),
+            Text(label(&run.state.sessions[&session.id])),
             session.status,
-            percent(millis_between(start, session.started)),
-            percent(session.duration_ms),
-            super::time(std::time::Duration::from_millis(session.duration_ms)),
+            percent(span.start),
+            percent(span.end - span.start),
+            super::time(Duration::from_millis(session.duration_ms)),
         )
     };
     format!("<div class=\"timeline\">\n{}</div>\n", String::from_iter(sessions.iter().map(lane)))
@@ -182,7 +200,7 @@ fn conversation(run: &StoredRun, session: &SessionView) -> String {
     format!(
         "<details><summary>{}: {} <span class=\"badge {status}\">{status}</span></summary>\n{}</details>\n",
         Text(&session.id),
-        Text(session.label.trim_start()),
+        Text(label(&run.state.sessions[&session.id])),
         String::from_iter(transcript::of(run, &session.id).iter().map(entry)),
         status = session.status,
     )

@@ -12,6 +12,7 @@ pub(crate) mod run;
 pub(crate) mod summary;
 pub(crate) mod table;
 pub(crate) mod transcript;
+mod tree;
 
 use std::fmt::Display;
 use std::time::Duration;
@@ -58,6 +59,6 @@ fn time(duration: Duration) -> String {
     }
 }
 
-fn denial(Denial { agent, tool, resource, reason }: &Denial) -> String {
+fn denial(Denial { agent, tool, resource, reason, .. }: &Denial) -> String {
     one_line(&format!("denied: `{agent}` calling {tool} on `{resource}`: {reason}"))
 }

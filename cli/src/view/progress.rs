@@ -4,20 +4,19 @@ use std::cell::{Cell, RefCell};
 use std::convert::Infallible;
 use std::io::{self, IsTerminal};
 use std::pin::Pin;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use console::{Term, truncate_str};
 use indicatif::{ProgressBar, ProgressStyle};
-use jiff::Timestamp;
 use tokio::sync::Mutex;
 use zuno_diagnostics::text::{one_line, shorten};
 use zuno_executor::Host;
 use zuno_executor::state::RunState;
 use zuno_schema::NodeId;
-use zuno_schema::event::{Event, NodeResult, Record, RequestStarted, Unsent};
+use zuno_schema::event::{Event, Record, RequestStarted, Unsent};
 
-use super::run::{SessionView, Standing, label, millis_between, rows, sessionless};
 use super::table::Table;
+use super::tree::{self, Row, label};
 use super::{list, or_dash, time};
 use crate::args::Format;
 use crate::terminal;
@@ -37,8 +36,8 @@ pub(crate) struct Progress {
 
 struct Live {
     bar: ProgressBar,
-    sessions: RefCell<Vec<SessionView>>,
-    ended: RefCell<Vec<NodeResult>>,
+    rows: RefCell<Vec<Row>>,
+    updated: Cell<Instant>,
 }
 
 impl Progress {
@@ -49,8 +48,8 @@ impl Progress {
             .with_style(ProgressStyle::with_template("{msg}").expect("the template is valid"));
         let live = (!bar.is_hidden() && !is_shared).then(|| Live {
             bar,
-            sessions: RefCell::default(),
-            ended: RefCell::default(),
+            rows: RefCell::default(),
+            updated: Cell::new(Instant::now()),
         });
         Self { format, nodes, live, requests_shown: Cell::new(0), asking: Mutex::new(()) }
     }
@@ -70,35 +69,32 @@ impl Progress {
 
     fn frame(&self, live: &Live) -> String {
         let (height, width) = Term::stderr().size();
-        let (mut sessions, ended) = (live.sessions.borrow_mut(), live.ended.borrow());
-        for session in sessions.iter_mut().filter(|session| session.status == Standing::Running) {
-            session.duration_ms = millis_between(session.started, Timestamp::now());
-        }
-        let has_begun = |id: &NodeId| {
-            sessions.iter().any(|it| it.node.as_ref() == Some(id))
-                || ended.iter().any(|it| it.id == *id)
-        };
-        let waiting =
-            self.nodes.iter().filter(|id| !has_begun(id)).map(|id| sessionless(id, "waiting"));
-        let activities = sessions
-            .iter()
-            .map(|it| if it.status == Standing::Running { it.activity.as_str() } else { "" });
-        let mut rows: Vec<_> = rows(&sessions, ended.iter())
-            .into_iter()
-            .chain(waiting)
-            .zip(activities.chain(std::iter::repeat("")))
-            .collect();
+        let mut rows = live.rows.borrow().clone();
+        rows.iter_mut().for_each(|row| row.advance(live.updated.get().elapsed()));
 
         // On a short screen, what is at work stays.
         let room = usize::from(height).saturating_sub(3).max(1);
         let hidden = rows.len().saturating_sub(room);
-        if hidden > 0 {
-            rows.sort_by_key(|(_, activity)| activity.is_empty());
-            rows.truncate(room);
-        }
+        rows.extract_if(.., |row| row.activity.is_none()).take(hidden).for_each(drop);
+        rows.truncate(room);
+
+        // On a narrow one, names are cut and the tokens go.
+        let (longest, has_tokens) =
+            if width < 120 { (usize::from(width) / 5, false) } else { (40, true) };
         let mut table = Table::headless();
-        for ([id, agent, status, model, time, tokens, cost], activity) in rows {
-            table.row([id, agent, status, model, time, tokens, cost, shorten(activity, 60)]);
+        for row in rows {
+            let [id, name, status, model, time, tokens, cost] = row.cells();
+            let used = if has_tokens { format!("{tokens}  {cost}") } else { cost };
+            let activity = shorten(&row.activity.unwrap_or_default(), 60);
+            table.row([
+                id,
+                shorten(&name, longest),
+                status,
+                shorten(&model, longest),
+                time,
+                used,
+                activity,
+            ]);
         }
         let table = table.unwrapped();
         let lines = table
@@ -184,10 +180,8 @@ impl Host for Progress {
             self.above_tree(|| terminal::err(&news));
         }
         if let Some(live) = self.live.as_ref().filter(|_| !state.started.dry_run) {
-            live.sessions.replace(SessionView::all(state, true));
-            if let Event::NodeFinished { caller: None, node, .. } = &record.event {
-                live.ended.borrow_mut().push(node.clone());
-            }
+            live.rows.replace(tree::rows(state, &self.nodes, true));
+            live.updated.set(Instant::now());
         }
     }
 
@@ -195,9 +189,10 @@ impl Host for Progress {
         let answer = async move {
             let _turn = self.asking.lock().await;
             self.live.iter().for_each(|live| live.bar.set_message(""));
-            self.above_tree(|| terminal::err(&format!("{} [y/N]\n", one_line(&question))));
-            let line = tokio::task::spawn_blocking(|| io::stdin().lines().next()).await;
-            matches!(line, Ok(Some(Ok(line))) if ["y", "yes"].contains(&line.trim().to_lowercase().as_str()))
+            let show =
+                || self.above_tree(|| terminal::err(&format!("{} [y/N]\n", one_line(&question))));
+            let line = terminal::answer_to(show).await.unwrap_or_default();
+            ["y", "yes"].contains(&line.trim().to_lowercase().as_str())
         };
         (io::stdin().is_terminal() && io::stderr().is_terminal()).then(|| Box::pin(answer) as _)
     }

@@ -8,13 +8,11 @@ use serde_json::Value;
 use zuno_diagnostics::text::{one_line, shorten};
 use zuno_executor::StoredRun;
 use zuno_executor::state::{RunState, SessionState};
-use zuno_schema::event::{
-    Cause, CouncilResult, Denial, Failure, NodeResult, Status, Target, Usage,
-};
+use zuno_schema::event::{CouncilResult, Denial, Failure, NodeResult, Status, Target, Usage};
 use zuno_schema::{AgentName, Digest, JobId, ModelId, NodeId, RunId, SessionId};
 
 use super::table::Table;
-use super::{cost, denial, time, tokens};
+use super::{cost, denial, time, tokens, tree};
 
 /// How something stands, which for a run without an owner may be other than how it ended.
 #[derive(Clone, Copy, PartialEq)]
@@ -28,6 +26,12 @@ pub(crate) enum Standing {
 impl Standing {
     fn of(status: Option<Status>, live: bool) -> Self {
         status.map_or(if live { Self::Running } else { Self::Interrupted }, Self::Ended)
+    }
+
+    pub(super) fn of_session(session: &SessionState, live: bool) -> Self {
+        let died_in_side_effect =
+            (!live && session.uncertain_call().is_some()).then_some(Status::Uncertain);
+        Self::of(session.outcome.as_ref().map(|it| it.status).or(died_in_side_effect), live)
     }
 }
 
@@ -81,10 +85,9 @@ pub(crate) struct Details {
 pub(crate) struct SessionView {
     pub id: SessionId,
     pub parent: Option<SessionId>,
-    #[serde(skip)]
-    pub label: String,
     pub agent: AgentName,
     pub node: Option<NodeId>,
+    pub intent: Option<String>,
     pub status: Standing,
     pub model: ModelId,
     pub reasoning: Option<String>,
@@ -93,8 +96,6 @@ pub(crate) struct SessionView {
     pub usage: Usage,
     pub denials: usize,
     pub error: Option<Failure>,
-    #[serde(skip)]
-    pub activity: String,
 }
 
 #[derive(Serialize)]
@@ -106,104 +107,47 @@ pub(crate) struct JobView {
     pub output: Value,
 }
 
-pub(super) fn millis_between(start: Timestamp, end: Timestamp) -> u64 {
-    end.duration_since(start).as_millis().try_into().unwrap_or(0)
+/// How long ago the latest event of a live run was.
+fn since_last_event(state: &RunState) -> Duration {
+    Timestamp::now().duration_since(state.last_time).try_into().unwrap_or_default()
 }
 
-/// What a session is called where a person reads of it.
-pub(super) fn label(session: &SessionState) -> String {
-    match &session.started.cause {
-        Cause::Node { node, .. } => format!("{node} ({})", session.started.agent),
-        Cause::Seat { .. } => format!("seat {}", session.started.agent),
-        _ => session.started.agent.to_string(),
-    }
+pub(super) fn working_time(state: &RunState, session: &SessionState, live: bool) -> Duration {
+    let unrecorded = || state.running_time - session.span.end + since_last_event(state);
+    session.working_time
+        + if live && session.outcome.is_none() { unrecorded() } else { Duration::ZERO }
 }
 
 impl SessionView {
-    pub(crate) fn new(id: &SessionId, session: &SessionState, depth: usize, live: bool) -> Self {
-        let died_in_side_effect =
-            (!live && session.uncertain_call().is_some()).then_some(Status::Uncertain);
-        let status = Standing::of(
-            session.outcome.as_ref().map(|it| it.status).or(died_in_side_effect),
-            live,
-        );
-        let end = if status == Standing::Running { Timestamp::now() } else { session.last_time };
+    pub(crate) fn new(run: &StoredRun, id: &SessionId) -> Self {
+        let session = &run.state.sessions[id];
         Self {
             id: id.clone(),
             parent: session.parent().cloned(),
-            label: "  ".repeat(depth) + &label(session),
             agent: session.started.agent.clone(),
             node: session.started.cause.node().cloned(),
-            status,
+            intent: session.started.intent.clone(),
+            status: Standing::of_session(session, run.live),
             model: session.route().model.clone(),
             reasoning: session.route().reasoning.clone(),
             started: session.start_time,
-            duration_ms: millis_between(session.start_time, end),
+            duration_ms: working_time(&run.state, session, run.live).as_millis() as u64,
             usage: session.usage,
             denials: session.denials.len(),
             error: session.outcome.as_ref().and_then(|outcome| outcome.error.clone()),
-            activity: session.activity.clone(),
         }
     }
-
-    pub(super) fn all(state: &RunState, live: bool) -> Vec<Self> {
-        state
-            .tree()
-            .into_iter()
-            .map(|(depth, id, session)| Self::new(id, session, depth, live))
-            .collect()
-    }
-
-    pub(super) fn cells(&self) -> [String; 7] {
-        let route = self
-            .reasoning
-            .as_ref()
-            .map_or_else(|| self.model.to_string(), |it| format!("{} ({it})", self.model));
-        let duration = time(Duration::from_millis(self.duration_ms));
-        [
-            self.id.to_string(),
-            self.label.clone(),
-            self.status.to_string(),
-            route,
-            duration,
-            tokens(&self.usage),
-            cost(&self.usage),
-        ]
-    }
-}
-
-pub(super) const SESSION_COLUMNS: [&str; 7] =
-    ["SESSION", "AGENT", "STATUS", "MODEL", "TIME", "TOKENS", "COST"];
-
-/// The row of a node that has no session.
-pub(super) fn sessionless(node: &NodeId, status: &str) -> [String; 7] {
-    ["-", node, status, "", "", "", ""].map(str::to_owned)
-}
-
-/// The sessions, then the nodes that ended without one.
-pub(super) fn rows<'a>(
-    sessions: &[SessionView],
-    nodes: impl IntoIterator<Item = &'a NodeResult>,
-) -> Vec<[String; 7]> {
-    let unworked = nodes.into_iter().filter(|node| {
-        sessions.iter().all(|it| it.parent.is_some() || it.node.as_ref() != Some(&node.id))
-    });
-    let unworked = unworked.map(|node| match &node.reused_from {
-        Some(_) => sessionless(&node.id, "reused"),
-        None => sessionless(&node.id, &node.outcome.status.to_string()),
-    });
-    sessions.iter().map(SessionView::cells).chain(unworked).collect()
 }
 
 impl RunView {
     pub(crate) fn brief(state: &RunState, live: bool) -> Self {
-        let (started, outcome) =
-            (&state.started, state.finished.as_ref().map(|finished| &finished.outcome));
+        let (started, outcome) = (&state.started, state.outcome.as_ref());
+        let unrecorded = if live { since_last_event(state) } else { Duration::ZERO };
         Self {
             run: started.run.clone(),
             status: Standing::of(outcome.map(|outcome| outcome.status), live),
             started: state.start_time,
-            duration_ms: state.running_time.as_millis() as u64,
+            duration_ms: (state.running_time + unrecorded).as_millis() as u64,
             workspace: started.workspace.clone(),
             digest: started.digest.clone(),
             agent: started.agent.clone(),
@@ -235,11 +179,15 @@ impl RunView {
         });
         let details = Details {
             output: state
-                .finished
+                .outcome
                 .as_ref()
-                .map(|finished| finished.outcome.output.clone())
+                .map(|outcome| outcome.output.clone())
                 .unwrap_or_default(),
-            sessions: SessionView::all(state, *live),
+            sessions: state
+                .tree()
+                .into_iter()
+                .map(|(_, id, _)| SessionView::new(run, id))
+                .collect(),
             nodes: template
                 .filter_map(|node| Some(state.nodes.get(&(None, node.id.clone()))?.result.clone()))
                 .collect(),
@@ -272,7 +220,13 @@ pub(crate) fn list(runs: &[RunView]) -> String {
     table.unwrapped()
 }
 
-pub(crate) fn show(run: &RunView) -> String {
+pub(super) fn rows(run: &StoredRun) -> Vec<tree::Row> {
+    let nodes = run.workflow().into_iter().flat_map(|workflow| &workflow.nodes);
+    tree::rows(&run.state, nodes.map(|node| &node.id), run.live)
+}
+
+pub(crate) fn show(stored: &StoredRun) -> String {
+    let run = RunView::full(stored);
     let mut facts = Table::headless();
     facts.row(["run", &run.run]);
     facts.row(["work", &run.title]);
@@ -281,17 +235,21 @@ pub(crate) fn show(run: &RunView) -> String {
     facts.row(["workspace", &run.workspace]);
     facts.row(["plan", run.digest.as_str()]);
     run.error.iter().for_each(|error| facts.row(["error", &error.message]));
-    let Some(Details { sessions, nodes, jobs, denials, .. }) = &run.details else {
+    let Some(Details { sessions, councils, jobs, denials, .. }) = &run.details else {
         return facts.to_string();
     };
 
-    let mut table = Table::new(SESSION_COLUMNS);
-    rows(sessions, nodes).into_iter().for_each(|row| table.row(row));
+    let table = tree::table(&rows(stored));
+    let seats = councils.iter().flat_map(|council| &council.seats);
+    let seats = seats.filter_map(|it| {
+        Some(one_line(&format!("seat {}: no report: {}", it.agent, it.outcome.error.as_ref()?)))
+    });
     let errors = sessions
         .iter()
         .filter_map(|it| Some(one_line(&format!("{}: {}", it.id, it.error.as_ref()?))));
     let jobs = jobs.iter().map(|job| format!("job {} of {}: {}", job.id, job.session, job.status));
     let notes: String = errors
+        .chain(seats)
         .chain(jobs)
         .chain(denials.iter().map(denial))
         .map(|line| format!("\n{line}"))

@@ -3,10 +3,10 @@
 use console::style;
 use zuno_diagnostics::text::{count, one_line};
 use zuno_executor::state::RunState;
-use zuno_schema::event::{FailureKind, RunFinished};
+use zuno_schema::event::{FailureKind, RunFinished, Status};
 
-use super::run::{RunView, SESSION_COLUMNS, SessionView, rows};
-use super::table::Table;
+use super::run::RunView;
+use super::tree;
 use crate::terminal::{foreign, warning};
 
 const MOST_DENIALS: usize = 20;
@@ -49,11 +49,9 @@ pub(crate) fn summary(state: &RunState, finished: &RunFinished) -> String {
     }
 
     let mut text = String::new();
-    let rows = rows(&SessionView::all(state, false), nodes);
+    let rows = tree::rows(state, nodes.map(|node| &node.id), false);
     if rows.len() > 1 {
-        let mut table = Table::new(SESSION_COLUMNS);
-        rows.into_iter().for_each(|row| table.row(row));
-        text += &format!("\n{}", table.unwrapped());
+        text += &format!("\n{}", tree::table(&rows).for_stderr());
     }
     text.extend(
         finished.denials.iter().take(MOST_DENIALS).map(|denial| super::denial(denial) + "\n"),
@@ -67,10 +65,14 @@ pub(crate) fn summary(state: &RunState, finished: &RunFinished) -> String {
     );
     text.extend(finished.warnings.iter().map(|message| warning(message)));
     text.extend(reuse_line);
-    text += &format!("Run {} {}: {}\n", run.run, run.status, run.totals());
+    text += &format!("Run {} {}: {}\n", run.run, finished.outcome.status, run.totals());
     text.extend(error_line);
     if error.is_some_and(|error| error.kind != FailureKind::ContextOverflow) {
-        text += &format!("To go on: zuno resume {}\n", run.run);
+        let uncertain = state.sessions.iter().find(|(_, it)| it.uncertain_call().is_some());
+        let uncertain = uncertain.filter(|_| finished.outcome.status == Status::Uncertain);
+        let choice =
+            uncertain.map(|(id, _)| format!(" --retry {id} (or --skip {id})")).unwrap_or_default();
+        text += &format!("To go on: zuno resume {}{choice}\n", run.run);
     }
     text
 }

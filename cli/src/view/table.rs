@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use console::{Alignment, measure_text_width, pad_str, style};
+use console::{Alignment, Term, measure_text_width, pad_str, style};
 use zuno_diagnostics::text::one_line;
 
 use crate::terminal;
@@ -56,6 +56,10 @@ impl<const N: usize> Table<N> {
     /// The table with no limit on its width.
     pub(crate) fn unwrapped(&self) -> String {
         self.render(None)
+    }
+
+    pub(crate) fn for_stderr(&self) -> String {
+        self.render(Term::stderr().size_checked().map(|(_, width)| width.into()))
     }
 
     fn render(&self, most: Option<usize>) -> String {

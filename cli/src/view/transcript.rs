@@ -3,7 +3,7 @@
 use serde::Serialize;
 use zuno_executor::StoredRun;
 use zuno_schema::SessionId;
-use zuno_schema::event::Event;
+use zuno_schema::event::{CallNumber, Event, ToolCall};
 
 use crate::terminal::foreign;
 
@@ -12,6 +12,8 @@ pub(crate) struct Entry {
     pub role: Role,
     /// The tool or the model.
     pub name: Option<String>,
+    /// Pairs a call with its result.
+    pub call: Option<CallNumber>,
     pub text: String,
 }
 
@@ -29,44 +31,50 @@ pub(crate) enum Role {
 
 impl Entry {
     pub(super) fn title(&self) -> String {
-        self.name
-            .as_ref()
-            .map_or_else(|| self.role.to_string(), |name| format!("{} {name}", self.role))
+        let name = self.name.as_ref().map(|name| format!(" {name}")).unwrap_or_default();
+        let number = self.call.map(|number| format!(" #{number}")).unwrap_or_default();
+        format!("{}{name}{number}", self.role)
     }
 }
 
 pub(crate) fn of(run: &StoredRun, session: &SessionId) -> Vec<Entry> {
-    let mut entries = Vec::new();
-    let mut add = |role, name: Option<&str>, text: &str| {
-        entries.push(Entry { role, name: name.map(str::to_owned), text: text.to_owned() })
+    let entry = |role, name: Option<&str>, text: &str| Entry {
+        role,
+        name: name.map(str::to_owned),
+        call: None,
+        text: text.to_owned(),
     };
+    let mut entries = Vec::new();
     let mut tool_by_call = Vec::new();
     for record in run.records.iter().filter(|record| record.session.as_ref() == Some(session)) {
         match &record.event {
-            Event::Assigned { input, .. } => add(Role::User, None, &input.text()),
+            Event::Assigned { input, .. } => entries.push(entry(Role::User, None, &input.text())),
             Event::Noted { input, .. } | Event::Compacted { input } => {
-                add(Role::Host, None, &input.text())
+                entries.push(entry(Role::Host, None, &input.text()))
             }
             Event::Response { turn, .. } => {
                 if !turn.text.is_empty() {
-                    add(Role::Assistant, Some(&turn.model), &turn.text);
+                    entries.push(entry(Role::Assistant, Some(&turn.model), &turn.text));
                 }
-                turn.calls
-                    .iter()
-                    .for_each(|call| add(Role::Call, Some(&call.name), &call.arguments));
-                tool_by_call.extend(turn.calls.iter().map(|call| call.name.as_str()));
+                for ToolCall { name, arguments, .. } in &turn.calls {
+                    entries.push(Entry {
+                        call: Some(tool_by_call.len()),
+                        ..entry(Role::Call, Some(name), arguments)
+                    });
+                    tool_by_call.push(name.as_str());
+                }
             }
             Event::ToolFinished { call, result } => {
-                add(
-                    if result.is_error { Role::Error } else { Role::Result },
-                    tool_by_call.get(*call).copied(),
-                    &result.text,
-                );
+                let role = if result.is_error { Role::Error } else { Role::Result };
+                let tool = tool_by_call.get(*call).copied();
+                entries.push(Entry { call: Some(*call), ..entry(role, tool, &result.text) });
             }
             Event::RequestFailed { model, error, .. } => {
-                add(Role::Error, Some(model), &error.message)
+                entries.push(entry(Role::Error, Some(model), &error.message))
             }
-            Event::Fallback { to, .. } => add(Role::Host, None, &format!("Falling back to {to}.")),
+            Event::Fallback { to, .. } => {
+                entries.push(entry(Role::Host, None, &format!("Falling back to {to}.")))
+            }
             _ => {}
         }
     }

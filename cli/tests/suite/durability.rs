@@ -137,6 +137,48 @@ fn a_side_effect_that_was_cut_short_is_repeated_only_when_asked() {
     assert_eq!(project.read("log"), "once\nonce\n");
 }
 
+/// A run that was killed while the `fixer` that its primary agent started was in a command.
+fn killed_in_a_childs_command() -> (Provider, Project) {
+    let provider = Provider::playing([
+        Answer::call("task", task("fixer", json!({}))),
+        Answer::call("shell", json!({ "command": "echo $$ > pid; echo once >> log; sleep 600" })),
+    ]);
+    let project = Project::on(&provider, json!({}));
+    let child = project.command(&format!("run go {ANY_KERNEL}")).spawn().unwrap();
+    wait_until(|| project.read("log") == "once\n");
+    signal(child, Signal::KILL);
+    wait_until(|| crate::sandbox::is_gone(&project.read("pid")));
+    (provider, project)
+}
+
+#[test]
+fn an_uncertain_call_can_be_skipped() {
+    let (provider, project) = killed_in_a_childs_command();
+    project.zuno("resume last").exits(1).says(&["--retry s1 (or --skip s1)"]);
+    project.zuno("resume last --skip s1").exits(0);
+    assert_has(&provider.requests()[2].results()[0], &["whether it took effect is unknown"]);
+    assert_eq!(project.read("log"), "once\n");
+}
+
+#[test]
+fn more_text_does_not_bury_a_childs_uncertain_call() {
+    let (provider, project) = killed_in_a_childs_command();
+    project.zuno("resume last more").exits(3).says(&["session s1 is uncertain"]);
+    project.zuno("resume last more --skip s1").exits(0);
+    assert_has(&provider.last().results()[0], &["interrupted", "task_id s1", "unfinished"]);
+    assert_eq!((provider.count(), project.read("log").as_str()), (3, "once\n"));
+}
+
+#[test]
+fn a_question_to_a_failed_node_is_not_taken_for_its_output() {
+    let provider = Provider::playing([Answer::error(401, "", "no"), Answer::text("ASIDE")]);
+    let project = Project::on(&provider, workflow(&CHAIN[..1]));
+    project.run("--workflow w").exits(1);
+    assert_eq!(project.zuno("resume last --session a why").exits(0).stdout, "ASIDE\n");
+    assert_eq!(project.zuno("runs show last --format json").json()["status"], "failed");
+    assert_eq!(project.zuno("resume last").exits(0).stdout, "done\n");
+}
+
 #[test]
 fn after_a_kill_a_running_job_is_uncertain_a_queued_one_cancelled_and_neither_replayed() {
     let job = ("task", task("explorer", json!({ "background": true })));
@@ -155,8 +197,10 @@ fn after_a_kill_a_running_job_is_uncertain_a_queued_one_cancelled_and_neither_re
         .events("job_finished");
     assert_eq!(
         (json!([ended[0]["status"], ended[1]["status"]]), provider.count()),
-        (json!(["uncertain", "cancelled"]), 3)
+        (json!(["uncertain", "cancelled"]), 4)
     );
+    let told = provider.last();
+    assert!(!told.is_child() && told.has("Status: uncertain") && told.has("Status: cancelled"));
 }
 
 #[test]
@@ -197,6 +241,28 @@ fn reuse_pays_only_for_what_changed() {
     assert!(provider.last().has("out-b"));
     project.run("--workflow w --reuse last --model p/small").exits(0);
     assert_eq!(provider.count(), 7);
+}
+
+#[test]
+fn a_node_is_not_reused_where_it_might_now_do_more() {
+    let provider = Provider::new(|request| match request.turn() {
+        0 => Answer::call("read", json!({ "filePath": ".env" })),
+        _ => Answer::text("done"),
+    });
+    let project = Project::on(&provider, workflow(&CHAIN[..1]));
+    project.write(".env", "A=1").run("--workflow w").exits(0);
+    project.run("--workflow w --reuse last --yes").exits(0);
+    assert_eq!(provider.last().results(), ["1: A=1\n"]);
+
+    project.run("--agent plan").exits(0);
+    let before = provider.count();
+    project.run("--workflow w --reuse last").exits(0);
+    assert_eq!(provider.count(), before, "`last` is the last run of the same workflow");
+
+    let rules = json!({ "permission": { "rules": { "read": { "x": "deny" } } } });
+    project.write("zuno.jsonc", json!({ "agents": { "orchestrator": rules } }).to_string());
+    project.run("--workflow w --reuse last").exits(0);
+    assert_eq!(provider.count(), before + 2, "the parent's rules bind the node");
 }
 
 #[test]
@@ -285,7 +351,7 @@ fn a_run_can_be_inspected_and_its_text_stays_text() {
     project
         .zuno("runs show last --session a")
         .exits(0)
-        .says(&["[call write]", "<script>"])
+        .says(&["[call write #0]", "<script>"])
         .never_says("\u{1b}");
     project
         .zuno("runs show last --format html")
@@ -440,5 +506,5 @@ fn a_plan_and_a_journal_of_format_1_still_open() {
         &fixture.join("shown.json"),
         &project.zuno("runs show fixture --format json").exits(0).stdout,
     );
-    project.zuno("runs show fixture --session main").exits(0).says(&["[call workflow]"]);
+    project.zuno("runs show fixture --session main").exits(0).says(&["[call workflow #2]"]);
 }

@@ -39,21 +39,13 @@ pub(crate) async fn run<'a>(
         seats_due: began + Duration::from_millis(total - reserve),
     };
 
-    let seats = stream::iter(&council.seats).map(|seat| sitting.seat(seat));
-    let seats: Vec<_> = seats.buffered(council.max_parallel.count()).collect().await;
-    let result = CouncilResult {
-        deadline_ms: total,
-        seat_phase_ms: total - reserve,
-        synthesis_timeout_ms: reserve,
-        quorum: council.quorum.count(),
-        accepted: seats.iter().filter(|seat| seat.outcome.is_completed()).count(),
-        seats,
+    // Once the synthesis has begun, the reports that it was given stand.
+    let synthesis = Cause::Synthesis { caller: parent.caller.clone() };
+    let recorded = run.state().councils.get(&parent.caller).cloned();
+    let result = match recorded.filter(|_| run.state().session_for(&synthesis).is_some()) {
+        Some(result) => result,
+        None => sitting.hear_seats().await,
     };
-    run.emit(
-        None,
-        Event::CouncilFinished { caller: parent.caller.clone(), result: result.clone() },
-    );
-
     let roll = report::roll_call(&result);
     let answer = if result.accepted < result.quorum {
         let tally = format!(
@@ -95,6 +87,26 @@ async fn until<T>(cancel: &Cancel, due: Instant, what: &str, work: impl Future<O
 impl Sitting<'_, '_> {
     fn cause(&self, seat: &AgentName, attempt: usize) -> Cause {
         Cause::Seat { caller: self.parent.caller.clone(), seat: seat.clone(), attempt }
+    }
+
+    async fn hear_seats(&self) -> CouncilResult {
+        let Self { run, parent, council, .. } = *self;
+        let seats = stream::iter(&council.seats).map(|seat| self.seat(seat));
+        let seats: Vec<_> = seats.buffered(council.max_parallel.count()).collect().await;
+        let (total, reserve) = (council.deadline_ms.get(), council.synthesis_timeout_ms.get());
+        let result = CouncilResult {
+            deadline_ms: total,
+            seat_phase_ms: total - reserve,
+            synthesis_timeout_ms: reserve,
+            quorum: council.quorum.count(),
+            accepted: seats.iter().filter(|seat| seat.outcome.is_completed()).count(),
+            seats,
+        };
+        run.emit(
+            None,
+            Event::CouncilFinished { caller: parent.caller.clone(), result: result.clone() },
+        );
+        result
     }
 
     async fn seat(&self, seat: &AgentName) -> SeatResult {

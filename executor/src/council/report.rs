@@ -21,7 +21,8 @@ pub(super) fn parse(text: &str) -> Result<Value, String> {
         return Err(format!("it is longer than {LARGEST_REPORT} bytes"));
     }
     let json = Value::Object(
-        serde_json::from_str(text).map_err(|error| format!("it is not a JSON object ({error})"))?,
+        serde_json::from_str(crate::session::unfenced(text))
+            .map_err(|error| format!("it is not a JSON object ({error})"))?,
     );
     let report: Report =
         serde_path_to_error::deserialize(&json).map_err(|error| error.to_string())?;

@@ -1,6 +1,7 @@
 //! Starts and resumes runs: everything between a plan and its last event.
 
 mod input;
+mod loose_ends;
 mod preflight;
 mod reach;
 mod resume;
@@ -130,6 +131,8 @@ pub(crate) async fn start_with(
         setup.reusable = Reusable::of(earlier);
         let drift = reuse::drift(earlier, &setup.workspace, commit.as_deref(), &setup.runs_folder);
         let run = &earlier.started.run;
+        warnings
+            .extend(setup.reusable.is_empty().then(|| format!("run {run} has no node to reuse")));
         warnings.extend(drift.map(|how| {
             format!(
                 "the workspace has changed since run {run} ({how}), so reused results may be stale"

@@ -8,7 +8,7 @@ use zuno_schema::plan::Plan;
 use zuno_schema::{RunId, SessionId};
 
 use super::preflight::{self, Goal};
-use super::{Ending, Flags, Machine, commit_of, drive, input, pursue_target};
+use super::{Ending, Flags, Machine, commit_of, drive, input, loose_ends, pursue_target};
 use crate::authority::Authority;
 use crate::cancel::Cancel;
 use crate::reuse::Reusable;
@@ -27,13 +27,23 @@ pub struct Resume {
     pub session: Option<SessionId>,
     /// Nodes or sessions whose uncertain call may be made again.
     pub retry: Vec<String>,
+    /// Nodes or sessions that go on without their uncertain call.
+    pub skip: Vec<String>,
     /// Here a limit may be raised.
     pub flags: Flags,
 }
 
+/// Text that `resume` gave to a session.
+struct FollowUp {
+    number: usize,
+    session: SessionId,
+    /// Absent if an earlier process gave it.
+    input: Option<Input>,
+}
+
 /// The final state always has `finished` set.
 pub async fn resume(resume: Resume, machine: Machine) -> Result<RunState, Refusal> {
-    let Resume { run: id, text, files, session, retry, flags } = resume;
+    let Resume { run: id, text, files, session, retry, skip, flags } = resume;
     let (plan, state, journal) = machine.store.reopen(&id)?;
     fits_plan(&state, &plan).map_err(Refusal::BrokenInvariant)?;
     let started = state.started.clone();
@@ -41,13 +51,14 @@ pub async fn resume(resume: Resume, machine: Machine) -> Result<RunState, Refusa
     workspace
         .read_dir()
         .map_err(|error| Refusal::io("enter the run's workspace", &workspace, error))?;
-    let retries = retries(&state, &retry)?;
+    let (retries, skips) = (covered(&state, &retry)?, covered(&state, &skip)?);
     let follow_up = match text {
-        Some(text) => Some((
-            addressee(&state, session, &retries)?,
-            input::gather(Some(text), &files, &workspace)?,
-        )),
-        None => None,
+        Some(text) => Some(FollowUp {
+            number: state.follow_ups.len() + 1,
+            session: addressee(&state, session, &(&retries | &skips))?,
+            input: Some(input::gather(Some(text), &files, &workspace)?),
+        }),
+        None => unfinished_follow_up(&state),
     };
     let settings = Settings {
         budget: flags.replace(&state.settings.budget),
@@ -64,7 +75,7 @@ pub async fn resume(resume: Resume, machine: Machine) -> Result<RunState, Refusa
         warnings.push(format!("the workspace is at commit {now}, and the run began at {was}"));
     }
 
-    let input = follow_up.as_ref().map_or(&started.input, |(_, input)| input);
+    let input = follow_up.as_ref().and_then(|it| it.input.as_ref()).unwrap_or(&started.input);
     let goal =
         Goal { agent: &started.agent, target: &started.target, input, skills: &[], dry_run: false };
     let mut setup =
@@ -76,11 +87,19 @@ pub async fn resume(resume: Resume, machine: Machine) -> Result<RunState, Refusa
     setup.reusable = earlier.as_ref().map(Reusable::of).unwrap_or_default();
 
     let run = Run::take_over(setup, state, Some(journal));
+    let aside = follow_up.as_ref().map(|it| it.session.clone()).filter(|id| id.as_str() != PRIMARY);
     run.emit(
         None,
-        Event::RunResumed { run: id, format: event::FORMAT, digest: started.digest, settings },
+        Event::RunResumed {
+            run: id,
+            format: event::FORMAT,
+            digest: started.digest,
+            settings,
+            aside,
+        },
     );
-    warnings.extend(settle_jobs(&run));
+    warnings.extend(loose_ends::settle_jobs(&run));
+    loose_ends::skip_uncertain_calls(&run, &skips);
     drive(&run, warnings, &machine.interrupt, async |cancel| go_on(&run, follow_up, cancel).await)
         .await;
     Ok(run.into_state())
@@ -99,132 +118,92 @@ fn fits_plan(state: &RunState, plan: &Plan) -> Result<(), String> {
     Ok(())
 }
 
-/// The session, then its parent, and so on up.
-fn lineage<'s>(
-    state: &'s RunState,
-    id: &SessionId,
-) -> impl Iterator<Item = (&'s SessionId, &'s SessionState)> {
-    std::iter::successors(state.sessions.get_key_value(id), |(_, session)| {
-        state.sessions.get_key_value(session.parent()?)
-    })
-}
-
 /// The sessions that the names cover, children included.
-fn retries(state: &RunState, names: &[String]) -> Result<HashSet<SessionId>, Refusal> {
+fn covered(state: &RunState, names: &[String]) -> Result<HashSet<SessionId>, Refusal> {
+    let named = state.sessions.iter().flat_map(|(id, session)| {
+        let role = match &session.started.cause {
+            Cause::Seat { seat, .. } => Some(seat.as_str()),
+            cause => cause.node().map(|node| node.as_str()),
+        };
+        role.into_iter().chain([id.as_str()]).map(move |name| (name, id))
+    });
     let mut covered = HashSet::new();
     for name in names {
-        let is_named = |(id, session): (&SessionId, &SessionState)| {
-            id.as_str() == name
-                || session.started.cause.node().is_some_and(|node| node.as_str() == name)
-        };
-        let found: Vec<_> =
-            state.sessions.keys().filter(|id| lineage(state, id).any(is_named)).cloned().collect();
-        if found.is_empty() {
-            let nodes = state
-                .sessions
-                .values()
-                .filter_map(|session| session.started.cause.node())
-                .map(ToString::to_string);
-            return Err(Refusal::unknown(
-                "node or session",
-                name,
-                nodes.chain(state.sessions.keys().map(ToString::to_string)),
-            ));
+        let mut roots = named.clone().filter(|(known, _)| known == name).peekable();
+        if roots.peek().is_none() {
+            return Err(Refusal::unknown("node or session", name, named.map(|(name, _)| name)));
         }
-        covered.extend(found);
+        covered.extend(roots.flat_map(|(_, root)| state.family(root)).map(|(id, _)| id.clone()));
     }
     Ok(covered)
 }
 
+/// New text ends a session's open calls, so none may be uncertain unless the user has `checked` it.
 fn addressee(
     state: &RunState,
     named: Option<SessionId>,
-    retries: &HashSet<SessionId>,
+    checked: &HashSet<SessionId>,
 ) -> Result<SessionId, Refusal> {
     let refuse = |message: String| Err(Refusal::CannotContinue(message));
     if named.is_none() && !state.sessions.contains_key(PRIMARY) {
         return refuse("this run has no primary session; name one with `--session` (`zuno runs show` lists them)".to_owned());
     }
     let (id, session) = state.find_session(named.as_deref().unwrap_or(PRIMARY))?;
-    match session.uncertain_call() {
-        _ if matches!(session.started.cause, Cause::Synthesis { .. }) => {
-            refuse(format!("session {id} is a council's synthesis, not an agent"))
-        }
-        Some((tool, subject)) if !retries.contains(id) => refuse(format!(
-            "session {id} is uncertain: whether `{tool} {subject}` took effect is unknown; check, then add `--retry {id}`"
+    if matches!(session.started.cause, Cause::Synthesis { .. }) {
+        return refuse(format!("session {id} is a council's synthesis, not an agent"));
+    }
+    let callers = Vec::from_iter(
+        session.open_calls().map(|it| Caller { session: id.clone(), call: it.number }),
+    );
+    let below = callers.iter().flat_map(|caller| state.working_for(caller));
+    let mut unchecked =
+        [(id, session)].into_iter().chain(below).filter(|(id, _)| !checked.contains(*id));
+    match unchecked.find_map(|(id, session)| Some((id, session.uncertain_call()?.1))) {
+        Some((id, call)) => refuse(format!(
+            "session {id} is uncertain: whether `{call}` took effect is unknown; check, then add \
+             `--skip {id}`, or first resume with `--retry {id}` and no text"
         )),
-        _ => Ok(id.clone()),
+        None => Ok(id.clone()),
     }
 }
 
-/// A job that never began is cancelled, one that was running is uncertain, and neither is
-/// replayed. Returns a warning for each job whose report its parent never got.
-fn settle_jobs(run: &Run) -> Vec<String> {
-    let open: Vec<_> = run
-        .state()
-        .jobs
-        .iter()
-        .filter(|(_, job)| job.outcome.is_none())
-        .map(|(id, job)| (id.clone(), job.caller.clone()))
-        .collect();
-    for (job, caller) in open {
-        let outcome = Outcome::from(match run.state().has_begun(&caller) {
-            true => FailureKind::Uncertain
-                .because("the job was running when its process ended, and is not replayed"),
-            false => FailureKind::Cancelled.because("the job had not begun when its process ended"),
-        });
-        let stranded: Vec<_> = {
-            let state = run.state();
-            let is_part = |id| {
-                lineage(&state, id).any(|(_, session)| session.cause.caller() == Some(&caller))
-            };
-            state
-                .sessions
-                .iter()
-                .filter(|(id, it)| it.outcome.is_none() && is_part(*id))
-                .map(|(id, _)| id.clone())
-                .collect()
-        };
-        stranded.iter().for_each(|id| run.emit(Some(id), Event::SessionFinished(outcome.clone())));
-        run.emit(Some(&caller.session), Event::JobFinished { job, outcome });
-    }
-    let state = run.state();
-    let unheard = state.jobs.iter().filter(|(_, job)| !job.delivered);
-    let warn = |(id, job): (_, &crate::state::Job)| match job.outcome.as_ref()?.status {
-        Status::Completed if job.delivery == Delivery::Quiet => None,
-        Status::Completed => Some(format!(
-            "the report of job {id} was never delivered; it is stored, and the `job` tool returns it"
-        )),
-        status => Some(format!("background job {id} is {status} and is not replayed")),
+/// What a resume without text goes on with, if not the run's first prompt. Text for the primary
+/// agent supersedes that prompt; text for a child matters only once the run's own work is done.
+fn unfinished_follow_up(state: &RunState) -> Option<FollowUp> {
+    let is_complete =
+        |outcome: &Option<Outcome>| outcome.as_ref().is_some_and(Outcome::is_completed);
+    let latest = state.follow_ups.len();
+    let is_open = |number| {
+        state.work.get(&Cause::FollowUp { number }).is_some_and(|it| !is_complete(&it.outcome))
     };
-    unheard.filter_map(warn).collect()
+    let number = match is_complete(&state.outcome) && is_open(latest) {
+        true => latest,
+        false => state.follow_ups.iter().rposition(|id| id.as_str() == PRIMARY)? + 1,
+    };
+    Some(FollowUp {
+        number,
+        session: state.follow_ups.get(number.checked_sub(1)?)?.clone(),
+        input: None,
+    })
 }
 
-async fn go_on(run: &Run, follow_up: Option<(SessionId, Input)>, cancel: Cancel) -> Ending {
-    let given = run.state().follow_ups.len();
-    let unfinished = || {
-        let state = run.state();
-        let work = state.work.get(&Cause::FollowUp { number: given })?;
-        // Text for the primary agent supersedes the run's own prompt; text for a child does not.
-        let matters = work.session.as_str() == PRIMARY
-            || !work.outcome.as_ref().is_some_and(Outcome::is_completed);
-        matters.then(|| (given, work.session.clone(), Input::default()))
-    };
-    let Some((number, id, input)) =
-        follow_up.map(|(id, input)| (given + 1, id, input)).or_else(unfinished)
-    else {
+async fn go_on(run: &Run, follow_up: Option<FollowUp>, cancel: Cancel) -> Ending {
+    let Some(FollowUp { number, session, input }) = follow_up else {
         return pursue_target(run, cancel).await;
     };
+    if input.is_some() {
+        loose_ends::abandon_children(run, &session);
+    }
     let authority = {
         let state = run.state();
         let children: Vec<_> =
-            lineage(&state, &id).filter(|(id, _)| id.as_str() != PRIMARY).collect();
+            state.lineage(&session).filter(|(id, _)| id.as_str() != PRIMARY).collect();
         let names = children.iter().rev().map(|(_, session)| &session.started.agent);
         names.fold(Authority::primary(run, &state.started.agent), |parent, name| {
             parent.child(run, name, &run.plan.agents[name])
         })
     };
-    let assignment =
-        Assignment::new(Cause::FollowUp { number }, Worker::Existing(id), authority, input);
+    let (cause, worker) = (Cause::FollowUp { number }, Worker::Existing(session));
+    let assignment = Assignment::new(cause, worker, authority, input.unwrap_or_default());
     assignment.carry_out(run, cancel, run.no_slot()).await.into()
 }

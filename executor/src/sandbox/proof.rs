@@ -50,9 +50,10 @@ pub async fn prove(mode: SandboxMode, network: Network) -> Result<Vec<Trial>, St
             is_open || network == Network::Allow,
         ),
     ];
+    let group = process::Group::new().map_err(describe)?;
     let mut trials = Vec::new();
     for (action, script, should_work) in scripts {
-        let mut command = process::command(
+        let mut command = group.command(
             &settings.shell,
             workspace.path(),
             Vec::from_iter(std::env::var_os("PATH").map(|path| ("PATH".into(), path))),

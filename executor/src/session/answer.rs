@@ -45,11 +45,16 @@ impl Session<'_> {
     }
 }
 
-fn check(schema: &Object, text: &str) -> Result<Value, String> {
+/// Models like to put JSON in a Markdown code fence.
+pub(crate) fn unfenced(text: &str) -> &str {
     let text = text.trim();
     let fenced =
         text.strip_prefix("```").and_then(|rest| rest.split_once('\n')?.1.strip_suffix("```"));
-    let answer = serde_json::from_str(fenced.unwrap_or(text))
+    fenced.unwrap_or(text)
+}
+
+fn check(schema: &Object, text: &str) -> Result<Value, String> {
+    let answer = serde_json::from_str(unfenced(text))
         .map_err(|error| format!("it is not JSON ({error})"))?;
     let validator =
         jsonschema::validator_for(&schema.clone().into()).map_err(|error| error.to_string())?;

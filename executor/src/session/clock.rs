@@ -1,4 +1,4 @@
-//! A session's time limit, which stands still while the session is queued for a provider.
+//! A session's time limit, which stands still while it waits for a provider's queue or a person.
 
 use std::cell::Cell;
 use std::time::Duration;
@@ -8,20 +8,26 @@ use tokio::time::{Instant, sleep_until};
 use zuno_schema::event::{Failure, FailureKind};
 
 #[derive(Default)]
-pub(super) struct Clock {
-    paused: Cell<bool>,
+pub(crate) struct Clock {
+    /// The calls of one turn can wait at the same time.
+    waits: Cell<usize>,
+    paused_at: Cell<Option<Instant>>,
     paused_for: Cell<Duration>,
     resumed: Notify,
 }
 
 impl Clock {
-    pub(super) async fn pause_for<T>(&self, wait: impl Future<Output = T>) -> T {
-        let since = Instant::now();
-        self.paused.set(true);
+    pub(crate) async fn pause_for<T>(&self, wait: impl Future<Output = T>) -> T {
+        self.waits.update(|count| count + 1);
+        self.paused_at.update(|since| since.or(Some(Instant::now())));
         let done = wait.await;
-        self.paused.set(false);
-        self.paused_for.update(|total| total + since.elapsed());
-        self.resumed.notify_waiters();
+        self.waits.update(|count| count - 1);
+        if self.waits.get() == 0
+            && let Some(since) = self.paused_at.take()
+        {
+            self.paused_for.update(|total| total + since.elapsed());
+            self.resumed.notify_waiters();
+        }
         done
     }
 
@@ -31,7 +37,7 @@ impl Clock {
         let start = Instant::now();
         loop {
             let deadline = start + limit + self.paused_for.get();
-            if self.paused.get() {
+            if self.waits.get() > 0 {
                 self.resumed.notified().await;
             } else if Instant::now() < deadline {
                 sleep_until(deadline).await;

@@ -6,25 +6,32 @@ use futures_util::future::LocalBoxFuture;
 use futures_util::{FutureExt, StreamExt, stream};
 use indexmap::IndexMap;
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
-use zuno_schema::JobId;
 use zuno_schema::event::*;
+use zuno_schema::{JobId, SessionId};
 
 use super::Session;
 use crate::cancel::Cancel;
+use crate::state::RunState;
 
 pub(crate) struct Jobs<'a> {
     queue: UnboundedSender<LocalBoxFuture<'a, ()>>,
-    /// Only those of this process: a report from before a resume stays stored.
     started: RefCell<IndexMap<JobId, Cancel>>,
+    /// Those from before a resume, whose reports the model may still be waiting for.
+    inherited: RefCell<Vec<JobId>>,
 }
 
 impl<'a> Jobs<'a> {
     /// The future drives the jobs, and ends once they have and the `Jobs` is dropped.
-    pub(super) fn new() -> (Self, impl Future<Output = ()>) {
+    pub(super) fn new(
+        state: &RunState,
+        session: &SessionId,
+    ) -> (Self, impl Future<Output = ()> + use<'a>) {
         let (queue, mut queued) = unbounded_channel::<LocalBoxFuture<'a, ()>>();
         let driver = stream::poll_fn(move |context| queued.poll_recv(context))
             .for_each_concurrent(None, |job| job);
-        (Self { queue, started: RefCell::default() }, driver)
+        let own = state.jobs.iter().filter(|(_, job)| job.caller.session == *session);
+        let inherited = RefCell::new(own.map(|(id, _)| id.clone()).collect());
+        (Self { queue, started: RefCell::default(), inherited }, driver)
     }
 
     pub(crate) fn cancel(&self, job: &JobId) {
@@ -72,32 +79,33 @@ impl<'a> Session<'a> {
             .await
     }
 
-    fn due_reports(&self) -> Vec<(JobId, String)> {
-        let state = self.run.state();
-        let report = |id: &JobId| {
-            let job = state
-                .jobs
-                .get(id)
-                .filter(|job| job.delivery == Delivery::NextStep && !job.delivered)?;
-            Some((
-                id.clone(),
-                format!(
-                    "Background job {id} has ended.\n{}",
-                    crate::tools::report(job.outcome.as_ref()?)
-                ),
-            ))
-        };
-        self.jobs.started.borrow().keys().filter_map(report).collect()
+    /// The outcome of a job that has ended, if the model expects it and has not had it.
+    fn due(&self, id: &JobId) -> Option<Outcome> {
+        let job = &self.run.state().jobs[id];
+        job.outcome.clone().filter(|_| job.delivery == Delivery::NextStep && !job.delivered)
     }
 
-    /// Returns whether there were any.
+    /// Returns whether there were any. A report from before a resume stays stored, and the model
+    /// is told only that it is there.
     pub(super) fn deliver_reports(&self) -> bool {
-        let due = self.due_reports();
-        for (job, text) in &due {
-            self.emit(Event::Noted {
-                note: Note::Report(job.clone()),
-                input: Input::new(&format!("job {job}"), text),
-            });
+        let inherited = self.jobs.inherited.take();
+        let started = Vec::from_iter(self.jobs.started.borrow().keys().cloned());
+        let due = Vec::from_iter(
+            inherited.iter().chain(&started).filter_map(|id| Some((id, self.due(id)?))),
+        );
+        for (job, outcome) in &due {
+            let (note, news) = match outcome.is_completed() && inherited.contains(job) {
+                true => (
+                    Note::Stored((*job).clone()),
+                    "Its report is stored; the `job` tool returns it.".to_owned(),
+                ),
+                false => (Note::Report((*job).clone()), crate::tools::report(outcome)),
+            };
+            let input = Input::new(
+                &format!("job {job}"),
+                format!("Background job {job} has ended.\n{news}"),
+            );
+            self.emit(Event::Noted { note, input });
         }
         !due.is_empty()
     }
@@ -105,10 +113,9 @@ impl<'a> Session<'a> {
     /// Called when the model has answered. Returns whether a report woke it for another turn.
     pub(super) async fn await_report(&self) -> Result<bool, Failure> {
         let can_go_on = || {
-            let state = self.run.state();
-            let all_settled =
-                self.jobs.started.borrow().keys().all(|id| state.jobs[id].outcome.is_some());
-            all_settled || !self.due_reports().is_empty()
+            let started = self.jobs.started.borrow();
+            started.keys().all(|id| self.run.state().jobs[id].outcome.is_some())
+                || started.keys().any(|id| self.due(id).is_some())
         };
         if !can_go_on() {
             self.slot.lend(&self.cancel, self.await_jobs(can_go_on)).await?;

@@ -21,7 +21,7 @@ use zuno_schema::json::Object;
 use zuno_schema::plan::{Model, PromptPart, Routing};
 use zuno_schema::{ModelId, SessionId, SkillName};
 
-pub(crate) use self::answer::output_instruction;
+pub(crate) use self::answer::{output_instruction, unfenced};
 use self::clock::Clock;
 use self::jobs::Jobs;
 pub use self::prompt::system_prompt;
@@ -46,6 +46,7 @@ pub(crate) struct Assignment<'a> {
     /// The JSON Schema that the answer must match.
     pub output: Option<&'a Object>,
     pub timeout: Option<Duration>,
+    pub intent: Option<String>,
 }
 
 pub(crate) enum Worker {
@@ -74,7 +75,7 @@ pub(crate) struct Session<'a> {
     system: Vec<PromptPart>,
     tools: Vec<ToolSpec>,
     output: Option<&'a Object>,
-    clock: Clock,
+    pub clock: Clock,
 }
 
 impl<'a> Assignment<'a> {
@@ -84,7 +85,7 @@ impl<'a> Assignment<'a> {
         authority: Authority<'a>,
         input: Input,
     ) -> Self {
-        Self { cause, worker, authority, input, output: None, timeout: None }
+        Self { cause, worker, authority, input, output: None, timeout: None, intent: None }
     }
 
     /// Waits for a delegation slot, then does the work.
@@ -115,7 +116,7 @@ impl<'a> Assignment<'a> {
                 Ok(id) => id,
                 Err(failure) => return failure.into(),
             };
-            let (jobs, background) = Jobs::new();
+            let (jobs, background) = Jobs::new(&run.state(), &id);
             let timeout = self.timeout;
             let session = Session::new(run, id.clone(), self, cancel.child(), slot, jobs);
             let (outcome, ()) = future::join(session.work_within(timeout), background).await;
@@ -140,7 +141,14 @@ impl<'a> Assignment<'a> {
             return Err(FailureKind::Unsupported.because(format!("session {id} is still at work")));
         }
         self.authority.keep_only(&run.state().sessions[&id].started.tools);
-        if !run.state().work.contains_key(&self.cause) {
+        // A session that was given other work in between is set its task again, so that the reply to
+        // that is not taken for the answer to this.
+        let is_diverted = {
+            let session = &run.state().sessions[&id];
+            session.cause != self.cause
+                && (session.uncertain_call().is_none() || run.retries.contains(&id))
+        };
+        if is_diverted || !run.state().work.contains_key(&self.cause) {
             let input = std::mem::take(&mut self.input);
             run.emit(Some(&id), Event::Assigned { cause: self.cause.clone(), input });
         }
@@ -176,6 +184,7 @@ impl<'a> Assignment<'a> {
         let started = SessionStarted {
             agent: self.authority.name.clone(),
             cause: self.cause.clone(),
+            intent: self.intent.clone(),
             routing: routing.clone(),
             tools: if run.model(&routing.route).tool_call {
                 self.authority.identities()
@@ -254,6 +263,9 @@ impl<'a> Session<'a> {
         }
         match self.uncertainty() {
             Some(uncertain) if failure.kind.status() == Status::Cancelled => uncertain.into(),
+            Some(uncertain) if failure.kind != FailureKind::Uncertain => {
+                failure.kind.because(format!("{failure}; {uncertain}")).into()
+            }
             _ => failure.into(),
         }
     }
@@ -288,25 +300,25 @@ impl<'a> Session<'a> {
         let state = self.state();
         match state.history.last() {
             // A model may call a tool although it was offered none; its text is then all there is.
-            Some(Message::Assistant(turn)) if state.closing.is_some() => {
-                Step::Conclude(turn.text.clone())
+            Some(Message::Assistant(_)) if state.closing.is_some() => {
+                Step::Conclude(state.answer())
             }
             _ if !state.pending.is_empty() => Step::RunCalls,
-            Some(Message::Assistant(turn)) if !turn.paused => Step::Conclude(turn.text.clone()),
+            Some(Message::Assistant(turn)) if !turn.paused => Step::Conclude(state.answer()),
             _ => Step::Ask,
         }
     }
 
     fn uncertainty(&self) -> Option<Failure> {
         let state = self.state();
-        let (tool, subject) = state.uncertain_call()?;
+        let (_, call) = state.uncertain_call()?;
         let name = match &state.cause {
             Cause::Node { caller: None, node, .. } => node.as_str(),
             _ => self.id.as_str(),
         };
         Some(FailureKind::Uncertain.because(format!(
-            "the call `{tool} {subject}` began, and whether it took effect is unknown; \
-             check, then resume with `--retry {name}` to make it again"
+            "the call `{call}` began, and whether it took effect is unknown; check, then resume with \
+             `--retry {name}` to make it again, or `--skip {name}` to go on without"
         )))
     }
 

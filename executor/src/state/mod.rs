@@ -11,6 +11,7 @@ use jiff::Timestamp;
 use zuno_schema::event::*;
 use zuno_schema::{AgentName, Digest, JobId, NodeId, SessionId};
 
+pub(crate) use self::session::UNCERTAIN_RESULT;
 pub use self::session::{Message, PendingCall, SessionState};
 use crate::Refusal;
 
@@ -39,6 +40,9 @@ pub struct RunState {
     pub warnings: Vec<String>,
     /// Absent while the run is live, or if its process died.
     pub finished: Option<RunFinished>,
+    /// How the run's own work ended, which more work for a child does not change.
+    pub outcome: Option<Outcome>,
+    is_aside: bool,
 }
 
 /// One assignment to a session.
@@ -49,6 +53,7 @@ pub(crate) struct Work {
 
 pub struct NodeRecord {
     pub result: NodeResult,
+    pub session: Option<SessionId>,
     pub inputs: Option<Digest>,
 }
 
@@ -87,6 +92,8 @@ impl RunState {
             denials: Vec::new(),
             warnings: Vec::new(),
             finished: None,
+            outcome: None,
+            is_aside: false,
         })
     }
 
@@ -105,14 +112,17 @@ impl RunState {
         }
         match &record.event {
             Event::RunStarted(_) => return Err(OutOfPlace("the run has already started")),
-            Event::RunResumed { settings, .. } => {
+            Event::RunResumed { settings, aside, .. } => {
+                self.is_aside = aside.is_some();
+                self.outcome.take_if(|_| !self.is_aside);
                 (self.settings, self.finished) = (settings.clone(), None);
                 self.warnings.clear();
             }
             Event::Warning { message } => self.warnings.push(message.clone()),
             Event::McpConnected { .. } => {}
             Event::NodeFinished { caller, node, inputs } => {
-                let record = NodeRecord { result: node.clone(), inputs: inputs.clone() };
+                let (session, inputs) = (record.session.clone(), inputs.clone());
+                let record = NodeRecord { result: node.clone(), session, inputs };
                 self.nodes.insert((caller.clone(), node.id.clone()), record);
             }
             Event::CouncilFinished { caller, result } => {
@@ -120,7 +130,12 @@ impl RunState {
             }
             Event::JobFinished { job, outcome } => self.job(job)?.outcome = Some(outcome.clone()),
             Event::JobDelivered { job } => self.job(job)?.delivered = true,
-            Event::RunFinished(finished) => self.finished = Some((**finished).clone()),
+            Event::RunFinished(finished) => {
+                self.finished = Some((**finished).clone());
+                if !self.is_aside {
+                    self.outcome = Some(finished.outcome.clone());
+                }
+            }
             _ => self.apply_to_session(record)?,
         }
         Ok(())
@@ -134,11 +149,14 @@ impl RunState {
             if self.sessions.contains_key(id) || !has_parent {
                 return Err(OutOfPlace("its session exists already, or has no parent"));
             }
-            self.sessions.insert(id.clone(), SessionState::new((**started).clone(), record.time));
+            self.sessions.insert(
+                id.clone(),
+                SessionState::new((**started).clone(), record.time, self.running_time),
+            );
             return Ok(());
         }
         let session = self.sessions.get_mut(id).ok_or(OutOfPlace("its session never started"))?;
-        session.apply(record);
+        session.apply(record, self.running_time);
         match &record.event {
             Event::Assigned { cause, .. } => {
                 self.work.insert(cause.clone(), Work { session: id.clone(), outcome: None });
@@ -183,24 +201,54 @@ impl RunState {
             .sessions
             .get_key_value(name)
             .or_else(|| self.sessions.iter().rfind(|(_, it)| is_node(it)));
-        found.ok_or_else(|| Refusal::unknown("session", name, self.sessions.keys()))
+        found.ok_or_else(|| {
+            let node = self.nodes.values().find(|node| node.result.id.as_str() == name);
+            match node.and_then(|node| node.result.reused_from.clone()) {
+                Some(from) => Refusal::Reused { node: name.into(), from },
+                None => Refusal::unknown("session", name, self.sessions.keys()),
+            }
+        })
     }
 
     /// Whether any work was begun for the call.
-    pub(crate) fn has_begun(&self, caller: &Caller) -> bool {
+    pub fn has_begun(&self, caller: &Caller) -> bool {
         self.work.keys().any(|cause| cause.caller() == Some(caller))
     }
 
-    /// The usage of a session and of all below it.
-    pub fn usage_under(&self, root: &SessionId) -> Usage {
-        let mut family = vec![root];
+    /// The session, then its parent, and so on up.
+    pub(crate) fn lineage(
+        &self,
+        id: &SessionId,
+    ) -> impl Iterator<Item = (&SessionId, &SessionState)> + use<'_> {
+        std::iter::successors(self.sessions.get_key_value(id), |(_, session)| {
+            self.sessions.get_key_value(session.parent()?)
+        })
+    }
+
+    /// The session and all below it.
+    pub(crate) fn family<'s>(
+        &'s self,
+        root: &SessionId,
+    ) -> impl Iterator<Item = (&'s SessionId, &'s SessionState)> {
+        let first = self.sessions.get_index_of(root).unwrap_or(usize::MAX);
+        self.sessions
+            .iter()
+            .skip(first)
+            .filter(move |(id, _)| self.lineage(id).any(|(it, _)| it == root))
+    }
+
+    /// The sessions whose latest work the call gave them, and all below those.
+    pub(crate) fn working_for<'s>(
+        &'s self,
+        caller: &Caller,
+    ) -> impl Iterator<Item = (&'s SessionId, &'s SessionState)> {
+        let is_called = |(_, session): (_, &SessionState)| session.cause.caller() == Some(caller);
+        self.sessions.iter().filter(move |(id, _)| self.lineage(id).any(is_called))
+    }
+
+    pub(crate) fn usage_under(&self, root: &SessionId) -> Usage {
         let mut usage = Usage::default();
-        for (id, session) in &self.sessions {
-            if id == root || session.parent().is_some_and(|parent| family.contains(&parent)) {
-                family.push(id);
-                usage += session.usage;
-            }
-        }
+        self.family(root).for_each(|(_, session)| usage += session.usage);
         usage
     }
 

@@ -1,10 +1,18 @@
 //! One session's history and position, derived from its events.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::ops::Range;
+use std::time::Duration;
+
 use jiff::Timestamp;
 use serde_json::Value;
 use zuno_schema::SessionId;
 use zuno_schema::event::*;
 use zuno_schema::plan::Route;
+
+/// What a model is told of a side effect that was cut short and is not made again.
+pub(crate) const UNCERTAIN_RESULT: &str =
+    "This call was interrupted, and whether it took effect is unknown. Check before you repeat it.";
 
 #[derive(Clone, Debug)]
 pub enum Message {
@@ -31,7 +39,10 @@ pub struct SessionState {
     /// Of its latest work; absent while that is under way.
     pub outcome: Option<Outcome>,
     pub start_time: Timestamp,
-    pub last_time: Timestamp,
+    /// Its first and its latest event, in the run's running time.
+    pub span: Range<Duration>,
+    /// Without the time for which it was settled, or the run stopped.
+    pub working_time: Duration,
     pub usage: Usage,
     pub progress: Progress,
     pub denials: Vec<Denial>,
@@ -49,18 +60,21 @@ pub struct SessionState {
     pub(crate) closing: Option<Note>,
     /// How many turns in a row made the same calls and got the same results.
     pub(crate) repeats: usize,
+    /// Of the latest turn's calls and results. It outlives compaction, which the history does not.
+    last_exchange: Option<u64>,
     /// The provider's count of the tokens in the first so many messages.
     pub(crate) counted: Option<(usize, u64)>,
 }
 
 impl SessionState {
-    pub(super) fn new(started: SessionStarted, time: Timestamp) -> Self {
+    pub(super) fn new(started: SessionStarted, time: Timestamp, clock: Duration) -> Self {
         Self {
             cause: started.cause.clone(),
             started,
             outcome: None,
             start_time: time,
-            last_time: time,
+            span: clock..clock,
+            working_time: Duration::ZERO,
             usage: Usage::default(),
             progress: Progress::default(),
             denials: Vec::new(),
@@ -73,6 +87,7 @@ impl SessionState {
             steps: 0,
             closing: None,
             repeats: 0,
+            last_exchange: None,
             counted: None,
         }
     }
@@ -92,14 +107,30 @@ impl SessionState {
     }
 
     /// The call whose side effect began and is not known to have ended.
-    pub fn uncertain_call(&self) -> Option<(&str, &str)> {
-        let mut open = self.pending.iter().filter(|pending| pending.result.is_none());
-        open.find_map(|pending| Some((pending.call.name.as_str(), pending.side_effect.as_deref()?)))
+    pub fn uncertain_call(&self) -> Option<(CallNumber, String)> {
+        self.open_calls().find_map(|PendingCall { number, call, side_effect, .. }| {
+            Some((*number, format!("{} {}", call.name, side_effect.as_ref()?)))
+        })
     }
 
-    pub(super) fn apply(&mut self, record: &Record) {
-        self.last_time = record.time;
-        self.outcome = None;
+    /// The text of the latest turn, and of the paused turns that led up to it.
+    pub(crate) fn answer(&self) -> String {
+        let turns = self.history.iter().rev().map_while(|message| match message {
+            Message::Assistant(turn) => Some(turn.text.as_str()),
+            _ => None,
+        });
+        Vec::from_iter(turns).into_iter().rev().collect()
+    }
+
+    pub(crate) fn open_calls(&self) -> impl Iterator<Item = &PendingCall> {
+        self.pending.iter().filter(|pending| pending.result.is_none())
+    }
+
+    pub(super) fn apply(&mut self, record: &Record, clock: Duration) {
+        if self.outcome.take().is_none() {
+            self.working_time += clock - self.span.end;
+        }
+        self.span.end = clock;
         if let Some(spent) = record.event.spent() {
             self.usage += spent.usage;
         }
@@ -112,7 +143,7 @@ impl SessionState {
             }
             Event::Noted { note, input } => {
                 self.close_calls();
-                if !matches!(note, Note::Report(_)) {
+                if matches!(note, Note::StepLimit | Note::Repair) {
                     self.closing = Some(note.clone());
                 }
                 self.history.push(Message::User(input.clone()));
@@ -179,9 +210,7 @@ impl SessionState {
     fn close_calls(&mut self) {
         let settle = |pending: PendingCall| {
             let result = pending.result.unwrap_or_else(|| match pending.side_effect {
-                Some(_) => ToolResult::error(
-                    "This call was interrupted, and whether it took effect is unknown.",
-                ),
+                Some(_) => ToolResult::error(UNCERTAIN_RESULT),
                 None => ToolResult::error("This call was not carried out."),
             });
             (pending.call, result)
@@ -190,12 +219,12 @@ impl SessionState {
         if results.is_empty() {
             return;
         }
-        let is_same = |(a, x): &(ToolCall, ToolResult), (b, y): &(ToolCall, ToolResult)| {
-            a.name == b.name && a.arguments == b.arguments && x == y
-        };
-        let repeats = matches!(self.history.iter().nth_back(1), Some(Message::Results(before))
-            if before.len() == results.len() && before.iter().zip(&results).all(|(a, b)| is_same(a, b)));
-        self.repeats = if repeats { self.repeats + 1 } else { 1 };
+        let mut exchange = DefaultHasher::new();
+        results
+            .iter()
+            .for_each(|(call, result)| (&call.name, &call.arguments, result).hash(&mut exchange));
+        let before = self.last_exchange.replace(exchange.finish());
+        self.repeats = if before == self.last_exchange { self.repeats + 1 } else { 1 };
         self.history.push(Message::Results(results));
     }
 

@@ -95,29 +95,34 @@ impl Call<'_, '_> {
         if action == Action::Deny {
             return Err(self.deny(resource, reason));
         }
+        let who = session
+            .state()
+            .cause
+            .node()
+            .map_or_else(|| session.id.to_string(), ToString::to_string);
         let question = format!(
-            "Allow `{}` to call `{} {subject}`? This is asked by {reason}.",
+            "Allow `{}` ({who}) to call `{} {subject}`? This is asked by {reason}.",
             session.authority.name, self.name
         );
-        match session.run.host.ask(question) {
-            None => Err(self.deny(
-                resource,
-                format!("{reason} needs approval, and there is nobody to ask (`--yes` grants it)"),
-            )),
-            Some(answer) => match session.cancel.guard(answer).await? {
-                true => Ok(()),
-                false => {
-                    Err(self.deny(resource, format!("{reason} needs approval, which was refused")))
-                }
+        let refusal = match session.run.host.ask(question) {
+            None => "and there is nobody to ask (`--yes` grants it)",
+            Some(answer) => match session.clock.pause_for(session.cancel.guard(answer)).await? {
+                true => return Ok(()),
+                false => "which was refused",
             },
-        }
+        };
+        Err(self.refuse(resource, format!("{reason} needs approval, {refusal}"), action))
     }
 
     pub(super) fn deny(&self, resource: String, reason: String) -> Stop {
-        let resource = abridge(&resource);
+        self.refuse(resource, reason, Action::Deny)
+    }
+
+    fn refuse(&self, resource: String, reason: String, action: Action) -> Stop {
+        let (resource, asked) = (abridge(&resource), action == Action::Ask);
         let message = format!("Permission denied for `{resource}`: {reason}.");
         let (agent, tool) = (self.session.authority.name.clone(), self.name.to_owned());
-        self.session.emit(Event::PermissionDenied(Denial { agent, tool, resource, reason }));
+        self.session.emit(Event::PermissionDenied(Denial { agent, tool, resource, reason, asked }));
         Stop::Rejected(message)
     }
 

@@ -73,8 +73,7 @@ fn sharing(pending: &PendingCall) -> Sharing {
 
 /// Runs the calls of the latest turn that have no result yet. Their results keep call order.
 pub(crate) async fn run_pending(session: &Session<'_>) -> Result<(), Failure> {
-    let pending: Vec<_> =
-        session.state().pending.iter().filter(|it| it.result.is_none()).cloned().collect();
+    let pending: Vec<_> = session.state().open_calls().cloned().collect();
     let readers = Semaphore::new(session.run.plan.limits.tool_calls.count());
     for batch in pending.chunk_by(|a, b| ![sharing(a), sharing(b)].contains(&Sharing::Exclusive)) {
         let calls = join_all(batch.iter().map(async |pending| {
@@ -132,7 +131,7 @@ async fn dispatch(call: &Call<'_, '_>) -> Result<ToolResult, Stop> {
         Some(Tool::Shell) => shell::run(call, call.parse()?).await,
         Some(Tool::Webfetch) => webfetch::run(call, call.parse()?).await,
         Some(Tool::Skill) => skill::run(call, call.parse()?).await,
-        Some(Tool::Task) => task::run(call, call.parse()?).await,
+        Some(Tool::Task) => task::run(call).await,
         Some(Tool::Workflow) => delegate::workflow(call, call.parse()?).await,
         Some(Tool::CouncilRun) => delegate::council(call, call.parse()?).await,
         Some(Tool::Job) => jobs::job(call, call.parse()?).await,

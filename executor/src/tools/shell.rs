@@ -19,7 +19,7 @@ use super::edit::protection;
 use super::output::Ends;
 use crate::gate::shell_line::{self, Redirection};
 use crate::gate::{Access, Resource};
-use crate::process::{self, Group};
+use crate::process::Group;
 use crate::sandbox::Confinement;
 
 const USUAL_TIMEOUT_MS: u64 = 120_000;
@@ -143,11 +143,11 @@ async fn execute(
     let run = call.session.run;
     // One pipe for both streams keeps their lines in order.
     let (reader, writer) = io::pipe()?;
+    let group = Group::new()?;
     let mut command =
-        process::command(&run.plan.sandbox.shell, folder, run.environment.for_children(&run.plan));
+        group.command(&run.plan.sandbox.shell, folder, run.environment.for_children(&run.plan));
     command.args(["-c", line]).stdout(writer.try_clone()?).stderr(writer);
     let mut child = confinement.spawn(command, run.sandbox.scratch()?)?;
-    let group = Group::of(&child);
 
     let mut reader = Receiver::from_owned_fd(reader.into())?;
     let mut collect = std::pin::pin!(async {

@@ -38,8 +38,7 @@ pub(super) struct Task {
     /// Rules for the child.
     constraints: Option<Constraints>,
     /// A short label for people. It does not replace `objective`.
-    #[serde(rename = "intent")]
-    _intent: Option<String>,
+    intent: Option<String>,
     /// Continues the earlier child with this id, which keeps its history and its model.
     task_id: Option<String>,
     /// Returns a job id at once. Only for when you have other work to do meanwhile.
@@ -107,8 +106,13 @@ pub(super) fn spec(setup: &Setup, authority: &Authority<'_>) -> ToolSpec {
     spec
 }
 
-pub(super) async fn run(call: &Call<'_, '_>, task: Task) -> Result<ToolResult, Stop> {
+pub(super) async fn run(call: &Call<'_, '_>) -> Result<ToolResult, Stop> {
     let (session, run) = (call.session, call.session.run);
+    // The list of expected fields must not offer those that the schema hides.
+    let task: Task = call.parse().map_err(|problem| match run.plan.model_selection {
+        Some(_) => problem,
+        None => problem.replace(", `model`, `effort`", ""),
+    })?;
     let input = Input::new("task", task.contract()?);
     let timing = Timing::new(task.background, task.report_delivery)?;
     let delegates = &session.authority.agent.delegates;
@@ -121,14 +125,14 @@ pub(super) async fn run(call: &Call<'_, '_>, task: Task) -> Result<ToolResult, S
     let worker = worker(call, name, &task)?;
     call.begin(name, &[access(name)], Effect::None).await?;
 
-    let name = name.clone();
+    let (name, intent) = (name.clone(), task.intent);
     let cause = Cause::Task { caller: Caller { session: session.id.clone(), call: call.number } };
     launch(call, timing, move |parent| {
         async move {
             let authority = parent.authority.child(run, &name, &run.plan.agents[&name]);
-            let outcome = Assignment::new(cause.clone(), worker, authority, input)
-                .delegate(run, &parent.cancel)
-                .await;
+            let assignment =
+                Assignment { intent, ..Assignment::new(cause.clone(), worker, authority, input) };
+            let outcome = assignment.delegate(run, &parent.cancel).await;
             let heading =
                 run.state().session_for(&cause).map(|(id, _)| format!("task_id: {id}\n\n"));
             Outcome { output: (heading.unwrap_or_default() + &outcome.text()).into(), ..outcome }

@@ -27,7 +27,7 @@ impl Input {
 }
 
 /// An image or a PDF.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct Media {
     pub name: String,
     pub mime: String,
@@ -65,7 +65,7 @@ pub struct ToolCall {
     pub arguments: String,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct ToolResult {
     pub text: String,
     pub is_error: bool,

@@ -48,6 +48,10 @@ pub enum Event {
         format: u64,
         digest: Digest,
         settings: Settings,
+        /// Set when the process only gives this child more work. Its `run_finished` then holds
+        /// the child's reply, and the run's own outcome stands.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        aside: Option<SessionId>,
     },
     /// Something that a person should know; the run goes on.
     Warning {
@@ -203,6 +207,9 @@ pub struct Settings {
 pub struct SessionStarted {
     pub agent: AgentName,
     pub cause: Cause,
+    /// What its parent called the task, for people.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub intent: Option<String>,
     /// Frozen for the life of the session.
     pub routing: Routing,
     pub tools: Vec<ToolIdentity>,
@@ -285,6 +292,8 @@ pub enum Note {
     Repair,
     /// A background job's report.
     Report(JobId),
+    /// A job's report was not delivered before a resume, and is stored.
+    Stored(JobId),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -320,6 +329,8 @@ pub struct Denial {
     pub resource: String,
     /// The rule or limit that refused it.
     pub reason: String,
+    /// Whether it was an ask, which a person or `--yes` could have granted.
+    pub asked: bool,
 }
 
 /// `nextStep` wakes the parent with the job's report; `quiet` only stores it.

@@ -8,12 +8,22 @@ use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 use zuno_schema::plan::McpConnection::{Local, Remote};
 use zuno_schema::plan::Plan;
-use zuno_schema::secret::is_secret_name;
+use zuno_schema::secret::{has_auth_scheme, is_secret_name};
 use zuno_schema::template::{Piece, Template, pieces};
 
 use crate::files;
 
-const MASK: &str = "***";
+/// Stands for a credential in what a model reads.
+pub(crate) const WITHHELD: &str = "[credential withheld by zuno]";
+/// What the guides of local servers say to use for a key.
+const PLACEHOLDERS: [&str; 6] = [
+    "lm-studio",
+    "no-key-required",
+    "not-needed",
+    "not-required",
+    "sk-no-key-required",
+    "token-abc123",
+];
 
 /// The variables that a run can see.
 #[derive(Clone, Default)]
@@ -93,10 +103,12 @@ fn credential_references(plan: &Plan) -> impl Iterator<Item = Piece<'_>> {
         Local { environment: named, .. } | Remote { headers: named, .. } => named,
     });
     let named = plan.models.values().flat_map(|model| &model.headers).chain(servers);
-    let by_place = (named.filter(|(name, _)| is_secret_name(name)).map(|(_, value)| value))
-        .chain(plan.providers.values().flat_map(|provider| &provider.credentials))
-        .flat_map(|template| pieces(&template.0))
-        .filter(|piece| !matches!(piece, Piece::Text(_)));
+    let by_place = (named
+        .filter(|(name, value)| is_secret_name(name) || has_auth_scheme(&value.0))
+        .map(|(_, value)| value))
+    .chain(plan.providers.values().flat_map(|provider| &provider.credentials))
+    .flat_map(|template| pieces(&template.0))
+    .filter(|piece| !matches!(piece, Piece::Text(_)));
     let by_name =
         plan.templates().flat_map(Template::variables).filter(|name| is_secret_name(name));
     by_place.chain(by_name.map(Piece::Env))
@@ -122,14 +134,14 @@ impl Redactor {
     pub(crate) fn error(&self, message: &str) -> String {
         let secrets =
             self.0.iter().map(ExposeSecret::expose_secret).filter(|secret| secret.len() >= 4);
-        secrets.fold(message.to_owned(), |message, secret| message.replace(secret, MASK))
+        secrets.fold(message.to_owned(), |message, secret| message.replace(secret, "***"))
     }
 
     /// Local servers are often given a plain word for a key, and masking that would garble prose.
     fn distinctive(&self) -> impl Iterator<Item = &str> {
         self.0.iter().map(ExposeSecret::expose_secret).filter(|secret| {
-            secret.len() >= 16
-                || (secret.len() >= 8 && !secret.chars().all(|it| it.is_ascii_lowercase()))
+            let is_word = secret.len() < 16 && secret.chars().all(|it| it.is_ascii_lowercase());
+            secret.len() >= 8 && !is_word && !PLACEHOLDERS.contains(secret)
         })
     }
 
@@ -141,7 +153,7 @@ impl Redactor {
     pub(crate) fn json(&self, value: &mut Value) {
         match value {
             Value::String(text) => {
-                self.distinctive().for_each(|secret| *text = text.replace(secret, MASK))
+                self.distinctive().for_each(|secret| *text = text.replace(secret, WITHHELD))
             }
             Value::Array(items) => items.iter_mut().for_each(|item| self.json(item)),
             Value::Object(members) => members.values_mut().for_each(|member| self.json(member)),

@@ -40,7 +40,10 @@ pub fn write_atomically(path: &Path, content: &[u8]) -> io::Result<()> {
     let mut draft = tempfile::Builder::new()
         .permissions(fs::Permissions::from_mode(0o666))
         .tempfile_in(path.parent().unwrap_or(&path))
-        .map_err(|error| io::Error::from(error.kind()))?;
+        .map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound => io::Error::other("its folder does not exist"),
+            kind => kind.into(),
+        })?;
     draft.write_all(content)?;
     if let Some(existing) = existing {
         draft.as_file().set_permissions(existing.permissions())?;

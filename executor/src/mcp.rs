@@ -6,6 +6,7 @@ use std::process::Stdio;
 use std::rc::Rc;
 use std::time::Duration;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use reqwest::header::{HeaderName, HeaderValue};
 use rmcp::model::CallToolRequestParams;
@@ -14,11 +15,11 @@ use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::{RoleClient, ServiceExt};
 use serde_json::{Value, json};
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
+use tokio::io::AsyncReadExt;
 use tokio::process::ChildStderr;
 use tokio::sync::watch;
 use tokio::time::timeout;
-use zuno_schema::event::{ToolIdentity, ToolResult};
+use zuno_schema::event::{Media, ToolIdentity, ToolResult};
 use zuno_schema::json::Object;
 use zuno_schema::plan::{McpConnection, McpServer, Plan};
 use zuno_schema::template::Template;
@@ -26,6 +27,7 @@ use zuno_schema::tool::{Tool, mcp_prefix, wire_name};
 use zuno_schema::{Digest, ServerName};
 
 use crate::environment::Environment;
+use crate::files;
 use crate::process::Group;
 use crate::provider::{ToolSpec, client_builder, describe};
 
@@ -50,7 +52,12 @@ impl McpTool {
         let mut parameters = (*tool.input_schema).clone();
         parameters.entry("type").or_insert("object".into());
         parameters.entry("properties").or_insert(json!({}));
-        let description = tool.description.unwrap_or_default().into_owned();
+        let mut description = tool.description.unwrap_or_default().into_owned();
+        // Providers refuse these at the top of a schema, and with them the whole request.
+        for keyword in ["allOf", "anyOf", "oneOf"] {
+            let choices = parameters.shift_remove(keyword);
+            description.extend(choices.map(|it| format!("\nThe arguments match {keyword} {it}")));
+        }
         let spec = ToolSpec { name: id, description, parameters: parameters.into() };
         Self {
             server: server.clone(),
@@ -69,6 +76,7 @@ struct Server {
     client: RunningService<RoleClient, ()>,
     tools: Vec<Rc<McpTool>>,
     call_timeout: Duration,
+    last_words: watch::Receiver<String>,
     _process: Option<Group>,
 }
 
@@ -120,6 +128,18 @@ impl Servers {
             .collect()
     }
 
+    pub(crate) fn name_clashes(&self) -> impl Iterator<Item = String> {
+        let offered = self.tools();
+        let all = self.0.values().flat_map(|server| &server.tools);
+        all.filter(move |tool| !offered.iter().any(|it| Rc::ptr_eq(it, tool))).map(|tool| {
+            let McpTool { server, name, spec, .. } = &**tool;
+            format!(
+                "tool `{name}` of MCP server `{server}` is left out, since `{}` is taken",
+                spec.name
+            )
+        })
+    }
+
     /// What the servers of `tools` list now. One that does not answer lists nothing.
     pub(crate) async fn current(&self, tools: &[Rc<McpTool>]) -> Vec<ToolIdentity> {
         let mut current = Vec::new();
@@ -146,9 +166,14 @@ impl Servers {
         let result = timeout(limit, server.client.call_tool(request))
             .await
             .map_err(|_| format!("MCP server `{name}` timed out after {limit:?}; the call may still have taken effect"))?
-            .map_err(|error| format!("MCP server `{name}` failed: {error}"))?;
+            .map_err(|error| quoting(format!("MCP server `{name}` failed: {error}"), &server.last_words))?;
+        let mut media = Vec::new();
         let blocks = result.content.iter().map(|block| {
             let block = json!(block);
+            if let Some(image) = image(&block) {
+                media.push(image);
+                return "An image is attached.".to_owned();
+            }
             let text = block["text"]
                 .as_str()
                 .or(block["resource"]["text"].as_str())
@@ -161,7 +186,7 @@ impl Servers {
             }
             (text, _) => text,
         };
-        Ok(ToolResult { text, is_error: result.is_error == Some(true), media: Vec::new() })
+        Ok(ToolResult { text, is_error: result.is_error == Some(true), media })
     }
 }
 
@@ -177,24 +202,23 @@ impl Launcher<'_> {
         let limit = Duration::from_millis(server.start_timeout_ms.get());
         let connect = async {
             let (client, process) = self.connect(&server.connection, last_words).await?;
-            let listed = client
-                .list_all_tools()
-                .await
-                .map_err(|error| format!("did not list its tools: {error}"))?;
+            let has_tools = client.peer_info().is_some_and(|it| it.capabilities.tools.is_some());
+            let listed = match client.list_all_tools().await {
+                Err(error) if has_tools => return Err(format!("did not list its tools: {error}")),
+                listed => listed.unwrap_or_default(),
+            };
             Ok(Server {
                 tools: listed.into_iter().map(|tool| Rc::new(McpTool::new(name, tool))).collect(),
                 call_timeout: Duration::from_millis(server.call_timeout_ms.get()),
                 client,
+                last_words: heard.clone(),
                 _process: process,
             })
         };
         let started = timeout(limit, connect)
             .await
             .unwrap_or_else(|_| Err(format!("timed out: no answer within {limit:?}")));
-        started.map_err(|problem: String| match heard.borrow().as_str() {
-            "" => problem,
-            said => format!("{problem}; its last words were: {said}"),
-        })
+        started.map_err(|problem| quoting(problem, &heard))
     }
 
     async fn connect(
@@ -244,15 +268,27 @@ impl Launcher<'_> {
     }
 }
 
-/// Keeps a server's error output from filling its pipe, and remembers the last line.
-async fn listen(stderr: ChildStderr, last_words: watch::Sender<String>) {
-    let mut reader = BufReader::new(stderr);
-    let mut line = Vec::new();
-    while (&mut reader).take(1000).read_until(b'\n', &mut line).await.is_ok_and(|length| length > 0)
-    {
-        if !line.trim_ascii().is_empty() {
-            last_words.send_replace(String::from_utf8_lossy(line.trim_ascii()).into_owned());
-        }
-        line.clear();
+/// A block's image, if it really is one that every API takes.
+fn image(block: &Value) -> Option<Media> {
+    let data = block["data"].as_str().filter(|_| block["type"] == "image")?;
+    files::media(Path::new("image"), &BASE64_STANDARD.decode(data).ok()?)
+}
+
+fn quoting(problem: String, last_words: &watch::Receiver<String>) -> String {
+    match last_words.borrow().trim() {
+        "" => problem,
+        said => format!("{problem}; its last words were: {said}"),
+    }
+}
+
+/// Keeps a server's error output from filling its pipe, and remembers its end.
+async fn listen(mut stderr: ChildStderr, last_words: watch::Sender<String>) {
+    const KEPT: usize = 1000;
+    let mut chunk = [0; 4096];
+    while let Ok(length @ 1..) = stderr.read(&mut chunk).await {
+        last_words.send_modify(|said| {
+            *said += &String::from_utf8_lossy(&chunk[..length]);
+            said.drain(..said.floor_char_boundary(said.len().saturating_sub(KEPT)));
+        });
     }
 }

@@ -3,7 +3,6 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use zuno_schema::config::Modality;
 use zuno_schema::plan::OpenError;
 use zuno_schema::{AgentName, Digest, ModelId, NodeId, RunId, ServerName};
 
@@ -35,8 +34,8 @@ pub enum Refusal {
     Http(String),
     #[error("there is a cost budget, and no price for `{}`", .0.iter().map(ModelId::as_str).collect::<Vec<_>>().join("`, `"))]
     Unpriced(Vec<ModelId>),
-    #[error("`{file}` is {kind} input, which `{model}` does not take")]
-    Attachment { file: String, kind: Modality, model: ModelId },
+    #[error("cannot send `{file}` to `{model}`: {reason}")]
+    Attachment { file: String, model: ModelId, reason: String },
     #[error("MCP server `{server}` {problem}")]
     Mcp { server: ServerName, problem: String },
     #[error("interrupted before the run began")]
@@ -102,7 +101,7 @@ impl Refusal {
             Self::Missing(_) => "provide what is missing, or preview the run with `--dry-run`",
             Self::Connection { .. } => "check the variables that the provider's config names",
             Self::Unpriced(_) => "give each model a `cost`, or limit the run with `--max-tokens`",
-            Self::Attachment { .. } => "use a model that lists it in `modalities.input`",
+            Self::Attachment { .. } => "use a model that takes it; `modalities.input` says which",
             Self::Mcp { .. } => {
                 "check its entry under `mcp`, raise its `timeout`, or set `\"enabled\": false`"
             }

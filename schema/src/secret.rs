@@ -1,11 +1,15 @@
-//! Which names are taken to hold a credential.
+//! Which names and values are taken to hold a credential.
 
-const WORDS: [&str; 5] = ["key", "pat", "auth", "cookie", "credentials"];
-const ENDINGS: [&str; 7] =
-    ["apikey", "token", "secret", "password", "passwd", "authorization", "credential"];
+const WORDS: [&str; 8] = ["key", "keys", "pat", "pass", "pwd", "auth", "cookie", "credentials"];
+const ENDINGS: [&str; 8] =
+    ["apikey", "token", "secret", "secrets", "password", "passwd", "authorization", "credential"];
 
 /// True for names such as `apiKey`, `X-Api-Key` and `GITHUB_TOKEN`; false for `maxTokens`.
 pub fn is_secret_name(name: &str) -> bool {
+    // The working folder, and the names of Git's settings, without which Git does not start.
+    if name == "PWD" || name.starts_with("GIT_CONFIG_KEY_") {
+        return false;
+    }
     let mut spaced = String::with_capacity(name.len() + 4);
     let mut after_lowercase = false;
     for letter in name.chars() {
@@ -20,16 +24,39 @@ pub fn is_secret_name(name: &str) -> bool {
         .any(|word| WORDS.contains(&word) || ENDINGS.iter().any(|ending| word.ends_with(ending)))
 }
 
+/// Whether a header's value is a credential, whatever the header is called.
+pub fn has_auth_scheme(value: &str) -> bool {
+    value.starts_with("Bearer ") || value.starts_with("Basic ")
+}
+
 #[cfg(test)]
 mod tests {
     use super::is_secret_name;
 
     #[test]
     fn whole_words_decide() {
-        for name in ["apiKey", "APIKEY", "x-api-key", "GH_TOKEN", "PGPASSWORD", "Authorization"] {
+        for name in [
+            "apiKey",
+            "APIKEY",
+            "x-api-key",
+            "GH_TOKEN",
+            "PGPASSWORD",
+            "Authorization",
+            "API_KEYS",
+            "DB_PASS",
+            "MYSQL_PWD",
+        ] {
             assert!(is_secret_name(name), "{name}");
         }
-        for name in ["maxTokens", "KEYBOARD", "PATH", "GIT_AUTHOR_NAME", "monkey"] {
+        for name in [
+            "maxTokens",
+            "KEYBOARD",
+            "PATH",
+            "GIT_AUTHOR_NAME",
+            "monkey",
+            "PWD",
+            "GIT_CONFIG_KEY_0",
+        ] {
             assert!(!is_secret_name(name), "{name}");
         }
     }

@@ -281,6 +281,16 @@ fn a_credential_is_in_no_file_of_the_run_even_when_it_is_echoed() {
 }
 
 #[test]
+fn masking_never_changes_what_is_written() {
+    for (key, expected) in [("sk-CANARY-0123456789", ""), ("lm-studio", "use lm-studio")] {
+        let project = Project::empty().with_env("KEY", key);
+        let call = ("write", json!({ "filePath": "f", "content": format!("use {key}") }));
+        make_calls(&project, json!({ "provider": { "p": { "env": ["KEY"] } } }), "", &[call]);
+        assert_eq!(project.read("f"), expected);
+    }
+}
+
+#[test]
 fn a_journal_grows_with_the_conversation_and_not_with_its_square() {
     let size = |turns: usize| {
         let provider = Provider::playing(

@@ -100,7 +100,11 @@ fn a_server_that_fails_or_hangs_refuses_the_run() {
     let provider = Provider::echoing();
     for (command, timeout, complaint) in [
         (json!(["no-such-program"]), 30_000, "cannot run"),
-        (json!(["sh", "-c", "echo broken >&2; exec sleep 600"]), 1000, "timed out"),
+        (
+            json!(["sh", "-c", "echo broken >&2; echo at line 1 >&2; exec sleep 600"]),
+            1000,
+            "within 1s; its last words were: broken",
+        ),
     ] {
         let project = Project::on(
             &provider,
@@ -125,8 +129,16 @@ fn official_servers_make_a_round_trip() {
         ("fs_write_file", json!({ "path": project.path("made.txt"), "content": "by mcp" })),
         ("all_echo", json!({ "message": "ping" })),
         ("all_get-env", json!({})),
+        ("all_get-tiny-image", json!({})),
     ];
-    let seen = make_calls(&project, json!({ "mcp": servers }), "--trust-project", &calls).1;
+    let seen = make_calls(
+        &project,
+        json!({ "mcp": servers, "model": "p/eye" }),
+        "--trust-project",
+        &calls,
+    )
+    .1;
     assert_eq!((project.read("made.txt").as_str(), seen[1].as_str()), ("by mcp", "Echo: ping"));
+    assert_has(&seen[3], &["An image is attached."]);
     assert!(seen[2].contains("p4ssed") && !seen[2].contains("h1dden"));
 }

@@ -181,19 +181,30 @@ fn every_command_of_a_line_meets_a_deny() {
         "T=touch; $T x",
         "echo ${U:-$(touch x)}",
         "touch x; 'unclosed",
+        "[[ -v 'a[$(touch x)]' ]]",
+        "V='a[$(touch x)]'; echo $((V))",
+        "echo $((1 + $(touch x)))",
+        "bash -c -- 'touch x'",
+        "T=touch; env $T x",
+        "echo touch x | env sh",
+        "source <(echo touch x)",
+        "find . -exec touch x ';'",
     ];
     let (project, denials) =
         shell_denials(rules(json!({ "shell": { "touch *": "deny" } })), &lines);
     assert_eq!(Vec::from_iter(lines.iter().zip(denials).filter(|(_, denied)| !denied)), []);
     assert!(!project.path("x").exists());
-    assert_eq!(
-        shell_denials(
-            rules(json!({ "shell": { "touch *": "deny" } })),
-            &["echo touch x", "[ -f x ] || ls *"]
-        )
-        .1,
-        [false; 2]
-    );
+    let ordinary = [
+        "echo touch x",
+        "[ -f x ] || ls *",
+        "command -v touch; find . -name touch",
+        "i=1; ((i++)); echo $((i + 1)) ${PIPESTATUS[0]} ${PWD:1}",
+        "for ((i = 0; i < 2; i++)); do [[ $i -eq 1 ]]; done",
+        "mkdir d && cd d && echo a > f",
+        "f=zuno.json; wc -l < $f",
+    ];
+    let config = rules(json!({ "shell": { "touch *": "deny" }, "edit": { "locked": "deny" } }));
+    assert_eq!(shell_denials(config, &ordinary).1, [false; 7]);
 }
 
 #[test]
@@ -210,8 +221,11 @@ fn an_allowed_command_carries_nothing_else_past_the_gate() {
         "echo a < .env",
         "echo a > $F",
         "echo 'a",
+        "[[ 'a[$(ls)]' -eq 1 ]]",
+        "for v in \"$(echo a)\"; do echo $((v)) ${PWD:v}; done",
+        "for PATH in .; do echo a; done",
     ];
-    assert_eq!(shell_denials(config.clone(), &refused).1, [true; 9]);
+    assert_eq!(shell_denials(config.clone(), &refused).1, [true; 12]);
     assert_eq!(
         shell_denials(
             config,
@@ -220,6 +234,39 @@ fn an_allowed_command_carries_nothing_else_past_the_gate() {
         .1,
         [false; 3]
     );
+}
+
+#[test]
+fn a_redirection_is_judged_in_every_folder_that_the_line_may_be_in() {
+    let lines =
+        ["cd d && echo a > locked", "for i in 1 2; do cd e; done; echo a > f", "cd $D; echo > f"];
+    assert_eq!(
+        shell_denials(rules(json!({ "edit": { "d/locked": "deny" } })), &lines).1,
+        [true; 3]
+    );
+}
+
+#[test]
+fn a_search_leaves_out_what_its_own_rules_deny() {
+    let project = Project::empty();
+    project.write("vault/a.txt", "needle").write("b.txt", "needle\r\n");
+    let calls =
+        [("glob", json!({ "pattern": "*.txt" })), ("grep", json!({ "pattern": "needle$" }))];
+    let config = rules(json!({ "glob": { "vault/*": "deny" }, "grep": { "vault/*": "deny" } }));
+    let (ran, seen) = make_calls(&project, config, "", &calls);
+    assert_eq!(seen[0], "b.txt\n");
+    assert_has(&seen[1], &["b.txt:1: needle\n"]);
+    ran.never_says("vault/a.txt");
+}
+
+#[test]
+fn an_escape_in_an_address_does_not_pass_a_deny() {
+    let site = Provider::new(|_| Answer::http(200, ""));
+    let config =
+        rules(json!({ "webfetch": { format!("{}/*", site.url): "allow", "*/admin": "deny" } }));
+    let call = ("webfetch", json!({ "url": format!("{}/%61dmin", site.url) }));
+    assert_eq!(denied(&make_calls(&Project::empty(), config, "", &[call]).1), [true]);
+    assert_eq!(site.count(), 0);
 }
 
 #[test]

@@ -281,3 +281,15 @@ fn a_credential_never_follows_a_redirect_to_another_host() {
     project.with_env("KEY", "k").run("").exits(1).says(&["HTTP 307", "another host"]);
     assert_eq!((provider.count(), other.count()), (2, 0));
 }
+
+#[test]
+fn a_fallback_gets_no_image_that_it_cannot_take() {
+    let provider = Provider::playing([
+        Answer::call("read", json!({ "filePath": "a.png" })),
+        Answer::error(402, "", "no balance"),
+    ]);
+    let route = json!({ "model": "p/eye", "fallback": ["p/small"] });
+    let project = Project::on(&provider, json!({ "agents": { "orchestrator": route } }));
+    project.write("a.png", PNG).run("").exits(0);
+    assert!(provider.requests()[1].has("image/png") && !provider.last().has("image/png"));
+}

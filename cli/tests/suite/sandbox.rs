@@ -200,3 +200,14 @@ fn a_command_gets_no_input_and_no_credential_and_leaves_nothing_running() {
             && seen[3].len() < 52_000
     );
 }
+
+#[test]
+fn a_command_cannot_read_zunos_own_environment() {
+    if is_skipped() {
+        return;
+    }
+    let project = Project::empty().with_env("OTHER_TOKEN", "h1dden");
+    let (ran, seen) = make_calls(&project, json!({}), "", &[shell("cat /proc/$PPID/environ")]);
+    assert_has(&seen[0], &["Permission denied"]);
+    ran.never_says("h1dden");
+}

@@ -1,6 +1,7 @@
 //! The one permission gate. Every tool call is turned into accesses, and every access is judged.
 
 mod paths;
+mod programs;
 pub(crate) mod shell_line;
 
 use std::path::{Path, PathBuf};
@@ -28,6 +29,8 @@ pub(crate) enum Resource {
     Path(PathBuf),
     /// Another reading of a command. A pattern can object to it, but it needs no allowance.
     Suspected(String),
+    /// Something that is not wholly known until it runs. Only a rule for everything decides it.
+    Unvouched(String),
     /// Something unknown until it runs. No pattern can allow it, and any pattern might forbid it.
     Opaque(String),
 }
@@ -141,10 +144,10 @@ impl Gate {
                 action: rule.action,
                 resource: match &access.resource {
                     Resource::Path(path) => self.name(path),
-                    Resource::Text(text) | Resource::Suspected(text) | Resource::Opaque(text) => text.clone(),
+                    Resource::Text(text) | Resource::Suspected(text) | Resource::Unvouched(text) | Resource::Opaque(text) => text.clone(),
                 },
                 reason: match &access.resource {
-                    Resource::Opaque(_) if rule.pattern != "*" => format!(
+                    Resource::Unvouched(_) | Resource::Opaque(_) => format!(
                         "what it does cannot be told from its text, and `{agent}` has the rule `{rule}` ({})",
                         rule.origin
                     ),
@@ -152,6 +155,13 @@ impl Gate {
                 },
             })
         })
+    }
+
+    /// Whether a pattern denies `access`, as opposed to a rule for everything.
+    pub(crate) fn singles_out(&self, access: &Access) -> bool {
+        let mut deciding =
+            self.lineage.iter().filter_map(|(_, rules)| self.deciding(rules, access));
+        deciding.any(|rule| rule.action == Action::Deny && rule.pattern != "*")
     }
 
     /// The rule of the session's own agent that decides `access`.
@@ -169,6 +179,7 @@ impl Gate {
             Resource::Suspected(text) => latest_first
                 .find(|rule| matches(&rule.pattern, text))
                 .filter(|rule| rule.pattern != "*"),
+            Resource::Unvouched(_) => latest_first.find(|rule| rule.pattern == "*"),
             Resource::Opaque(_) => {
                 let specific = latest_first.clone().take_while(|rule| rule.pattern != "*");
                 specific

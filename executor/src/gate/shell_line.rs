@@ -3,42 +3,38 @@
 //! Whatever is not understood makes the line opaque. Rules are no sandbox: an allowed program can
 //! still do anything that the sandbox lets it.
 
+use std::path::PathBuf;
+
 use brush_parser::ast::{
-    AndOr, Command, CommandPrefixOrSuffixItem as Item, CompoundCommand, CompoundList,
-    ExtendedTestExpr, IoFileRedirectKind, IoFileRedirectTarget, IoRedirect, RedirectList,
-    SimpleCommand,
+    AndOr, BinaryPredicate, Command, CommandPrefixOrSuffixItem as Item, CompoundCommand,
+    CompoundList, ExtendedTestExpr, IoFileRedirectKind, IoFileRedirectTarget, IoRedirect,
+    RedirectList, SimpleCommand, UnaryPredicate,
 };
-use brush_parser::word::{self, WordPiece, WordPieceWithSource};
+use brush_parser::word::{self, ParameterExpr, WordPiece, WordPieceWithSource};
 use brush_parser::{Parser, ParserOptions};
 
 use super::Resource;
+use super::programs::{self, Behaviour};
 
 /// The parser recurses and backtracks, so deeper nesting is not handed to it.
 const DEEPEST: usize = 8;
 const MOST_KEYWORDS: usize = 64;
 
-/// Programs that run the rest of their arguments as a command.
-const WRAPPERS: [&str; 14] = [
-    "builtin", "command", "doas", "env", "exec", "find", "ionice", "nice", "nohup", "setsid",
-    "stdbuf", "sudo", "timeout", "xargs",
-];
-const SHELLS: [&str; 5] = ["bash", "dash", "ksh", "sh", "zsh"];
+const MOST_FOLDERS: usize = 16;
 
-#[derive(Debug, Default, PartialEq)]
 pub(crate) struct Line {
     pub commands: Vec<Resource>,
     pub redirections: Vec<Redirection>,
-    /// After a `cd`, a relative path may lead anywhere.
-    pub changes_folder: bool,
+    /// Each folder that a `cd` could lead to, and the first. Absent if that cannot be told.
+    pub folders: Option<Vec<PathBuf>>,
 }
 
-#[derive(Debug, PartialEq)]
 pub(crate) struct Redirection {
     pub writes: bool,
     pub target: Word,
 }
 
-#[derive(Debug, Default, PartialEq)]
+#[derive(Default)]
 pub(crate) struct Word {
     /// Without quotes; expansions stay as written.
     pub text: String,
@@ -47,7 +43,9 @@ pub(crate) struct Word {
 }
 
 pub(crate) fn analyse(text: &str) -> Line {
-    let mut reader = Reader { line: Line::default(), depth: 0 };
+    let folders = Some(vec![PathBuf::new()]);
+    let line = Line { commands: Vec::new(), redirections: Vec::new(), folders };
+    let mut reader = Reader { line, depth: 0 };
     if reader.script(text).is_none() {
         reader.line.commands.push(Resource::Opaque(text.to_owned()));
     }
@@ -86,7 +84,7 @@ impl Reader {
             Command::Simple(simple) => return self.simple(simple),
             Command::Compound(compound, redirects) => self.compound(compound).map(|()| redirects),
             Command::Function(function) => {
-                self.compound(&function.body.0).map(|()| &function.body.1)
+                self.repeatedly(|it| it.compound(&function.body.0)).map(|()| &function.body.1)
             }
             Command::ExtendedTest(test, redirects) => self.test(&test.expr).map(|()| redirects),
         };
@@ -101,7 +99,7 @@ impl Reader {
             CompoundCommand::BraceGroup(group) => self.list(&group.list),
             CompoundCommand::Subshell(subshell) => self.list(&subshell.list),
             CompoundCommand::WhileClause(clause) | CompoundCommand::UntilClause(clause) => {
-                self.list(&clause.0).and_then(|()| self.list(&clause.1.list))
+                self.repeatedly(|it| it.list(&clause.0).and_then(|()| it.list(&clause.1.list)))
             }
             CompoundCommand::ForClause(clause) => {
                 clause
@@ -109,7 +107,11 @@ impl Reader {
                     .iter()
                     .flatten()
                     .try_for_each(|value| self.word(&value.value).map(drop))?;
-                self.list(&clause.body.list)
+                // As `for PATH in …` shows, the variable can be one that programs read.
+                if clause.variable_name.contains(char::is_uppercase) {
+                    self.line.commands.push(Resource::Unvouched(clause.variable_name.clone()));
+                }
+                self.repeatedly(|it| it.list(&clause.body.list))
             }
             CompoundCommand::IfClause(clause) => {
                 let elses = clause
@@ -128,11 +130,39 @@ impl Reader {
                 words.try_for_each(|word| self.word(&word.value).map(drop))?;
                 clause.cases.iter().flat_map(|case| &case.cmd).try_for_each(|list| self.list(list))
             }
-            // Arithmetic evaluates variables, and a variable can hold a command substitution.
-            CompoundCommand::Arithmetic(_)
-            | CompoundCommand::ArithmeticForClause(_)
-            | CompoundCommand::Coprocess(_) => None,
+            CompoundCommand::Arithmetic(command) => self.evaluated(&command.expr.value),
+            CompoundCommand::ArithmeticForClause(clause) => {
+                let parts = [&clause.initializer, &clause.condition, &clause.updater];
+                parts.into_iter().flatten().try_for_each(|part| self.evaluated(&part.value))?;
+                self.repeatedly(|it| it.list(&clause.body.list))
+            }
+            CompoundCommand::Coprocess(_) => None,
         }
+    }
+
+    /// Reads a body that may run many times, so that a `cd` in it may lead anywhere.
+    fn repeatedly(&mut self, read: impl FnOnce(&mut Self) -> Option<()>) -> Option<()> {
+        let before = self.line.folders.clone();
+        read(self)?;
+        self.line.folders.take_if(|after| Some(&*after) != before.as_ref());
+        Some(())
+    }
+
+    /// Arithmetic and subscripts evaluate variables, and a variable can hold a substitution.
+    fn evaluated(&mut self, text: &str) -> Option<()> {
+        if self.depth > DEEPEST || text.contains("<(") || text.contains(">(") {
+            return None;
+        }
+        self.line.commands.push(Resource::Unvouched(text.to_owned()));
+        self.depth += 1;
+        let read = self.substitutions(text);
+        self.depth -= 1;
+        read
+    }
+
+    fn substitutions(&mut self, text: &str) -> Option<()> {
+        let pieces = word::parse_heredoc(text, &ParserOptions::default()).ok()?;
+        self.pieces(text, &pieces, true, &mut Word::default())
     }
 
     fn test(&mut self, test: &ExtendedTestExpr) -> Option<()> {
@@ -143,11 +173,33 @@ impl Reader {
             ExtendedTestExpr::Not(inner) | ExtendedTestExpr::Parenthesized(inner) => {
                 self.test(inner)
             }
-            ExtendedTestExpr::UnaryTest(_, operand) => self.word(&operand.value).map(drop),
-            ExtendedTestExpr::BinaryTest(_, left, right) => {
-                self.word(&left.value).and_then(|_| self.word(&right.value)).map(drop)
+            ExtendedTestExpr::UnaryTest(predicate, operand) => {
+                let names_variable = matches!(
+                    predicate,
+                    UnaryPredicate::ShellVariableIsSetAndAssigned
+                        | UnaryPredicate::ShellVariableIsSetAndNameRef
+                );
+                self.operand(&operand.value, names_variable)
+            }
+            ExtendedTestExpr::BinaryTest(predicate, left, right) => {
+                let is_arithmetic = matches!(
+                    predicate,
+                    BinaryPredicate::ArithmeticEqualTo
+                        | BinaryPredicate::ArithmeticNotEqualTo
+                        | BinaryPredicate::ArithmeticLessThan
+                        | BinaryPredicate::ArithmeticLessThanOrEqualTo
+                        | BinaryPredicate::ArithmeticGreaterThan
+                        | BinaryPredicate::ArithmeticGreaterThanOrEqualTo
+                );
+                [left, right].iter().try_for_each(|it| self.operand(&it.value, is_arithmetic))
             }
         }
+    }
+
+    fn operand(&mut self, written: &str, is_evaluated: bool) -> Option<()> {
+        let Word { text, .. } = self.word(written)?;
+        let is_number = ["$?", "$#"].contains(&text.as_str()) || text.parse::<i64>().is_ok();
+        if is_evaluated && !is_number { self.evaluated(&text) } else { Some(()) }
     }
 
     fn simple(&mut self, simple: &SimpleCommand) -> Option<()> {
@@ -179,43 +231,26 @@ impl Reader {
 
     /// `/usr/bin/rm x`, `env rm x` and `sh -c 'rm x'` are all `rm x` to a rule that forbids it.
     fn other_readings(&mut self, words: &[Word]) -> Option<()> {
-        let name = |word: &Word| word.text.rsplit('/').next().unwrap_or_default().to_owned();
-        let starts =
-            if WRAPPERS.contains(&name(words.first()?).as_str()) { words.len().min(32) } else { 1 };
-        for start in 0..starts {
-            let (program, arguments) = (name(&words[start]), &words[start + 1..]);
-            let command = format!("{program} {}", join(arguments)).trim_end().to_owned();
-            if command != join(words) {
-                self.line.commands.push(Resource::Suspected(command));
+        for reading in programs::readings(words) {
+            if reading.text != join(words) {
+                self.line.commands.push(Resource::Suspected(reading.text));
             }
-            self.line.changes_folder |= ["cd", "pushd", "popd"].contains(&program.as_str());
-            let script = match program.as_str() {
-                "eval" => arguments,
-                "trap" => arguments.get(..1).unwrap_or_default(),
-                shell if SHELLS.contains(&shell) => {
-                    let is_command_flag = |it: &Word| {
-                        it.text.starts_with('-')
-                            && !it.text.starts_with("--")
-                            && it.text.contains('c')
-                    };
-                    match arguments.iter().position(is_command_flag) {
-                        Some(flag) => arguments.get(flag + 1..flag + 2)?,
-                        // With no file to run, the script comes from standard input.
-                        None if start == 0
-                            && arguments.iter().all(|it| it.text.starts_with('-')) =>
-                        {
-                            return None;
-                        }
-                        None => continue,
-                    }
-                }
-                _ => continue,
-            };
-            self.script(
-                Some(join(script)).filter(|_| script.iter().all(|word| !word.expands))?.as_str(),
-            )?;
+            match reading.behaviour {
+                Behaviour::Ordinary => {}
+                Behaviour::RunsScript(script) => self.script(&script)?,
+                Behaviour::RunsUnseen => return None,
+                Behaviour::Enters(folder) => self.enter(folder),
+            }
         }
         Some(())
+    }
+
+    /// A `cd` can fail or be undone, so the folders from before it stay possible.
+    fn enter(&mut self, folder: Option<&str>) {
+        let known = self.line.folders.take().filter(|known| known.len() < MOST_FOLDERS);
+        self.line.folders = known.zip(folder).map(|(known, folder)| {
+            known.into_iter().flat_map(|from| [from.join(folder), from]).collect()
+        });
     }
 
     /// The item's word, if it is one.
@@ -249,9 +284,7 @@ impl Reader {
             IoRedirect::OutputAndError(target, _) => (true, target),
             IoRedirect::HereString(_, text) => return self.word(&text.value).map(drop),
             IoRedirect::HereDocument(_, document) if document.requires_expansion => {
-                let pieces =
-                    word::parse_heredoc(&document.doc.value, &ParserOptions::default()).ok()?;
-                return self.pieces(&document.doc.value, &pieces, true, &mut Word::default());
+                return self.substitutions(&document.doc.value);
             }
             IoRedirect::HereDocument(..) => return Some(()),
         };
@@ -268,6 +301,9 @@ impl Reader {
             false,
             &mut word,
         )?;
+        if has_active_subscript(&word.text) {
+            self.evaluated(&word.text)?;
+        }
         Some(word)
     }
 
@@ -295,19 +331,8 @@ impl Reader {
                 | WordPiece::GettextDoubleQuotedSequence(inner) => {
                     self.pieces(written, inner, true, word)?;
                 }
-                WordPiece::ArithmeticExpression(_) => return None,
-                // Operators inside `${ }` can hide a substitution, or evaluate one.
-                WordPiece::ParameterExpansion(_)
-                    if source.contains(['(', '`', '[', '!']) || source.contains("@P") =>
-                {
-                    return None;
-                }
                 expansion => {
-                    if let WordPiece::CommandSubstitution(script)
-                    | WordPiece::BackquotedCommandSubstitution(script) = expansion
-                    {
-                        self.script(script)?;
-                    }
+                    self.expansion(expansion, source)?;
                     word.text += source;
                     word.expands = true;
                 }
@@ -315,9 +340,33 @@ impl Reader {
         }
         Some(())
     }
+
+    fn expansion(&mut self, piece: &WordPiece, source: &str) -> Option<()> {
+        match piece {
+            WordPiece::CommandSubstitution(script)
+            | WordPiece::BackquotedCommandSubstitution(script) => self.script(script),
+            WordPiece::ArithmeticExpression(expression) => self.evaluated(&expression.value),
+            WordPiece::ParameterExpansion(_) if source.contains("@P") => None,
+            WordPiece::ParameterExpansion(parameter)
+                if source.contains(['(', '`', '[', '!'])
+                    || matches!(parameter, ParameterExpr::Substring { .. }) =>
+            {
+                self.evaluated(source.strip_prefix("${").map_or("", |it| it.trim_end_matches('}')))
+            }
+            _ => Some(()),
+        }
+    }
 }
 
-fn join(words: &[Word]) -> String {
+/// `a[$(b)]` runs `b` wherever it is taken for a variable's name, even from inside quotes.
+fn has_active_subscript(text: &str) -> bool {
+    text.split(']').filter_map(|part| part.split_once('[')).any(|(name, subscript)| {
+        name.ends_with(|letter: char| letter.is_alphanumeric() || letter == '_')
+            && (subscript.contains("$(") || subscript.contains('`'))
+    })
+}
+
+pub(super) fn join(words: &[Word]) -> String {
     Vec::from_iter(words.iter().map(|word| word.text.as_str())).join(" ")
 }
 

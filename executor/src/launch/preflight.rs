@@ -87,6 +87,7 @@ pub(super) async fn prepare(
     setup.servers = (started.ok_or(Refusal::Interrupted)?).map_err(|(server, problem)| {
         Refusal::Mcp { server, problem: setup.redactor.error(&problem) }
     })?;
+    warnings.extend(setup.servers.name_clashes());
     Ok(setup)
 }
 

@@ -10,6 +10,7 @@ use zuno_schema::{AgentName, ModelId, ServerName};
 use super::preflight::Goal;
 use crate::Refusal;
 use crate::authority::Authority;
+use crate::provider::unfit;
 use crate::run::Setup;
 use crate::tools::accesses_of_workflow;
 
@@ -117,14 +118,11 @@ impl Reach {
     pub(super) fn check(&self, setup: &Setup, goal: &Goal<'_>) -> Result<(), Refusal> {
         let models = &setup.plan.models;
         for media in &goal.input.media {
-            if let Some(model) =
-                self.first_models.iter().find(|id| !models[*id].inputs.contains(&media.modality()))
-            {
-                return Err(Refusal::Attachment {
-                    file: media.name.clone(),
-                    kind: media.modality(),
-                    model: model.clone(),
-                });
+            for model in &self.first_models {
+                if let Some(reason) = unfit(&models[model], media) {
+                    let (file, model) = (media.name.clone(), model.clone());
+                    return Err(Refusal::Attachment { file, model, reason });
+                }
             }
         }
         let unpriced: Vec<_> =

@@ -111,8 +111,14 @@ impl Decoder for Stream {
         }
         self.tokens = tokens(&chunk["usage"]).or(self.tokens);
         let delta = &choice["delta"];
-        let mut grown = text(&delta["content"]).len() + text(&delta["refusal"]).len();
-        self.text += text(&delta["content"]);
+        let mut grown = text(&delta["refusal"]).len();
+        // Some servers send a list of parts, with their thinking among them.
+        let parts = items(&delta["content"]);
+        for said in parts.iter().map(|part| &part["text"]).chain([&delta["content"]]).map(text) {
+            self.text += said;
+            grown += said.len();
+        }
+        grown += parts.len();
         self.refusal += text(&delta["refusal"]);
         for key in ["reasoning", "reasoning_content"] {
             grown += delta[key].as_str().map_or(0, |more| append(&mut self.reasoning, key, more));
@@ -143,10 +149,11 @@ impl Decoder for Stream {
         if !self.reasoning_details.is_empty() {
             raw.insert("reasoning_details".into(), self.reasoning_details.into());
         }
-        let refusal = self.refusal;
+        let (refusal, has_calls) = (self.refusal, !self.calls.is_empty());
         let stop = self.finish_reason.map(|reason| match reason.as_str() {
             _ if !refusal.is_empty() => Stop::Refused(refusal),
-            "stop" | "tool_calls" => Stop::Finished,
+            "stop" => Stop::Finished,
+            "tool_calls" if has_calls => Stop::Finished,
             "length" => Stop::Truncated,
             "content_filter" => Stop::Refused(reason),
             _ => Stop::Other(reason),

@@ -6,7 +6,7 @@ use reqwest::header::HeaderMap;
 use serde_json::Value;
 use zuno_schema::event::FailureKind;
 
-use super::{Tokens, items, text};
+use super::{Reply, Tokens, items, text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Recovery {
@@ -29,8 +29,9 @@ pub(crate) struct Fault {
 }
 
 const OVERFLOW_CODES: [&str; 2] = ["context_length_exceeded", "exceed_context_size_error"];
-const OVERFLOW_PHRASES: [&str; 4] = [
+const OVERFLOW_PHRASES: [&str; 5] = [
     "prompt is too long",
+    "exceed context limit",
     "maximum context length",
     "input token count",
     "exceeds the context window",
@@ -59,6 +60,11 @@ impl Fault {
 
     pub(crate) fn passing(kind: FailureKind, message: impl Into<String>) -> Self {
         Self { recovery: Recovery::Retry, ..Self::lasting(kind, message) }
+    }
+
+    /// What the provider had counted by then is paid for.
+    pub(super) fn after(self, partial: Reply) -> Self {
+        Self { tokens: self.tokens.or(partial.tokens.map(Box::new)), ..self }
     }
 
     /// An error response. The headers have the last word on retrying.

@@ -90,7 +90,7 @@ impl Decoder for Stream {
             self.stop = Some(Stop::Refused(format!("the prompt was blocked ({reason})")));
         }
         if let Some(reason) = candidate["finishReason"].as_str() {
-            self.stop = Some(match reason {
+            self.stop = Some(match reason.trim_start_matches("IMAGE_") {
                 "STOP" => Stop::Finished,
                 "MAX_TOKENS" | "CONTINUATION" => Stop::Truncated,
                 "SAFETY" | "RECITATION" | "BLOCKLIST" | "PROHIBITED_CONTENT" | "SPII" => {

@@ -13,6 +13,7 @@ pub(crate) struct Limiter {
     allowed: Cell<usize>,
     in_flight: Cell<usize>,
     successes: Cell<usize>,
+    halvings: Cell<usize>,
     cool_until: Cell<Instant>,
     /// When the provider began to throttle, if nothing has succeeded since.
     throttled_since: Cell<Option<Instant>>,
@@ -21,7 +22,11 @@ pub(crate) struct Limiter {
     freed: Notify,
 }
 
-pub(crate) struct InFlight<'a>(&'a Limiter);
+pub(crate) struct InFlight<'a> {
+    limiter: &'a Limiter,
+    /// How often the limit had been halved when this was sent.
+    halvings: usize,
+}
 
 impl Limiter {
     pub(crate) fn new(ceiling: usize) -> Self {
@@ -30,6 +35,7 @@ impl Limiter {
             allowed: Cell::new(ceiling),
             in_flight: Cell::new(0),
             successes: Cell::new(0),
+            halvings: Cell::new(0),
             cool_until: Cell::new(Instant::now()),
             throttled_since: Cell::new(None),
             turnstile: Mutex::new(()),
@@ -46,7 +52,7 @@ impl Limiter {
                 self.freed.notified().await;
             } else {
                 self.in_flight.update(|count| count + 1);
-                return InFlight(self);
+                return InFlight { limiter: self, halvings: self.halvings.get() };
             }
         }
     }
@@ -58,7 +64,7 @@ impl Limiter {
 
 impl InFlight<'_> {
     pub(crate) fn succeeded(self) {
-        let Limiter { ceiling, allowed, successes, throttled_since, .. } = self.0;
+        let Limiter { ceiling, allowed, successes, throttled_since, .. } = self.limiter;
         throttled_since.set(None);
         successes.update(|count| count + 1);
         if successes.get() > allowed.get() && allowed.get() < *ceiling {
@@ -69,8 +75,12 @@ impl InFlight<'_> {
 
     /// Returns when this spell of throttling began.
     pub(crate) fn throttled(self) -> Instant {
-        let Limiter { allowed, in_flight, successes, throttled_since, .. } = self.0;
-        allowed.update(|count| count.min(in_flight.get() / 2).max(1));
+        let Limiter { allowed, in_flight, successes, halvings, throttled_since, .. } = self.limiter;
+        // The refusals of one burst are one complaint.
+        if halvings.get() == self.halvings {
+            allowed.update(|count| count.min(in_flight.get() / 2).max(1));
+            halvings.set(self.halvings + 1);
+        }
         successes.set(0);
         let since = throttled_since.get().unwrap_or_else(Instant::now);
         throttled_since.set(Some(since));
@@ -80,7 +90,25 @@ impl InFlight<'_> {
 
 impl Drop for InFlight<'_> {
     fn drop(&mut self) {
-        self.0.in_flight.update(|count| count - 1);
-        self.0.freed.notify_waiters();
+        self.limiter.in_flight.update(|count| count - 1);
+        self.limiter.freed.notify_waiters();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_burst_of_refusals_halves_the_limit_once() {
+        let limiter = Limiter::new(usize::MAX);
+        let admitted = || Vec::from_iter((0..16).map_while(|_| limiter.admit().now_or_never()));
+        for expected in [16, 8, 4] {
+            let burst = admitted();
+            assert_eq!(burst.len(), expected);
+            burst.into_iter().for_each(|request| _ = request.throttled());
+        }
     }
 }

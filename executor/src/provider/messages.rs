@@ -15,6 +15,8 @@ use crate::state::Message;
 /// The later version rejects `temperature` and `top_p` on every model.
 pub(super) const VERSION: &str = "2023-06-01";
 
+pub(super) const LARGEST_IMAGE: usize = 5 << 20;
+
 pub(super) fn request(model: &Model, conversation: Conversation<'_>) -> Value {
     let mut messages = Vec::new();
     for message in conversation.messages {

@@ -14,7 +14,8 @@ mod tests;
 
 use futures_util::future::LocalBoxFuture;
 use serde_json::{Value, json};
-use zuno_schema::event::{FailureKind, ToolCall};
+use zuno_schema::config::Modality;
+use zuno_schema::event::{FailureKind, Media, ToolCall};
 use zuno_schema::json::{Object, merge, object};
 use zuno_schema::plan::{Api, Model, Route, StructuredOutput};
 
@@ -169,6 +170,17 @@ pub(crate) fn body(model: &Model, route: &Route, conversation: Conversation<'_>)
     body.into()
 }
 
+/// Why `model` would refuse a request that holds `media`, if it would.
+pub(crate) fn unfit(model: &Model, media: &Media) -> Option<String> {
+    let kind = media.modality();
+    if !model.inputs.contains(&kind) {
+        return Some(format!("the model takes no {kind} input"));
+    }
+    let is_too_large = (model.api, kind) == (Api::Messages, Modality::Image)
+        && media.base64.len() > messages::LARGEST_IMAGE;
+    is_too_large.then(|| "the model takes no image above 5 MiB in base64".to_owned())
+}
+
 /// The most tokens that a request on `route` can generate.
 pub(crate) fn output_cap(route: &Route) -> u64 {
     let top = ["max_tokens", "max_completion_tokens", "max_output_tokens"];
@@ -196,7 +208,7 @@ fn conclude(reply: Reply, stop: Stop) -> Result<Reply, Fault> {
             Fault::passing(FailureKind::Provider, format!("the model stopped with `{reason}`"))
         }
     };
-    Err(Fault { tokens: reply.tokens.map(Box::new), ..fault })
+    Err(fault.after(reply))
 }
 
 fn text(value: &Value) -> &str {

@@ -69,14 +69,15 @@ fn user(text: &str, media: &[Media]) -> Value {
 }
 
 fn assistant(turn: &Turn) -> Vec<Value> {
-    if let Value::Array(raw) = &turn.raw {
-        // A reasoning item without its content is a bare id, which nothing stored answers to.
-        let is_bare = |item: &&Value| {
-            item["type"] == "reasoning"
-                && text(&item["encrypted_content"]).is_empty()
-                && items(&item["content"]).is_empty()
-        };
-        return raw.iter().filter(|item| !is_bare(item)).cloned().collect();
+    // A reasoning item without its content is a bare id, which nothing stored answers to. The
+    // items after it are refused without it, unless they lose their ids too.
+    let is_bare = |item: &Value| {
+        item["type"] == "reasoning"
+            && text(&item["encrypted_content"]).is_empty()
+            && items(&item["content"]).is_empty()
+    };
+    if let Some(raw) = turn.raw.as_array().filter(|raw| !raw.iter().any(is_bare)) {
+        return raw.clone();
     }
     let said =
         (!turn.text.is_empty()).then(|| json!({ "role": "assistant", "content": turn.text }));

@@ -24,6 +24,7 @@ const DRAIN: Duration = Duration::from_millis(50);
 /// The raw bytes, as far as the event parser does not tell of them.
 #[derive(Default)]
 struct Wire {
+    events: usize,
     since_last_event: usize,
     tail: Vec<u8>,
 }
@@ -39,6 +40,19 @@ impl Wire {
             true => Err(format!("one event is larger than the limit of {} MiB", MOST_BYTES >> 20)),
             false => Ok(()),
         }
+    }
+
+    fn see_event(&mut self) {
+        (self.events, self.since_last_event) = (self.events + 1, 0);
+    }
+
+    fn early_end(&self) -> Fault {
+        let message = match (self.events, self.tail.trim_ascii().first()) {
+            (0, Some(b'<')) => "the response is a web page; is the provider's address its API's?",
+            (0, Some(b'{')) => "the response is not a stream; does the server support streaming?",
+            _ => "the stream ended before the answer was complete",
+        };
+        Fault::passing(FailureKind::Provider, message)
     }
 
     /// Gemini, and some gateways, end a 200 with a bare JSON error.
@@ -81,11 +95,14 @@ pub(super) async fn read(
             }
             Ok(Some(Ok(event))) => event.data.unwrap_or_default(),
         };
-        wire.borrow_mut().since_last_event = 0;
+        wire.borrow_mut().see_event();
         let step = match data.trim() {
             "[DONE]" => Step::Done,
             json if json.starts_with('{') => match serde_json::from_str(json) {
-                Ok(event) => decoder.event(event)?,
+                Ok(event) => match decoder.event(event) {
+                    Ok(step) => step,
+                    Err(fault) => return Err(fault.after(decoder.finish().0)),
+                },
                 Err(error) => {
                     break broke(
                         FailureKind::Provider,
@@ -114,8 +131,9 @@ pub(super) async fn read(
     // Once the stop reason is in, the answer is whole and paid for, however the stream ends.
     match decoder.finish() {
         (reply, Some(stop)) => conclude(reply, stop),
-        (_, None) => Err(wire.borrow().bare_error().or(interruption).unwrap_or_else(|| {
-            Fault::passing(FailureKind::Provider, "the stream ended before the answer was complete")
-        })),
+        (reply, None) => {
+            let wire = wire.borrow();
+            Err(wire.bare_error().or(interruption).unwrap_or_else(|| wire.early_end()).after(reply))
+        }
     }
 }

@@ -335,6 +335,33 @@ async fn a_fault_inside_a_200_is_classified() {
 }
 
 #[tokio::test]
+async fn what_was_counted_before_a_fault_is_kept() {
+    let usage = json!({ "input_tokens": 70, "output_tokens": 1 });
+    let start = json!({ "type": "message_start", "message": { "usage": usage } });
+    let error = json!({ "type": "error", "error": { "type": "overloaded_error" } });
+    for events in [vec![start.clone()], vec![start, error]] {
+        let fault = decode(Api::Messages, &events).await.unwrap_err();
+        assert_eq!(fault.tokens.map(|tokens| tokens.input), Some(70));
+    }
+}
+
+#[tokio::test]
+async fn content_may_be_a_list_and_promised_calls_must_come() {
+    let parts = json!([{ "type": "thinking", "thinking": [] }, { "type": "text", "text": "x" }]);
+    assert_eq!(chat(json!([{ "content": parts }]), "stop").await.unwrap().text, "x");
+    let fault = chat(json!([{ "content": "Let me look." }]), "tool_calls").await.unwrap_err();
+    assert_eq!(fault.recovery, Recovery::Retry);
+}
+
+#[tokio::test]
+async fn a_response_that_is_no_stream_is_named() {
+    for (body, kind) in [("<!doctype html>", "a web page"), ("{\"choices\": []}", "not a stream")] {
+        let fault = decode_chunks(Api::Chat, vec![body.as_bytes()]).await.unwrap_err();
+        assert!(fault.message.contains(kind), "{fault:?}");
+    }
+}
+
+#[tokio::test]
 async fn an_endless_event_is_refused() {
     let mebibyte = vec![b'x'; 1 << 20];
     let fault = decode_chunks(Api::Chat, [vec![&b"data: "[..]], vec![&mebibyte[..]; 65]].concat())
@@ -362,6 +389,7 @@ fn an_error_response_is_judged_by_its_fields() {
             json!({ "message": "The input token count (9) exceeds the maximum" }),
             ContextOverflow,
         ),
+        (400, json!("input length and `max_tokens` exceed context limit"), ContextOverflow),
         (402, json!("no balance"), Quota),
         (429, json!({ "code": "project_spend_limit_exceeded" }), Quota),
         (

@@ -8,6 +8,7 @@ use landlock::{
     ABI, Access, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreatedAttr,
     Scope, path_beneath_rules,
 };
+use rustix::thread::{CapabilitySet, CapabilitySets, capabilities, set_capabilities};
 use seccompiler::{
     BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter,
     SeccompRule,
@@ -66,7 +67,21 @@ pub(super) fn restrict_this_thread(
 ) -> Result<(), String> {
     restrict_files(confinement, scratch)
         .map_err(|error| format!("Landlock, from Linux 6.2 on, is not available ({error})"))?;
+    drop_capabilities().map_err(|error| format!("capabilities cannot be dropped ({error})"))?;
     restrict_calls(confinement).map_err(|error| format!("seccomp is not available ({error})"))
+}
+
+/// Root keeps what a build needs. With more, it could read zuno's memory, and so its credentials.
+fn drop_capabilities() -> rustix::io::Result<()> {
+    let kept = CapabilitySet::CHOWN
+        | CapabilitySet::DAC_OVERRIDE
+        | CapabilitySet::FOWNER
+        | CapabilitySet::SETGID
+        | CapabilitySet::SETUID
+        | CapabilitySet::NET_BIND_SERVICE;
+    let kept = capabilities(None)?.effective & kept;
+    let inheritable = CapabilitySet::empty();
+    set_capabilities(None, CapabilitySets { effective: kept, permitted: kept, inheritable })
 }
 
 /// Reading is left alone; only writing is confined.
@@ -107,8 +122,15 @@ fn restrict_calls(confinement: &Confinement) -> Result<(), Box<dyn Error>> {
         ),
     ]);
     if confinement.network == Network::Deny {
-        // Unix sockets too: a container daemon's would be a way out. `socketpair` stays.
+        // Unix sockets too: a container daemon's would be a way out.
         forbidden.insert(libc::SYS_socket, Vec::new());
+        // A pair of streams is only a pipe, but a datagram can be sent to any address.
+        let of_type =
+            |kind: i32| when(1, SeccompCmpArgLen::Dword, SeccompCmpOp::MaskedEq(0xf), kind as _);
+        forbidden.insert(
+            libc::SYS_socketpair,
+            vec![of_type(libc::SOCK_DGRAM)?, of_type(libc::SOCK_RAW)?],
+        );
     }
     if confinement.mode == SandboxMode::ReadOnly {
         forbidden.extend(

@@ -111,6 +111,10 @@ impl Sandbox {
         let created = tempfile::Builder::new().prefix("zuno-").tempdir()?;
         Ok(self.scratch.get_or_init(|| created).path())
     }
+
+    pub(crate) fn is_scratch(&self, real: &Path) -> bool {
+        self.scratch.get().is_some_and(|it| resolve(it.path()).is_ok_and(|it| real.starts_with(it)))
+    }
 }
 
 impl Confinement {

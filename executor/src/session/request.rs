@@ -1,18 +1,20 @@
 //! Gets one answer from a model: queueing, budget, retries and fallback. Only the request is ever
 //! repeated, never a tool.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 use zuno_schema::estimate_tokens;
 use zuno_schema::event::*;
-use zuno_schema::plan::{PromptPart, Retry, Route};
+use zuno_schema::plan::{Model, PromptPart, Retry, Route};
 
 use super::Session;
 use super::context::estimate;
 use crate::budget;
 use crate::provider::{self, Conversation, Fault, Recovery, Reply, Tokens};
+use crate::state::Message;
 
 const LONGEST_QUOTE: usize = 1000;
 
@@ -71,7 +73,7 @@ impl Session<'_> {
         let state = self.state();
         let conversation = Conversation {
             system: &PromptPart::join(&self.system),
-            messages: &state.history,
+            messages: &fitted(&state.history, self.model()),
             tools: if state.closing.is_some() { &[] } else { &self.tools },
             output: self.output,
             cache_key: &format!("zuno-{}-{}", self.run.state().started.run, self.id),
@@ -197,6 +199,22 @@ impl Session<'_> {
         }
         fault.kind.because(message)
     }
+}
+
+/// A fallback may not take the files that the model before it read.
+fn fitted<'h>(history: &'h [Message], model: &Model) -> Cow<'h, [Message]> {
+    let mut fitted = Cow::Borrowed(history);
+    for (position, message) in history.iter().enumerate() {
+        let Message::Results(results) = message else { continue };
+        for (index, (_, result)) in results.iter().enumerate() {
+            if let Some(reason) = result.media.iter().find_map(|it| provider::unfit(model, it))
+                && let Message::Results(copies) = &mut fitted.to_mut()[position]
+            {
+                copies[index].1 = ToolResult::error(format!("This cannot be shown: {reason}."));
+            }
+        }
+    }
+    fitted
 }
 
 /// The retries of one request.

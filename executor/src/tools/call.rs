@@ -4,9 +4,11 @@ use std::path::PathBuf;
 
 use zuno_schema::event::{CallNumber, Denial, Event, Failure};
 use zuno_schema::permission::Action;
+use zuno_schema::tool::EXTERNAL_DIRECTORY;
 
 use super::arguments::{self, Arguments};
 use super::output::{Cap, abridge};
+use crate::environment::WITHHELD;
 use crate::gate::{Access, Objection};
 use crate::session::Session;
 
@@ -59,9 +61,13 @@ impl Call<'_, '_> {
         permission: &str,
         written: &str,
     ) -> Result<(PathBuf, Vec<Access>), String> {
-        self.session
-            .gate
-            .path(permission, self.session.run.environment.expand_home(written).as_ref())
+        let Session { gate, run, .. } = self.session;
+        let (path, mut accesses) =
+            gate.path(permission, run.environment.expand_home(written).as_ref())?;
+        if run.sandbox.is_scratch(&path) {
+            accesses.retain(|access| access.permission != EXTERNAL_DIRECTORY);
+        }
+        Ok((path, accesses))
     }
 
     /// Passes the gate, and journals the start. Only then may the call do anything.
@@ -72,6 +78,13 @@ impl Call<'_, '_> {
         effect: Effect,
     ) -> Result<(), Stop> {
         let side_effect = effect == Effect::Changes;
+        // Writing back what was read would replace the credential, and lose it.
+        if side_effect && self.arguments.contains(WITHHELD) {
+            return Err(format!(
+                "`{WITHHELD}` stands for text that you cannot see. Leave that text as it is."
+            )
+            .into());
+        }
         self.permit(subject, accesses, effect).await?;
         let (call, tool, subject) = (self.number, self.name.to_owned(), abridge(subject));
         self.session.cancel.check().and(self.session.run.proceed())?;

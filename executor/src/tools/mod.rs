@@ -24,7 +24,7 @@ use self::call::{Call, Effect, Stop};
 pub(crate) use self::delegate::{accesses_of_council, accesses_of_workflow, report};
 use crate::authority::Authority;
 use crate::gate::Access;
-use crate::provider::ToolSpec;
+use crate::provider::{ToolSpec, unfit};
 use crate::run::Setup;
 use crate::session::Session;
 use crate::state::PendingCall;
@@ -120,7 +120,13 @@ async fn dispatch(call: &Call<'_, '_>) -> Result<ToolResult, Stop> {
         call.begin(&output::abridge(call.arguments), &[Access::text(name, "*")], Effect::Changes)
             .await?;
         let result = session.cancel.guard(session.run.servers.call(tool, arguments)).await??;
-        return Ok(ToolResult { text: call.cap().keep_ends(&result.text), ..result });
+        let ToolResult { text, mut media, is_error } = result;
+        let mut text = call.cap().keep_ends(&text);
+        if let Some(reason) = media.iter().find_map(|media| unfit(session.model(), media)) {
+            media.clear();
+            text += &format!("\nNo image can be shown: {reason}.");
+        }
+        return Ok(ToolResult { text, is_error, media });
     }
     match name.parse().ok().filter(|tool| authority.tools.contains(tool)) {
         Some(Tool::Read) => read::run(call, call.parse()?).await,

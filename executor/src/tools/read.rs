@@ -11,6 +11,7 @@ use zuno_schema::tool::Tool;
 use super::call::{Call, Effect, Stop};
 use super::output::{Cap, Lines, cut};
 use crate::files;
+use crate::provider::unfit;
 
 const LONGEST_LINE: usize = 2000;
 const LARGEST_MEDIA_MIB: u64 = 20;
@@ -40,14 +41,8 @@ pub(super) async fn run(
             .map_err(|error| format!("Cannot read `{name}`: {error}."))
     };
     let result = call.blocking(read).await?;
-    match result.media.iter().find(|media| !call.session.model().inputs.contains(&media.modality()))
-    {
-        Some(media) => Err(format!(
-            "`{file_path}` is {}, and this model takes no {} input.",
-            media.mime,
-            media.modality()
-        )
-        .into()),
+    match result.media.iter().find_map(|media| unfit(call.session.model(), media)) {
+        Some(reason) => Err(format!("Cannot show `{file_path}`: {reason}.").into()),
         None => Ok(result),
     }
 }

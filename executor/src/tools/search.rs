@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use globset::{GlobBuilder, GlobMatcher};
-use grep_regex::RegexMatcher;
+use grep_matcher::LineTerminator;
+use grep_regex::RegexMatcherBuilder;
 use grep_searcher::sinks::Lossy;
 use grep_searcher::{BinaryDetection, SearcherBuilder};
 use schemars::JsonSchema;
@@ -50,7 +51,9 @@ pub(super) async fn glob(
     call.begin(&pattern, &accesses, Effect::None).await?;
     let (gate, mut found) = (call.session.gate.clone(), Lines::new(call.cap()));
     call.blocking(move || {
-        files(&root, Some(&matcher)).all(|file| found.push(&gate.name(&file)));
+        let mut files = files(&root, Some(&matcher))
+            .filter(|file| !gate.singles_out(&access(Tool::Glob, file)));
+        files.all(|file| found.push(&gate.name(&file)));
         Ok(finish(found, "No file matches.", 0))
     })
     .await
@@ -63,7 +66,10 @@ pub(super) async fn grep(
     let (root, mut accesses) = root(call, Tool::Grep, path.clone())?;
     let include =
         include.filter(|it| !it.is_empty()).map(|include| matcher(&include, &root)).transpose()?;
-    let regex = RegexMatcher::new_line_matcher(&pattern)
+    let regex = RegexMatcherBuilder::new()
+        .multi_line(true)
+        .crlf(true)
+        .build(&pattern)
         .map_err(|error| format!("Invalid pattern: {error}"))?;
     let is_one_file = root.is_file();
     if is_one_file {
@@ -75,14 +81,15 @@ pub(super) async fn grep(
     let mut found = Lines::new(Cap { lines: call.cap().lines.min(MOST_MATCHES), ..call.cap() });
     call.blocking(move || {
         let mut searcher = SearcherBuilder::new()
+            .line_terminator(LineTerminator::crlf())
             .binary_detection(BinaryDetection::quit(0))
             .heap_limit(Some(LONGEST_LINE_SEARCHED))
             .build();
         let mut withheld = 0;
         for file in files(&root, include.as_ref()) {
             // A match is a line of the file, so the file must be one that `read` may show.
-            let reading = Access::new(Tool::Read.permission(), Resource::Path(file.clone()));
-            if !is_one_file && gate.judge(&[reading], None).is_some() {
+            let may_read = is_one_file || gate.judge(&[access(Tool::Read, &file)], None).is_none();
+            if !may_read || gate.singles_out(&access(Tool::Grep, &file)) {
                 withheld += 1;
                 continue;
             }
@@ -98,6 +105,10 @@ pub(super) async fn grep(
         Ok(finish(found, "No line matches.", withheld))
     })
     .await
+}
+
+fn access(tool: Tool, file: &Path) -> Access {
+    Access::new(tool.permission(), Resource::Path(file.to_owned()))
 }
 
 fn root(

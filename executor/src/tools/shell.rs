@@ -2,7 +2,7 @@
 
 use std::io;
 use std::os::unix::process::ExitStatusExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 use std::time::Duration;
 
@@ -115,18 +115,26 @@ fn accesses_of(
             return Err(call.deny(target.text, "the agent cannot edit files".to_owned()));
         }
         let permission = if writes { Tool::Edit } else { Tool::Read }.permission();
-        if target.expands || (line.changes_folder && !target.text.starts_with('/')) {
-            accesses.push(Access::new(permission, Resource::Opaque(target.text)));
+        let folders = match target.text.starts_with('/') {
+            true => Some(vec![PathBuf::new()]),
+            false => line.folders.clone(),
+        };
+        let Some(folders) = folders.filter(|_| !target.expands) else {
+            // A command can read any file, so an unknown one to read is no way round a pattern.
+            let unknown = if writes { Resource::Opaque } else { Resource::Unvouched };
+            accesses.push(Access::new(permission, unknown(target.text)));
             continue;
+        };
+        for written in folders.iter().map(|entered| folder.join(entered).join(&target.text)) {
+            let (path, mut needed) = call.session.gate.path(permission, &written)?;
+            if let Some(reason) = protection(call.session.run, &path).filter(|_| writes) {
+                return Err(call.deny(target.text, reason));
+            }
+            if confinement.writable.iter().any(|root| path.starts_with(root)) {
+                needed.retain(|access| access.permission != EXTERNAL_DIRECTORY);
+            }
+            accesses.extend(needed);
         }
-        let (path, mut needed) = call.session.gate.path(permission, &folder.join(&target.text))?;
-        if let Some(reason) = protection(call.session.run, &path).filter(|_| writes) {
-            return Err(call.deny(target.text, reason));
-        }
-        if confinement.writable.iter().any(|root| path.starts_with(root)) {
-            needed.retain(|access| access.permission != EXTERNAL_DIRECTORY);
-        }
-        accesses.extend(needed);
     }
     Ok(accesses)
 }

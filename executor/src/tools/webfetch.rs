@@ -3,6 +3,7 @@
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
+use percent_encoding::percent_decode_str;
 use reqwest::header::{CONTENT_TYPE, LOCATION};
 use reqwest::redirect::Policy;
 use reqwest::{Response, Url};
@@ -14,7 +15,7 @@ use zuno_schema::tool::Tool;
 
 use super::call::{Call, Effect, Stop};
 use crate::download::body_within;
-use crate::gate::Access;
+use crate::gate::{Access, Resource};
 use crate::provider::{client_builder, describe};
 
 const LARGEST_PAGE: usize = 5 << 20;
@@ -47,21 +48,32 @@ pub(super) async fn run(
     Webfetch { url, format, timeout }: Webfetch,
 ) -> Result<ToolResult, Stop> {
     let url = Url::parse(&url).map_err(|error| format!("`{url}` is not an address: {error}."))?;
-    call.begin(url.as_str(), &[access(&url)], Effect::None).await?;
+    call.begin(url.as_str(), &accesses(&url), Effect::None).await?;
     let limit = Duration::from_secs(timeout.unwrap_or(30).clamp(1, 120));
-    let fetched = call.session.cancel.guard(tokio::time::timeout(limit, fetch(call, url))).await?;
-    let (is_html, body) = fetched.map_err(|_| format!("The page timed out after {limit:?}."))??;
-    let text = match is_html && format != Some(Format::Html) {
-        true => call.blocking(move || to_markdown(body)).await?,
-        false => body,
+    let text = async {
+        match fetch(call, url).await? {
+            (true, html) if format != Some(Format::Html) => {
+                call.blocking(|| to_markdown(html)).await
+            }
+            (_, body) => Ok(body),
+        }
     };
+    let text = call.session.cancel.guard(tokio::time::timeout(limit, text)).await?;
+    let text = text.map_err(|_| format!("The page timed out after {limit:?}."))??;
     Ok(ToolResult::ok(call.cap().keep_ends(&text)))
 }
 
-fn access(url: &Url) -> Access {
+/// The address as it is sent, and as a server will read it.
+fn accesses(url: &Url) -> [Access; 2] {
     // `https://docs.rs@evil.example/` must not pass for `https://docs.rs*`.
-    let rest = &url[url::Position::BeforeHost..url::Position::AfterQuery];
-    Access::text(Tool::Webfetch.permission(), format!("{}://{rest}", url.scheme()))
+    let (scheme, host) = (url.scheme(), url.host_str().unwrap_or_default());
+    let rest = &url[url::Position::AfterHost..url::Position::AfterQuery];
+    let decoded = percent_decode_str(rest).decode_utf8_lossy();
+    [
+        Resource::Text(format!("{scheme}://{host}{rest}")),
+        Resource::Suspected(format!("{scheme}://{}{decoded}", host.trim_end_matches('.'))),
+    ]
+    .map(|resource| Access::new(Tool::Webfetch.permission(), resource))
 }
 
 /// Whether the body is HTML, and its text. Every hop passes the gate and the address check.
@@ -72,7 +84,7 @@ async fn fetch(call: &Call<'_, '_>, mut url: Url) -> Result<(bool, String), Stop
         if let Some(location) = header(LOCATION).filter(|_| response.status().is_redirection()) {
             url =
                 url.join(location).map_err(|error| format!("The redirect is invalid: {error}."))?;
-            call.permit(url.as_str(), &[access(&url)], Effect::None).await?;
+            call.permit(url.as_str(), &accesses(&url), Effect::None).await?;
             continue;
         }
         if !response.status().is_success() {
@@ -106,7 +118,7 @@ async fn get(call: &Call<'_, '_>, url: &Url) -> Result<Response, Stop> {
         Err(_) if has_proxy => Vec::new(),
         Err(error) => return Err(format!("Cannot resolve `{host}`: {error}.").into()),
     };
-    let rule = call.session.gate.own_rule(&access(url));
+    let rule = call.session.gate.own_rule(&accesses(url)[0]);
     let is_named =
         rule.is_some_and(|rule| rule.action != Action::Deny && names_host(&rule.pattern, host));
     if let Some(address) =

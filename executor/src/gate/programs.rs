@@ -1,0 +1,88 @@
+//! What well-known programs do with their arguments, as far as a rule could care.
+
+use super::shell_line::{Word, join};
+
+/// Programs that run the rest of their arguments as a command.
+const WRAPPERS: [&str; 14] = [
+    "builtin", "command", "doas", "env", "exec", "ionice", "nice", "nohup", "setsid", "stdbuf",
+    "sudo", "time", "timeout", "xargs",
+];
+const SHELLS: [&str; 5] = ["bash", "dash", "ksh", "sh", "zsh"];
+const MOST_READINGS: usize = 32;
+
+/// A command that some words may amount to.
+pub(super) struct Reading<'w> {
+    pub text: String,
+    pub behaviour: Behaviour<'w>,
+}
+
+pub(super) enum Behaviour<'w> {
+    Ordinary,
+    RunsScript(String),
+    /// It runs commands that the line does not spell out.
+    RunsUnseen,
+    /// `cd`, with its folder if that is known.
+    Enters(Option<&'w str>),
+}
+
+/// Each wrapper has options of its own, so any of its words may be where its command starts.
+pub(super) fn readings(words: &[Word]) -> impl Iterator<Item = Reading<'_>> {
+    let is_wrapper = |word: &Word| WRAPPERS.contains(&name(word));
+    let starts = (0..words.len()).filter(move |&at| match name(&words[0]) {
+        _ if at == 0 => true,
+        "find" => {
+            words[..at].iter().any(|it| it.text.starts_with("-exec") || it.text.starts_with("-ok"))
+        }
+        "command" => !words[1].text.eq_ignore_ascii_case("-v"),
+        _ => is_wrapper(&words[0]),
+    });
+    let likeliest = words.iter().position(|word| {
+        let is_setting = word.text.starts_with(|it: char| it == '-' || it.is_ascii_digit());
+        !is_wrapper(word) && !is_setting && !word.text.contains('=') && word.text != "{}"
+    });
+    starts.take(MOST_READINGS).map(move |start| {
+        let (program, arguments) = (&words[start], &words[start + 1..]);
+        Reading {
+            text: format!("{} {}", name(program), join(arguments)).trim_end().to_owned(),
+            behaviour: behaviour(program, arguments, likeliest == Some(start)),
+        }
+    })
+}
+
+fn name(word: &Word) -> &str {
+    word.text.rsplit('/').next().unwrap_or_default()
+}
+
+fn behaviour<'w>(program: &Word, arguments: &'w [Word], is_likely: bool) -> Behaviour<'w> {
+    let is_option = |word: &&Word| word.text.starts_with('-');
+    let operand = |after: &'w [Word]| after.iter().find(|word| !is_option(word));
+    let script = |words: &[Word]| match words.iter().any(|word| word.expands) {
+        true => Behaviour::RunsUnseen,
+        false => Behaviour::RunsScript(join(words)),
+    };
+    // With no file to run, the script comes from a pipe.
+    let from_file = match operand(arguments) {
+        Some(file) if !file.text.starts_with("/dev/") => Behaviour::Ordinary,
+        _ if is_likely => Behaviour::RunsUnseen,
+        _ => Behaviour::Ordinary,
+    };
+    match name(program) {
+        _ if program.expands && is_likely => Behaviour::RunsUnseen,
+        "cd" | "pushd" => {
+            Behaviour::Enters(operand(arguments).filter(|it| !it.expands).map(|it| &*it.text))
+        }
+        "eval" => script(arguments),
+        "trap" => script(operand(arguments).map_or(&[], std::slice::from_ref)),
+        "source" | "." => from_file,
+        shell if SHELLS.contains(&shell) => {
+            let is_command_flag =
+                |it: &Word| is_option(&it) && !it.text.starts_with("--") && it.text.contains('c');
+            match arguments.iter().position(is_command_flag) {
+                Some(flag) => operand(&arguments[flag..])
+                    .map_or(Behaviour::RunsUnseen, |line| script(std::slice::from_ref(line))),
+                None => from_file,
+            }
+        }
+        _ => Behaviour::Ordinary,
+    }
+}

@@ -255,7 +255,7 @@ pub(crate) enum CheckFormat {
 
 #[derive(Args)]
 pub(crate) struct PlanArgs {
-    /// Write the plan to FILE
+    /// Write the plan to FILE; `-` is standard output
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
     /// `json` is the plan itself

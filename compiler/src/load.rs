@@ -15,7 +15,9 @@ use crate::discover::{self, Disk, Format, Found, Named, Origin, Places, Trust, r
 use crate::merge::merge;
 use crate::resolve::reasoning::Request;
 use crate::resolve::skills::{self, Skill};
-use crate::rules::{duplicate_agent, invalid_catalog, invalid_value, no_config, remote_source};
+use crate::rules::{
+    duplicate_agent, invalid_catalog, invalid_value, literal_credential, no_config, remote_source,
+};
 use crate::substitute::{Inlined, substitute};
 use crate::tree::{At, Kind, Node};
 use crate::validate::validate;
@@ -127,6 +129,7 @@ fn written(disk: &mut Disk<'_>, out: &mut Vec<Diagnostic>) -> Option<Written> {
         if let Format::Markdown(_) = format {
             duplicate_agent::check_file(&tree, &origin, &mut agent_files, out);
         }
+        literal_credential::check_layer(tree.at(), out);
         substitute(&mut tree, &origin, disk, &mut inlined, out);
         validate(&mut tree, out);
         whole &= !matches!(tree.kind, Kind::Faulty);

@@ -6,10 +6,11 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use url::Url;
-use zuno_schema::secret::is_secret_name;
+use zuno_diagnostics::Span;
+use zuno_schema::secret::{has_auth_scheme, is_secret_name};
 use zuno_schema::template::{Piece, has_reference, pieces};
 
-use crate::tree::{Kind, Node};
+use crate::tree::{At, Kind, Node};
 
 /// What a string is used for, which decides when its references are filled in.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -20,6 +21,8 @@ pub(crate) enum Role {
     Address,
     /// Another header or MCP variable. `{env:}` waits for the run.
     Connection,
+    /// An argument of an MCP server. An `{env:}` that is named like a credential waits for the run.
+    Argument,
     /// Everything is inlined.
     Plain,
 }
@@ -45,56 +48,120 @@ impl Role {
                 }
             }
             ["mcp", _, "oauth", _] => Self::Connection,
+            ["mcp", _, "command"] => Self::Argument,
             _ => Self::Plain,
         }
     }
 
-    /// Whether `text`, in this role, spells a credential out.
-    pub(crate) fn is_literal_secret(self, text: &str) -> bool {
+    pub(crate) fn defers(self, variable: &str) -> bool {
         match self {
-            Self::Credential => !text.is_empty() && !has_reference(text),
-            Self::Address | Self::Connection => url_holds_secret(text),
+            Self::Credential | Self::Address | Self::Connection => true,
+            Self::Argument => is_secret_name(variable),
             Self::Plain => false,
         }
     }
+
+    /// Whether `text`, in this role, spells a credential out.
+    fn is_literal_secret(self, text: &str) -> bool {
+        let is_literal = !text.is_empty() && !has_reference(text);
+        let is_assigned = || text.split_once('=').is_some_and(|(flag, _)| is_secret_flag(flag));
+        match self {
+            Self::Credential => is_literal,
+            Self::Address => url_holds_secret(text),
+            Self::Connection | Self::Argument => {
+                url_holds_secret(text)
+                    || (is_literal
+                        && (has_auth_scheme(text) || is_assigned() || KEY_SHAPE.is_match(text)))
+            }
+            Self::Plain => false,
+        }
+    }
+}
+
+/// Keys that their makers mark, and tokens behind a scheme.
+static KEY_SHAPE: LazyLock<Regex> = LazyLock::new(|| {
+    let marked = r"(?:sk-|AIza|gh[pousr]_|github_pat_|xox[abp]-)[A-Za-z0-9_-]{8,}";
+    Regex::new(&format!(r"(?-u:\b)(?:{marked}|(?:Bearer|Basic) [A-Za-z0-9._~+/=-]{{4,}})"))
+        .expect("the pattern is valid")
+});
+
+/// `--api-key`, but not `--api-key-file`.
+fn is_secret_flag(flag: &str) -> bool {
+    is_secret_name(flag)
+        && !["file", "path", "env", "mode", "type"].iter().any(|it| flag.ends_with(it))
 }
 
 fn url_holds_secret(text: &str) -> bool {
     let is_literal =
         |value: &str| !value.is_empty() && !value.contains("env:") && !value.contains("env%3A");
     Url::parse(text).is_ok_and(|url| {
-        url.password()
-            .is_some_and(|password| is_literal(password) && !url.username().ends_with("env"))
+        let in_authority = match url.password() {
+            Some(password) => is_literal(password) && !url.username().ends_with("env"),
+            None => url.scheme().starts_with("http") && is_literal(url.username()),
+        };
+        in_authority
             || url.query_pairs().any(|(name, value)| is_secret_name(&name) && is_literal(&value))
     })
 }
 
+/// A credential that config spells out.
+pub(crate) struct Literal {
+    /// Keys, and positions in lists.
+    pub path: Vec<String>,
+    pub text: String,
+    pub span: Span,
+}
+
+pub(crate) fn literals(tree: At<'_>) -> Vec<Literal> {
+    let mut found = Vec::new();
+    for section in ["provider", "mcp"] {
+        find_literals(&mut vec![section], tree.key(section), &mut found);
+    }
+    found
+}
+
+fn find_literals<'a>(path: &mut Vec<&'a str>, at: At<'a>, found: &mut Vec<Literal>) {
+    let role = Role::of(path);
+    let mut note = |role: Role, at: At<'_>, position: Option<usize>| {
+        let Some(text) = at.str().filter(|text| role.is_literal_secret(text)) else { return };
+        let path = path.iter().map(ToString::to_string).chain(position.map(|it| it.to_string()));
+        found.push(Literal { path: path.collect(), text: text.to_owned(), span: at.span() });
+    };
+    note(role, at, None);
+    for (position, item) in at.items().enumerate().skip(1).filter(|_| role == Role::Argument) {
+        let is_flag = |at: At<'a>| at.str().filter(|it| it.starts_with('-') && !it.contains('='));
+        let is_value =
+            is_flag(at.item(position - 1)).is_some_and(is_secret_flag) && is_flag(item).is_none();
+        note(if is_value { Role::Credential } else { role }, item, Some(position));
+    }
+    for (key, member) in at.members() {
+        path.push(key);
+        find_literals(path, member, found);
+        path.pop();
+    }
+}
+
 /// The variable that stands for the literal at `path`.
-pub(crate) fn variable_for(path: &[&str]) -> String {
+pub(crate) fn variable_for(path: &[String]) -> String {
     let name = path.join("_").replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
     format!("ZUNO_SECRET_{}", name.to_ascii_uppercase())
 }
 
 /// Replaces each literal credential by a reference to a variable, and returns the values.
 pub(crate) fn extract(merged: &mut Node) -> BTreeMap<String, String> {
-    let mut literals = BTreeMap::new();
-    merged.for_each_string(&mut |path, node| {
-        if let Some(text) = node.at().str().filter(|text| Role::of(path).is_literal_secret(text)) {
-            literals
-                .insert(Vec::from_iter(path.iter().copied().map(str::to_owned)), text.to_owned());
-        }
-    });
+    let mut literals = literals(merged.at());
+    literals.sort_by(|a, b| a.path.cmp(&b.path));
     // Providers `a-b` and `a_b` spell the same variable, and must not get each other's key.
     let mut values = BTreeMap::new();
-    for (path, value) in literals {
-        let mut variable = variable_for(&Vec::from_iter(path.iter().map(String::as_str)));
+    for Literal { path, text, .. } in literals {
+        let mut variable = variable_for(&path);
         while values.contains_key(&variable) {
             variable.push('_');
         }
         if let Some(node) = merged.get_mut(&path) {
             node.kind = Kind::Scalar(format!("{{env:{variable}}}").into());
         }
-        values.insert(variable, value);
+        values.insert(variable, text);
     }
     values
 }
@@ -103,18 +170,21 @@ pub(crate) fn extract(merged: &mut Node) -> BTreeMap<String, String> {
 /// covers comments, misspelt keys and files that do not parse.
 pub(crate) fn find_in_text(text: &str) -> Vec<Range<usize>> {
     static KEY: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"([A-Za-z0-9_.-]+)(?:["'”][ \t\n]*[:=]*|[ \t]*[:=])[ \t\n]*"#)
+        Regex::new(r#"(-[A-Za-z0-9_-]+",)[ \t\n]*"|([A-Za-z0-9_.-]+)(?:["'”][ \t\n]*[:=]*|[ \t]*[:=])[ \t\n]*"#)
             .expect("the pattern is valid")
     });
     static PASSWORD: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"://[^/:@ \n"]*:([^/@ \n"]+)@"#).expect("the pattern is valid")
+        Regex::new(r#"://(?:[^/:@ \n"]*:)?([^/@ \n"]+)@"#).expect("the pattern is valid")
     });
     let keyed = KEY.captures_iter(text).filter_map(|found| {
-        let start = found.get_match().end();
-        is_secret_name(&found[1]).then(|| value_at(text, start))?
+        let end = found.get_match().end();
+        match found.get(1) {
+            Some(flag) => is_secret_name(flag.as_str()).then(|| value_at(text, end - 1))?,
+            None => is_secret_name(&found[2]).then(|| value_at(text, end))?,
+        }
     });
     let passwords = PASSWORD.captures_iter(text).filter_map(|found| Some(found.get(1)?.range()));
-    keyed.chain(passwords).collect()
+    keyed.chain(passwords).chain(KEY_SHAPE.find_iter(text).map(|it| it.range())).collect()
 }
 
 /// The value that starts at `start`, unless it is plainly not a secret.
@@ -160,6 +230,10 @@ mod tests {
             "{\"api_key\":\n  'CANARY'}",
             "{“apiKey”: “CANARY”}",
             "// apiKey = CANARY",
+            r#"["server", "--api-key", "CANARY"]"#,
+            r#"{"X-Team": "Bearer CANARY"}"#,
+            r#"{"env": ["sk-CANARY0123"]}"#,
+            r#"{"url": "https://CANARY@example.com"}"#,
             "Authorization: Bearer CANARY",
             r#"{"baseURL": "https://me:CANARY@example.com/v1"}"#,
             r#"{"url": "https://example.com/?token=CANARY"}"#,

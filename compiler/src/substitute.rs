@@ -7,7 +7,7 @@ use zuno_schema::config::CLIENT_KEYS;
 use zuno_schema::template::{Piece, has_reference, pieces};
 
 use crate::discover::{Disk, Origin, reported};
-use crate::rules::{invalid_value, literal_credential, unset_variable};
+use crate::rules::{invalid_value, unexpanded_reference, unset_variable};
 use crate::secrets::Role;
 use crate::tree::{Kind, Node};
 
@@ -34,9 +34,7 @@ pub(crate) fn substitute(
             return;
         }
         let role = Role::of(path);
-        if role.is_literal_secret(text) {
-            out.push(literal_credential::report(path, node.span));
-        }
+        out.extend(unexpanded_reference::check_string(path, role, text, node.span));
         if has_reference(text) {
             let mut site = Site { path, role, span: node.span, origin, disk, inlined };
             node.kind = site.fill(text, out).map_or(Kind::Faulty, |text| Kind::Scalar(text.into()));
@@ -72,7 +70,11 @@ impl Site<'_, '_> {
     fn piece(&mut self, piece: Piece<'_>) -> Result<String, Box<Diagnostic>> {
         match piece {
             Piece::Text(text) => Ok(text.to_owned()),
-            Piece::Env(name) if self.role != Role::Plain => Ok(format!("{{env:{name}}}")),
+            Piece::Env(name) if !invalid_value::is_variable_name(name) => {
+                let fault = self.invalid("has an `{env:}` without a variable's name");
+                Err(fault.help("write it like `{env:MY_KEY}`, with no spaces").into())
+            }
+            Piece::Env(name) if self.role.defers(name) => Ok(format!("{{env:{name}}}")),
             Piece::Env(name) => {
                 let value = self.disk.options.environment.get(name);
                 let value =

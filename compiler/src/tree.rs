@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 use serde_json::Value;
-use zuno_diagnostics::Span;
+use zuno_diagnostics::{Span, Suggestion};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Node {
@@ -223,6 +223,11 @@ impl<'a> At<'a> {
 
     pub(crate) fn key_span(self) -> Span {
         self.node.key_span
+    }
+
+    /// A repair that would give this object a key twice is not certain.
+    pub(crate) fn vacant(self, meant: Suggestion<'_>) -> Suggestion<'_> {
+        Suggestion { certain: meant.certain && !self.key(meant.name).exists, ..meant }
     }
 
     pub(crate) fn span_if_set(self) -> Option<Span> {

@@ -27,11 +27,16 @@ pub fn suggest<'a>(
         .map(|name| (strsim::osa_distance(&folded, &fold(name)), name))
         .filter(|(distance, _)| *distance <= allowed.max(usize::from(folded.len() > 1)))
         .collect();
-    close.sort_unstable();
+    close.sort_unstable_by_key(|&(distance, name)| {
+        (distance, name.len().abs_diff(written.len()), name)
+    });
     close.dedup();
     let &(distance, name) = close.first()?;
     let rival = close.get(1).is_some_and(|(next, _)| distance > 0 || *next == 0);
-    Some(Suggestion { name, certain: distance <= 1 && folded.len() > 3 && !rival })
+    // `step3` is no misspelling of `step2`.
+    let digits = |name: &str| String::from_iter(name.chars().filter(char::is_ascii_digit));
+    let is_slip = distance <= 1 && folded.len() > 3 && digits(written) == digits(name);
+    Some(Suggestion { name, certain: is_slip && !rival })
 }
 
 #[cfg(test)]
@@ -46,6 +51,8 @@ mod tests {
         assert_eq!(found("reveiwer", &["reviewer", "fixer"]), Some(("reviewer", true)));
         assert_eq!(found("depends_on", &["dependsOn"]), Some(("dependsOn", true)));
         assert_eq!(found("step3", &["step1", "step2"]), Some(("step1", false)));
+        assert_eq!(found("step3", &["step2"]), Some(("step2", false)));
+        assert_eq!(found("modle", &["mode", "model"]), Some(("model", false)));
         assert_eq!(found("banana", &["reviewer", "fixer"]), None);
         assert_eq!(found("x", &["a"]), None);
     }

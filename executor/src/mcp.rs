@@ -237,11 +237,10 @@ impl Launcher<'_> {
                 for (name, value) in environment {
                     command.env(name, self.fill(value)?);
                 }
-                command
-                    .args(arguments)
-                    .stdin(Stdio::piped())
-                    .stdout(Stdio::piped())
-                    .stderr(Stdio::piped());
+                for argument in arguments {
+                    command.arg(self.fill(argument)?);
+                }
+                command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
                 let mut child = command.spawn().map_err(failed)?;
                 child.stderr.take().map(|stderr| tokio::spawn(listen(stderr, last_words)));
                 let pipes = child.stdout.take().zip(child.stdin.take()).ok_or("has no pipes")?;

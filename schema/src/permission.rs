@@ -61,6 +61,33 @@ impl Rule {
     pub fn governs(&self, permission: &str) -> bool {
         matches(&self.permission, permission)
     }
+
+    /// Whether this rule matches every call that `other` does.
+    pub fn covers(&self, other: &Self) -> bool {
+        let covers = |wide: &str, narrow: &str| {
+            let question_could_meet_star = wide.contains('?') && narrow.contains('*');
+            wide == narrow || (!question_could_meet_star && matches(wide, narrow))
+        };
+        covers(&self.permission, &other.permission) && covers(&self.pattern, &other.pattern)
+    }
+
+    /// False only if no call can match both rules.
+    pub fn may_overlap(&self, other: &Self) -> bool {
+        let overlap = |a: &str, b: &str| {
+            let agree = |a: &mut dyn Iterator<Item = char>, b: &mut dyn Iterator<Item = char>| {
+                let mut fixed = a.zip(b).take_while(|pair| pair.0 != '*' && pair.1 != '*');
+                fixed.all(|(a, b)| a == b || a == '?' || b == '?')
+            };
+            match a.contains(['*', '?']) && b.contains(['*', '?']) {
+                true => {
+                    agree(&mut a.chars(), &mut b.chars())
+                        && agree(&mut a.chars().rev(), &mut b.chars().rev())
+                }
+                false => matches(a, b) || matches(b, a),
+            }
+        };
+        overlap(&self.permission, &other.permission) && overlap(&self.pattern, &other.pattern)
+    }
 }
 
 impl fmt::Display for Rule {

@@ -27,6 +27,11 @@ pub(crate) fn run(args: PlanArgs) -> Result<Exit, Fault> {
     if let Some(path) = &args.check {
         return check(path, &plan, &compilation, args.format);
     }
+    if args.output.as_deref() == Some(Path::new("-")) {
+        terminal::out(&plan.to_text());
+        warn_of_outside_inputs(&compilation);
+        return Ok(Exit::Success);
+    }
     if let Some(path) = &args.output {
         write(path, &plan, &compilation)?;
     }

@@ -291,6 +291,28 @@ fn a_credential_appears_in_no_output() {
 }
 
 #[test]
+fn a_credential_in_an_unusual_place_stays_out_of_the_plan() {
+    let server =
+        |arguments: Value| json!({ "mcp": { "m": { "type": "local", "command": arguments } } });
+    let provider = |entry: Value| json!({ "provider": { "p": entry } });
+    for (config, code) in [
+        (server(json!(["m", "--token", "{env:M_TOKEN}"])), 0),
+        (server(json!(["m", "--api-key", "CANARY"])), 0),
+        (server(json!(["m", "--api-key=CANARY"])), 0),
+        (server(json!(["m", "postgres://me:CANARY@db/x"])), 0),
+        (provider(json!({ "headers": { "X-Gateway": "Bearer CANARY" } })), 0),
+        (provider(json!({ "options": { "baseURL": "https://CANARY@llm.example/v1" } })), 0),
+        (provider(json!({ "env": ["sk-CANARY-0123"] })), 1),
+        (json!({ "agents": { "oracle": { "prompt": "Use {env:M_TOKEN}." } } }), 1),
+    ] {
+        let project = Project::offline(config).with_env("M_TOKEN", "CANARY");
+        for command in ["plan -o -", "debug config --format json"] {
+            project.zuno(&format!("{command} --trust-project")).exits(code).never_says("CANARY");
+        }
+    }
+}
+
+#[test]
 fn a_literal_credential_reaches_only_its_provider() {
     let provider = Provider::echoing();
     let project = Project::on(

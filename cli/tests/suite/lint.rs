@@ -147,6 +147,64 @@ fn every_legacy_spelling_names_its_replacement() {
 }
 
 #[test]
+fn a_key_of_another_program_or_in_the_wrong_place_is_named() {
+    let agent = |entry: Value| json!({ "agents": { "oracle": entry } });
+    let provider = |entry: Value| json!({ "provider": { "p": entry } });
+    for (config, advice) in [
+        (agent(json!({ "disallowedTools": ["shell"] })), "`permission.rules`"),
+        (agent(json!({ "rules": { "shell": "deny" } })), "under `permission`"),
+        (agent(json!({ "max_turns": 3 })), "`steps`"),
+        (json!({ "agents": { "orcale": { "model": "p/big" } } }), "did you mean `oracle`?"),
+        (json!({ "mcpServers": {} }), "`mcp`"),
+        (json!({ "mcp": { "m": { "type": "local", "command": ["m"], "args": [] } } }), "`command`"),
+        (provider(json!({ "baseURL": "x" })), "under `options`"),
+        (provider(json!({ "models": { "big": { "context_window": 9 } } })), "`limit.context`"),
+        (provider(json!({ "blacklist": ["smal"] })), "did you mean `small`?"),
+        (provider(json!({ "env": ["$KEY"] })), "bare name"),
+        (provider(json!({ "options": { "apiKey": "${KEY}" } })), "`{env:NAME}`"),
+        (provider(json!({ "options": { "apiKey": "{env: KEY}" } })), "no spaces"),
+    ] {
+        let found = Project::offline(config.clone()).findings("--trust-project");
+        assert_eq!(found.len(), 1, "{config}: {found:#?}");
+        assert_has(found[0]["help"].as_str().unwrap(), &[advice]);
+    }
+}
+
+#[test]
+fn front_matter_that_is_out_of_place_or_faulty_is_an_error_on_its_line() {
+    for (text, line) in [
+        ("# Reviewer\n---\ntools: [read]\n---\nReview.", 3),
+        ("tools: [read]\n---\nReview.", 1),
+        ("+++\ntools = ['read']\n+++\nReview.", 2),
+        ("---\rtools: [read]\r---\rReview.", 1),
+        ("---\ndescription: é\nmode: subagent\nprompt: a: b\n---\n", 4),
+    ] {
+        let found = Project::offline(json!({})).write(".zuno/agent/x.md", text).findings("");
+        assert_eq!(
+            json!([found[0]["rule"], found[0]["line"]]),
+            json!(["syntax-error", line]),
+            "{text}"
+        );
+    }
+    let prose = "Review.\n\n---\n\nThen say why.";
+    assert_eq!(Project::offline(json!({})).write(".zuno/agent/x.md", prose).rules(""), [""; 0]);
+}
+
+#[test]
+fn fix_leaves_what_would_change_the_meaning() {
+    for config in [
+        json!({ "permission": { "rules": { "shell": "deny", "bash": "allow" } } }),
+        json!({ "mode": "build" }),
+        workflow(&[("step1", &[]), ("last", &["step2"])]),
+    ] {
+        let project = Project::offline(config);
+        let before = project.read("zuno.json");
+        project.zuno("check --fix").exits(1);
+        assert_eq!(project.read("zuno.json"), before);
+    }
+}
+
+#[test]
 fn misspelt_permission_keys_stop_a_run() {
     let project =
         Project::offline(json!({ "permission": { "rules": { "shel": "deny", "Edit": "deny" } } }));

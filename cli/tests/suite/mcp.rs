@@ -116,6 +116,17 @@ fn a_server_that_fails_or_hangs_refuses_the_run() {
 }
 
 #[test]
+fn a_credential_among_a_servers_arguments_is_filled_in_at_the_run() {
+    let command =
+        json!(["sh", "-c", "echo $1 $3 > seen", "--token", "literal", "--key", "{env:M_KEY}"]);
+    let project =
+        Project::offline(json!({ "mcp": { "m": { "type": "local", "command": command } } }));
+    let project = project.with_env("M_KEY", "named");
+    project.run("--trust-project").exits(3).says(&["MCP server `m`"]);
+    assert_eq!(project.read("seen"), "literal named\n");
+}
+
+#[test]
 #[ignore = "needs the official servers from npm in ZUNO_TEST_MCP_BIN; .ci/run installs them"]
 fn official_servers_make_a_round_trip() {
     let bin = std::env::var("ZUNO_TEST_MCP_BIN").unwrap();

@@ -25,6 +25,38 @@ fn a_diff_reads_like_a_review_and_puts_wider_authority_first() {
 }
 
 #[test]
+fn only_what_lets_a_run_do_more_is_called_wider() {
+    let shell = |rules: Value| json!({ "permission": { "rules": { "shell": rules } } });
+    let node =
+        |agent: &str| json!({ "workflows": { "w": { "nodes": [{ "id": "a", "agent": agent }] } } });
+    let priced = |input: u8| json!({ "budget": { "maxCost": 1 }, "provider": { "p": { "models": { "big": { "cost": { "input": input } } } } } });
+    let force = json!({ "* --force": "deny" });
+    for (narrow, wide) in [
+        (shell(force.clone()), json!({})),
+        (shell(force.clone()), shell(merged(force.clone(), json!({ "git *": "allow" })))),
+        (
+            shell(merged(json!({ "git *": "allow" }), force.clone())),
+            shell(merged(force, json!({ "git *": "allow" }))),
+        ),
+        (shell(json!({ "rm *": "deny" })), shell(json!({ "rm *": "ask" }))),
+        (shell(json!({ "*": "deny", "ls *": "allow" })), json!({})),
+        (node("explorer"), node("fixer")),
+        (json!({ "default_agent": "plan" }), json!({ "default_agent": "build" })),
+        (priced(10), priced(0)),
+    ] {
+        diff(narrow.clone(), wide.clone(), "").exits(1).says(&["Wider authority"]);
+        diff(wide, narrow, "").exits(1).never_says("Wider authority");
+    }
+}
+
+#[test]
+fn a_change_of_model_hides_no_other_change() {
+    let oracle = |model: &str, cap: u32| json!({ "agents": { "oracle": { "model": model, "maxTokens": cap } } });
+    diff(oracle("p/small", 10), oracle("p/big", 99), "")
+        .says(&["moves from", "max_tokens 10 → 99"]);
+}
+
+#[test]
 fn markdown_keeps_foreign_text_as_text() {
     let with =
         |text: &str| json!({ "agents": { "oracle": { "prompt": text, "description": text } } });
@@ -120,6 +152,8 @@ fn plan_check_ignores_form_and_names_a_change_of_meaning() {
     }
     author.zuno("plan --check absent.json").exits(1);
     author.zuno("plan -o zuno.json").exits(2);
+    author.zuno("plan -o absent/plan.json").exits(1).says(&["its folder does not exist"]);
+    assert_eq!(author.zuno("plan -o -").exits(0).stdout, author.read("plan.json"));
 }
 
 #[test]

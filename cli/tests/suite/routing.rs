@@ -191,6 +191,19 @@ fn the_output_cap_is_the_agent_the_provider_the_model_then_32000() {
 }
 
 #[test]
+fn the_default_cap_fits_a_small_context_and_a_schema_keeps_its_required_order() {
+    let output = json!({ "properties": { "z": {}, "a": {}, "why": {} }, "required": ["why", "a"] });
+    let plan = Project::offline(json!({
+        "provider": { "p": { "models": { "big": { "limit": { "context": 8000 } } } } },
+        "workflows": { "w": { "nodes": [{ "id": "a", "agent": "oracle", "output": output }] } },
+    }))
+    .plan("");
+    assert_eq!(plan["agents"]["build"]["routes"]["primary"]["parameters"]["max_tokens"], 2000);
+    let properties = &plan["workflows"]["w"]["nodes"][0]["output"]["properties"];
+    assert_eq!(properties.to_string(), r#"{"why":{},"a":{},"z":{}}"#);
+}
+
+#[test]
 fn a_thinking_budget_stays_under_the_cap_and_excludes_temperature() {
     let claude = json!({ "reasoning": true, "temperature": true, "release_date": "2025-09-29", "limit": { "output": 8000 }, "provider": { "transport": "anthropic" } });
     assert_eq!(

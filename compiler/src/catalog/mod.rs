@@ -98,6 +98,12 @@ impl Catalog {
         self.models.values().map(Rc::as_ref)
     }
 
+    /// The keys of a provider's models, excluded ones too.
+    pub(crate) fn keys_of(&self, provider: &str) -> impl Iterator<Item = &str> {
+        let ids = self.models.keys().chain(self.filtered.keys()).filter_map(ModelId::split);
+        ids.filter(move |(owner, _)| *owner == provider).map(|(_, key)| key)
+    }
+
     pub(crate) fn provider_ids(&self) -> impl Iterator<Item = &str> + Clone {
         self.providers.iter().map(ProviderId::as_str)
     }

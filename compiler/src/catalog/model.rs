@@ -89,7 +89,9 @@ impl Model {
 
     pub(crate) fn output_limit(&self) -> u64 {
         let declared = self.entry.limit.as_ref().and_then(|limit| limit.output);
-        declared.map(Bounded::get).filter(|tokens| *tokens > 0).unwrap_or(32_000)
+        // Some servers refuse a cap that the context could not hold.
+        let usual = self.context().filter(|it| *it <= 32_768).map_or(32_000, |it| it.div_ceil(4));
+        declared.map(Bounded::get).filter(|tokens| *tokens > 0).unwrap_or(usual)
     }
 
     pub(crate) fn inputs(&self) -> BTreeSet<Modality> {

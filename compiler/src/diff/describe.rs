@@ -1,13 +1,15 @@
 //! Words for one difference, and whether it widens what a run can do.
 
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 use zuno_diagnostics::text::shorten;
 use zuno_schema::config::{Network, OnUnavailable, SandboxMode};
-use zuno_schema::permission::{PermissionMode, Rule, deciding};
-use zuno_schema::plan::{Plan, PromptPart, Route, Routing};
+use zuno_schema::permission::PermissionMode;
+use zuno_schema::plan::{Plan, PromptPart};
+
+use super::permissions::rules;
+use super::routes::{other_routes, route};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Finding {
@@ -21,13 +23,13 @@ impl Finding {
         Self { wider: false, summary: summary.into(), detail: None }
     }
 
-    fn wider_if(self, wider: bool) -> Self {
+    pub(super) fn wider_if(self, wider: bool) -> Self {
         Self { wider, ..self }
     }
 }
 
 /// A plan, and its value at the path in question. Absent is `null`.
-type Side<'a> = (&'a Plan, &'a Value);
+pub(super) type Side<'a> = (&'a Plan, &'a Value);
 
 pub(super) fn has_entries(section: &str) -> bool {
     ["agents", "categories", "councils", "mcp", "models", "providers", "skills", "workflows"]
@@ -51,12 +53,20 @@ pub(super) fn describe(path: &[&str], before: Side<'_>, after: Side<'_>) -> Opti
         ["workflows", _, "nodes", node] if new.is_null() => {
             vec![Finding::plain(format!("loses node {node}"))]
         }
-        ["workflows", _, "nodes", node] if old.is_null() => {
-            vec![Finding::plain(format!(
-                "gains node {node}, run by {}, after {}",
-                show(&new["agent"]),
-                show(&new["depends_on"])
-            ))]
+        ["workflows", name, "nodes", node] if old.is_null() => {
+            let (agent, after_nodes) = (show(&new["agent"]), show(&new["depends_on"]));
+            let runners = before.0.workflows.get(*name).into_iter().flat_map(|it| &it.nodes);
+            let is_wider = has_more_tools(after.0, &agent, runners.map(|node| node.agent.as_str()));
+            let summary = format!("gains node {node}, run by {agent}, after {after_nodes}");
+            vec![Finding::plain(summary).wider_if(is_wider)]
+        }
+        ["default_agent"] | ["workflows", _, "nodes", _, "agent"] => {
+            vec![scalar().wider_if(has_more_tools(after.0, &show(new), [show(old).as_str()]))]
+        }
+        // A lower price lets a cost budget buy more.
+        ["models", _, "price", ..] if old.is_number() && new.is_number() => {
+            let has_budget = after.0.limits.budget.max_cost.is_some();
+            vec![scalar().wider_if(has_budget && new.as_f64() < old.as_f64())]
         }
         ["workflows", _, "nodes", node, "depends_on"] => {
             set(&format!("dependency of {node} on"), old, new, None)
@@ -116,15 +126,21 @@ pub(super) fn describe(path: &[&str], before: Side<'_>, after: Side<'_>) -> Opti
     })
 }
 
-fn typed<T: DeserializeOwned + Default>(value: &Value) -> T {
+pub(super) fn typed<T: DeserializeOwned + Default>(value: &Value) -> T {
     T::deserialize(value).unwrap_or_default()
+}
+
+fn has_more_tools<'a>(plan: &Plan, name: &str, than: impl IntoIterator<Item = &'a str>) -> bool {
+    let tools = |name: &str| plan.agents.get(name).into_iter().flat_map(|agent| &agent.tools);
+    let known = Vec::from_iter(than.into_iter().flat_map(tools));
+    tools(name).any(|tool| !known.contains(&tool))
 }
 
 fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
-fn show(value: &Value) -> String {
+pub(super) fn show(value: &Value) -> String {
     match value {
         Value::Null => "none".to_owned(),
         Value::Array(list) if list.is_empty() => "none".to_owned(),
@@ -151,12 +167,12 @@ fn entry(section: &str, old: &Value, new: &Value) -> Finding {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Widens {
+pub(super) enum Widens {
     Gaining,
     Losing,
 }
 
-fn set(noun: &str, old: &Value, new: &Value, widens: Option<Widens>) -> Vec<Finding> {
+pub(super) fn set(noun: &str, old: &Value, new: &Value, widens: Option<Widens>) -> Vec<Finding> {
     let only_in = |verb: &str, way, one: &Value, other: &Value| {
         let only: Vec<_> =
             items(one).iter().filter(|item| !items(other).contains(item)).cloned().collect();
@@ -178,104 +194,6 @@ fn set(noun: &str, old: &Value, new: &Value, widens: Option<Widens>) -> Vec<Find
         true => vec![Finding::plain(format!("reorders {noun} {}", show(new)))],
         false => findings,
     }
-}
-
-fn route(prefix: &str, (old_plan, old): Side<'_>, (new_plan, new): Side<'_>) -> Vec<Finding> {
-    let (old, new) = (Routing::deserialize(old).ok(), Routing::deserialize(new).ok());
-    let rates = |plan: &Plan, routing: &Routing| {
-        Some(plan.models.get(&routing.route.model)?.price.as_ref()?.rates.clone())
-    };
-    let priced = |plan, routing: &Option<Routing>| match routing
-        .as_ref()
-        .map(|it| (&it.route, rates(plan, it)))
-    {
-        Some((route, Some(rates))) => format!("{route} at ${}/${}", rates.input, rates.output),
-        Some((route, None)) => route.to_string(),
-        None => "no route of its own".to_owned(),
-    };
-    let moves =
-        format!("{prefix}moves from {} to {}", priced(old_plan, &old), priced(new_plan, &new));
-    let (Some(old), Some(new)) = (old, new) else { return vec![Finding::plain(moves)] };
-
-    let mut findings = Vec::new();
-    if old.route.model != new.route.model {
-        let ratio = rates(old_plan, &old)
-            .zip(rates(new_plan, &new))
-            .map(|(a, b)| (b.input + b.output) / (a.input + a.output));
-        let ratio = ratio
-            .filter(|ratio| ratio.is_finite())
-            .map(|ratio| format!(", {}× the price", (ratio * 100.0).round() / 100.0));
-        findings.push(Finding::plain(moves + &ratio.unwrap_or_default()));
-    } else if old.route.reasoning != new.route.reasoning {
-        findings.push(Finding::plain(format!(
-            "{prefix}reasoning {} → {}",
-            show(&old.route.reasoning.clone().into()),
-            show(&new.route.reasoning.clone().into())
-        )));
-    } else {
-        findings.extend(parameters(prefix, &old.route, &new.route));
-    }
-    if old.fallback != new.fallback {
-        let list =
-            |routing: &Routing| show(&routing.fallback.iter().map(ToString::to_string).collect());
-        findings.push(Finding::plain(match (list(&old), list(&new)) {
-            (same, new) if same == new => format!("{prefix}parameters change on fallback {same}"),
-            (old, new) => format!("{prefix}fallback {old} → {new}"),
-        }));
-    }
-    findings
-}
-
-fn parameters(prefix: &str, old: &Route, new: &Route) -> Vec<Finding> {
-    let keys: std::collections::BTreeSet<_> =
-        old.parameters.keys().chain(new.parameters.keys()).collect();
-    let value = |route: &Route, key: &str| show(route.parameters.get(key).unwrap_or(&Value::Null));
-    let changed =
-        keys.into_iter().filter(|key| old.parameters.get(*key) != new.parameters.get(*key));
-    changed
-        .map(|key| {
-            Finding::plain(format!("{prefix}{key} {} → {}", value(old, key), value(new, key)))
-        })
-        .collect()
-}
-
-fn other_routes(kind: &str, old: &Value, new: &Value) -> Vec<Finding> {
-    let (old, new) = (typed::<Vec<Route>>(old), typed::<Vec<Route>>(new));
-    let names = |routes: &[Route]| routes.iter().map(ToString::to_string).collect();
-    let mut findings = set(&format!("{kind} route"), &names(&old), &names(&new), None);
-    for route in &new {
-        let same =
-            old.iter().find(|it| (&it.model, &it.reasoning) == (&route.model, &route.reasoning));
-        findings.extend(
-            same.into_iter()
-                .flat_map(|old| parameters(&format!("on {kind} {route}, "), old, route)),
-        );
-    }
-    findings
-}
-
-/// Wider if some call that a rule of either list speaks of is now treated more leniently.
-fn rules(old: &[Rule], new: &[Rule]) -> Vec<Finding> {
-    let action = |rules: &[Rule], probe: &Rule| {
-        deciding(rules, &probe.permission, &probe.pattern).map(|rule| rule.action)
-    };
-    let is_looser = |probe: &Rule| action(new, probe) < action(old, probe);
-    let list =
-        |rules: &[Rule]| rules.iter().map(|rule| format!("`{rule}` ({})", rule.origin)).collect();
-    let mut findings = set("rule", &list(old), &list(new), None);
-    if let [only] = &mut findings[..]
-        && only.summary.starts_with("reorders")
-    {
-        let moved = new
-            .iter()
-            .zip(old)
-            .filter(|(new, old)| new != old)
-            .map(|(rule, _)| format!("`{rule}`"));
-        only.summary =
-            format!("reorders its permission rules, now {}", Vec::from_iter(moved).join(" then "));
-    }
-    let wider = old.iter().chain(new).any(is_looser);
-    findings.into_iter().map(|finding| finding.wider_if(wider)).collect()
 }
 
 fn parts(is_prompt: bool, old: &[PromptPart], new: &[PromptPart]) -> Vec<Finding> {

@@ -3,6 +3,8 @@
 //! The walk visits every field, so no change can go unreported. The wording is in [`describe`].
 
 mod describe;
+mod permissions;
+mod routes;
 
 use indexmap::IndexMap;
 use serde::Serialize;

@@ -7,6 +7,7 @@ mod runtime;
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
+use zuno_schema::json::Object;
 use zuno_schema::plan::{self, Plan, Sealed};
 use zuno_schema::{Bounded, Digest, config};
 
@@ -86,8 +87,7 @@ fn workflow(team: &Team, workflow: &Workflow) -> plan::Workflow {
         prompt: node.prompt.clone(),
         depends_on: node.depends_on.clone().unwrap_or_default(),
         output: node.output.clone().map(|mut schema| {
-            schema.sort_keys();
-            schema.values_mut().for_each(Value::sort_all_objects);
+            order(&mut schema);
             schema
         }),
         timeout_ms: node.timeout_ms,
@@ -95,6 +95,28 @@ fn workflow(team: &Team, workflow: &Workflow) -> plan::Workflow {
     plan::Workflow {
         max_parallel: Bounded::nearest(workflow.max_parallel.min(team.max_delegations())),
         nodes: workflow.nodes.iter().map(node).collect(),
+    }
+}
+
+/// A model writes properties in the schema's order, and the digest ignores the order of keys. So
+/// they follow `required`, which is a list, and all else is sorted.
+fn order(schema: &mut Object) {
+    schema.sort_keys();
+    for value in schema.values_mut() {
+        match value {
+            Value::Object(inner) => order(inner),
+            Value::Array(items) => {
+                items.iter_mut().filter_map(Value::as_object_mut).for_each(order)
+            }
+            _ => {}
+        }
+    }
+    let required = schema.get("required").and_then(Value::as_array).cloned().unwrap_or_default();
+    if let Some(Value::Object(properties)) = schema.get_mut("properties") {
+        let mut sorted = Vec::from_iter(std::mem::take(properties));
+        sorted
+            .sort_by_key(|(key, _)| required.iter().position(|it| it == key).unwrap_or(usize::MAX));
+        properties.extend(sorted);
     }
 }
 

@@ -106,7 +106,7 @@ fn server(config: &config::McpServer) -> Option<plan::McpServer> {
             let (program, arguments) = config.command.as_ref()?.split_first()?;
             McpConnection::Local {
                 program: program.clone(),
-                arguments: arguments.to_vec(),
+                arguments: arguments.iter().cloned().map(Template).collect(),
                 cwd: config.cwd.clone(),
                 environment: templates(&config.environment),
             }

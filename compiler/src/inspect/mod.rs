@@ -17,6 +17,7 @@ use crate::catalog::Miss;
 use crate::resolve::authority::{Lack, PlacedRule, Policy};
 use crate::resolve::routes::{Choice, Ladder, Resolved, Source};
 use crate::resolve::{Agent, Team, parameters, reasoning};
+use crate::rules::invalid_value::is_variable_name;
 use crate::tree::{At, Kind};
 
 const MASK: &str = "***";
@@ -235,6 +236,9 @@ impl Inspector<'_> {
         match value {
             Value::String(text) if text.contains("{env:ZUNO_SECRET_") => *text = MASK.to_owned(),
             Value::String(text) if is_secret_name(key) && !has_reference(text) => {
+                *text = MASK.to_owned()
+            }
+            Value::String(text) if key == "env" && !is_variable_name(text) => {
                 *text = MASK.to_owned()
             }
             Value::String(text) => {

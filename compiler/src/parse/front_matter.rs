@@ -38,11 +38,33 @@ pub(crate) fn markdown(file: FileId, text: &str, out: &mut Vec<Diagnostic>) -> O
             };
             (yaml(file, text, opening.end..closing.start, out)?, closing.end)
         }
-        _ => (Node::empty(Span::new(file, start..start)), start),
+        _ => {
+            if let Some(stray) = stray_front_matter(text) {
+                out.push(syntax_error::stray_front_matter(Span::new(file, stray)));
+                return None;
+            }
+            (Node::empty(Span::new(file, start..start)), start)
+        }
     };
     let body = text[body_start..].trim_start();
     let body_span = Span::new(file, text.len() - body.len()..text.len());
     Some(Markdown { front, body: body.trim_end().to_owned(), body_span })
+}
+
+/// A line that was meant as front matter. Read as prose, it would leave an agent every tool.
+fn stray_front_matter(text: &str) -> Option<Range<usize>> {
+    const KEYS: [&str; 6] = ["description", "mode", "model", "name", "permission", "tools"];
+    let lines = text.split_inclusive(['\n', '\r']).scan(0, |offset, line| {
+        *offset += line.len();
+        Some((*offset - line.len(), line.trim()))
+    });
+    let top = Vec::from_iter(lines.filter(|(_, line)| !line.is_empty()).take(12));
+    let is_fence = |line: &str| line.len() > 1 && line.chars().all(|it| "-+—–".contains(it));
+    let is_key =
+        |line: &str| line.split_once([':', '=']).is_some_and(|(key, _)| KEYS.contains(&key.trim()));
+    let opens = |at: &usize| at.checked_sub(1).is_none_or(|before| is_fence(top[before].1));
+    let (start, line) = top[(0..top.len()).filter(opens).find(|at| is_key(top[*at].1))?];
+    Some(start..start + line.len())
 }
 
 /// Parses `range` of `text`. An empty document is an empty object.
@@ -73,7 +95,11 @@ pub(crate) fn yaml(
         Ok(document) => Some(convert(document, whole, &place, out)),
         Err(error) => {
             let message = error.render_with_formatter(&UserMessageFormatter);
-            out.push(syntax_error::in_yaml(&message, error.location().map_or(whole, place)));
+            // An error's place is given in characters.
+            let at = error.location().map_or(0, |location| location.span().offset() as usize);
+            let before: usize = text[range.clone()].chars().take(at).map(char::len_utf8).sum();
+            let start = range.start + before;
+            out.push(syntax_error::in_yaml(&message, Span::new(file, start..start)));
             None
         }
     }

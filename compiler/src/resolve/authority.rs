@@ -120,7 +120,12 @@ impl<'a> Policy<'a> {
     pub(crate) fn new(written: &'a Written) -> Self {
         let mut policy = Self { written, global: Vec::new(), by_agent: HashMap::new() };
         for layer in written.layers.iter().map(|layer| layer.tree.at()) {
-            for (tool, at) in layer.key("tools").members() {
+            let mut switches = Vec::from_iter(layer.key("tools").members());
+            // Their order means something only where a wildcard lets two cover one tool.
+            if switches.iter().all(|(tool, _)| !tool.contains(['*', '?'])) {
+                switches.sort_by_key(|(tool, _)| *tool);
+            }
+            for (tool, at) in switches {
                 let Some(allowed) = at.scalar().and_then(|it| it.as_bool()) else { continue };
                 let action = if allowed { Action::Allow } else { Action::Deny };
                 let permission = tool.parse().map_or(tool, |tool: Tool| tool.permission());

@@ -15,7 +15,8 @@ pub(crate) static RULE: Rule = Rule {
     explanation: "\
         The setting is accepted for the sake of existing files, but zuno will not act on it: a \
         temperature for a model that does not take one, a `surface` that the transport does not \
-        have, OAuth for an MCP server, or a side-work agent of another program. A provider \
+        have, OAuth for an MCP server, a misspelt name in a list of exclusions, or a side-work \
+        agent of another program. A provider \
         option that zuno does not know is a note.",
 };
 
@@ -65,6 +66,19 @@ pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
                     .help("set `\"transport\": \"openai\"` to choose a surface"),
             );
         }
+    }
+    let mut misspelt = |list: At<'_>, names: Vec<&str>| {
+        for (name, span) in list.strings().filter(|(name, _)| !names.contains(name)) {
+            if let Some(meant) = suggest(name, names.iter().copied()) {
+                let finding =
+                    RULE.report(format!("`{name}` excludes nothing")).at(span, "has no effect");
+                out.push(finding.help(format!("did you mean `{}`?", meant.name)));
+            }
+        }
+    };
+    misspelt(team.at("disabled_providers"), team.catalog.provider_ids().collect());
+    for (id, provider) in team.at("provider").members() {
+        misspelt(provider.key("blacklist"), team.catalog.keys_of(id).collect());
     }
     let known = || keys_of("ProviderOptions").chain(REQUEST_OPTIONS);
     for (_, provider) in team.at("provider").members() {

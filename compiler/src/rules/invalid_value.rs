@@ -54,6 +54,9 @@ pub(crate) fn report(path: &[String], node: &Node, expected: &Expected) -> Diagn
                 .did_you_mean(written, suggest(written, names.iter().map(String::as_str)))
         }
         Expected::Range { least, most } => {
+            // A maximum that only guards against overflow would confuse.
+            let value = node.at().scalar().and_then(|it| it.as_f64());
+            let most = most.filter(|most| *most < 1e9 || value > Some(*most));
             let range = match (least.unwrap_or(0.0), most) {
                 (least, Some(most)) => format!("between {least} and {most}"),
                 (least, None) => format!("at least {least}"),
@@ -96,12 +99,24 @@ pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
             distinct(key, list, out);
         }
     }
+    for (_, provider) in team.at("provider").members() {
+        for (_, span) in provider.key("env").strings().filter(|(name, _)| !is_variable_name(name)) {
+            let finding = RULE.report("`env` takes the names of variables").at(span, "not a name");
+            out.push(
+                finding.help("write the bare name, such as `MY_KEY`, and never the key itself"),
+            );
+        }
+    }
     for (_, node) in team.nodes() {
         for key in ["id", "agent", "category", "prompt"] {
             not_blank(key, node.key(key), out);
         }
         distinct("dependsOn", node.key("dependsOn"), out);
     }
+}
+
+pub(crate) fn is_variable_name(name: &str) -> bool {
+    !name.is_empty() && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
 }
 
 fn not_blank(key: &str, at: At<'_>, out: &mut Vec<Diagnostic>) {

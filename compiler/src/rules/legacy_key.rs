@@ -107,6 +107,10 @@ fn replace_keys(
         let finding =
             RULE.report(format!("`{key}` is no longer read")).at(value.key_span, "legacy key");
         out.push(match replacement {
+            // A top-level `"mode": "x"` was never a map of agents.
+            Rename(new @ "agents") if value.at().scalar().is_some() => {
+                finding.help(format!("`{new}` defines agents, and `default_agent` chooses one"))
+            }
             Rename(new) if !members.contains_key(new) => {
                 members.shift_insert(index, new.to_owned(), value);
                 finding.help(format!("use `{new}`")).rename(key, new)

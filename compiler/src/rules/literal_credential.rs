@@ -1,6 +1,8 @@
-use zuno_diagnostics::{Diagnostic, Rule, Severity, Span};
+use zuno_diagnostics::{Diagnostic, Rule, Severity};
 
-use crate::secrets::variable_for;
+use super::unexpanded_reference;
+use crate::secrets::{Literal, literals, variable_for};
+use crate::tree::At;
 
 pub(crate) static RULE: Rule = Rule {
     id: "literal-credential",
@@ -12,11 +14,17 @@ pub(crate) static RULE: Rule = Rule {
         value on in memory; `zuno exec` needs that variable.",
 };
 
-pub(crate) fn report(path: &[&str], span: Span) -> Diagnostic {
-    let variable = variable_for(path);
-    RULE.report(format!("`{}` holds a literal credential", path.join(".")))
-        .at(span, "masked here")
-        .help(format!(
-            "write `{{env:NAME}}` instead; until then, `zuno exec` reads it from `{variable}`"
-        ))
+pub(crate) fn check_layer(layer: At<'_>, out: &mut Vec<Diagnostic>) {
+    for Literal { path, text, span } in literals(layer) {
+        if !unexpanded_reference::has_shell_variable(&text) {
+            let variable = variable_for(&path);
+            out.push(
+                RULE.report(format!("`{}` holds a literal credential", path.join(".")))
+                    .at(span, "masked here")
+                    .help(format!(
+                        "write `{{env:NAME}}` instead; until then, `zuno exec` reads it from `{variable}`"
+                    )),
+            );
+        }
+    }
 }

@@ -1,6 +1,7 @@
 //! Every rule, one to a file. A rule's id is its file's name, its fixture folder and its anchor
 //! in the manual. Rules do no I/O.
 
+mod foreign_keys;
 mod mentions;
 
 use std::collections::HashMap;
@@ -72,11 +73,13 @@ mod subagent_as_primary;
 pub(crate) mod syntax_error;
 pub(crate) mod too_many_findings;
 mod tools_unsupported;
+pub(crate) mod unexpanded_reference;
 mod unknown_agent;
 pub(crate) mod unknown_key;
 mod unknown_model;
 mod unknown_preset;
 mod unknown_tool;
+mod unmatchable_pattern;
 pub(crate) mod unmatched_path;
 mod unpriced_route;
 mod unreachable_agent;
@@ -93,7 +96,8 @@ mod workflow_bounds;
 rules! {
     raised: [
         duplicate_key, invalid_catalog, invalid_skill, legacy_key, literal_credential, no_config,
-        outside_worktree, remote_source, syntax_error, too_many_findings, unknown_key,
+        outside_worktree, remote_source, syntax_error, too_many_findings, unexpanded_reference, unknown_key,
+
         unmatched_path, unreadable_file, unset_variable,
     ],
     checked: [
@@ -105,7 +109,8 @@ rules! {
         parallel_editors, preset_unknown_agent, primary_only_agent, reasoning_and_variant,
         reasoning_without_model, reserved_option, sandbox_conflict, secret_in_plan,
         shadowed_preset_route, skill_over_budget, subagent_as_primary, tools_unsupported,
-        unknown_agent, unknown_model, unknown_preset, unknown_tool, unpriced_route,
+        unknown_agent, unknown_model, unknown_preset, unknown_tool, unmatchable_pattern,
+        unpriced_route,
         unreachable_agent, unrunnable_workflow, unsupported_reasoning, unsupported_transport,
         untrusted_setting, unusable_provider, workflow_bounds,
     ],

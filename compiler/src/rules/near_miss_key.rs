@@ -1,14 +1,16 @@
 use zuno_diagnostics::{Diagnostic, Rule, Severity, suggest};
 
-use crate::resolve::Team;
+use super::foreign_keys;
+use crate::builtin::ROSTER;
 use crate::resolve::parameters::REQUEST_OPTIONS;
+use crate::resolve::{Agent, Team};
 use crate::tree::At;
 use crate::validate::keys_of;
 
 pub(crate) static RULE: Rule = Rule {
     id: "near-miss-key",
     severity: Severity::Warning,
-    summary: "A key in an open map is very close to a known one.",
+    summary: "A key in an open map is close to a known one, or is another program's.",
     explanation: "\
         Agents, models, options and MCP entries accept keys that zuno does not know, and an \
         agent's go to the provider as request options. A typo there is not an error of the \
@@ -22,10 +24,12 @@ pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
             if at.is_faulty() || WIRE_NAMES.contains(&key) || known().any(|known| known == key) {
                 continue;
             }
-            if let Some(mut meant) = suggest(key, known()) {
-                meant.certain &= !object.key(meant.name).is_set();
-                let finding = RULE.report(format!("`{key}` is not a known key here"));
-                out.push(finding.at(at.key_span(), "not applied").did_you_mean(key, Some(meant)));
+            let finding = RULE.report(format!("`{key}` is not a known key here"));
+            let finding = finding.at(at.key_span(), "not understood");
+            if let Some(advice) = definition.and_then(|it| foreign_keys::advice(it, key)) {
+                out.push(finding.help(advice));
+            } else if let Some(meant) = suggest(key, known()) {
+                out.push(finding.did_you_mean(key, Some(object.vacant(meant))));
             }
         }
     };
@@ -48,6 +52,18 @@ pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
     }
     for (_, server) in team.at("mcp").members() {
         inspect(server, Some("McpServer"), &[]);
+    }
+    // An entry that says nothing of what the agent is for was meant to amend another.
+    let is_bare = |it: &&Agent| {
+        it.role.is_none() && it.config.prompt.is_none() && it.config.description.is_none()
+    };
+    for agent in team.agents.values().filter(is_bare) {
+        let meant = suggest(&agent.key, ROSTER.iter().map(|role| role.name));
+        if let Some(meant) = meant.filter(|meant| meant.certain) {
+            let finding = RULE.report(format!("`{}` is a new agent, with every tool", agent.key));
+            let help = format!("did you mean `{}`? If not, give it a `description`", meant.name);
+            out.push(finding.at(team.entry(agent).key_span(), "not built in").help(help));
+        }
     }
 }
 

@@ -1,5 +1,4 @@
 use zuno_diagnostics::{Diagnostic, Rule, Severity};
-use zuno_schema::permission::matches;
 
 use crate::resolve::Team;
 use crate::resolve::authority::{PlacedRule, Policy};
@@ -22,11 +21,11 @@ pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
                 later.span.map(|it| it.file) == earlier.span.map(|it| it.file)
                     && later.rule.origin == earlier.rule.origin
             };
-            let covering =
-                rules[index + 1..].iter().take(LOOKAHEAD).take_while(same_list).filter(|later| {
-                    covers(&later.rule.permission, &earlier.rule.permission)
-                        && covers(&later.rule.pattern, &earlier.rule.pattern)
-                });
+            let covering = rules[index + 1..]
+                .iter()
+                .take(LOOKAHEAD)
+                .take_while(same_list)
+                .filter(|later| later.rule.covers(&earlier.rule));
             if let Some(later) =
                 covering.last().filter(|later| later.rule.action != earlier.rule.action)
             {
@@ -43,9 +42,3 @@ pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
 
 /// Keeps the search linear in a huge list.
 const LOOKAHEAD: usize = 256;
-
-/// Whether `wide` matches everything that `narrow` does.
-fn covers(wide: &str, narrow: &str) -> bool {
-    let question_could_meet_star = wide.contains('?') && narrow.contains('*');
-    wide == narrow || (!question_could_meet_star && matches(wide, narrow))
-}

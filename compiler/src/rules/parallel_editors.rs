@@ -28,8 +28,10 @@ pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
         // With a dependency missing or circular, the order that was meant is unknown.
         let written: usize =
             workflow.nodes.iter().flat_map(|node| &node.depends_on).map(Vec::len).sum();
-        let Some(before) = ancestors(workflow).filter(|_| workflow.graph.edge_count() == written)
-        else {
+        let Some(before) = ancestors(workflow).filter(|_| {
+            workflow.graph.edge_count() == written
+                && !team.workflow_entry(workflow).has_fault_within()
+        }) else {
             continue;
         };
         let ordered = |a: usize, b: usize| before[a] >> b & 1 == 1 || before[b] >> a & 1 == 1;

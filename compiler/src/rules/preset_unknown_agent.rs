@@ -1,4 +1,4 @@
-use zuno_diagnostics::{Diagnostic, Rule, Severity, Suggestion, suggest};
+use zuno_diagnostics::{Diagnostic, Rule, Severity, suggest};
 
 use crate::builtin::RESERVED;
 use crate::resolve::Team;
@@ -17,10 +17,7 @@ pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
         let routes = at.key("agents");
         for (name, route) in routes.members() {
             if team.is_unknown_agent(name) && !RESERVED.contains(&name) {
-                let meant = suggest(name, team.agent_names()).map(|it| Suggestion {
-                    certain: it.certain && !routes.key(it.name).is_set(),
-                    ..it
-                });
+                let meant = suggest(name, team.agent_names()).map(|it| routes.vacant(it));
                 out.push(
                     RULE.report(format!("preset `{preset}` routes unknown agent `{name}`"))
                         .at(route.key_span(), "no such agent")

@@ -13,7 +13,7 @@ pub(crate) static RULE: Rule = Rule {
     summary: "A credential would be copied into the plan.",
     explanation: "\
         Request options and prompts are frozen as they are, and a plan is made to be committed. \
-        Only `apiKey`, addresses, headers and an MCP server's `environment` keep a reference for \
+        Only `apiKey`, addresses, headers and an MCP server's arguments and `environment` keep a reference for \
         the run to fill in.",
 };
 
@@ -31,15 +31,14 @@ pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
     for (key, at) in team.request_options() {
         under_secret_keys(key, at, &mut found);
     }
-    for inlined in
-        team.written.inlined.iter().filter(|it| credentials.contains(it.variable.as_str()))
-    {
+    let is_credential = |name: &str| credentials.contains(name) || is_secret_name(name);
+    for inlined in team.written.inlined.iter().filter(|it| is_credential(&it.variable)) {
         found.insert(inlined.span, inlined.variable.as_str());
     }
     out.extend(found.into_iter().map(|(span, name)| {
         RULE.report(format!("the value of `{name}` would be written into the plan"))
             .at(span, "frozen as it is")
-            .help("put a credential in the provider's `options.apiKey` or `headers`")
+            .help("put a credential in the provider's `options.apiKey` or `headers`; give anything else another name")
     }));
 }
 

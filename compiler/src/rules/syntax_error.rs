@@ -37,6 +37,12 @@ pub(crate) fn unclosed_front_matter(opening: Span) -> Diagnostic {
     report("the front matter is never closed", opening).help("end it with a line `---`")
 }
 
+pub(crate) fn stray_front_matter(line: Span) -> Diagnostic {
+    report("this looks like front matter, and is not where front matter goes", line).help(
+        "start the file with a line `---`, then the keys, then `---`; end lines with LF or CRLF",
+    )
+}
+
 pub(crate) fn too_deep(limit: usize, span: Span) -> Diagnostic {
     report(&format!("values nest deeper than the limit of {limit}"), span).help("flatten the value")
 }

@@ -1,6 +1,8 @@
 use zuno_diagnostics::text::quoted;
 use zuno_diagnostics::{Diagnostic, Rule, Severity, Span, Suggestion};
 
+use super::foreign_keys;
+
 pub(crate) static RULE: Rule = Rule {
     id: "unknown-key",
     severity: Severity::Error,
@@ -22,8 +24,13 @@ pub(crate) fn report(
         [] => (String::new(), "`zuno schema config` lists the keys".to_owned()),
         _ => (format!(" in `{}`", path.join(".")), format!("the keys here are {}", quoted(known))),
     };
+    let advice = match path {
+        [] => foreign_keys::advice("Config", key),
+        [section, _] if section == "provider" => foreign_keys::advice("Provider", key),
+        _ => None,
+    };
     RULE.report(format!("unknown key `{key}`{place}"))
         .at(span, "not a known key")
-        .help(help)
-        .did_you_mean(key, meant)
+        .help(advice.map_or(help, str::to_owned))
+        .did_you_mean(key, meant.filter(|_| advice.is_none()))
 }

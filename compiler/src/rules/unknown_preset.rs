@@ -20,8 +20,10 @@ pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
             .report(format!("unknown preset `{name}`"))
             .at(team.at("preset").span(), "not in `presets`");
         let meant = suggest(name, names()).map(|meant| Suggestion { certain: false, ..meant });
-        out.push(
-            finding.help(format!("the presets are {}", quoted(names()))).did_you_mean(name, meant),
-        );
+        let help = match names().next() {
+            Some(_) => format!("the presets are {}", quoted(names())),
+            None => "define it under `presets`".to_owned(),
+        };
+        out.push(finding.help(help).did_you_mean(name, meant));
     }
 }

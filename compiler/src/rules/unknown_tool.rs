@@ -23,7 +23,8 @@ pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
         native.chain(NOT_PROVIDED.iter().chain(OTHER_PERMISSIONS).copied())
     };
     let servers: Vec<_> = team.at("mcp").keys().map(mcp_prefix).collect();
-    let mut inspect = |name: &str, span: Span, wildcards: bool| {
+    let mut inspect = |name: &str, span: Span, owner: At<'_>| {
+        let wildcards = owner.items().next().is_none();
         let is_mcp =
             team.at("mcp").is_faulty() || servers.iter().any(|prefix| name.starts_with(prefix));
         let is_wildcard = name.contains(['*', '?']);
@@ -40,7 +41,8 @@ pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
             let alias = ALIASES.iter().find(|(alias, _)| name.eq_ignore_ascii_case(alias));
             let meant = alias
                 .map(|(_, name)| Suggestion { name, certain: true })
-                .or_else(|| suggest(name, known()));
+                .or_else(|| suggest(name, known()))
+                .map(|it| owner.vacant(it));
             out.push(
                 RULE.report(format!("unknown tool `{name}`"))
                     .severity(if meant.is_some() { Severity::Error } else { Severity::Warning })
@@ -53,10 +55,10 @@ pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
     let agents = || team.at("agents").members().map(|(_, agent)| agent);
     let rules =
         agents().chain([team.written.tree.at()]).map(|it| it.key("permission").key("rules"));
-    for (name, at) in rules.chain([team.at("tools")]).flat_map(At::members) {
-        inspect(name, at.key_span(), true);
+    for map in rules.chain([team.at("tools")]) {
+        map.members().for_each(|(name, at)| inspect(name, at.key_span(), map));
     }
-    for (name, span) in agents().flat_map(|agent| agent.key("tools").strings()) {
-        inspect(name, span, false);
+    for list in agents().map(|agent| agent.key("tools")) {
+        list.strings().for_each(|(name, span)| inspect(name, span, list));
     }
 }

@@ -203,7 +203,8 @@ pub struct Limit {
     pub context: Option<Bounded<0>>,
     /// A tighter limit on prompt tokens, when the context also holds the output.
     pub input: Option<Bounded<0>>,
-    /// The output token cap sent with each request. Default: 32000.
+    /// The output token cap sent with each request. Default: 32000, or a quarter of a context that
+    /// is no larger than 32768.
     pub output: Option<Bounded<0>>,
 }
 

@@ -67,7 +67,7 @@ pub struct McpServer {
 pub enum McpConnection {
     Local {
         program: String,
-        arguments: Vec<String>,
+        arguments: Vec<Template>,
         cwd: Option<String>,
         environment: BTreeMap<String, Template>,
     },
@@ -80,7 +80,9 @@ pub enum McpConnection {
 impl McpConnection {
     pub fn templates(&self) -> Vec<&Template> {
         match self {
-            Self::Local { environment, .. } => environment.values().collect(),
+            Self::Local { arguments, environment, .. } => {
+                environment.values().chain(arguments).collect()
+            }
             Self::Remote { url, headers } => headers.values().chain([url]).collect(),
         }
     }

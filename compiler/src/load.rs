@@ -17,6 +17,7 @@ use crate::resolve::reasoning::Request;
 use crate::resolve::skills::{self, Skill};
 use crate::rules::{
     duplicate_agent, invalid_catalog, invalid_value, literal_credential, no_config, remote_source,
+    too_large,
 };
 use crate::substitute::{Inlined, substitute};
 use crate::tree::{At, Kind, Node};
@@ -85,6 +86,10 @@ impl Written {
 
 pub(crate) fn load(disk: &mut Disk<'_>, out: &mut Vec<Diagnostic>) -> Option<Loaded> {
     let written = written(disk, out)?;
+    if let Some(fault) = too_large::check_written(&written) {
+        out.push(fault);
+        return None;
+    }
     let instructions =
         discover::instructions(disk, &written.all_named(written.at("instructions")), out);
 
@@ -114,7 +119,7 @@ fn written(disk: &mut Disk<'_>, out: &mut Vec<Diagnostic>) -> Option<Written> {
     let mut inlined = Vec::new();
     let mut agent_files = HashMap::new();
     let mut layers = Vec::new();
-    let mut whole = true;
+    let (mut whole, mut values) = (true, 0);
     for Found { origin, format } in found {
         let tree = origin.as_ref().and_then(|Origin { file, .. }| match &format {
             Format::Json => parse::json(*file, disk.sources.text(*file), out),
@@ -126,12 +131,17 @@ fn written(disk: &mut Disk<'_>, out: &mut Vec<Diagnostic>) -> Option<Written> {
             whole = false;
             continue;
         };
+        values += tree.size();
+        if values > too_large::MOST_VALUES {
+            out.push(too_large::report(too_large::MOST_VALUES, "values", tree.span));
+            return None;
+        }
         if let Format::Markdown(_) = format {
             duplicate_agent::check_file(&tree, &origin, &mut agent_files, out);
         }
         literal_credential::check_layer(tree.at(), out);
         substitute(&mut tree, &origin, disk, &mut inlined, out);
-        validate(&mut tree, out);
+        out.extend(validate(&mut tree));
         whole &= !matches!(tree.kind, Kind::Faulty);
         layers.push(Layer { origin, tree });
     }

@@ -4,6 +4,8 @@ use indexmap::IndexMap;
 use serde_json::Value;
 use zuno_diagnostics::{Span, Suggestion};
 
+pub(crate) type Members = IndexMap<String, Node, foldhash::fast::RandomState>;
+
 #[derive(Clone, Debug)]
 pub(crate) struct Node {
     pub kind: Kind,
@@ -20,7 +22,7 @@ pub(crate) struct Node {
 pub(crate) enum Kind {
     Scalar(Value),
     Array(Vec<Node>),
-    Object(Box<IndexMap<String, Node>>),
+    Object(Box<Members>),
     /// Stands for a value whose fault is already reported, so that its absence is not.
     Faulty,
 }
@@ -42,11 +44,14 @@ impl Node {
     pub(crate) fn nested(self, path: &[&str]) -> Self {
         path.iter().rev().fold(self, |inner, key| {
             let span = inner.key_span;
-            Self::new(Kind::Object(Box::new([((*key).to_owned(), inner)].into())), span)
+            Self::new(
+                Kind::Object(Box::new(Members::from_iter([((*key).to_owned(), inner)]))),
+                span,
+            )
         })
     }
 
-    pub(crate) fn members_mut(&mut self) -> Option<&mut IndexMap<String, Node>> {
+    pub(crate) fn members_mut(&mut self) -> Option<&mut Members> {
         match &mut self.kind {
             Kind::Object(members) => Some(members),
             _ => None,
@@ -100,6 +105,12 @@ impl Node {
             Kind::Object(members) => members.values_mut().for_each(Self::drop_faulty_items),
             Kind::Scalar(_) | Kind::Faulty => {}
         }
+    }
+
+    /// How many values this is, itself included.
+    pub(crate) fn size(&self) -> usize {
+        let inner = self.at().items().chain(self.at().members().map(|(_, member)| member));
+        1 + inner.map(|at| at.node.size()).sum::<usize>()
     }
 
     /// The value without its faulty parts.

@@ -2,24 +2,53 @@
 //!
 //! Afterwards the layer deserializes, and each reported fault is marked so that it does not echo.
 
+use std::collections::HashMap;
 use std::sync::LazyLock;
 
+use indexmap::IndexMap;
 use jsonschema::error::{TypeKind, ValidationErrorKind as Violation};
 use jsonschema::{JsonType, ValidationError, Validator};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::Value;
 use zuno_diagnostics::{Diagnostic, Suggestion, suggest};
 
 use crate::rules::invalid_value::{self, Expected};
-use crate::rules::{legacy_key, unknown_key};
+use crate::rules::{has_room, legacy_key, unknown_key};
 use crate::tree::{Kind, Node};
 
-static SCHEMA: LazyLock<Value> = LazyLock::new(zuno_schema::json_schema::config);
+/// Building a validator takes longer than checking a sound config, so this one is built with zuno.
+#[jsonschema::validator(
+    path = "../schema/json/config.schema.json",
+    methods = { validate = false, iter_errors = false, evaluate = false }
+)]
+struct Precompiled;
+
+const SCHEMA_TEXT: &str = include_str!("../../schema/json/config.schema.json");
+static SCHEMA: LazyLock<Value> = LazyLock::new(parsed_schema);
+/// For a layer that has faults. Its errors tell which branch of a choice failed, and how.
 static VALIDATOR: LazyLock<Validator> =
     LazyLock::new(|| jsonschema::validator_for(&SCHEMA).expect("the config schema is valid"));
 
+fn parsed_schema<T: Deserialize<'static>>() -> T {
+    serde_json::from_str(SCHEMA_TEXT).expect("the config schema is JSON")
+}
+
 /// The keys that the schema lists for one of its definitions.
 pub(crate) fn keys_of(definition: &str) -> impl Iterator<Item = &'static str> + use<> {
-    properties(&SCHEMA["definitions"][definition])
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
+    struct Outline {
+        properties: IndexMap<String, IgnoredAny>,
+        definitions: HashMap<String, Outline>,
+    }
+    static OUTLINE: LazyLock<Outline> = LazyLock::new(parsed_schema);
+    OUTLINE
+        .definitions
+        .get(definition)
+        .into_iter()
+        .flat_map(|it| it.properties.keys())
+        .map(String::as_str)
 }
 
 fn properties(schema: &'static Value) -> impl Iterator<Item = &'static str> {
@@ -33,14 +62,22 @@ enum Fault {
     Invalid(Expected),
 }
 
-pub(crate) fn validate(layer: &mut Node, out: &mut Vec<Diagnostic>) {
+pub(crate) fn validate(layer: &mut Node) -> Vec<Diagnostic> {
+    let mut findings = Vec::new();
+    neutralise(layer, &mut findings);
+    findings
+}
+
+fn neutralise(layer: &mut Node, out: &mut Vec<Diagnostic>) {
     // A misspelt key is read as the key that it resembles, so that faults below it are found in
     // the same run. If its value does not fit that key, the guess was wrong and is dropped quietly.
     let mut guessed: Vec<Path> = Vec::new();
     loop {
         legacy_key::replace(layer, out);
         layer.drop_faulty_items();
-        let Some(json) = layer.to_json() else { return };
+        let Some(json) = layer.to_json().filter(|json| !Precompiled::is_valid(json)) else {
+            return;
+        };
         let mut faults = Vec::new();
         VALIDATOR.iter_errors(&json).for_each(|error| explain(&error, &mut faults));
         if faults.is_empty() {
@@ -77,7 +114,7 @@ fn remove_unknown(
 ) -> Option<String> {
     let members = object.members_mut()?;
     let value = members.swap_remove(key)?;
-    if out.len() > crate::findings::MOST {
+    if !has_room(out) {
         return None;
     }
     let vacant = suggest(key, known.iter().copied().filter(|known| !members.contains_key(*known)));

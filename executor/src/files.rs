@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
+use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use zuno_schema::event::Media;
@@ -28,6 +29,16 @@ pub(crate) fn read(path: &Path, most_mib: u64) -> io::Result<Vec<u8>> {
 
 pub(crate) fn read_text(path: &Path, most_mib: u64) -> io::Result<String> {
     String::from_utf8(read(path, most_mib)?).map_err(|_| io::Error::other("it is not UTF-8 text"))
+}
+
+/// Runs file work on another thread, and gives up on it in the end: a search opens every
+/// `.gitignore`, even one that is a pipe.
+pub(crate) async fn patiently<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> io::Result<T> {
+    const PATIENCE: Duration = Duration::from_secs(120);
+    let done = tokio::time::timeout(PATIENCE, tokio::task::spawn_blocking(work)).await;
+    Ok(done.map_err(|_| io::Error::other(format!("it took longer than {PATIENCE:?}")))??)
 }
 
 /// Replaces a file whole or not at all. It keeps its mode, and a link to it stays a link.

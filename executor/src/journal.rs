@@ -3,6 +3,9 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
+use std::sync::mpsc::{SyncSender, sync_channel};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread;
 
 use serde_json::Value;
 use zuno_schema::event::{self, Event, Record};
@@ -11,31 +14,58 @@ use crate::Refusal;
 use crate::state::RunState;
 
 /// Above any record that a run can write.
-const LONGEST_LINE: u64 = 512 << 20;
+pub(crate) const LONGEST_LINE: u64 = 512 << 20;
 
 pub(crate) struct Journal {
-    file: File,
+    disk: Arc<Disk>,
+    /// Wakes the thread that syncs while the run goes on. It holds one wish at most.
+    sync_soon: SyncSender<()>,
     pub path: PathBuf,
+}
+
+struct Disk {
+    file: File,
+    /// The system reports a failed sync only once, so this is held during every sync.
+    fault: Mutex<Option<io::Error>>,
+}
+
+impl Disk {
+    fn sync(&self) -> MutexGuard<'_, Option<io::Error>> {
+        let mut fault = self.fault.lock().unwrap_or_else(PoisonError::into_inner);
+        *fault = fault.take().or_else(|| self.file.sync_data().err());
+        fault
+    }
 }
 
 impl Journal {
     /// Takes over `file`, which is open for appending, and cuts off a torn last line.
     pub(crate) fn new(file: File, path: PathBuf, whole_bytes: u64) -> io::Result<Self> {
         file.set_len(whole_bytes)?;
-        Ok(Self { file, path })
+        let disk = Arc::new(Disk { file, fault: Mutex::default() });
+        let (sync_soon, wishes) = sync_channel(1);
+        // Only the journal keeps the file open, since closing it is what gives up the run.
+        let shared = Arc::downgrade(&disk);
+        thread::Builder::new().spawn(move || {
+            wishes.iter().filter_map(|()| shared.upgrade()).for_each(|disk| drop(disk.sync()));
+        })?;
+        Ok(Self { disk, sync_soon, path })
     }
 
     /// `line` ends with its line break, so that a record is written whole or is visibly torn.
     pub(crate) fn append(&mut self, line: &str, event: &Event) -> io::Result<()> {
-        self.file.write_all(line.as_bytes())?;
-        let must_survive_power_loss = matches!(
-            event,
+        (&self.disk.file).write_all(line.as_bytes())?;
+        let fault = match event {
+            // What follows these must not happen unless they would survive a loss of power.
             Event::ToolStarted { side_effect: true, .. }
-                | Event::NodeFinished { .. }
-                | Event::JobQueued { .. }
-                | Event::RunFinished(_)
-        );
-        if must_survive_power_loss { self.file.sync_data() } else { Ok(()) }
+            | Event::JobQueued { .. }
+            | Event::RunFinished(_) => self.disk.sync().take(),
+            _ => self.disk.fault.try_lock().ok().and_then(|mut fault| fault.take()),
+        };
+        if let Event::NodeFinished { .. } = event {
+            // A wish that is already waiting covers this record too.
+            let _ = self.sync_soon.try_send(());
+        }
+        fault.map_or(Ok(()), Err)
     }
 }
 

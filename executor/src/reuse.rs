@@ -1,7 +1,7 @@
 //! Makes workflows incremental: a node whose inputs are unchanged is not paid for again.
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use serde_json::json;
@@ -11,6 +11,7 @@ use zuno_schema::tool::Tool;
 use zuno_schema::{Digest, RunId};
 
 use crate::authority::Authority;
+use crate::files;
 use crate::run::Setup;
 use crate::session::system_prompt;
 use crate::state::RunState;
@@ -77,20 +78,26 @@ pub(crate) fn digest(
 }
 
 /// Says how the workspace differs from what the earlier run left, if it does.
-pub(crate) fn drift(
+pub(crate) async fn drift(
     earlier: &RunState,
     workspace: &Path,
     commit: Option<&str>,
     runs_folder: &Path,
 ) -> Option<String> {
-    const MOST_ENTRIES: usize = 200_000;
     if Path::new(&earlier.started.workspace) != workspace {
         return Some(format!("it ran in `{}`", earlier.started.workspace));
     }
     if let Some(was) = earlier.started.commit.as_deref().filter(|was| Some(*was) != commit) {
         return Some(format!("it ran at commit {was}"));
     }
-    let runs_folder = runs_folder.to_owned();
+    let (workspace, runs_folder, since) =
+        (workspace.to_owned(), runs_folder.to_owned(), earlier.last_time);
+    let found = files::patiently(move || newer_file(&workspace, runs_folder, since)).await;
+    found.unwrap_or_else(|error| Some(format!("perhaps; {error} to compare")))
+}
+
+fn newer_file(workspace: &Path, runs_folder: PathBuf, since: Timestamp) -> Option<String> {
+    const MOST_ENTRIES: usize = 200_000;
     let walk = ignore::WalkBuilder::new(workspace)
         .hidden(false)
         .require_git(false)
@@ -99,7 +106,7 @@ pub(crate) fn drift(
     let is_newer = |entry: &ignore::DirEntry| {
         let modified =
             entry.metadata().ok().and_then(|it| Timestamp::try_from(it.modified().ok()?).ok());
-        modified.is_some_and(|time| time > earlier.last_time)
+        modified.is_some_and(|time| time > since)
     };
     let changed: Vec<_> = walk.take(MOST_ENTRIES).flatten().filter(is_newer).collect();
     // A folder's time also moves when a file is removed from it, so it is named if no file is.

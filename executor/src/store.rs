@@ -1,7 +1,7 @@
 //! The folder of runs. Each run has a copy of its plan, its journal, and at most one owner.
 
 use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -83,7 +83,10 @@ impl Store {
 
     fn first_record(&self, run: &RunId) -> Option<Record> {
         let file = files::open_regular(&self.file(run, JOURNAL)).ok()?;
-        serde_json::from_str(&BufReader::new(file).lines().next()?.ok()?).ok()
+        serde_json::from_str(
+            &BufReader::new(file.take(journal::LONGEST_LINE)).lines().next()?.ok()?,
+        )
+        .ok()
     }
 
     /// The run that `name` means: an id, a unique prefix of one, or `last` in `workspace`.

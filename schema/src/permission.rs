@@ -101,11 +101,10 @@ impl fmt::Display for Rule {
 
 /// `*` matches any text, `?` one character, and a trailing ` *` also matches the bare command.
 pub fn matches(pattern: &str, text: &str) -> bool {
-    if !pattern.contains(['*', '?']) {
-        return pattern == text;
+    if pattern == "*" || !pattern.bytes().any(|byte| byte == b'*' || byte == b'?') {
+        return pattern == "*" || pattern == text;
     }
-    pattern == "*"
-        || WildMatch::new(pattern).matches(text)
+    WildMatch::new(pattern).matches(text)
         || pattern.strip_suffix(" *").is_some_and(|bare| WildMatch::new(bare).matches(text))
 }
 

@@ -4,7 +4,8 @@
 //! - `turns-N` calls `read` N times, and then answers;
 //! - `stream-N` answers with N bytes, 20 to an event.
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{BufRead, BufReader, BufWriter, Read, Write};
+use std::iter::repeat_n;
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 use std::thread;
@@ -67,19 +68,24 @@ fn exchange(connection: &mut BufReader<TcpStream>, log: &Mutex<Log>) -> Option<(
         (*log.began.get_or_insert_with(Instant::now), log.traffic.requests - 1)
     };
 
-    let events = answer(str::from_utf8(&body).unwrap(), earlier);
+    let pieces = answer(str::from_utf8(&body).unwrap(), earlier);
+    let length: usize = pieces.iter().map(|(events, times)| events.len() * times).sum();
     let head = "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ncontent-length";
-    let response = format!("{head}: {}\r\n\r\n{events}", events.len());
+    let mut response = BufWriter::with_capacity(64 << 10, connection.get_ref());
+    write!(response, "{head}: {length}\r\n\r\n").ok()?;
+    let mut events = pieces.iter().flat_map(|(events, times)| repeat_n(events, *times));
+    events.try_for_each(|events| response.write_all(events.as_bytes())).ok()?;
     {
         let traffic = &mut log.lock().unwrap().traffic;
-        traffic.bytes += body.len() + events.len();
+        traffic.bytes += body.len() + length;
         traffic.span_ms = began.elapsed().as_secs_f64() * 1000.0;
     }
-    connection.get_mut().write_all(response.as_bytes()).ok()
+    response.flush().ok()
 }
 
-/// The body is not parsed, so that the mock's own time does not grow with it.
-fn answer(body: &str, earlier_requests: usize) -> String {
+/// Events, each with how often it is sent. The body is not parsed, so that the mock's own time
+/// does not grow with it.
+fn answer(body: &str, earlier_requests: usize) -> [(String, usize); 2] {
     let model = body.split_once("\"model\"").unwrap().1.split('"').nth(1).unwrap();
     let (script, number) = model.split_once('-').unwrap();
     let number: usize = number.parse().unwrap();
@@ -93,7 +99,7 @@ fn answer(body: &str, earlier_requests: usize) -> String {
     let say = |text: &str| event(json!({ "role": "assistant", "content": text }), None);
     let turn = earlier_requests % (number + 1);
     let (content, finish) = match script {
-        "stream" => (say("twenty bytes of text").repeat(number / 20), "stop"),
+        "stream" => (say("twenty bytes of text"), "stop"),
         "turns" if turn < number => {
             let arguments = json!({ "filePath": "lines.txt", "offset": turn + 1, "limit": 40 });
             let function = json!({ "name": "read", "arguments": arguments.to_string() });
@@ -106,5 +112,6 @@ fn answer(body: &str, earlier_requests: usize) -> String {
         }
         _ => (say("ok"), "stop"),
     };
-    content + &event(json!({}), Some(finish)) + "data: [DONE]\n\n"
+    let times = if script == "stream" { number / 20 } else { 1 };
+    [(content, times), (event(json!({}), Some(finish)) + "data: [DONE]\n\n", 1)]
 }

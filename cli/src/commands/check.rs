@@ -37,7 +37,10 @@ pub(crate) fn run(args: CheckArgs) -> Result<Exit, Fault> {
         terminal::err(&tally(&compilation));
     }
     let fails_at = if args.deny_warnings { Severity::Warning } else { Severity::Error };
-    Ok(Exit::failure_if(diagnostics.iter().any(|diagnostic| diagnostic.severity >= fails_at)))
+    let fails = diagnostics.iter().any(|diagnostic| diagnostic.severity >= fails_at);
+    // The process ends here, and freeing a large config piece by piece is a tenth of its time.
+    std::mem::forget(compilation);
+    Ok(Exit::failure_if(fails))
 }
 
 /// Returns whether anything was repaired.

@@ -220,7 +220,7 @@ fn a_file_that_cannot_be_read_is_an_error_that_names_the_cause() {
         &|it| std::fs::File::create(it.path("zuno.jsonc")).unwrap().set_len(1 << 30).unwrap(),
         "limit of 32 MiB",
     );
-    check(&|it| _ = it.write("zuno.jsonc", "[".repeat(100_000)), "depth");
+    check(&|it| _ = it.write("zuno.jsonc", "[".repeat(100_000)), "limit of 64");
     check(
         &|it| _ = it.write("zuno.jsonc", format!("{}{}", "[".repeat(99), "]".repeat(99))),
         "limit of 64",
@@ -229,7 +229,7 @@ fn a_file_that_cannot_be_read_is_an_error_that_names_the_cause() {
         (1..30).map(|n| format!("k{n}: &k{n} [*k{0}, *k{0}, *k{0}]\n", n - 1)).collect();
     check(
         &|it| _ = it.write(".zuno/agent/x.md", format!("---\nk0: &k0 x\n{bomb}---\n")),
-        "syntax-error",
+        "too-large",
     );
 
     let project = Project::offline(json!({}));

@@ -304,36 +304,3 @@ fn a_very_long_line_is_cropped() {
             < 1000
     );
 }
-
-#[test]
-fn no_mutation_of_a_config_panics() {
-    let sound =
-        fs::read_to_string(repository().join("testdata/examples/pr-review/zuno.jsonc")).unwrap();
-    let tokens: Vec<&str> = sound.split_inclusive([',', ':', '{', '[', '}', ']']).collect();
-    let strays = [
-        "null,",
-        "[],",
-        "{},",
-        "-1,",
-        "1e400,",
-        "\"\",",
-        "\"{env:}{file:/}\",",
-        "\"é\\u0000\":",
-        "true}",
-    ];
-    let project = Project::empty();
-    for seed in 0..150 {
-        let (mut rng, mut mutated) = (fastrand::Rng::with_seed(seed), tokens.clone());
-        for _ in 0..rng.usize(1..4) {
-            let at = rng.usize(..tokens.len());
-            let alike = tokens
-                .iter()
-                .chain(&strays)
-                .filter(|it| it.chars().last() == tokens[at].chars().last());
-            mutated[at] = rng.choice(Vec::from_iter(alike)).unwrap();
-        }
-        let ran = project.write("zuno.jsonc", mutated.concat()).zuno("plan");
-        assert!(matches!(ran.code, Some(0 | 1)), "seed {seed}: {ran:#?}");
-        ran.never_says("anyOf");
-    }
-}

@@ -6,7 +6,9 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use zuno_schema::config::{self, Modality, ModelStatus, ReasoningOption};
-use zuno_schema::json::{Object, object};
+use zuno_schema::json::{Object, object, parse};
+
+const MOST_VALUES: usize = 1_000_000;
 
 pub(crate) struct ModelsDev<'a>(BTreeMap<String, &'a RawValue>);
 
@@ -32,7 +34,7 @@ pub fn count_catalog_models(text: &str) -> serde_json::Result<usize> {
 
 impl<'a> ModelsDev<'a> {
     pub(crate) fn parse(text: &'a str) -> serde_json::Result<Self> {
-        serde_json::from_str(text).map(Self)
+        parse(text, MOST_VALUES).map(Self)
     }
 
     pub(super) fn is_empty(&self) -> bool {

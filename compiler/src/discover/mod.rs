@@ -102,9 +102,10 @@ impl<'a> Disk<'a> {
     fn read_within_limits(&mut self, path: &Path) -> io::Result<String> {
         // Opening a pipe would block, and a device has no end.
         let metadata = fs::metadata(path)?;
-        let refusal = if !metadata.is_file() {
-            "it is not a regular file".to_owned()
-        } else if metadata.len() > LARGEST_FILE {
+        if !metadata.is_file() {
+            return Err(io::Error::other("it is not a regular file"));
+        }
+        let refusal = if metadata.len() > LARGEST_FILE {
             format!("it is larger than the limit of {} MiB", LARGEST_FILE >> 20)
         } else if self.files_read >= MOST_FILES || self.bytes_read > MOST_BYTES {
             format!(
@@ -118,7 +119,7 @@ impl<'a> Disk<'a> {
             fs::File::open(path)?.take(LARGEST_FILE).read_to_string(&mut text)?;
             return Ok(text);
         };
-        Err(io::Error::other(refusal))
+        Err(io::Error::new(io::ErrorKind::FileTooLarge, refusal))
     }
 
     /// Everything below `folder` that is not a folder, sorted. Links are followed.

@@ -48,9 +48,11 @@ pub(crate) fn skills(
             let is_resource = |other: &PathBuf| {
                 let hidden =
                     other.file_name().is_some_and(|it| it.as_encoded_bytes().starts_with(b"."));
-                other != path && other.starts_with(&folder) && !hidden
+                other != path && !hidden
             };
-            let has_resources = files.iter().any(is_resource);
+            let from_folder = files[files.partition_point(|file| *file < folder)..].iter();
+            let has_resources =
+                from_folder.take_while(|it| it.starts_with(&folder)).any(is_resource);
             skills.push(FoundSkill { file, folder, has_resources, sidecars });
         }
     }

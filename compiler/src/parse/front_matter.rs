@@ -9,7 +9,7 @@ use serde_saphyr::{DuplicateKeyPolicy, Location, Spanned, UserMessageFormatter};
 use zuno_diagnostics::{Diagnostic, FileId, Span};
 
 use super::{number, object};
-use crate::rules::syntax_error;
+use crate::rules::{syntax_error, too_large};
 use crate::tree::{Kind, Node};
 
 /// Bounds what aliases can expand to, together with serde-saphyr's own budget.
@@ -76,7 +76,7 @@ pub(crate) fn yaml(
 ) -> Option<Node> {
     let whole = Span::new(file, range.clone());
     if range.len() > LARGEST_YAML {
-        out.push(syntax_error::report("the YAML is larger than the limit of 256 KiB", whole));
+        out.push(too_large::report(LARGEST_YAML >> 10, "KiB of YAML", whole));
         return None;
     }
     let place = |location: Location| {
@@ -93,6 +93,11 @@ pub(crate) fn yaml(
     match serde_saphyr::from_str_with_options(&text[range.clone()], options) {
         Ok(Yaml::Scalar(Value::Null)) => Some(Node::empty(whole)),
         Ok(document) => Some(convert(document, whole, &place, out)),
+        Err(error) if is_over_budget(&error) => {
+            let message = "the YAML nests too deep, or is too large with its aliases expanded";
+            out.push(too_large::RULE.report(message).at(whole, "too much").help("flatten it"));
+            None
+        }
         Err(error) => {
             let message = error.render_with_formatter(&UserMessageFormatter);
             // An error's place is given in characters.
@@ -102,6 +107,13 @@ pub(crate) fn yaml(
             out.push(syntax_error::in_yaml(&message, Span::new(file, start..start)));
             None
         }
+    }
+}
+
+fn is_over_budget(error: &serde_saphyr::Error) -> bool {
+    match error {
+        serde_saphyr::Error::AliasError { error, .. } => is_over_budget(error),
+        other => matches!(other, serde_saphyr::Error::Budget { .. }),
     }
 }
 

@@ -2,12 +2,15 @@
 
 use jsonc_parser::ast::{self, ObjectPropName};
 use jsonc_parser::common::Ranged;
-use jsonc_parser::{CollectOptions, ParseOptions};
+use jsonc_parser::errors::ParseErrorKind;
+use jsonc_parser::tokens::Token;
+use jsonc_parser::{CollectOptions, ParseOptions, Scanner, ScannerOptions};
 use serde_json::Value;
 use zuno_diagnostics::{Diagnostic, FileId, Span};
 
-use super::{DEEPEST, number, object};
+use super::{DEEPEST, number, object, too_deep};
 use crate::rules::syntax_error;
+use crate::rules::too_large::{self, MOST_VALUES};
 use crate::tree::{Kind, Node};
 
 const JSONC: ParseOptions = ParseOptions {
@@ -25,6 +28,10 @@ const JSONC: ParseOptions = ParseOptions {
 
 /// A file with no value in it is an empty layer.
 pub(crate) fn json(file: FileId, text: &str, out: &mut Vec<Diagnostic>) -> Option<Node> {
+    if has_too_many_values(text) {
+        out.push(too_large::report(MOST_VALUES, "values", Span::new(file, 0..0)));
+        return None;
+    }
     let converted = match jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &JSONC) {
         Ok(parsed) => match parsed.value {
             Some(value) => convert(file, value, 0, out),
@@ -32,10 +39,21 @@ pub(crate) fn json(file: FileId, text: &str, out: &mut Vec<Diagnostic>) -> Optio
         },
         Err(error) => {
             let span = Span::new(file, error.range().start..error.range().end);
-            Err(Box::new(syntax_error::in_json(&error.kind().to_string(), span, text)))
+            Err(Box::new(match error.kind() {
+                ParseErrorKind::NestingDepthExceeded => too_deep(span),
+                kind => syntax_error::in_json(&kind.to_string(), span, text),
+            }))
         }
     };
     converted.map_err(|fault| out.push(*fault)).ok()
+}
+
+/// The parser would hold them all in memory before they could be counted.
+fn has_too_many_values(text: &str) -> bool {
+    let mut scanner = Scanner::new(text, &ScannerOptions::default());
+    let tokens = std::iter::from_fn(|| scanner.scan().ok()?);
+    let mut commas = tokens.filter(|token| matches!(token, Token::Comma | Token::OpenBracket));
+    text.len() > 4 * MOST_VALUES && commas.nth(2 * MOST_VALUES).is_some()
 }
 
 fn convert(
@@ -46,7 +64,7 @@ fn convert(
 ) -> Result<Node, Box<Diagnostic>> {
     let span = Span::new(file, value.start()..value.end());
     if depth > DEEPEST {
-        return Err(syntax_error::too_deep(DEEPEST, span).into());
+        return Err(too_deep(span).into());
     }
     let kind = match value {
         ast::Value::NullKeyword(_) => Kind::Scalar(Value::Null),

@@ -3,21 +3,24 @@
 mod front_matter;
 mod json;
 
-use indexmap::IndexMap;
 use serde_json::{Number, Value};
-use zuno_diagnostics::Diagnostic;
+use zuno_diagnostics::{Diagnostic, Span};
 
 pub(crate) use self::front_matter::{Markdown, markdown, yaml};
 pub(crate) use self::json::json;
-use crate::rules::duplicate_key;
-use crate::tree::{Kind, Node};
+use crate::rules::{duplicate_key, too_large};
+use crate::tree::{Kind, Members, Node};
 
 /// Deeper values are refused, which bounds every recursion over a tree.
 const DEEPEST: usize = 64;
 
+fn too_deep(span: Span) -> Diagnostic {
+    too_large::report(DEEPEST, "levels of nesting", span).help("flatten the value")
+}
+
 /// An object from members in written order. Of two with one key, the later wins.
 fn object(members: Vec<(String, Node)>, out: &mut Vec<Diagnostic>) -> Kind {
-    let mut unique: IndexMap<String, Node> = IndexMap::with_capacity(members.len());
+    let mut unique = Members::with_capacity_and_hasher(members.len(), Default::default());
     for (key, member) in members {
         if let Some(earlier) = unique.get(&key) {
             out.push(duplicate_key::report(&key, member.key_span, earlier.key_span));

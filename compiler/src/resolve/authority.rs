@@ -1,6 +1,6 @@
 //! What one agent may do: its rules in order, and the tools that they leave it.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
 use zuno_diagnostics::Span;
 use zuno_schema::ServerName;
@@ -113,12 +113,12 @@ impl Authority {
 pub(crate) struct Policy<'a> {
     written: &'a Written,
     pub global: Vec<PlacedRule>,
-    pub by_agent: HashMap<&'a str, Vec<PlacedRule>>,
+    pub by_agent: BTreeMap<&'a str, Vec<PlacedRule>>,
 }
 
 impl<'a> Policy<'a> {
     pub(crate) fn new(written: &'a Written) -> Self {
-        let mut policy = Self { written, global: Vec::new(), by_agent: HashMap::new() };
+        let mut policy = Self { written, global: Vec::new(), by_agent: BTreeMap::new() };
         for layer in written.layers.iter().map(|layer| layer.tree.at()) {
             let mut switches = Vec::from_iter(layer.key("tools").members());
             // Their order means something only where a wildcard lets two cover one tool.

@@ -34,11 +34,13 @@ pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
                 .any(|it| placed.rule.permission.starts_with(&mcp_prefix(it)))
                 || authority.mcp.tools.contains(&placed.rule.permission);
             let decides = |permission| {
-                authority
-                    .deciding(permission, &placed.rule.pattern)
-                    .is_some_and(|it| it.span == placed.span)
+                placed.rule.governs(permission)
+                    && authority
+                        .deciding(permission, &placed.rule.pattern)
+                        .is_some_and(|it| it.span == placed.span)
             };
-            if (mcp || tools.into_iter().any(decides)) && seen.insert(placed.span) {
+            if !seen.contains(&placed.span) && (mcp || tools.into_iter().any(decides)) {
+                seen.insert(placed.span);
                 let finding = RULE.report(format!("rule `{}` needs a person", placed.rule));
                 out.push(finding.at(placed.span, "asks").help(help));
             }

@@ -3,6 +3,7 @@ use zuno_schema::config::Transport;
 
 use crate::builtin::RESERVED;
 use crate::catalog::Connection;
+use crate::findings::MOST;
 use crate::resolve::Team;
 use crate::resolve::parameters::REQUEST_OPTIONS;
 use crate::tree::At;
@@ -68,7 +69,7 @@ pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
         }
     }
     let mut misspelt = |list: At<'_>, names: Vec<&str>| {
-        for (name, span) in list.strings().filter(|(name, _)| !names.contains(name)) {
+        for (name, span) in list.strings().filter(|(name, _)| !names.contains(name)).take(MOST) {
             if let Some(meant) = suggest(name, names.iter().copied()) {
                 let finding =
                     RULE.report(format!("`{name}` excludes nothing")).at(span, "has no effect");
@@ -77,7 +78,9 @@ pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
         }
     };
     misspelt(team.at("disabled_providers"), team.catalog.provider_ids().collect());
-    for (id, provider) in team.at("provider").members() {
+    for (id, provider) in
+        team.at("provider").members().filter(|(_, it)| it.key("blacklist").is_set())
+    {
         misspelt(provider.key("blacklist"), team.catalog.keys_of(id).collect());
     }
     let known = || keys_of("ProviderOptions").chain(REQUEST_OPTIONS);

@@ -19,6 +19,9 @@ pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
         }
         for (_, choice) in team.preset_routes(at) {
             for choice in choice.fallback.iter().chain([&choice]) {
+                if !super::has_room(out) {
+                    return;
+                }
                 let finding = unknown_model::describe(&RULE, team, choice)
                     .or_else(|| unsupported_reasoning::describe(&RULE, team, choice, None));
                 out.extend(finding.map(|finding| Diagnostic {

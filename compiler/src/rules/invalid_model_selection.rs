@@ -1,6 +1,7 @@
 use zuno_diagnostics::{Diagnostic, Rule, Severity};
 
 use super::{repeats, unknown_model};
+use crate::findings::MOST;
 use crate::resolve::Team;
 
 pub(crate) static RULE: Rule = Rule {
@@ -26,5 +27,6 @@ pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
         let finding = RULE.report(format!("`allowed_models` names `{id}` twice"));
         out.push(finding.at(again, "again").at(first, "first here").help("remove one"));
     }
-    out.extend(allowed.iter().filter_map(|choice| unknown_model::describe(&RULE, team, choice)));
+    let unknown = allowed.iter().filter_map(|choice| unknown_model::describe(&RULE, team, choice));
+    out.extend(unknown.take(MOST + 1));
 }

@@ -17,7 +17,11 @@ pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
     for (_, node) in team.nodes() {
         let Some(name) = node.key("category").str() else { continue };
         let preset_is_lost = team.active_preset().is_some() && !preset.is_set();
-        if categories.key(name).is_set() || categories.is_faulty() || preset_is_lost {
+        if categories.key(name).is_set()
+            || categories.is_faulty()
+            || preset_is_lost
+            || !super::has_room(out)
+        {
             continue;
         }
         let help = match team.active_preset() {

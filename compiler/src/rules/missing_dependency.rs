@@ -25,8 +25,7 @@ pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
         for (node, at) in team.nodes_of(workflow) {
             let others = || ids.iter().copied().filter(|id| *id != node.id());
             for (id, span) in at.key("dependsOn").strings() {
-                if !ids.contains(id) && !id.trim().is_empty() && out.len() <= crate::findings::MOST
-                {
+                if !ids.contains(id) && !id.trim().is_empty() && super::has_room(out) {
                     out.push(
                         RULE.report(format!("node `{}` depends on unknown node `{id}`", node.id()))
                             .at(span, "no such node")

@@ -1,6 +1,7 @@
 use zuno_diagnostics::text::quoted;
 use zuno_diagnostics::{Diagnostic, Rule, Severity, suggest};
 
+use crate::findings::MOST;
 use crate::resolve::Team;
 
 pub(crate) static RULE: Rule = Rule {
@@ -14,8 +15,10 @@ pub(crate) static RULE: Rule = Rule {
 
 pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
     let names = || team.skills.iter().map(|skill| skill.frozen.name.as_str());
-    for (name, span) in
-        team.required_skills().filter(|(name, _)| team.skills_named(name).next().is_none())
+    for (name, span) in team
+        .required_skills()
+        .filter(|(name, _)| team.skills_named(name).next().is_none())
+        .take(MOST + 1)
     {
         out.push(
             RULE.report(format!("required skill `{name}` was not found"))

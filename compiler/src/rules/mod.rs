@@ -19,8 +19,10 @@ macro_rules! rules {
             all
         }
 
+        /// Each rule sees only its own findings, so that a flood of one hides no other.
         pub(crate) fn lint(team: &Team, out: &mut Vec<Diagnostic>) {
-            $($checked::check(team, out);)*
+            let mut own = Vec::new();
+            $($checked::check(team, &mut own); out.append(&mut own);)*
         }
     };
 }
@@ -71,6 +73,7 @@ mod shadowed_preset_route;
 mod skill_over_budget;
 mod subagent_as_primary;
 pub(crate) mod syntax_error;
+pub(crate) mod too_large;
 pub(crate) mod too_many_findings;
 mod tools_unsupported;
 pub(crate) mod unexpanded_reference;
@@ -108,12 +111,18 @@ rules! {
         near_miss_key, no_route, node_target, null_preset, overridden_rule, parallel_above_capacity,
         parallel_editors, preset_unknown_agent, primary_only_agent, reasoning_and_variant,
         reasoning_without_model, reserved_option, sandbox_conflict, secret_in_plan,
-        shadowed_preset_route, skill_over_budget, subagent_as_primary, tools_unsupported,
+        shadowed_preset_route, skill_over_budget, subagent_as_primary, too_large,
+        tools_unsupported,
         unknown_agent, unknown_model, unknown_preset, unknown_tool, unmatchable_pattern,
         unpriced_route,
         unreachable_agent, unrunnable_workflow, unsupported_reasoning, unsupported_transport,
         untrusted_setting, unusable_provider, workflow_bounds,
     ],
+}
+
+/// Whether more findings would be shown. Finding the name that was meant is too slow to waste.
+pub(crate) fn has_room(findings: &[Diagnostic]) -> bool {
+    findings.len() <= crate::findings::MOST
 }
 
 /// Each name that was seen before, with its span and the span of its first appearance.

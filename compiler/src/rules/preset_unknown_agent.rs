@@ -16,7 +16,7 @@ pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
     for (preset, at) in team.at("presets").members() {
         let routes = at.key("agents");
         for (name, route) in routes.members() {
-            if team.is_unknown_agent(name) && !RESERVED.contains(&name) {
+            if team.is_unknown_agent(name) && !RESERVED.contains(&name) && super::has_room(out) {
                 let meant = suggest(name, team.agent_names()).map(|it| routes.vacant(it));
                 out.push(
                     RULE.report(format!("preset `{preset}` routes unknown agent `{name}`"))

@@ -5,7 +5,7 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Error,
     summary: "A file is not valid JSON, or its front matter is not valid YAML.",
     explanation: "\
-        JSON files may hold comments and trailing commas, and values may nest 64 deep. While a \
+        JSON files may hold comments and trailing commas. While a \
         JSON layer does not parse, only the structure of the other layers is checked, because \
         any other conclusion could be wrong.",
 };
@@ -41,8 +41,4 @@ pub(crate) fn stray_front_matter(line: Span) -> Diagnostic {
     report("this looks like front matter, and is not where front matter goes", line).help(
         "start the file with a line `---`, then the keys, then `---`; end lines with LF or CRLF",
     )
-}
-
-pub(crate) fn too_deep(limit: usize, span: Span) -> Diagnostic {
-    report(&format!("values nest deeper than the limit of {limit}"), span).help("flatten the value")
 }

@@ -15,7 +15,7 @@ pub(crate) static RULE: Rule = Rule {
 
 pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
     for Mention { name, span, .. } in team.child_mentions().chain(team.primary_mention()) {
-        if team.is_unknown_agent(name) && out.len() <= crate::findings::MOST {
+        if team.is_unknown_agent(name) && super::has_room(out) {
             out.push(
                 RULE.report(format!("unknown agent `{name}`"))
                     .at(span, "no such agent")

@@ -22,7 +22,9 @@ pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
             || stranded.is_some_and(|it| it.candidates.iter().any(|(_, it)| it.span == choice.span))
     };
     for choice in team.active_choices() {
-        if let Some(finding) = describe(&RULE, team, &choice) {
+        if (super::has_room(out) || is_fatal(&choice))
+            && let Some(finding) = describe(&RULE, team, &choice)
+        {
             out.push(if is_fatal(&choice) { finding.severity(Severity::Error) } else { finding });
         }
     }

@@ -17,7 +17,9 @@ pub(crate) static RULE: Rule = Rule {
 pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
     let policy = Policy::new(&team.written);
     for placed in policy.by_agent.values().flatten().chain(&policy.global) {
-        if let Some(help) = correction(team, &placed.rule) {
+        if super::has_room(out)
+            && let Some(help) = correction(team, &placed.rule)
+        {
             let finding = RULE.report(format!("rule `{}` never matches", placed.rule));
             out.push(finding.at(placed.span, "matches nothing").help(help));
         }

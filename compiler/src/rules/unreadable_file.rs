@@ -16,6 +16,7 @@ pub(crate) fn report(name: &str, error: &io::Error, named_at: Option<Span>) -> D
     let (cause, help) = match error.kind() {
         io::ErrorKind::NotFound => ("it does not exist".into(), "create it, or correct the path"),
         io::ErrorKind::InvalidData => ("it is not UTF-8 text".into(), "save it as UTF-8"),
+        io::ErrorKind::FileTooLarge => (error.to_string(), "make it smaller, or leave it out"),
         _ => (error.to_string(), "put a readable text file there, or move this one away"),
     };
     RULE.report(format!("cannot read `{name}`: {cause}")).at(named_at, "named here").help(help)

@@ -129,7 +129,8 @@ pub(crate) async fn start_with(
     adjust(&mut setup);
     if let Some(earlier) = &earlier {
         setup.reusable = Reusable::of(earlier);
-        let drift = reuse::drift(earlier, &setup.workspace, commit.as_deref(), &setup.runs_folder);
+        let drift =
+            reuse::drift(earlier, &setup.workspace, commit.as_deref(), &setup.runs_folder).await;
         let run = &earlier.started.run;
         warnings
             .extend(setup.reusable.is_empty().then(|| format!("run {run} has no node to reuse")));

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 use zuno_schema::event::{Event, Failure, FailureKind, Input, Note};
-use zuno_schema::json::Object;
+use zuno_schema::json::{MOST_VALUES, Object, parse};
 use zuno_schema::plan::PromptPart;
 
 use super::Session;
@@ -54,8 +54,8 @@ pub(crate) fn unfenced(text: &str) -> &str {
 }
 
 fn check(schema: &Object, text: &str) -> Result<Value, String> {
-    let answer = serde_json::from_str(unfenced(text))
-        .map_err(|error| format!("it is not JSON ({error})"))?;
+    let answer =
+        parse(unfenced(text), MOST_VALUES).map_err(|error| format!("it is not JSON ({error})"))?;
     let validator =
         jsonschema::validator_for(&schema.clone().into()).map_err(|error| error.to_string())?;
     let describe = |error: jsonschema::ValidationError<'_>| match error.instance_path().as_str() {

@@ -9,6 +9,7 @@ use zuno_schema::tool::EXTERNAL_DIRECTORY;
 use super::arguments::{self, Arguments};
 use super::output::{Cap, abridge};
 use crate::environment::WITHHELD;
+use crate::files;
 use crate::gate::{Access, Objection};
 use crate::session::Session;
 
@@ -144,7 +145,7 @@ impl Call<'_, '_> {
         &self,
         work: impl FnOnce() -> Result<T, String> + Send + 'static,
     ) -> Result<T, Stop> {
-        let done = self.session.cancel.guard(tokio::task::spawn_blocking(work)).await?;
-        Ok(done.map_err(|error| format!("The tool failed: {error}"))??)
+        let done = self.session.cancel.guard(files::patiently(work)).await?;
+        Ok(done.map_err(|error| format!("The tool failed: {error}."))??)
     }
 }

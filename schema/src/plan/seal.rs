@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::Plan;
 use crate::Digest;
+use crate::json::{MOST_VALUES, parse};
 
 pub const FORMAT: u64 = 1;
 
@@ -47,7 +48,7 @@ impl Sealed {
     /// Parses a plan file and proves that it is what its digest says.
     pub fn open(text: &str) -> Result<Self, OpenError> {
         let text = text.trim_start_matches('\u{feff}');
-        let mut document: Value = serde_json::from_str(text).map_err(OpenError::NotJson)?;
+        let mut document: Value = parse(text, MOST_VALUES).map_err(OpenError::NotJson)?;
         let format = document.get("format").and_then(Value::as_u64).ok_or(OpenError::NotAPlan)?;
         if format != FORMAT {
             return Err(OpenError::OtherFormat(format));

@@ -1,0 +1,126 @@
+//! The command line.
+
+mod config;
+mod inspect;
+mod run;
+
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{ColorChoice, Parser, Subcommand, ValueEnum};
+use strum::VariantNames;
+
+pub(crate) use self::config::*;
+pub(crate) use self::inspect::*;
+pub(crate) use self::run::*;
+
+/// A config compiler and lean executor for teams of LLM agents.
+#[derive(Parser)]
+#[command(
+    version,
+    max_term_width = 100,
+    after_help = "\
+Examples:
+  zuno init ollama/qwen3                  Write a starter config
+  zuno check                              Lint it
+  zuno plan -o zuno.plan.json             Show the routes and freeze them
+  zuno exec zuno.plan.json \"Fix the bug\"  Run the frozen plan
+
+Exit codes: 0 success, 1 findings or a failed run, 2 usage, 3 run refused, 4 budget spent,
+130 interrupted."
+)]
+pub(crate) struct Cli {
+    /// Work in DIR, as if started there. Other paths are relative to it
+    #[arg(short = 'C', global = true, value_name = "DIR", display_order = 900)]
+    pub folder: Option<PathBuf>,
+    /// When to use colour; `auto` honours NO_COLOR
+    #[arg(long, global = true, value_name = "WHEN", default_value = "auto", display_order = 901)]
+    pub color: ColorChoice,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+#[command(defer = true)]
+pub(crate) enum Command {
+    /// Write a starter config for one provider and model
+    #[command(after_help = "\
+Examples:
+  zuno init anthropic/MODEL
+  zuno init ollama/qwen3
+  zuno init llama.cpp/smol --base-url http://127.0.0.1:8080/v1
+  zuno init --provider mygateway --model MODEL --base-url https://llm.example.com/v1 --env MY_KEY")]
+    Init(InitArgs),
+    /// Lint the config, and report every fault
+    #[command(after_help = "\
+Examples:
+  zuno check
+  zuno check --isolated --deny-warnings --format github
+  zuno check --fix")]
+    Check(CheckArgs),
+    /// Show the resolved routes, and freeze them into a plan
+    #[command(after_help = "\
+Examples:
+  zuno plan --isolated -o zuno.plan.json
+  zuno plan --isolated --check zuno.plan.json
+  zuno plan --why explorer")]
+    Plan(PlanArgs),
+    /// Show what changed in meaning between two plans
+    #[command(after_help = "Example:\n  zuno diff old.plan.json zuno.plan.json --format markdown")]
+    Diff(DiffArgs),
+    /// Run a frozen plan, without reading config
+    #[command(after_help = "\
+Examples:
+  zuno exec zuno.plan.json \"Why does the build fail?\"
+  zuno exec zuno.plan.json --workflow release-check --dry-run
+  git diff | zuno exec zuno.plan.json - --council balanced-review --max-cost 2")]
+    Exec(ExecArgs),
+    /// Plan, then exec, in one step
+    #[command(after_help = "\
+Examples:
+  zuno run \"Explain this repository\"
+  zuno run --workflow release-check --reuse last \"Review v1.2.0\"")]
+    Run(RunArgs),
+    /// Go on with a run that stopped, or give one of its sessions more work
+    #[command(after_help = "\
+Examples:
+  zuno resume last --max-cost 5
+  zuno resume last --retry upgrade
+  zuno resume last --session s2 \"Also check the tests\"")]
+    Resume(ResumeArgs),
+    /// List, inspect and remove past runs
+    #[command(subcommand, after_help = "Example:\n  zuno runs show last --format html > run.html")]
+    Runs(RunsCommand),
+    /// List the models that routes can name
+    #[command(after_help = "Example:\n  zuno models openai --verbose --refresh")]
+    Models(ModelsArgs),
+    /// Inspect the agents
+    #[command(subcommand, after_help = "Example:\n  zuno agent list --format json")]
+    Agent(AgentCommand),
+    /// Inspect config, permissions, prompts and the sandbox
+    #[command(subcommand, after_help = "Example:\n  zuno debug agent explorer")]
+    Debug(DebugCommand),
+    /// Explain a rule of `zuno check`, or list them all
+    #[command(after_help = "Example:\n  zuno explain dead-grant")]
+    Explain(ExplainArgs),
+    /// Print the JSON Schema of a published format
+    #[command(after_help = "Example:\n  zuno schema config > zuno.schema.json")]
+    Schema(SchemaArgs),
+    /// Print shell completions
+    #[command(after_help = "Example:\n  source <(zuno completions bash)")]
+    Completions(CompletionsArgs),
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub(crate) enum Format {
+    Text,
+    Json,
+}
+
+fn one_of<T>() -> impl TypedValueParser<Value = T>
+where
+    T: VariantNames + FromStr<Err = strum::ParseError> + Clone + Send + Sync + 'static,
+{
+    PossibleValuesParser::new(T::VARIANTS).try_map(|name| name.parse::<T>())
+}

@@ -1,0 +1,158 @@
+//! The arguments of the commands that start, resume and show runs.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Subcommand, ValueEnum};
+use zuno_schema::config::OnUnavailable;
+
+use super::{CompileFlags, Format, one_of};
+
+/// The flags of both a new and a resumed run.
+#[derive(Args)]
+#[command(next_help_heading = "Run flags")]
+pub(crate) struct RunFlags {
+    /// `json` prints one event a line
+    #[arg(long, default_value = "text")]
+    pub format: Format,
+    /// Attach a text file, an image or a PDF; repeatable
+    #[arg(long = "file", value_name = "PATH")]
+    pub files: Vec<PathBuf>,
+    /// Cancel the other nodes when one fails
+    #[arg(long)]
+    pub fail_fast: bool,
+    /// Grant every permission ask
+    #[arg(long, short)]
+    pub yes: bool,
+    /// Stop once this many US dollars are spent
+    #[arg(long, value_name = "USD", value_parser = positive)]
+    pub max_cost: Option<f64>,
+    /// Stop once this many tokens are spent
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    pub max_tokens: Option<u64>,
+    /// Stop before starting more sessions than this
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    pub max_sessions: Option<u64>,
+    /// Stop after this much running time
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    pub timeout: Option<Duration>,
+    /// What to do with `shell` where the sandbox cannot be enforced
+    #[arg(long, value_name = "ACTION", value_parser = one_of::<OnUnavailable>())]
+    pub sandbox_on_unavailable: Option<OnUnavailable>,
+}
+
+/// What a new run is to do.
+#[derive(Args)]
+#[command(next_help_heading = None)]
+pub(crate) struct Work {
+    /// What to do; `-` reads it from standard input
+    pub prompt: Option<String>,
+    /// Run this workflow
+    #[arg(long, value_name = "NAME")]
+    pub workflow: Option<String>,
+    /// Put the prompt to this council, such as `balanced-review`
+    #[arg(long, value_name = "NAME", conflicts_with = "workflow")]
+    pub council: Option<String>,
+    /// Show each request instead of sending it; needs no network and no credentials
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Load a skill into the primary agent; repeatable
+    #[arg(long = "skill", value_name = "NAME", conflicts_with_all = ["workflow", "council"])]
+    pub skills: Vec<String>,
+    /// Adopt the nodes of RUN whose inputs are unchanged
+    #[arg(long, value_name = "RUN")]
+    pub reuse: Option<String>,
+    /// Run only the plan that has this digest
+    #[arg(long)]
+    pub digest: Option<String>,
+    #[command(flatten)]
+    pub flags: RunFlags,
+}
+
+#[derive(Args)]
+pub(crate) struct ExecArgs {
+    /// A file written by `zuno plan -o`
+    pub plan: PathBuf,
+    /// Use another primary agent of the plan, on its own frozen route
+    #[arg(long, value_name = "NAME")]
+    pub agent: Option<String>,
+    #[command(flatten)]
+    pub work: Work,
+}
+
+#[derive(Args)]
+pub(crate) struct RunArgs {
+    #[command(flatten)]
+    pub work: Work,
+    #[command(flatten)]
+    pub compile: CompileFlags,
+}
+
+#[derive(Args)]
+pub(crate) struct ResumeArgs {
+    /// A run's id, a unique prefix of one, or `last`
+    pub run: String,
+    /// More work for the session, taken literally; `-` reads it from standard input
+    pub text: Option<String>,
+    /// The session or node that gets TEXT. Default: the primary agent
+    #[arg(long, value_name = "ID", requires = "text")]
+    pub session: Option<String>,
+    /// Make the uncertain call of this node or session again; repeatable
+    #[arg(long, value_name = "NODE")]
+    pub retry: Vec<String>,
+    /// Go on without making the uncertain call of this node or session again; repeatable
+    #[arg(long, value_name = "NODE")]
+    pub skip: Vec<String>,
+    #[command(flatten)]
+    pub flags: RunFlags,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum RunsCommand {
+    /// List the runs, newest first
+    List {
+        #[arg(long, default_value = "text")]
+        format: Format,
+    },
+    /// Show a run's tree of sessions, or one transcript
+    Show {
+        /// A run's id, a unique prefix of one, or `last`
+        run: String,
+        /// Show the transcript of this session or node
+        #[arg(long, value_name = "ID")]
+        session: Option<String>,
+        /// `html` is one self-contained page
+        #[arg(long, default_value = "text")]
+        format: ShowFormat,
+    },
+    /// Remove old runs, of every workspace. A live run is never removed
+    Prune {
+        /// Remove runs that ended more than DAYS ago. Default: 30, or 0 with --keep
+        #[arg(long, value_name = "DAYS")]
+        older_than: Option<u32>,
+        /// Keep the newest N runs
+        #[arg(long, value_name = "N")]
+        keep: Option<usize>,
+        /// Only say what would be removed
+        #[arg(long)]
+        dry_run: bool,
+    },
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub(crate) enum ShowFormat {
+    Text,
+    Json,
+    Html,
+}
+
+fn positive(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|number: &f64| number.is_finite() && *number > 0.0)
+        .ok_or("it must be a number above 0")
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    Duration::try_from_secs_f64(positive(text)?).map_err(|_| "it is too large")
+}

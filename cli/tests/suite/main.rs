@@ -5,6 +5,7 @@ mod support;
 
 mod boundaries;
 mod budgets;
+mod crashes;
 mod delegation;
 mod durability;
 mod faults;

@@ -83,6 +83,18 @@ fn every_link_in_the_manual_leads_somewhere() {
 }
 
 #[test]
+fn every_test_that_holds_a_promise_exists() {
+    let page = fs::read_to_string(repository().join("docs/architecture.md")).unwrap();
+    let promises = page.split("\n## ").find(|part| part.starts_with("Five promises")).unwrap();
+    let tests = Vec::from_iter(promises.split('`').filter_map(|name| name.split_once("::")));
+    assert!(tests.len() >= 5);
+    for (module, test) in tests {
+        let source = fs::read_to_string(repository().join(format!("cli/tests/suite/{module}.rs")));
+        assert_has(&source.unwrap(), &[&format!("fn {test}()")]);
+    }
+}
+
+#[test]
 fn the_pictures_are_real_output() {
     let faulty = Project::offline(json!({}));
     faulty.write(

@@ -4,9 +4,6 @@ use std::os::unix::fs::symlink;
 
 use crate::support::*;
 
-/// The gate is the subject here, so a missing sandbox must not withhold `shell`.
-const ANY_KERNEL: &str = "--sandbox-on-unavailable run-unconfined";
-
 fn rules(rules: Value) -> Value {
     json!({ "permission": { "rules": rules } })
 }

@@ -11,6 +11,7 @@ mod responses;
 mod stream;
 #[cfg(test)]
 mod tests;
+mod tries;
 
 use futures_util::future::LocalBoxFuture;
 use serde_json::{Value, json};
@@ -22,6 +23,7 @@ use zuno_schema::plan::{Api, Model, Route, StructuredOutput};
 pub(crate) use self::fault::{Fault, Recovery};
 pub(crate) use self::http::{Endpoint, Http, client_builder, describe};
 pub(crate) use self::limiter::Limiter;
+pub(crate) use self::tries::Tries;
 use crate::state::Message;
 
 /// A tool as a model sees it.

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
+use rustix::process::{Pid, Signal, kill_process};
 pub(crate) use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -16,6 +17,9 @@ pub(crate) use self::provider::{Provider, Request};
 pub(crate) use self::wire::Answer;
 
 pub(crate) const PNG: &[u8] = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR";
+
+/// For tests whose subject is not the sandbox, so that a missing one does not withhold `shell`.
+pub(crate) const ANY_KERNEL: &str = "--sandbox-on-unavailable run-unconfined";
 
 pub(crate) fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
@@ -55,6 +59,11 @@ pub(crate) fn wait_until(holds: impl Fn() -> bool) {
         assert!(Instant::now() < deadline, "it never happened");
         std::thread::sleep(Duration::from_millis(2));
     }
+}
+
+pub(crate) fn signal(child: Child, signal: Signal) -> Ran {
+    kill_process(Pid::from_child(&child), signal).unwrap();
+    Ran::of(child)
 }
 
 /// Provider `p` at `url`, with the models `big` (the default), `small` and `eye`.

@@ -1,15 +1,17 @@
 //! Keeping credentials out of diagnostics and out of the plan.
 
+mod in_text;
+
 use std::collections::BTreeMap;
-use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::Regex;
 use url::Url;
 use zuno_diagnostics::Span;
 use zuno_schema::secret::{has_auth_scheme, is_secret_name};
-use zuno_schema::template::{Piece, has_reference, pieces};
+use zuno_schema::template::has_reference;
 
+pub(crate) use self::in_text::find_in_text;
 use crate::tree::{At, Kind, Node};
 
 /// What a string is used for, which decides when its references are filled in.
@@ -164,85 +166,4 @@ pub(crate) fn extract(merged: &mut Node) -> BTreeMap<String, String> {
         values.insert(variable, text);
     }
     values
-}
-
-/// The values of secret-looking keys in source text. It works on text alone, so that it also
-/// covers comments, misspelt keys and files that do not parse.
-pub(crate) fn find_in_text(text: &str) -> Vec<Range<usize>> {
-    static KEY: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(-[A-Za-z0-9_-]+",)[ \t\n]*"|([A-Za-z0-9_.-]+)(?:["'”][ \t\n]*[:=]*|[ \t]*[:=])[ \t\n]*"#)
-            .expect("the pattern is valid")
-    });
-    static PASSWORD: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"://(?:[^/:@ \n"]*:)?([^/@ \n"]+)@"#).expect("the pattern is valid")
-    });
-    let keyed = KEY.captures_iter(text).filter_map(|found| {
-        let end = found.get_match().end();
-        match found.get(1) {
-            Some(flag) => is_secret_name(flag.as_str()).then(|| value_at(text, end - 1))?,
-            None => is_secret_name(&found[2]).then(|| value_at(text, end))?,
-        }
-    });
-    let passwords = PASSWORD.captures_iter(text).filter_map(|found| Some(found.get(1)?.range()));
-    keyed.chain(passwords).chain(KEY_SHAPE.find_iter(text).map(|it| it.range())).collect()
-}
-
-/// The value that starts at `start`, unless it is plainly not a secret.
-fn value_at(text: &str, start: usize) -> Option<Range<usize>> {
-    // A bound on the search keeps a long line of such keys from taking quadratic time.
-    let rest = &text[start..text.floor_char_boundary(start + (16 << 10))];
-    let line = rest.split('\n').next()?;
-    let (start, value) = match line.strip_prefix(['"', '\'']) {
-        Some(inner) => {
-            let closes = |&(at, _): &(usize, &str)| {
-                let after = inner[at + 1..].trim_start();
-                !inner[..at].ends_with('\\')
-                    && (after.is_empty() || after.starts_with([',', '}', ']', '/', '#', '"']))
-            };
-            let end =
-                inner.match_indices(&line[..1]).find(closes).map_or(inner.len(), |(at, _)| at);
-            (start + 1, &inner[..end])
-        }
-        None if line.starts_with(['{', '[', ',', ']', '}']) => return None,
-        None => (start, line.split([',', '}']).next()?.trim_end_matches('"')),
-    };
-    let harmless = ["true", "false", "null", "allow", "ask", "deny"].contains(&value.trim())
-        || pieces(value).all(|piece| match piece {
-            Piece::Text(text) => matches!(text.trim(), "" | "Bearer" | "Basic"),
-            Piece::Env(_) | Piece::File(_) => true,
-        });
-    (!harmless).then(|| start..start + value.len())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::find_in_text;
-
-    #[test]
-    fn secrets_are_found_in_broken_text() {
-        for text in [
-            r#"{"apiKey": "CANARY",, }"#,
-            r#"{"apiKey": CANARY }"#,
-            r#"{"apiKey" "CANARY"}"#,
-            r#"{"apiKey: "CANARY"}"#,
-            r#"{"apiKey": "CANARY"#,
-            r#"{"apiKey": "a\"CANARY"}"#,
-            "{\"api_key\":\n  'CANARY'}",
-            "{“apiKey”: “CANARY”}",
-            "// apiKey = CANARY",
-            r#"["server", "--api-key", "CANARY"]"#,
-            r#"{"X-Team": "Bearer CANARY"}"#,
-            r#"{"env": ["sk-CANARY0123"]}"#,
-            r#"{"url": "https://CANARY@example.com"}"#,
-            "Authorization: Bearer CANARY",
-            r#"{"baseURL": "https://me:CANARY@example.com/v1"}"#,
-            r#"{"url": "https://example.com/?token=CANARY"}"#,
-        ] {
-            let at = text.find("CANARY").unwrap();
-            let covered = find_in_text(text).iter().any(|it| it.start <= at && at + 6 <= it.end);
-            assert!(covered, "{text}");
-        }
-        let clean = r#"{"apiKey": "{env:K}", "maxTokens": 5, "env": ["MY_KEY", "OTHER_KEY"]}"#;
-        assert!(find_in_text(clean).is_empty());
-    }
 }

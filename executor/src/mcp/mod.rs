@@ -1,35 +1,29 @@
 //! MCP servers, over stdio and streamable HTTP.
 
-use std::collections::{BTreeMap, HashMap};
+mod launch;
+
+use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
-use std::process::Stdio;
 use std::rc::Rc;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use futures_util::{StreamExt, TryStreamExt, stream};
-use reqwest::header::{HeaderName, HeaderValue};
+use rmcp::RoleClient;
 use rmcp::model::CallToolRequestParams;
 use rmcp::service::RunningService;
-use rmcp::transport::StreamableHttpClientTransport;
-use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
-use rmcp::{RoleClient, ServiceExt};
 use serde_json::{Value, json};
-use tokio::io::AsyncReadExt;
-use tokio::process::ChildStderr;
 use tokio::sync::watch;
 use tokio::time::timeout;
 use zuno_schema::event::{Media, ToolIdentity, ToolResult};
 use zuno_schema::json::Object;
-use zuno_schema::plan::{McpConnection, McpServer, Plan};
-use zuno_schema::template::Template;
 use zuno_schema::tool::{Tool, mcp_prefix, wire_name};
 use zuno_schema::{Digest, ServerName};
 
-use crate::environment::Environment;
+pub(crate) use self::launch::Launcher;
 use crate::files;
 use crate::process::Group;
-use crate::provider::{ToolSpec, client_builder, describe};
+use crate::provider::ToolSpec;
 
 /// The longest tool name that every provider accepts.
 const LONGEST_NAME: usize = 64;
@@ -83,14 +77,6 @@ struct Server {
 #[derive(Default)]
 pub(crate) struct Servers(BTreeMap<ServerName, Server>);
 
-/// What starting a server needs.
-#[derive(Clone, Copy)]
-pub(crate) struct Launcher<'a> {
-    pub plan: &'a Plan,
-    pub environment: &'a Environment,
-    pub workspace: &'a Path,
-}
-
 impl Servers {
     /// Fails with the first server that does, and what is wrong with it.
     pub(crate) async fn start(
@@ -118,8 +104,7 @@ impl Servers {
 
     /// The tools as first listed. An id that is taken already stays with its first owner.
     pub(crate) fn tools(&self) -> Vec<Rc<McpTool>> {
-        let mut taken: std::collections::HashSet<&str> =
-            Tool::ALL.iter().map(|tool| tool.name()).collect();
+        let mut taken: HashSet<&str> = Tool::ALL.iter().map(|tool| tool.name()).collect();
         self.0
             .values()
             .flat_map(|server| &server.tools)
@@ -190,83 +175,6 @@ impl Servers {
     }
 }
 
-impl Launcher<'_> {
-    fn fill(&self, template: &Template) -> Result<String, String> {
-        self.environment
-            .fill(template, self.workspace)
-            .map_err(|missing| format!("needs {}", missing.join(" and ")))
-    }
-
-    async fn start(&self, name: &ServerName, server: &McpServer) -> Result<Server, String> {
-        let (last_words, heard) = watch::channel(String::new());
-        let limit = Duration::from_millis(server.start_timeout_ms.get());
-        let connect = async {
-            let (client, process) = self.connect(&server.connection, last_words).await?;
-            let has_tools = client.peer_info().is_some_and(|it| it.capabilities.tools.is_some());
-            let listed = match client.list_all_tools().await {
-                Err(error) if has_tools => return Err(format!("did not list its tools: {error}")),
-                listed => listed.unwrap_or_default(),
-            };
-            Ok(Server {
-                tools: listed.into_iter().map(|tool| Rc::new(McpTool::new(name, tool))).collect(),
-                call_timeout: Duration::from_millis(server.call_timeout_ms.get()),
-                client,
-                last_words: heard.clone(),
-                _process: process,
-            })
-        };
-        let started = timeout(limit, connect)
-            .await
-            .unwrap_or_else(|_| Err(format!("timed out: no answer within {limit:?}")));
-        started.map_err(|problem| quoting(problem, &heard))
-    }
-
-    async fn connect(
-        &self,
-        connection: &McpConnection,
-        last_words: watch::Sender<String>,
-    ) -> Result<(RunningService<RoleClient, ()>, Option<Group>), String> {
-        let refused = |error| format!("failed to start: {error}");
-        match connection {
-            McpConnection::Local { program, arguments, cwd, environment } => {
-                let folder = self.environment.path(self.workspace, cwd.as_deref().unwrap_or("."));
-                let failed = |error| format!("cannot run `{program}`: {error}");
-                let group = Group::new().map_err(failed)?;
-                let mut command =
-                    group.command(program, &folder, self.environment.for_children(self.plan));
-                for (name, value) in environment {
-                    command.env(name, self.fill(value)?);
-                }
-                for argument in arguments {
-                    command.arg(self.fill(argument)?);
-                }
-                command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-                let mut child = command.spawn().map_err(failed)?;
-                child.stderr.take().map(|stderr| tokio::spawn(listen(stderr, last_words)));
-                let pipes = child.stdout.take().zip(child.stdin.take()).ok_or("has no pipes")?;
-                Ok((().serve(pipes).await.map_err(refused)?, Some(group)))
-            }
-            McpConnection::Remote { url, headers } => {
-                let mut filled = HashMap::new();
-                for (name, value) in headers {
-                    let header = HeaderName::try_from(name)
-                        .ok()
-                        .zip(HeaderValue::try_from(self.fill(value)?).ok());
-                    filled
-                        .extend([header.ok_or_else(|| format!("has an invalid header `{name}`"))?]);
-                }
-                let config = StreamableHttpClientTransportConfig::with_uri(self.fill(url)?)
-                    .custom_headers(filled);
-                let transport = StreamableHttpClientTransport::with_client(
-                    client_builder().build().map_err(describe)?,
-                    config,
-                );
-                Ok((().serve(transport).await.map_err(refused)?, None))
-            }
-        }
-    }
-}
-
 /// A block's image, if it really is one that every API takes.
 fn image(block: &Value) -> Option<Media> {
     let data = block["data"].as_str().filter(|_| block["type"] == "image")?;
@@ -277,17 +185,5 @@ fn quoting(problem: String, last_words: &watch::Receiver<String>) -> String {
     match last_words.borrow().trim() {
         "" => problem,
         said => format!("{problem}; its last words were: {said}"),
-    }
-}
-
-/// Keeps a server's error output from filling its pipe, and remembers its end.
-async fn listen(mut stderr: ChildStderr, last_words: watch::Sender<String>) {
-    const KEPT: usize = 1000;
-    let mut chunk = [0; 4096];
-    while let Ok(length @ 1..) = stderr.read(&mut chunk).await {
-        last_words.send_modify(|said| {
-            *said += &String::from_utf8_lossy(&chunk[..length]);
-            said.drain(..said.floor_char_boundary(said.len().saturating_sub(KEPT)));
-        });
     }
 }

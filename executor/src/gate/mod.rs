@@ -1,5 +1,6 @@
 //! The one permission gate. Every tool call is turned into accesses, and every access is judged.
 
+mod parsable;
 mod paths;
 mod programs;
 pub(crate) mod shell_line;

@@ -4,6 +4,7 @@
 //! still do anything that the sandbox lets it.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use brush_parser::ast::{
     AndOr, BinaryPredicate, Command, CommandPrefixOrSuffixItem as Item, CompoundCommand,
@@ -12,16 +13,17 @@ use brush_parser::ast::{
 };
 use brush_parser::word::{self, ParameterExpr, WordPiece, WordPieceWithSource};
 use brush_parser::{Parser, ParserOptions};
+use tokio::task::spawn_blocking;
+use tokio::time::timeout;
 
 use super::Resource;
+use super::parsable::{DEEPEST, is_safe_to_parse};
 use super::programs::{self, Behaviour};
 
-/// The parser recurses and backtracks, so deeper nesting is not handed to it.
-const DEEPEST: usize = 8;
-const MOST_KEYWORDS: usize = 64;
-
 const MOST_FOLDERS: usize = 16;
+const PATIENCE: Duration = Duration::from_secs(10);
 
+#[derive(Default)]
 pub(crate) struct Line {
     pub commands: Vec<Resource>,
     pub redirections: Vec<Redirection>,
@@ -42,9 +44,18 @@ pub(crate) struct Word {
     pub expands: bool,
 }
 
-pub(crate) fn analyse(text: &str) -> Line {
-    let folders = Some(vec![PathBuf::new()]);
-    let line = Line { commands: Vec::new(), redirections: Vec::new(), folders };
+/// The parser can backtrack for ever, so it gets a thread and a time limit.
+pub(crate) async fn analyse(text: &str) -> Line {
+    let own = text.to_owned();
+    let parsed = timeout(PATIENCE, spawn_blocking(move || read(&own))).await;
+    parsed.ok().and_then(Result::ok).unwrap_or_else(|| Line {
+        commands: vec![Resource::Opaque(text.to_owned())],
+        ..Line::default()
+    })
+}
+
+fn read(text: &str) -> Line {
+    let line = Line { folders: Some(vec![PathBuf::new()]), ..Line::default() };
     let mut reader = Reader { line, depth: 0 };
     if reader.script(text).is_none() {
         reader.line.commands.push(Resource::Opaque(text.to_owned()));
@@ -60,7 +71,7 @@ struct Reader {
 
 impl Reader {
     fn script(&mut self, text: &str) -> Option<()> {
-        if self.depth > DEEPEST || !is_shallow(text) {
+        if self.depth > DEEPEST || !is_safe_to_parse(text) {
             return None;
         }
         let program =
@@ -150,7 +161,11 @@ impl Reader {
 
     /// Arithmetic and subscripts evaluate variables, and a variable can hold a substitution.
     fn evaluated(&mut self, text: &str) -> Option<()> {
-        if self.depth > DEEPEST || text.contains("<(") || text.contains(">(") {
+        if self.depth > DEEPEST
+            || !is_safe_to_parse(text)
+            || text.contains("<(")
+            || text.contains(">(")
+        {
             return None;
         }
         self.line.commands.push(Resource::Unvouched(text.to_owned()));
@@ -368,22 +383,4 @@ fn has_active_subscript(text: &str) -> bool {
 
 pub(super) fn join(words: &[Word]) -> String {
     Vec::from_iter(words.iter().map(|word| word.text.as_str())).join(" ")
-}
-
-/// Brackets and keywords are counted in all too, since a quoted `)` can hide their depth.
-fn is_shallow(text: &str) -> bool {
-    let mut depths = text.chars().scan(0usize, |depth, letter| {
-        *depth = match letter {
-            '(' | '{' => *depth + 1,
-            ')' | '}' => depth.saturating_sub(1),
-            _ => *depth,
-        };
-        Some(*depth)
-    });
-    let openers = ["if", "for", "while", "until", "case", "!", "coproc", "function"];
-    let keywords = text.split([' ', '\t', '\n', ';']).filter(|word| openers.contains(word)).count();
-    let brackets = text.matches(['(', '{']).count();
-    depths.all(|depth| depth <= DEEPEST)
-        && keywords <= MOST_KEYWORDS
-        && brackets <= 4 * MOST_KEYWORDS
 }

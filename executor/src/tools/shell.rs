@@ -50,7 +50,7 @@ pub(super) async fn run(call: &Call<'_, '_>, shell: Shell) -> Result<ToolResult,
         call.path(Tool::Shell.permission(), shell.workdir.as_deref().unwrap_or("."))?;
     accesses.retain(|access| access.permission == EXTERNAL_DIRECTORY);
     let admitted = async {
-        accesses.extend(accesses_of(call, &shell.command, &folder, &confinement)?);
+        accesses.extend(accesses_of(call, &shell.command, &folder, &confinement).await?);
         call.begin(&shell.command, &accesses, Effect::Changes).await
     };
     admitted.await.map_err(|stop| match stop {
@@ -83,13 +83,13 @@ pub(super) async fn run(call: &Call<'_, '_>, shell: Shell) -> Result<ToolResult,
 }
 
 /// Every command of the line, and every file that it redirects to or from.
-fn accesses_of(
+async fn accesses_of(
     call: &Call<'_, '_>,
     command: &str,
     folder: &Path,
     confinement: &Confinement,
 ) -> Result<Vec<Access>, Stop> {
-    let line = shell_line::analyse(command);
+    let line = call.session.cancel.guard(shell_line::analyse(command)).await?;
     let mut accesses: Vec<_> =
         line.commands.into_iter().map(|it| Access::new(Tool::Shell.permission(), it)).collect();
     for Redirection { writes, target } in line.redirections {

@@ -184,7 +184,7 @@ fn every_command_of_a_line_meets_a_deny() {
         "touch x 22222222222>f",
         "touch x ~22222222222222222222222",
         "touch x <<'' ",
-        &format!("touch x ${{{}}}", "a[".repeat(60)),
+        "touch x ${a[${a[${a[${a[${a[${a[${a[}}}}}}}",
         "bash -c -- 'touch x'",
         "T=touch; env $T x",
         "echo touch x | env sh",

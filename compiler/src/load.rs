@@ -70,7 +70,8 @@ impl Written {
 
     /// Inlined values that no message may quote.
     pub(crate) fn inlined_secrets(&self) -> Vec<&str> {
-        let secret = self.inlined.iter().filter(|it| is_secret_name(&it.variable));
+        let secret =
+            self.inlined.iter().filter(|it| is_secret_name(&it.variable) && it.value.len() >= 4);
         secret.map(|it| it.value.as_str()).collect()
     }
 

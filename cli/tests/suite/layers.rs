@@ -313,6 +313,16 @@ fn a_credential_in_an_unusual_place_stays_out_of_the_plan() {
 }
 
 #[test]
+fn what_only_resembles_a_credential_is_left_alone() {
+    let command = "m --no-auth data --auth oauth --auth-provider keycloak --token-limit 1000 --ssh-key /id \
+        CREDENTIALS=/c.json https://a.example/auth/mcp?x=1 https://me@host/x.git mcp-sk-learning-server";
+    let server = json!({ "type": "local", "command": Vec::from_iter(command.split(' ')), "environment": { "SET": "Basic tools" } });
+    let config = json!({ "mcp": { "m": server }, "agents": { "oracle": { "prompt": "{env:JIRA_PROJECT_KEY}" } } });
+    let project = Project::offline(config).with_env("JIRA_PROJECT_KEY", "ABC");
+    assert_eq!(project.rules("--trust-project"), [""; 0]);
+}
+
+#[test]
 fn a_literal_credential_reaches_only_its_provider() {
     let provider = Provider::echoing();
     let project = Project::on(

@@ -186,8 +186,9 @@ fn front_matter_that_is_out_of_place_or_faulty_is_an_error_on_its_line() {
             "{text}"
         );
     }
-    let prose = "Review.\n\n---\n\nThen say why.";
-    assert_eq!(Project::offline(json!({})).write(".zuno/agent/x.md", prose).rules(""), [""; 0]);
+    for prose in ["Review\n------\nmodel: see db/", "Write:\n```\n---\nname: x\n---\n```"] {
+        assert_eq!(Project::offline(json!({})).write(".zuno/agent/x.md", prose).rules(""), [""; 0]);
+    }
 }
 
 #[test]

@@ -185,6 +185,9 @@ fn every_command_of_a_line_meets_a_deny() {
         "touch x ~22222222222222222222222",
         "touch x <<'' ",
         "touch x ${a[${a[${a[${a[${a[${a[${a[}}}}}}}",
+        "bash -euo pipefail <<'E'\ntouch x\nE",
+        "bash -co pipefail 'touch x'",
+        "echo touch x | timeout -s KILL 5 bash -s a",
         "bash -c -- 'touch x'",
         "T=touch; env $T x",
         "echo touch x | env sh",
@@ -201,11 +204,13 @@ fn every_command_of_a_line_meets_a_deny() {
         "command -v touch; find . -name touch",
         "i=1; ((i++)); echo $((i + 1)) ${PIPESTATUS[0]} ${PWD:1}",
         "for ((i = 0; i < 2; i++)); do [[ $i -eq 1 ]]; done",
-        "mkdir d && cd d && echo a > f",
+        "mkdir d && cd d && echo a > f && echo b > ../f",
+        "bash --version; echo '<id>17000000000</id> x[^`]' | grep -c '^<<<<<<<'",
+        "cat > a.cpp <<'E'\nstd::cout << '\\n' <<\nE",
         "f=zuno.json; wc -l < $f",
     ];
     let config = rules(json!({ "shell": { "touch *": "deny" }, "edit": { "locked": "deny" } }));
-    assert_eq!(shell_denials(config, &ordinary).1, [false; 7]);
+    assert_eq!(shell_denials(config, &ordinary).1, [false; 9]);
 }
 
 #[test]

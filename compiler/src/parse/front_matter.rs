@@ -58,11 +58,13 @@ fn stray_front_matter(text: &str) -> Option<Range<usize>> {
         *offset += line.len();
         Some((*offset - line.len(), line.trim()))
     });
-    let top = Vec::from_iter(lines.filter(|(_, line)| !line.is_empty()).take(12));
+    let before_code = lines.take_while(|(start, line)| *start == 0 || !line.starts_with("```"));
+    let top = Vec::from_iter(before_code.filter(|(_, line)| !line.is_empty()).take(12));
     let is_fence = |line: &str| line.len() > 1 && line.chars().all(|it| "-+—–".contains(it));
     let is_key =
         |line: &str| line.split_once([':', '=']).is_some_and(|(key, _)| KEYS.contains(&key.trim()));
-    let opens = |at: &usize| at.checked_sub(1).is_none_or(|before| is_fence(top[before].1));
+    let is_closed = |at: usize| top[at..].iter().any(|(_, line)| is_fence(line));
+    let opens = |at: &usize| *at == 0 || (is_fence(top[at - 1].1) && (*at == 1 || is_closed(*at)));
     let (start, line) = top[(0..top.len()).filter(opens).find(|at| is_key(top[*at].1))?];
     Some(start..start + line.len())
 }

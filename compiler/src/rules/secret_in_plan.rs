@@ -17,6 +17,10 @@ pub(crate) static RULE: Rule = Rule {
         the run to fill in.",
 };
 
+/// Endings of a variable's name that leave no doubt, as that of `JIRA_PROJECT_KEY` does.
+const CERTAIN: [&str; 7] =
+    ["API_KEY", "ACCESS_KEY", "PRIVATE_KEY", "SECRET_KEY", "TOKEN", "SECRET", "PASSWORD"];
+
 pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
     let mut credentials = HashSet::new();
     for (_, provider) in team.at("provider").members() {
@@ -31,7 +35,8 @@ pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
     for (key, at) in team.request_options() {
         under_secret_keys(key, at, &mut found);
     }
-    let is_credential = |name: &str| credentials.contains(name) || is_secret_name(name);
+    let is_credential =
+        |name: &str| credentials.contains(name) || CERTAIN.iter().any(|it| name.ends_with(it));
     for inlined in team.written.inlined.iter().filter(|it| is_credential(&it.variable)) {
         found.insert(inlined.span, inlined.variable.as_str());
     }

@@ -14,6 +14,8 @@ pub(crate) static RULE: Rule = Rule {
         `task` protect nothing.",
 };
 
+const NO_COLONS: [&str; 5] = ["cargo", "gh", "git", "kubectl", "terraform"];
+
 pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
     let policy = Policy::new(&team.written);
     for placed in policy.by_agent.values().flatten().chain(&policy.global) {
@@ -38,8 +40,10 @@ fn correction(team: &Team, rule: &permission::Rule) -> Option<String> {
         "read" | "edit" | "glob" | "grep" | "external_directory" if has_choices() => {
             Some("write one rule for each choice".to_owned())
         }
-        // `npm run test:*` is a real prefix of scripts' names.
-        "shell" if !pattern.contains(" run ") => {
+        // To a task runner, as in `rake db:*`, a colon is part of a name.
+        "shell"
+            if pattern.split_once(' ').is_none_or(|(program, _)| NO_COLONS.contains(&program)) =>
+        {
             Some(format!("for any arguments, write `{} *`", pattern.strip_suffix(":*")?))
         }
         "task" if !pattern.contains(['*', '?', ':']) && team.is_unknown_agent(pattern) => {

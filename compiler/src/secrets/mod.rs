@@ -66,14 +66,18 @@ impl Role {
     /// Whether `text`, in this role, spells a credential out.
     fn is_literal_secret(self, text: &str) -> bool {
         let is_literal = !text.is_empty() && !has_reference(text);
-        let is_assigned = || text.split_once('=').is_some_and(|(flag, _)| is_secret_flag(flag));
+        let is_assigned =
+            || text.split_once(['=', ':']).is_some_and(|(name, it)| is_given(name, it.trim()));
+        let is_token = || {
+            let is_signed = has_auth_scheme(text) && !text.split(' ').skip(1).all(is_plain_word);
+            is_signed
+                || (!text.contains(' ') && KEY_SHAPE.find(text).is_some_and(|it| it.start() == 0))
+        };
         match self {
             Self::Credential => is_literal,
             Self::Address => url_holds_secret(text),
             Self::Connection | Self::Argument => {
-                url_holds_secret(text)
-                    || (is_literal
-                        && (has_auth_scheme(text) || is_assigned() || KEY_SHAPE.is_match(text)))
+                url_holds_secret(text) || (is_literal && (is_assigned() || is_token()))
             }
             Self::Plain => false,
         }
@@ -87,10 +91,20 @@ static KEY_SHAPE: LazyLock<Regex> = LazyLock::new(|| {
         .expect("the pattern is valid")
 });
 
-/// `--api-key`, but not `--api-key-file`.
-fn is_secret_flag(flag: &str) -> bool {
-    is_secret_name(flag)
-        && !["file", "path", "env", "mode", "type"].iter().any(|it| flag.ends_with(it))
+/// Whether a flag or a variable is given a credential. `--api-key-file`, `--no-auth`, `--auth oauth`
+/// and `--ssh-key ./id` are not.
+fn is_given(name: &str, value: &str) -> bool {
+    let is_name = name.chars().all(|it| it.is_ascii_alphanumeric() || it == '-' || it == '_');
+    let last_word = name.rsplit(['-', '_']).next().unwrap_or_default();
+    let is_setting = value.len() < 4
+        || value.starts_with(['-', '/', '.', '~'])
+        || value.contains("://")
+        || (is_plain_word(value) && ["auth", "key"].contains(&last_word));
+    is_name && !name.starts_with("--no-") && is_secret_name(last_word) && !is_setting
+}
+
+fn is_plain_word(text: &str) -> bool {
+    text.len() < 16 && text.chars().all(|it| it.is_ascii_lowercase() || "-._".contains(it))
 }
 
 fn url_holds_secret(text: &str) -> bool {
@@ -99,7 +113,11 @@ fn url_holds_secret(text: &str) -> bool {
     Url::parse(text).is_ok_and(|url| {
         let in_authority = match url.password() {
             Some(password) => is_literal(password) && !url.username().ends_with("env"),
-            None => url.scheme().starts_with("http") && is_literal(url.username()),
+            None => {
+                url.scheme().starts_with("http")
+                    && is_literal(url.username())
+                    && !is_plain_word(url.username())
+            }
         };
         in_authority
             || url.query_pairs().any(|(name, value)| is_secret_name(&name) && is_literal(&value))
@@ -131,9 +149,8 @@ fn find_literals<'a>(path: &mut Vec<&'a str>, at: At<'a>, found: &mut Vec<Litera
     };
     note(role, at, None);
     for (position, item) in at.items().enumerate().skip(1).filter(|_| role == Role::Argument) {
-        let is_flag = |at: At<'a>| at.str().filter(|it| it.starts_with('-') && !it.contains('='));
-        let is_value =
-            is_flag(at.item(position - 1)).is_some_and(is_secret_flag) && is_flag(item).is_none();
+        let flag = at.item(position - 1).str().filter(|it| it.starts_with('-'));
+        let is_value = flag.zip(item.str()).is_some_and(|(flag, value)| is_given(flag, value));
         note(if is_value { Role::Credential } else { role }, item, Some(position));
     }
     for (key, member) in at.members() {

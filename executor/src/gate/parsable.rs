@@ -1,12 +1,32 @@
 //! Keeps from the shell parser what is known to make it panic, hang or overflow its stack.
 
+use brush_parser::ast::Program;
+use brush_parser::{ParserOptions, Token, parse_tokens, uncached_tokenize_str};
+
 /// The parser recurses and backtracks.
 pub(super) const DEEPEST: usize = 8;
 const MOST_KEYWORDS: usize = 64;
 
+pub(super) fn parse(text: &str) -> Option<Program> {
+    // It never returns if the text ends on the line of a here-document with an empty delimiter.
+    let ended = is_safe_to_parse(text).then(|| format!("{text}\n\n"))?;
+    let options = ParserOptions::default();
+    let tokens = uncached_tokenize_str(&ended, &options.tokenizer_options()).ok()?;
+    let is_huge_descriptor = |pair: &[Token]| match pair {
+        [Token::Word(word, before), Token::Operator(_, after)] => {
+            before.end.index == after.start.index
+                && word.chars().all(|letter| letter.is_ascii_digit())
+                && word.parse::<i32>().is_err()
+                && pair[1].to_str().starts_with(['<', '>'])
+        }
+        _ => false,
+    };
+    (!tokens.windows(2).any(is_huge_descriptor)).then(|| parse_tokens(&tokens, &options).ok())?
+}
+
 pub(super) fn is_safe_to_parse(text: &str) -> bool {
     let joined = text.replace("\\\n", "");
-    is_shallow(&joined) && numbers_fit(&joined) && heredocs_are_named(&joined)
+    is_shallow(&joined) && folder_numbers_fit(&joined)
 }
 
 /// Brackets and keywords are counted in all too, since a quoted `)` can hide their depth.
@@ -29,20 +49,8 @@ fn is_shallow(text: &str) -> bool {
         && text.matches("$[").count() <= DEEPEST
 }
 
-/// It panics on a file descriptor or a `~N` that is too large for an integer.
-fn numbers_fit(text: &str) -> bool {
-    let mut descriptors = text.rsplit(['<', '>']).skip(1);
+/// It panics on a `~N` that is too large for an integer, as it does on such a file descriptor.
+fn folder_numbers_fit(text: &str) -> bool {
     let mut folders = text.split('~').skip(1).map(|rest| rest.trim_start_matches(['+', '-']));
-    descriptors.all(|it| it.chars().rev().take_while(char::is_ascii_digit).count() < 10)
-        && folders.all(|it| it.chars().take_while(char::is_ascii_digit).count() < 19)
-}
-
-/// It never returns from a here-document whose delimiter is empty.
-fn heredocs_are_named(text: &str) -> bool {
-    let is_quote = |letter: char| matches!(letter, '\'' | '"' | '\\');
-    text.split("<<").skip(1).all(|rest| {
-        let tag = rest.strip_prefix('-').unwrap_or(rest).trim_start_matches([' ', '\t']);
-        let tag = tag.strip_prefix(is_quote).unwrap_or(tag);
-        tag.starts_with(|letter: char| !is_quote(letter) && !letter.is_control())
-    })
+    folders.all(|it| it.chars().take_while(char::is_ascii_digit).count() < 19)
 }

@@ -7,6 +7,8 @@ const WRAPPERS: [&str; 14] = [
     "builtin", "command", "doas", "env", "exec", "ionice", "nice", "nohup", "setsid", "stdbuf",
     "sudo", "time", "timeout", "xargs",
 ];
+/// Of those wrappers.
+const OPTIONS_WITH_A_VALUE: [&str; 9] = ["-C", "-I", "-P", "-a", "-d", "-g", "-k", "-s", "-u"];
 const SHELLS: [&str; 5] = ["bash", "dash", "ksh", "sh", "zsh"];
 const MOST_READINGS: usize = 32;
 
@@ -36,9 +38,11 @@ pub(super) fn readings(words: &[Word]) -> impl Iterator<Item = Reading<'_>> {
         "command" => !words[1].text.eq_ignore_ascii_case("-v"),
         _ => is_wrapper(&words[0]),
     });
-    let likeliest = words.iter().position(|word| {
-        let is_setting = word.text.starts_with(|it: char| it == '-' || it.is_ascii_digit());
-        !is_wrapper(word) && !is_setting && !word.text.contains('=') && word.text != "{}"
+    let likeliest = (0..words.len()).find(|&at| {
+        let text = &words[at].text;
+        let is_value = at > 0 && OPTIONS_WITH_A_VALUE.contains(&words[at - 1].text.as_str());
+        let is_setting = text.starts_with(|it: char| it == '-' || it.is_ascii_digit());
+        !(is_wrapper(&words[at]) || is_value || is_setting || text.contains('='))
     });
     starts.take(MOST_READINGS).map(move |start| {
         let (program, arguments) = (&words[start], &words[start + 1..]);
@@ -61,7 +65,7 @@ fn behaviour<'w>(program: &Word, arguments: &'w [Word], is_likely: bool) -> Beha
         false => Behaviour::RunsScript(join(words)),
     };
     // With no file to run, the script comes from a pipe.
-    let from_file = match operand(arguments) {
+    let from_file = |file: Option<&Word>| match file {
         Some(file) if !file.text.starts_with("/dev/") => Behaviour::Ordinary,
         _ if is_likely => Behaviour::RunsUnseen,
         _ => Behaviour::Ordinary,
@@ -73,16 +77,31 @@ fn behaviour<'w>(program: &Word, arguments: &'w [Word], is_likely: bool) -> Beha
         }
         "eval" => script(arguments),
         "trap" => script(operand(arguments).map_or(&[], std::slice::from_ref)),
-        "source" | "." => from_file,
+        "source" | "." => from_file(operand(arguments)),
         shell if SHELLS.contains(&shell) => {
-            let is_command_flag =
-                |it: &Word| is_option(&it) && !it.text.starts_with("--") && it.text.contains('c');
-            match arguments.iter().position(is_command_flag) {
-                Some(flag) => operand(&arguments[flag..])
-                    .map_or(Behaviour::RunsUnseen, |line| script(std::slice::from_ref(line))),
-                None => from_file,
+            let (letters, first) = shell_options(arguments);
+            match first {
+                Some(line) if letters.contains('c') => script(std::slice::from_ref(line)),
+                _ if arguments.iter().any(|it| it.text == "--version") => Behaviour::Ordinary,
+                _ => from_file(first.filter(|_| !letters.contains('s'))),
             }
         }
         _ => Behaviour::Ordinary,
     }
+}
+
+/// The letters of a shell's options, and the first word after them.
+fn shell_options(arguments: &[Word]) -> (String, Option<&Word>) {
+    let (mut letters, mut words) = (String::new(), arguments.iter());
+    while let Some(word) = words.next() {
+        let Some(options) = word.text.strip_prefix(['-', '+']) else {
+            return (letters, Some(word));
+        };
+        if !options.starts_with('-') {
+            letters += options;
+            // As in `-euo pipefail`.
+            options.matches(['o', 'O']).for_each(|_| _ = words.next());
+        }
+    }
+    (letters, None)
 }

@@ -6,18 +6,18 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use brush_parser::ParserOptions;
 use brush_parser::ast::{
     AndOr, BinaryPredicate, Command, CommandPrefixOrSuffixItem as Item, CompoundCommand,
     CompoundList, ExtendedTestExpr, IoFileRedirectKind, IoFileRedirectTarget, IoRedirect,
     RedirectList, SimpleCommand, UnaryPredicate,
 };
 use brush_parser::word::{self, ParameterExpr, WordPiece, WordPieceWithSource};
-use brush_parser::{Parser, ParserOptions};
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
 use super::Resource;
-use super::parsable::{DEEPEST, is_safe_to_parse};
+use super::parsable::{DEEPEST, is_safe_to_parse, parse};
 use super::programs::{self, Behaviour};
 
 const MOST_FOLDERS: usize = 16;
@@ -71,11 +71,10 @@ struct Reader {
 
 impl Reader {
     fn script(&mut self, text: &str) -> Option<()> {
-        if self.depth > DEEPEST || !is_safe_to_parse(text) {
+        if self.depth > DEEPEST {
             return None;
         }
-        let program =
-            Parser::new(text.as_bytes(), &ParserOptions::default()).parse_program().ok()?;
+        let program = parse(text)?;
         self.depth += 1;
         let read = program.complete_commands.iter().try_for_each(|list| self.list(list));
         self.depth -= 1;
@@ -377,7 +376,7 @@ impl Reader {
 fn has_active_subscript(text: &str) -> bool {
     text.split(']').filter_map(|part| part.split_once('[')).any(|(name, subscript)| {
         name.ends_with(|letter: char| letter.is_alphanumeric() || letter == '_')
-            && (subscript.contains("$(") || subscript.contains('`'))
+            && (subscript.contains("$(") || subscript.matches('`').count() > 1)
     })
 }
 

@@ -125,16 +125,20 @@ async fn accesses_of(
             accesses.push(Access::new(permission, unknown(target.text)));
             continue;
         };
+        // `cd src && a > ../b` leaves the workspace only from the folder that it is no longer in.
+        // Where the line may be inside, the sandbox decides.
+        let (mut outside, mut may_be_inside) = (Vec::new(), false);
         for written in folders.iter().map(|entered| folder.join(entered).join(&target.text)) {
             let (path, mut needed) = call.session.gate.path(permission, &written)?;
             if let Some(reason) = protection(call.session.run, &path).filter(|_| writes) {
                 return Err(call.deny(target.text, reason));
             }
-            if confinement.writable.iter().any(|root| path.starts_with(root)) {
-                needed.retain(|access| access.permission != EXTERNAL_DIRECTORY);
-            }
+            outside.extend(needed.extract_if(.., |access| access.permission == EXTERNAL_DIRECTORY));
+            let mut roots = confinement.writable.iter().chain([&call.session.run.workspace]);
+            may_be_inside |= roots.any(|root| path.starts_with(root));
             accesses.extend(needed);
         }
+        accesses.extend(outside.into_iter().filter(|_| !may_be_inside));
     }
     Ok(accesses)
 }

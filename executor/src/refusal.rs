@@ -96,7 +96,7 @@ impl Refusal {
                 "set the top-level `model`, or give the agent a route, and plan again"
             }
             Self::NotAllowed { .. } => {
-                "see why with `zuno plan --why AGENT`, or choose another with `--agent`"
+                "see why with `zuno plan --why AGENT`, or choose another, as with `--agent orchestrator`"
             }
             Self::Missing(_) => "provide what is missing, or preview the run with `--dry-run`",
             Self::Connection { .. } => "check the variables that the provider's config names",

@@ -1,11 +1,11 @@
 //! Makes workflows incremental: a node whose inputs are unchanged is not paid for again.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use serde_json::json;
-use zuno_schema::event::{Cause, Input, Outcome, SessionStarted};
+use zuno_schema::event::{Cause, Input, NodeResult, Outcome, SessionStarted};
 use zuno_schema::plan::Routing;
 use zuno_schema::tool::Tool;
 use zuno_schema::{Digest, RunId};
@@ -28,16 +28,22 @@ impl Reusable {
         let completed = earlier.nodes.values().filter(|node| {
             node.result.outcome.is_completed() && !node.session.as_ref().is_some_and(was_refused)
         });
-        let entry = |outcome: &Outcome| (earlier.started.run.clone(), outcome.clone());
+        let entry = |node: &NodeResult| {
+            (
+                node.reused_from.as_ref().unwrap_or(&earlier.started.run).clone(),
+                node.outcome.clone(),
+            )
+        };
         Self(
             completed
-                .filter_map(|node| Some((node.inputs.clone()?, entry(&node.result.outcome))))
+                .filter_map(|node| Some((node.inputs.clone()?, entry(&node.result))))
                 .collect(),
         )
     }
 
-    pub(crate) fn is_empty(&self) -> bool {
-        self.0.is_empty()
+    /// The runs that did this work, which may have been reused since.
+    pub(crate) fn origins(&self) -> HashSet<&RunId> {
+        self.0.values().map(|(run, _)| run).collect()
     }
 
     pub(crate) fn find(&self, inputs: &Digest) -> Option<(RunId, Outcome)> {

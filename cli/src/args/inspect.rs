@@ -5,7 +5,7 @@ use zuno_schema::config::{Network, SandboxMode};
 
 use super::{CompileFlags, Format, one_of};
 
-/// The flags of every view of the config.
+// The flags of every view of the config.
 #[derive(Args)]
 pub(crate) struct ViewFlags {
     /// How to print

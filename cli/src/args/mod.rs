@@ -41,6 +41,8 @@ pub(crate) struct Cli {
     pub command: Command,
 }
 
+// Only the chosen command's arguments are built. A doc comment on one of their structs would then
+// replace the command's own.
 #[derive(Subcommand)]
 #[command(defer = true)]
 pub(crate) enum Command {

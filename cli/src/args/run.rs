@@ -8,7 +8,7 @@ use zuno_schema::config::OnUnavailable;
 
 use super::{CompileFlags, Format, one_of};
 
-/// The flags of both a new and a resumed run.
+// The flags of both a new and a resumed run.
 #[derive(Args)]
 #[command(next_help_heading = "Run flags")]
 pub(crate) struct RunFlags {
@@ -41,7 +41,7 @@ pub(crate) struct RunFlags {
     pub sandbox_on_unavailable: Option<OnUnavailable>,
 }
 
-/// What a new run is to do.
+// What a new run is to do.
 #[derive(Args)]
 #[command(next_help_heading = None)]
 pub(crate) struct Work {

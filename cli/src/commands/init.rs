@@ -143,7 +143,7 @@ fn starter(
 
   // Every agent runs on this model unless a preset or its own "model" says otherwise.
   "model": {route},
-  // "orchestrator" delegates to specialists, "build" works alone, "plan" changes nothing.
+  // "orchestrator" delegates and runs workflows, "build" works alone, "plan" changes nothing.
   "default_agent": "{agent}",
 
   "provider": {{

@@ -109,6 +109,7 @@ pub(super) fn prompt(
     let prompts: Vec<_> = sessions.map(|id| view::prompt::of(&run, id, show_sensitive)).collect();
     match format {
         Format::Json => terminal::json(&serde_json::json!({ "sessions": prompts })),
+        Format::Text if prompts.is_empty() => terminal::err("This run sent no prompt.\n"),
         Format::Text => terminal::out(&view::prompt::text(&prompts)),
     }
     Ok(Exit::Success)

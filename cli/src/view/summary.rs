@@ -72,7 +72,9 @@ pub(crate) fn summary(state: &RunState, finished: &RunFinished) -> String {
         let uncertain = uncertain.filter(|_| finished.outcome.status == Status::Uncertain);
         let choice =
             uncertain.map(|(id, _)| format!(" --retry {id} (or --skip {id})")).unwrap_or_default();
-        text += &format!("To go on: zuno resume {}{choice}\n", run.run);
+        let is_spent = error.is_some_and(|error| error.kind == FailureKind::Budget);
+        let how = if is_spent { ", add a higher limit to" } else { "" };
+        text += &format!("To go on{how}: zuno resume {}{choice}\n", run.run);
     }
     text
 }

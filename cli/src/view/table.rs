@@ -8,7 +8,8 @@ use zuno_diagnostics::text::one_line;
 use crate::terminal;
 
 const GAP: &str = "  ";
-const NARROWEST_COLUMN: usize = 4;
+/// Below this, words and numbers would be split.
+const NARROWEST_COLUMN: usize = 10;
 
 pub(crate) struct Table<const N: usize> {
     header: Option<[String; N]>,

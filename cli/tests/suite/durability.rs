@@ -232,6 +232,7 @@ fn reuse_pays_only_for_what_changed() {
     project.run("--workflow w --reuse last").exits(0).says(&[": a, b.", "`zuno.json` is newer"]);
     assert_eq!(provider.nodes()[3..], ["c"]);
     assert!(provider.last().has("out-b"));
+    project.run("--workflow w --reuse last").exits(0).says(&[": a, b, c.", "`zuno.json` is newer"]);
     project.run("--workflow w --reuse last --model p/small").exits(0);
     assert_eq!(provider.count(), 7);
 }

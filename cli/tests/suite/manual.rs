@@ -116,7 +116,8 @@ fn the_pictures_are_real_output() {
     for (project, command) in [(faulty, "check"), (example("release-check"), "plan")] {
         let ran = project.with_env("COLUMNS", "90").zuno(&format!("{command} --color always"));
         let screen = format!("$ zuno {command}\n{}{}", ran.stdout, ran.stderr);
-        let picture = anstyle_svg::Term::new().render_svg(&screen);
+        let picture =
+            anstyle_svg::Term::new().render_svg(&screen).replace("opacity: 0.4", "opacity: 0.7");
         assert_golden(&repository().join(format!("docs/{command}.svg")), &picture);
     }
 }

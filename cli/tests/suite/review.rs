@@ -232,6 +232,19 @@ fn init_writes_a_starter_that_runs_and_never_overwrites() {
 }
 
 #[test]
+fn each_commands_help_opens_with_its_line_in_the_list() {
+    let project = Project::empty();
+    let overview = project.zuno("--help").stdout;
+    let listed = overview.lines().skip_while(|line| *line != "Commands:").skip(1);
+    let listed = Vec::from_iter(listed.map_while(|line| line.trim().split_once(' ')));
+    assert!(listed.len() > 10);
+    for (command, about) in listed.into_iter().filter(|(command, _)| *command != "help") {
+        let help = project.zuno(&format!("{command} --help")).exits(0).says(&["Example"]).stdout;
+        assert_eq!(help.lines().next(), Some(about.trim()));
+    }
+}
+
+#[test]
 fn colour_completions_and_closed_pipes_behave() {
     let project = Project::offline(json!({ "typo": 1 })).with_env("NO_COLOR", "1");
     project.zuno("check").never_says("\u{1b}");

@@ -36,7 +36,7 @@ pub(super) fn route(
             .zip(rates(new_plan, &new))
             .map(|(a, b)| (b.input + b.output) / (a.input + a.output));
         let ratio = ratio
-            .filter(|ratio| ratio.is_finite())
+            .filter(|ratio| ratio.is_finite() && *ratio >= 0.005)
             .map(|ratio| format!(", {}× the price", (ratio * 100.0).round() / 100.0));
         findings.push(Finding::plain(moves + &ratio.unwrap_or_default()));
     } else if old.route.reasoning != new.route.reasoning {

@@ -4,6 +4,7 @@
 const ADVICE: &[(&str, &[&str], &str)] = &[
     ("Config", &["mcpservers"], "use `mcp`"),
     ("Config", &["apikey", "baseurl"], "it goes under `provider.<name>.options`"),
+    ("Config", &["retry"], "it goes under `provider.<name>`"),
     ("Provider", &["apikey", "baseurl", "timeout"], "it goes under `options`"),
     ("Model", &["context", "contextwindow", "contextlength"], "use `limit.context`"),
     ("Model", &["maxtokens", "maxoutputtokens"], "use `limit.output`"),

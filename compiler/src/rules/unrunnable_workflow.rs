@@ -55,7 +55,9 @@ pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
             ))
             .at(team.workflow_entry(workflow).key_span(), "cannot be run")
             .at(cause, "because of this")
-            .help("lift that limit, or run it under another agent with `--agent`"),
+            .help(
+                "lift that limit, or choose another primary agent, as with `--agent orchestrator`",
+            ),
         );
     }
 }

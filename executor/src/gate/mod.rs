@@ -126,7 +126,7 @@ impl Gate {
             side_effect.filter(|_| self.mode == PermissionMode::Strict).map(|subject| Objection {
                 action: Action::Ask,
                 resource: subject.to_owned(),
-                reason: "permission mode `strict` asks before every side effect".to_owned(),
+                reason: "permission mode `strict`".to_owned(),
             });
         let objections = strict
             .into_iter()

@@ -129,11 +129,16 @@ pub(crate) async fn start_with(
     adjust(&mut setup);
     if let Some(earlier) = &earlier {
         setup.reusable = Reusable::of(earlier);
+        let run = &earlier.started.run;
+        let origins = setup.reusable.origins();
+        warnings.extend(origins.is_empty().then(|| format!("run {run} has no node to reuse")));
+        let older = origins.into_iter().filter(|origin| *origin != run);
+        let oldest =
+            older.filter_map(|it| machine.store.state(it).ok()).min_by_key(|it| it.last_time);
+        let earlier = oldest.as_ref().unwrap_or(earlier);
         let drift =
             reuse::drift(earlier, &setup.workspace, commit.as_deref(), &setup.runs_folder).await;
         let run = &earlier.started.run;
-        warnings
-            .extend(setup.reusable.is_empty().then(|| format!("run {run} has no node to reuse")));
         warnings.extend(drift.map(|how| {
             format!(
                 "the workspace has changed since run {run} ({how}), so reused results may be stale"

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use zuno_schema::event::{CallNumber, Denial, Event, Failure};
 use zuno_schema::permission::Action;
-use zuno_schema::tool::EXTERNAL_DIRECTORY;
+use zuno_schema::tool::{EXTERNAL_DIRECTORY, Tool};
 
 use super::arguments::{self, Arguments};
 use super::output::{Cap, abridge};
@@ -114,8 +114,11 @@ impl Call<'_, '_> {
             .cause
             .node()
             .map_or_else(|| session.id.to_string(), ToString::to_string);
+        let is_edit = self.name.parse().is_ok_and(Tool::changes_files);
+        let change =
+            if is_edit { format!(" with {}", abridge(self.arguments)) } else { String::new() };
         let question = format!(
-            "Allow `{}` ({who}) to call `{} {subject}`? This is asked by {reason}.",
+            "Allow `{}` ({who}) to call `{} {subject}`{change}? This is asked by {reason}.",
             session.authority.name, self.name
         );
         let refusal = match session.run.host.ask(question) {

@@ -61,10 +61,10 @@ impl CrashRig {
             .map(|line| serde_json::from_str::<Value>(line).unwrap());
         let finished: Vec<_> =
             whole.filter(|it| it["type"] == "node_finished").map(|it| it["id"].clone()).collect();
-        let before = self.provider.count();
+        self.provider.forget();
         let resumed = self.project.zuno("resume last --format json");
         assert!(
-            self.provider.nodes()[before..].iter().all(|node| !finished.contains(&json!(node))),
+            self.provider.nodes().iter().all(|node| !finished.contains(&json!(node))),
             "{case}: a node was paid for twice"
         );
         let effects = EFFECTS.map(|name| self.project.read(name).matches('x').count());

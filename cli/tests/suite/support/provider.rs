@@ -141,6 +141,10 @@ impl Provider {
         self.log.requests.lock().unwrap().clone()
     }
 
+    pub(crate) fn forget(&self) {
+        self.log.requests.lock().unwrap().clear();
+    }
+
     pub(crate) fn count(&self) -> usize {
         self.log.requests.lock().unwrap().len()
     }

@@ -126,7 +126,9 @@ fn a_side_effect_that_was_cut_short_is_repeated_only_when_asked() {
         (&json!("uncertain"), 1, "once\n".to_owned())
     );
     project.zuno("resume last --retry deplyo").exits(3).says(&["did you mean `deploy`?"]);
-    project.zuno("resume last --retry deploy").exits(0);
+    let retried = project.zuno("resume last --retry deploy").exits(0);
+    assert!(!retried.stderr.contains("changes nothing"), "{}", retried.stderr);
+    project.zuno("resume last --retry deploy").exits(0).says(&["`--retry deploy` changes nothing"]);
     assert_eq!(project.read("log"), "once\nonce\n");
 }
 

@@ -51,7 +51,9 @@ pub async fn resume(resume: Resume, machine: Machine) -> Result<RunState, Refusa
     workspace
         .read_dir()
         .map_err(|error| Refusal::io("enter the run's workspace", &workspace, error))?;
-    let (retries, skips) = (covered(&state, &retry)?, covered(&state, &skip)?);
+    let mut warnings = Vec::new();
+    let retries = covered(&state, "--retry", &retry, &mut warnings)?;
+    let skips = covered(&state, "--skip", &skip, &mut warnings)?;
     let follow_up = match text {
         Some(text) => Some(FollowUp {
             number: state.follow_ups.len() + 1,
@@ -68,7 +70,6 @@ pub async fn resume(resume: Resume, machine: Machine) -> Result<RunState, Refusa
             .sandbox_on_unavailable
             .unwrap_or(state.settings.sandbox_on_unavailable),
     };
-    let mut warnings = Vec::new();
     if let Some((was, now)) =
         started.commit.as_ref().zip(commit_of(&workspace)).filter(|(was, now)| *was != now)
     {
@@ -118,8 +119,13 @@ fn fits_plan(state: &RunState, plan: &Plan) -> Result<(), String> {
     Ok(())
 }
 
-/// The sessions that the names cover, children included.
-fn covered(state: &RunState, names: &[String]) -> Result<HashSet<SessionId>, Refusal> {
+/// The sessions that the names given to `flag` cover, children included.
+fn covered(
+    state: &RunState,
+    flag: &str,
+    names: &[String],
+    warnings: &mut Vec<String>,
+) -> Result<HashSet<SessionId>, Refusal> {
     let named = state.sessions.iter().flat_map(|(id, session)| {
         let role = match &session.started.cause {
             Cause::Seat { seat, .. } => Some(seat.as_str()),
@@ -133,7 +139,14 @@ fn covered(state: &RunState, names: &[String]) -> Result<HashSet<SessionId>, Ref
         if roots.peek().is_none() {
             return Err(Refusal::unknown("node or session", name, named.map(|(name, _)| name)));
         }
-        covered.extend(roots.flat_map(|(_, root)| state.family(root)).map(|(id, _)| id.clone()));
+        let family = Vec::from_iter(roots.flat_map(|(_, root)| state.family(root)));
+        if family.iter().all(|(_, session)| session.uncertain_call().is_none()) {
+            warnings.push(format!(
+                "`{flag} {name}` changes nothing, since no call there is uncertain; completed \
+                 work is kept, and `--session` with text asks for more"
+            ));
+        }
+        covered.extend(family.into_iter().map(|(id, _)| id.clone()));
     }
     Ok(covered)
 }

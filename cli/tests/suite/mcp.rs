@@ -4,6 +4,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use crate::support::*;
 
+const LARGEST_MESSAGE: usize = 16 << 20;
+
 /// Has `query` and `drop`. With `shifty`, the schema of `drop` differs at each listing.
 fn server(shifty: bool) -> Provider {
     let listings = AtomicUsize::new(0);
@@ -18,6 +20,9 @@ fn server(shifty: bool) -> Provider {
             }
             Some("tools/call") if request.body["params"]["name"] == "drop" => {
                 return Answer::silence();
+            }
+            Some("tools/call") if request.body["params"]["arguments"]["q"] == "all" => {
+                json!({ "content": [{ "type": "text", "text": "x".repeat(LARGEST_MESSAGE) }] })
             }
             Some("tools/call") => {
                 json!({ "content": [{ "type": "text", "text": format!("rows for {}", request.body["params"]["arguments"]) }] })
@@ -72,6 +77,15 @@ fn a_remote_tool_is_called_and_counts_as_a_side_effect() {
         &make_calls(&project, strict, "", &[("db_query", json!({}))]).1[0],
         &["Permission denied"],
     );
+}
+
+#[test]
+fn a_message_past_the_limit_fails_that_call_alone() {
+    let calls = [("db_query", json!({ "q": "all" })), ("db_query", json!({}))];
+    let server = server(false);
+    let seen = make_calls(&Project::empty(), remote(&server, json!({})), "", &calls).1;
+    assert_has(&seen[0], &["`db`", "maximum size"]);
+    assert_eq!(seen[1], "rows for {}");
 }
 
 #[test]
@@ -132,6 +146,7 @@ fn official_servers_make_a_round_trip() {
     let bin = std::env::var("ZUNO_TEST_MCP_BIN").unwrap();
     let project =
         Project::empty().with_env("PASSED_TOKEN", "p4ssed").with_env("OTHER_TOKEN", "h1dden");
+    project.write("huge.txt", "x".repeat(LARGEST_MESSAGE));
     let servers = json!({
         "fs": { "type": "local", "command": [format!("{bin}/mcp-server-filesystem"), "."] },
         "all": { "type": "local", "command": [format!("{bin}/mcp-server-everything")], "environment": { "API_TOKEN": "{env:PASSED_TOKEN}" } },
@@ -141,6 +156,7 @@ fn official_servers_make_a_round_trip() {
         ("all_echo", json!({ "message": "ping" })),
         ("all_get-env", json!({})),
         ("all_get-tiny-image", json!({})),
+        ("fs_read_text_file", json!({ "path": project.path("huge.txt") })),
     ];
     let seen = make_calls(
         &project,
@@ -151,5 +167,6 @@ fn official_servers_make_a_round_trip() {
     .1;
     assert_eq!((project.read("made.txt").as_str(), seen[1].as_str()), ("by mcp", "Echo: ping"));
     assert_has(&seen[3], &["An image is attached."]);
+    assert_has(&seen[4], &["`fs`", "exceed"]);
     assert!(seen[2].contains("p4ssed") && !seen[2].contains("h1dden"));
 }

@@ -25,12 +25,13 @@ mod validate;
 use std::path::PathBuf;
 
 use zuno_diagnostics::{Diagnostic, Severity, Sources};
+pub use zuno_schema::Environment;
 
 pub use crate::catalog::count_catalog_models;
 use crate::discover::Disk;
 pub use crate::fix::Repair;
 pub use crate::freeze::Frozen;
-pub use crate::options::{Environment, Options, ReasoningFlag};
+pub use crate::options::{Options, ReasoningFlag};
 use crate::resolve::Team;
 
 /// Everything that one pass over the config found.

@@ -1,10 +1,9 @@
 //! What a compilation is given besides files: flags and the environment.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use zuno_schema::config::SandboxMode;
-use zuno_schema::{AgentName, ModelId, PresetName};
+use zuno_schema::{AgentName, Environment, ModelId, PresetName};
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -33,32 +32,4 @@ pub struct Options {
 pub enum ReasoningFlag {
     Variant(String),
     Thinking,
-}
-
-/// Environment variables. An empty one counts as unset.
-#[derive(Clone, Debug, Default)]
-pub struct Environment(BTreeMap<String, String>);
-
-impl Environment {
-    pub fn of_process() -> Self {
-        let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
-            Some((name.into_string().ok()?, value.into_string().ok()?))
-        };
-        Self(std::env::vars_os().filter_map(text).collect())
-    }
-
-    pub fn get(&self, name: &str) -> Option<&str> {
-        self.0.get(name).map(String::as_str).filter(|value| !value.is_empty())
-    }
-
-    /// zuno's folder under an XDG base folder, whose default is `fallback` in the home folder.
-    pub fn xdg_folder(&self, variable: &str, fallback: &str) -> Option<PathBuf> {
-        let base = self.get(variable).map(PathBuf::from);
-        Some(base.or_else(|| Some(PathBuf::from(self.get("HOME")?).join(fallback)))?.join("zuno"))
-    }
-
-    /// Where `zuno models --refresh` keeps the models.dev catalog.
-    pub fn catalog_cache(&self) -> Option<PathBuf> {
-        Some(self.xdg_folder("XDG_CACHE_HOME", ".cache")?.join("models.json"))
-    }
 }

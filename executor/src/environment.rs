@@ -1,11 +1,12 @@
 //! Variables and credentials: filling them in, and keeping them out of everything else.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
+pub use zuno_schema::Environment;
 use zuno_schema::plan::McpConnection::{Local, Remote};
 use zuno_schema::plan::Plan;
 use zuno_schema::secret::{has_auth_scheme, is_secret_name};
@@ -25,76 +26,43 @@ const PLACEHOLDERS: [&str; 6] = [
     "token-abc123",
 ];
 
-/// The variables that a run can see.
-#[derive(Clone, Default)]
-pub struct Environment(BTreeMap<OsString, OsString>);
-
-impl Environment {
-    pub fn of_process() -> Self {
-        Self(std::env::vars_os().collect())
-    }
-
-    /// Adds variables that exist only in memory.
-    pub fn with(mut self, variables: BTreeMap<String, String>) -> Self {
-        self.0.extend(variables.into_iter().map(|(name, value)| (name.into(), value.into())));
-        self
-    }
-
-    /// A blank variable counts as unset.
-    pub(crate) fn get(&self, name: &str) -> Option<&str> {
-        Some(self.0.get(std::ffi::OsStr::new(name))?.to_str()?.trim())
-            .filter(|value| !value.is_empty())
-    }
-
-    /// A path of the plan: absolute, from `~/`, or relative to the workspace.
-    pub(crate) fn path(&self, workspace: &Path, written: &str) -> PathBuf {
-        workspace.join(self.expand_home(written))
-    }
-
-    pub(crate) fn expand_home(&self, written: &str) -> String {
-        let rest = ["~", "$HOME"].iter().find_map(|home| written.strip_prefix(home));
-        match (rest.filter(|rest| rest.is_empty() || rest.starts_with('/')), self.get("HOME")) {
-            (Some(rest), Some(home)) => format!("{}{rest}", home.trim_end_matches('/')),
-            _ => written.to_owned(),
+/// The text with its references filled in, or each thing that is missing.
+pub(crate) fn fill(
+    environment: &Environment,
+    template: &Template,
+    workspace: &Path,
+) -> Result<String, Vec<String>> {
+    let (mut text, mut missing) = (String::new(), Vec::new());
+    for piece in pieces(&template.0) {
+        match value(environment, piece, workspace) {
+            Ok(value) => text += &value,
+            Err(what) => missing.push(what),
         }
     }
+    if missing.is_empty() { Ok(text) } else { Err(missing) }
+}
 
-    /// The text with its references filled in, or each thing that is missing.
-    pub(crate) fn fill(
-        &self,
-        template: &Template,
-        workspace: &Path,
-    ) -> Result<String, Vec<String>> {
-        let (mut text, mut missing) = (String::new(), Vec::new());
-        for piece in pieces(&template.0) {
-            match self.value(piece, workspace) {
-                Ok(value) => text += &value,
-                Err(what) => missing.push(what),
-            }
-        }
-        if missing.is_empty() { Ok(text) } else { Err(missing) }
+fn value(environment: &Environment, piece: Piece<'_>, workspace: &Path) -> Result<String, String> {
+    match piece {
+        Piece::Text(text) => Ok(text.to_owned()),
+        Piece::Env(name) => match environment.get(name).map(str::trim) {
+            None | Some("") => Err(format!("variable `{name}`")),
+            Some(value) => Ok(value.to_owned()),
+        },
+        Piece::File(path) => match files::read_text(&environment.path(workspace, path), 1) {
+            Ok(text) if text.trim().is_empty() => Err(format!("file `{path}` (it is empty)")),
+            Ok(text) => Ok(text.trim_start_matches('\u{feff}').trim().to_owned()),
+            Err(error) => Err(format!("file `{path}` ({error})")),
+        },
     }
+}
 
-    fn value(&self, piece: Piece<'_>, workspace: &Path) -> Result<String, String> {
-        match piece {
-            Piece::Text(text) => Ok(text.to_owned()),
-            Piece::Env(name) => {
-                self.get(name).map(str::to_owned).ok_or_else(|| format!("variable `{name}`"))
-            }
-            Piece::File(path) => match files::read_text(&self.path(workspace, path), 1) {
-                Ok(text) if text.trim().is_empty() => Err(format!("file `{path}` (it is empty)")),
-                Ok(text) => Ok(text.trim_start_matches('\u{feff}').trim().to_owned()),
-                Err(error) => Err(format!("file `{path}` ({error})")),
-            },
-        }
-    }
-
-    /// What a child process inherits: neither the plan's credentials nor anything named like one.
-    pub(crate) fn for_children(&self, plan: &Plan) -> Vec<(OsString, OsString)> {
-        let withheld: Vec<_> = credential_references(plan).collect();
-        let is_safe = |name: &str| !is_secret_name(name) && !withheld.contains(&Piece::Env(name));
-        self.0.clone().into_iter().filter(|(name, _)| is_safe(&name.to_string_lossy())).collect()
-    }
+/// What a child process inherits: neither the plan's credentials nor anything named like one.
+pub(crate) fn for_children(environment: &Environment, plan: &Plan) -> Vec<(OsString, OsString)> {
+    let withheld: Vec<_> = credential_references(plan).collect();
+    let is_safe = |name: &str| !is_secret_name(name) && !withheld.contains(&Piece::Env(name));
+    let safe = environment.iter().filter(|(name, _)| is_safe(&name.to_string_lossy()));
+    safe.map(|(name, value)| (name.clone(), value.clone())).collect()
 }
 
 /// Every reference of the plan that stands for a credential.
@@ -121,7 +89,7 @@ pub(crate) struct Redactor(Vec<SecretString>);
 impl Redactor {
     pub(crate) fn new(plan: &Plan, environment: &Environment, workspace: &Path) -> Self {
         let values = credential_references(plan)
-            .filter_map(|piece| environment.value(piece, workspace).ok());
+            .filter_map(|piece| value(environment, piece, workspace).ok());
         // A header such as `Bearer abc` may be echoed without its first word.
         let values: BTreeSet<String> =
             values.filter_map(|it| Some(it.rsplit(' ').next()?.to_owned())).collect();

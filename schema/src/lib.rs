@@ -1,10 +1,11 @@
 //! The three published formats (config, plan, run events) and the vocabulary they share.
 //!
-//! Nothing here does I/O.
+//! Nothing here touches the disk or the network.
 
 mod bounded;
 pub mod config;
 mod digest;
+mod environment;
 pub mod event;
 mod ids;
 pub mod json;
@@ -17,6 +18,7 @@ pub mod tool;
 
 pub use bounded::Bounded;
 pub use digest::Digest;
+pub use environment::Environment;
 pub use ids::*;
 
 /// A rough, provider-neutral token count for `bytes` of text.

@@ -240,7 +240,7 @@ impl Filler<'_> {
     fn first_of(&mut self, alternatives: &[Template], owner: &str) -> Option<String> {
         let mut lacking = Vec::new();
         for template in alternatives {
-            match self.environment.fill(template, self.workspace) {
+            match crate::environment::fill(self.environment, template, self.workspace) {
                 Ok(value) => return Some(value),
                 Err(missing) => lacking.push(missing.join(" and ")),
             }

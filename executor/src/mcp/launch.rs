@@ -34,8 +34,7 @@ pub(crate) struct Launcher<'a> {
 
 impl Launcher<'_> {
     fn fill(&self, template: &Template) -> Result<String, String> {
-        self.environment
-            .fill(template, self.workspace)
+        crate::environment::fill(self.environment, template, self.workspace)
             .map_err(|missing| format!("needs {}", missing.join(" and ")))
     }
 
@@ -78,8 +77,11 @@ impl Launcher<'_> {
                 let folder = self.environment.path(self.workspace, cwd.as_deref().unwrap_or("."));
                 let failed = |error| format!("cannot run `{program}`: {error}");
                 let group = Group::new().map_err(failed)?;
-                let mut command =
-                    group.command(program, &folder, self.environment.for_children(self.plan));
+                let mut command = group.command(
+                    program,
+                    &folder,
+                    crate::environment::for_children(self.environment, self.plan),
+                );
                 for (name, value) in environment {
                     command.env(name, self.fill(value)?);
                 }

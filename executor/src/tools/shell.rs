@@ -156,8 +156,11 @@ async fn execute(
     // One pipe for both streams keeps their lines in order.
     let (reader, writer) = io::pipe()?;
     let group = Group::new()?;
-    let mut command =
-        group.command(&run.plan.sandbox.shell, folder, run.environment.for_children(&run.plan));
+    let mut command = group.command(
+        &run.plan.sandbox.shell,
+        folder,
+        crate::environment::for_children(&run.environment, &run.plan),
+    );
     command.args(["-c", line]).stdout(writer.try_clone()?).stderr(writer);
     let mut child = confinement.spawn(command, run.sandbox.scratch()?)?;
 

@@ -2,6 +2,8 @@
 
 use std::cmp::Reverse;
 
+use zuno_schema::graph::Dag;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum State {
     /// Not started. Ready once every dependency has succeeded.
@@ -12,80 +14,67 @@ enum State {
     Lost,
 }
 
-/// Nodes are known by their position in the template.
+/// The state of one run of a workflow. Nodes are known by their position in the template.
 #[derive(Debug)]
 pub struct Scheduler {
-    dependencies: Vec<Vec<usize>>,
-    /// For each node, the number of nodes on the longest path that starts with it.
-    path_ahead: Vec<usize>,
+    graph: Dag,
+    /// For each node, the length of the longest chain of nodes that wait for it.
+    chains_ahead: Vec<usize>,
     states: Vec<State>,
     max_parallel: usize,
 }
 
 impl Scheduler {
-    /// `None` if a dependency is out of range or the graph has a cycle.
+    /// Takes, for each node, the nodes that it waits for. Returns `None` if one of those does not
+    /// exist, or if they form a cycle.
     pub fn new(dependencies: Vec<Vec<usize>>, max_parallel: usize) -> Option<Self> {
-        let count = dependencies.len();
-        let mut dependents = vec![0; count];
-        for &dependency in dependencies.iter().flatten() {
-            *dependents.get_mut(dependency)? += 1;
-        }
-        let mut path_ahead = vec![1; count];
-        let mut settled: Vec<usize> = (0..count).filter(|node| dependents[*node] == 0).collect();
-        for next in 0..count {
-            let node = *settled.get(next)?;
-            for &dependency in &dependencies[node] {
-                path_ahead[dependency] = path_ahead[dependency].max(path_ahead[node] + 1);
-                dependents[dependency] -= 1;
-                settled.extend((dependents[dependency] == 0).then_some(dependency));
-            }
-        }
-        Some(Self { dependencies, path_ahead, states: vec![State::Waiting; count], max_parallel })
+        let graph = Dag::new(&dependencies)?;
+        let states = vec![State::Waiting; dependencies.len()];
+        Some(Self { chains_ahead: graph.chains_ahead(), graph, states, max_parallel })
     }
 
-    /// The next node to start, if one is ready and a slot is free: the one with the longest path
+    /// The next node to start, if one is ready and a slot is free: the one with the longest chain
     /// ahead, and among equals the earliest.
     pub fn start_next(&mut self) -> Option<usize> {
         if self.in_state(State::Running).count() >= self.max_parallel {
             return None;
         }
-        let is_ready = |node: &usize| {
-            self.dependencies[*node].iter().all(|it| self.states[*it] == State::Succeeded)
-        };
-        let node = self
-            .in_state(State::Waiting)
-            .filter(is_ready)
-            .min_by_key(|it| Reverse(self.path_ahead[*it]))?;
+        let ready = self.in_state(State::Waiting).filter(|node| self.is_ready(*node));
+        let node = ready.min_by_key(|node| Reverse(self.chains_ahead[*node]))?;
         self.states[node] = State::Running;
         Some(node)
     }
 
+    /// Records that a running node has succeeded.
     pub fn succeed(&mut self, node: usize) {
         self.states[node] = State::Succeeded;
     }
 
-    /// Returns the descendants that can now never run, in template order.
+    /// Records that a running node has failed. Returns the descendants that can now never run, in
+    /// template order.
     pub fn fail(&mut self, node: usize) -> Vec<usize> {
         self.states[node] = State::Lost;
-        let mut skipped = Vec::new();
-        let is_cut_off = |it: &Self, node: usize| {
-            it.dependencies[node].iter().any(|dep| it.states[*dep] == State::Lost)
-        };
-        while let Some(next) =
-            { self.in_state(State::Waiting).find(|node| is_cut_off(self, *node)) }
-        {
-            self.states[next] = State::Lost;
-            skipped.push(next);
-        }
+        let mut skipped: Vec<usize> = self.graph.descendants(node).collect();
         skipped.sort_unstable();
-        skipped
+        self.give_up(skipped)
     }
 
     /// Starts nothing more. Returns the nodes that had not started.
     pub fn abandon(&mut self) -> Vec<usize> {
-        let waiting: Vec<usize> = self.in_state(State::Waiting).collect();
-        waiting.iter().for_each(|node| self.states[*node] = State::Lost);
-        waiting
+        self.give_up((0..self.states.len()).collect())
+    }
+
+    /// Returns those of `nodes` that were still waiting.
+    fn give_up(&mut self, mut nodes: Vec<usize>) -> Vec<usize> {
+        nodes.retain(|node| self.states[*node] == State::Waiting);
+        for &node in &nodes {
+            self.states[node] = State::Lost;
+        }
+        nodes
+    }
+
+    fn is_ready(&self, node: usize) -> bool {
+        self.graph.dependencies(node).all(|dependency| self.states[dependency] == State::Succeeded)
     }
 
     fn in_state(&self, state: State) -> impl Iterator<Item = usize> {

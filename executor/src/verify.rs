@@ -7,7 +7,6 @@ use std::path::Path;
 use zuno_schema::plan::{Plan, Route, Sealed, Workflow};
 use zuno_schema::{AgentName, Digest};
 
-use crate::scheduler::Scheduler;
 use crate::{Refusal, files};
 
 const LARGEST_PLAN_MIB: u64 = 256;
@@ -99,7 +98,5 @@ fn is_sound(plan: &Plan, workflow: &Workflow) -> Result<(), String> {
             .is_none_or(|it| jsonschema::validator_for(&it.clone().into()).is_ok());
         ensure(is_valid, || format!("`{}` has an invalid `output` schema", node.id))?;
     }
-    ensure(Scheduler::new(workflow.dependencies(), 1).is_some(), || {
-        "the nodes form a cycle".to_owned()
-    })
+    ensure(workflow.graph().is_some(), || "the nodes form a cycle".to_owned())
 }

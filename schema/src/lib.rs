@@ -7,6 +7,7 @@ pub mod config;
 mod digest;
 mod environment;
 pub mod event;
+pub mod graph;
 mod ids;
 pub mod json;
 pub mod json_schema;

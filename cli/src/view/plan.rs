@@ -70,15 +70,7 @@ fn tools(agents: &[AgentView]) -> String {
 
 /// For each node, the length of the longest chain of dependencies before it.
 pub(super) fn stages(workflow: &Workflow) -> Vec<usize> {
-    let dependencies = workflow.dependencies();
-    let mut stages = vec![0; dependencies.len()];
-    for _ in 0..stages.len() {
-        for (node, before) in dependencies.iter().enumerate() {
-            stages[node] =
-                before.iter().map(|dependency| stages[*dependency] + 1).max().unwrap_or(0);
-        }
-    }
-    stages
+    workflow.graph().expect("a verified plan has no cycle").stages()
 }
 
 fn workflow(plan: &Plan, name: &str, workflow: &Workflow) -> String {

@@ -1,5 +1,5 @@
-use petgraph::algo::toposort;
 use zuno_diagnostics::{Diagnostic, Rule, Severity};
+use zuno_schema::graph::Dag;
 
 use crate::resolve::workflows::{NodeExt, Workflow};
 use crate::resolve::{Agent, Team};
@@ -28,19 +28,18 @@ pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
         // With a dependency missing or circular, the order that was meant is unknown.
         let written: usize =
             workflow.nodes.iter().flat_map(|node| &node.depends_on).map(Vec::len).sum();
-        let Some(before) = ancestors(workflow).filter(|_| {
+        let Some(dag) = dag(workflow).filter(|_| {
             workflow.graph.edge_count() == written
                 && !team.workflow_entry(workflow).has_fault_within()
         }) else {
             continue;
         };
-        let ordered = |a: usize, b: usize| before[a] >> b & 1 == 1 || before[b] >> a & 1 == 1;
         let mut pairs = editors
             .iter()
             .enumerate()
             .flat_map(|(at, b)| editors[..at].iter().map(move |a| (a, b)));
         if let Some(((_, first, first_span), (_, second, second_span))) =
-            pairs.find(|(a, b)| !ordered(a.0, b.0))
+            pairs.find(|(a, b)| !dag.are_ordered(a.0, b.0))
         {
             out.push(
                 RULE.report(format!(
@@ -54,13 +53,8 @@ pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
     }
 }
 
-/// For each node, a bit for every node that must end before it starts.
-fn ancestors(workflow: &Workflow) -> Option<Vec<u64>> {
-    let mut before = vec![0; workflow.nodes.len()];
-    for node in toposort(&workflow.graph, None).ok()?.into_iter().rev() {
-        for dependency in workflow.graph.neighbors(node) {
-            before[node.index()] |= before[dependency.index()] | 1 << dependency.index();
-        }
-    }
-    Some(before)
+fn dag(workflow: &Workflow) -> Option<Dag> {
+    let graph = &workflow.graph;
+    let dependencies = |node| graph.neighbors(node).map(|dependency| dependency.index()).collect();
+    Dag::new(&Vec::from_iter(graph.node_indices().map(dependencies)))
 }

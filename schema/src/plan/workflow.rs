@@ -1,11 +1,10 @@
 //! Frozen workflows and councils.
 
-use std::collections::BTreeSet;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Agent;
+use crate::graph::Dag;
 use crate::json::Object;
 use crate::{AgentName, Bounded, CategoryName, NodeId};
 
@@ -25,44 +24,15 @@ impl Workflow {
         self.nodes.iter().map(of).collect()
     }
 
-    /// The most nodes that the graph lets run at once, whatever their timing.
-    ///
-    /// By Dilworth's theorem that is the fewest chains that cover it, which is the number of
-    /// nodes less a largest matching of nodes to their ancestors.
-    pub fn width(&self) -> usize {
-        let dependencies = self.dependencies();
-        let ancestors = |node: usize| {
-            let (mut found, mut next) = (BTreeSet::new(), dependencies[node].clone());
-            while let Some(ancestor) = next.pop() {
-                next.extend(dependencies[ancestor].iter().filter(|_| !found.contains(&ancestor)));
-                found.insert(ancestor);
-            }
-            found
-        };
-        let ancestors: Vec<_> = (0..dependencies.len()).map(ancestors).collect();
-        let mut follower = vec![None; ancestors.len()];
-        let starts_chain =
-            |node: &usize| !link(*node, &ancestors, &mut follower, &mut BTreeSet::new());
-        (0..ancestors.len()).filter(starts_chain).count()
+    /// The graph of the nodes, unless they form a cycle, as those of a verified plan never do.
+    pub fn graph(&self) -> Option<Dag> {
+        Dag::new(&self.dependencies())
     }
-}
 
-/// Finds `node` an ancestor to follow in a chain, moving other followers if need be.
-fn link(
-    node: usize,
-    ancestors: &[BTreeSet<usize>],
-    follower: &mut [Option<usize>],
-    tried: &mut BTreeSet<usize>,
-) -> bool {
-    for &ancestor in &ancestors[node] {
-        if tried.insert(ancestor)
-            && follower[ancestor].is_none_or(|other| link(other, ancestors, follower, tried))
-        {
-            follower[ancestor] = Some(node);
-            return true;
-        }
+    /// The most nodes that the graph lets run at once, whatever their timing.
+    pub fn width(&self) -> usize {
+        self.graph().map_or(0, |graph| graph.width())
     }
-    false
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

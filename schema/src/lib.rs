@@ -4,6 +4,7 @@
 
 mod bounded;
 pub mod config;
+pub mod delegation;
 mod digest;
 mod environment;
 pub mod event;

@@ -329,3 +329,21 @@ fn model_text_cannot_act_on_a_terminal_or_a_ci_log() {
         .exits(0);
     assert_eq!(ran.stdout, "\\u{1b}]0;title\\u{7}a\n\\::error::b\n");
 }
+
+#[test]
+fn check_the_flag_and_the_tool_agree_on_who_may_start_a_workflow() {
+    for rules in [
+        json!({ "workflow": { "w": "deny" } }),
+        json!({ "task": { "workflow:w": "deny" } }),
+        json!({ "task": { "explorer": "deny" } }),
+    ] {
+        let call = Answer::call("workflow", json!({ "workflow": "w", "prompt": "go" }));
+        let provider = Provider::playing([call]);
+        let denied = json!({ "permission": { "rules": rules } });
+        let project = Project::on(&provider, merged(workflow(&[("a", &[])]), denied));
+        assert!(project.rules("").contains(&"warning unrunnable-workflow".to_owned()), "{rules}");
+        project.run("--workflow w").exits(3).says(&["cannot run workflow `w`"]);
+        assert_eq!(project.run("").exits(0).finished()["denials"][0]["tool"], "workflow");
+        assert_eq!(provider.nodes(), ["", ""], "{rules}");
+    }
+}

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use zuno_schema::config::Modality;
+use zuno_schema::delegation::Group;
 use zuno_schema::tool::Tool;
 use zuno_schema::{AgentName, ModelId};
 
@@ -25,7 +26,7 @@ pub(crate) enum Unavailable {
 
 /// Why an agent cannot start a workflow or a council.
 pub(crate) enum Obstacle<'a> {
-    NotADelegate(&'a str),
+    NotADelegate(AgentName),
     Denied(&'a PlacedRule),
 }
 
@@ -69,7 +70,7 @@ fn idle_tools(team: &Team, agent: &Agent) -> Vec<(Tool, &'static str)> {
     if team.workflows.iter().all(|workflow| agent.workflow_obstacle(workflow).is_some()) {
         idle.push((Tool::Workflow, "there is no workflow that the agent can run"));
     }
-    if agent.obstacle(&format!("council:{COUNCIL}"), COUNCIL_SEATS).is_some() {
+    if agent.obstacle(Group::Council(COUNCIL), COUNCIL_SEATS).is_some() {
         idle.push((Tool::CouncilRun, "the agent cannot delegate to every seat"));
     }
     idle
@@ -78,21 +79,21 @@ fn idle_tools(team: &Team, agent: &Agent) -> Vec<(Tool, &'static str)> {
 impl Agent {
     pub(crate) fn workflow_obstacle<'a>(&'a self, workflow: &'a Workflow) -> Option<Obstacle<'a>> {
         let agents = workflow.nodes.iter().filter_map(NodeExt::runner);
-        self.obstacle(&format!("workflow:{}", workflow.name), agents)
+        self.obstacle(Group::Workflow(&workflow.name), agents)
     }
 
     fn obstacle<'a>(
-        &'a self,
-        resource: &str,
-        agents: impl IntoIterator<Item = &'a str>,
-    ) -> Option<Obstacle<'a>> {
-        let denied =
-            |resource| self.authority.denying(Tool::Task.name(), resource).map(Obstacle::Denied);
-        let blocked = agents.into_iter().find_map(|name| match self.delegates.contains(name) {
-            true => self.authority.denying(Tool::Task.name(), name).map(Obstacle::Denied),
-            false => Some(Obstacle::NotADelegate(name)),
-        });
-        blocked.or_else(|| denied(resource))
+        &self,
+        group: Group<'_>,
+        members: impl IntoIterator<Item = &'a str>,
+    ) -> Option<Obstacle<'_>> {
+        match group.requirements(members, &self.delegates) {
+            Err(outsider) => Some(Obstacle::NotADelegate(outsider.agent)),
+            Ok(requirements) => requirements
+                .iter()
+                .find_map(|needed| self.authority.denying(needed.permission, &needed.resource))
+                .map(Obstacle::Denied),
+        }
     }
 
     pub(crate) fn starts_children(&self) -> bool {

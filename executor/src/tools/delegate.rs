@@ -5,6 +5,7 @@ use futures_util::future::LocalBoxFuture;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
+use zuno_schema::delegation::Group;
 use zuno_schema::event::{Delivery, FailureKind, Input, NodeResult, Outcome, ToolResult};
 use zuno_schema::permission::Action;
 use zuno_schema::plan::{Agent, Plan};
@@ -87,7 +88,7 @@ pub(crate) fn accesses_of_workflow(
 ) -> Result<Vec<Access>, String> {
     accesses(
         caller,
-        format!("workflow:{name}"),
+        Group::Workflow(name),
         plan.workflows[name].nodes.iter().map(|node| &node.agent),
     )
 }
@@ -97,21 +98,17 @@ pub(crate) fn accesses_of_council(
     caller: &Agent,
     name: &CouncilName,
 ) -> Result<Vec<Access>, String> {
-    accesses(caller, format!("council:{name}"), plan.councils[name].seats.iter())
+    accesses(caller, Group::Council(name), plan.councils[name].seats.iter())
 }
 
 fn accesses<'p>(
     caller: &Agent,
-    whole: String,
+    group: Group<'_>,
     agents: impl Iterator<Item = &'p AgentName>,
 ) -> Result<Vec<Access>, String> {
-    let each = agents.map(|agent| match caller.delegates.contains(agent) {
-        true => Ok(agent.to_string()),
-        false => Err(format!("`{agent}` is not one of its delegates")),
-    });
-    each.chain([Ok(whole)])
-        .map(|resource| Ok(Access::text(Tool::Task.permission(), resource?)))
-        .collect()
+    let needed = group.requirements(agents.map(AgentName::as_str), &caller.delegates);
+    let needed = needed.map_err(|outsider| outsider.to_string())?;
+    Ok(needed.into_iter().map(|needed| Access::text(needed.permission, needed.resource)).collect())
 }
 
 pub(super) async fn workflow(call: &Call<'_, '_>, arguments: Workflow) -> Result<ToolResult, Stop> {
@@ -193,8 +190,7 @@ async fn begin(
     name: &str,
     needed: Result<Vec<Access>, String>,
 ) -> Result<(), Stop> {
-    let mut needed = needed.map_err(|reason| call.deny(name.to_owned(), reason))?;
-    needed.push(Access::text(call.name, name));
+    let needed = needed.map_err(|reason| call.deny(name.to_owned(), reason))?;
     call.begin(name, &needed, Effect::None).await
 }
 

@@ -82,9 +82,11 @@ impl Refusal {
     /// The next step, where the message does not make it plain.
     pub fn help(&self) -> Option<&'static str> {
         Some(match self {
-            Self::BadPlan { source: OpenError::OtherFormat(_), .. } | Self::NewerJournal { .. } => {
-                "upgrade zuno"
+            Self::BadPlan {
+                source: OpenError::OtherFormat(_) | OpenError::UnknownField(_),
+                ..
             }
+            | Self::NewerJournal { .. } => "upgrade zuno",
             Self::BadPlan { .. } | Self::BrokenInvariant(_) => {
                 "edit the config instead, and write the plan with `zuno plan -o FILE`"
             }

@@ -6,7 +6,11 @@ use serde_json::Value;
 pub type Object = serde_json::Map<String, Value>;
 
 /// Parsed, a value takes up to a hundred times its text, so a limit on bytes is not enough.
-pub const MOST_VALUES: usize = 4_000_000;
+pub const MAX_VALUES: usize = 4_000_000;
+
+/// The earlier name of [`MAX_VALUES`].
+#[deprecated = "use `MAX_VALUES`"]
+pub const MOST_VALUES: usize = MAX_VALUES;
 
 /// Parses JSON that someone else wrote, unless it holds more than `most_values`.
 pub fn parse<'a, T: Deserialize<'a>>(text: &'a str, most_values: usize) -> serde_json::Result<T> {

@@ -64,7 +64,9 @@ fn a_plan_that_is_altered_newer_or_unsound_is_refused_before_any_request() {
     };
     for (plan, complaint) in [
         (text.replace("do a", "do A"), "changed after it was written"),
-        (resealed(|plan| plan["format"] = 2.into()), "upgrade zuno"),
+        (resealed(|plan| plan["format"] = 3.into()), "upgrade zuno"),
+        (resealed(|plan| plan["sandbox"]["guard"] = json!([])), "the field `sandbox.guard`"),
+        (resealed(|plan| plan["skills"][0]["guard"] = json!(null)), "the field `skills.0.guard`"),
         (
             resealed(|plan| plan["workflows"]["w"]["nodes"][0]["depends_on"] = json!(["join"])),
             "cycle",

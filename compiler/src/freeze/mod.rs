@@ -49,6 +49,7 @@ pub(crate) fn freeze(team: &Team) -> Frozen {
         mcp: runtime::servers(team),
         instructions: team.instructions.clone(),
         skills: team.skills.iter().map(|skill| skill.frozen.clone()).collect(),
+        wording: plan::Wording::current(),
     };
     plan.needs = runtime::needs(&plan);
     Frozen { plan: Sealed::new(plan), secrets: team.written.secrets.clone() }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde_json::{Value, json};
 use zuno_schema::config::Modality;
 use zuno_schema::event::{Media, ToolCall, Turn};
-use zuno_schema::json::{MOST_VALUES, Object, parse};
+use zuno_schema::json::{MAX_VALUES, Object, parse};
 use zuno_schema::plan::Model;
 
 use super::{Conversation, Decoder, Fault, Reply, Step, Stop, Tokens};
@@ -79,7 +79,7 @@ fn message(text: &str, calls: Vec<Value>) -> Object {
 }
 
 fn wire_call(call: &ToolCall, extra_content: Value) -> Value {
-    let is_sound = parse::<Object>(&call.arguments, MOST_VALUES).is_ok();
+    let is_sound = parse::<Object>(&call.arguments, MAX_VALUES).is_ok();
     let arguments = if is_sound { call.arguments.clone() } else { arguments_of(call).to_string() };
     let mut wire = json!({ "id": call.id, "type": "function", "function": { "name": call.name, "arguments": arguments } });
     if !extra_content.is_null() {
@@ -173,7 +173,7 @@ impl Stream {
         // Some servers give every call index 0, and some give every fragment a fresh id.
         let continues = |position: &usize| {
             let (open, _) = &self.calls[*position];
-            let is_whole = || parse::<Object>(&open.arguments, MOST_VALUES).is_ok();
+            let is_whole = || parse::<Object>(&open.arguments, MAX_VALUES).is_ok();
             name.is_empty()
                 || open.name.is_empty()
                 || if id.is_empty() { !is_whole() } else { id == open.id }

@@ -17,7 +17,7 @@ use futures_util::future::LocalBoxFuture;
 use serde_json::{Value, json};
 use zuno_schema::config::Modality;
 use zuno_schema::event::{FailureKind, Media, ToolCall};
-use zuno_schema::json::{MOST_VALUES, Object, merge, object, parse};
+use zuno_schema::json::{MAX_VALUES, Object, merge, object, parse};
 use zuno_schema::plan::{Api, Model, Route, StructuredOutput};
 
 pub(crate) use self::fault::{Fault, Recovery};
@@ -241,7 +241,7 @@ fn list_or_null(values: impl Iterator<Item = Value>) -> Value {
 
 /// A call's arguments for replay. Servers refuse a history that holds malformed ones.
 fn arguments_of(call: &ToolCall) -> Value {
-    parse::<Object>(&call.arguments, MOST_VALUES).unwrap_or_default().into()
+    parse::<Object>(&call.arguments, MAX_VALUES).unwrap_or_default().into()
 }
 
 /// Adds `parts` to the last turn if it has the same role, since roles must alternate.

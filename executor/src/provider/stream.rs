@@ -10,7 +10,7 @@ use sse_stream::SseByteStream;
 use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::bytes::Bytes;
 use zuno_schema::event::FailureKind;
-use zuno_schema::json::{MOST_VALUES, parse};
+use zuno_schema::json::{MAX_VALUES, parse};
 use zuno_schema::plan::Api;
 
 use super::{Fault, Reply, Step, conclude, decoder};
@@ -99,7 +99,7 @@ pub(super) async fn read(
         wire.borrow_mut().see_event();
         let step = match data.trim() {
             "[DONE]" => Step::Done,
-            json if json.starts_with('{') => match parse(json, MOST_VALUES) {
+            json if json.starts_with('{') => match parse(json, MAX_VALUES) {
                 Ok(event) => match decoder.event(event) {
                     Ok(step) => step,
                     Err(fault) => return Err(fault.after(decoder.finish().0)),

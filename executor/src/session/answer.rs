@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 use zuno_schema::event::{Event, Failure, FailureKind, Input, Note};
-use zuno_schema::json::{MOST_VALUES, Object, parse};
+use zuno_schema::json::{MAX_VALUES, Object, parse};
 use zuno_schema::plan::PromptPart;
 
 use super::Session;
@@ -55,7 +55,7 @@ pub(crate) fn unfenced(text: &str) -> &str {
 
 fn check(schema: &Object, text: &str) -> Result<Value, String> {
     let answer =
-        parse(unfenced(text), MOST_VALUES).map_err(|error| format!("it is not JSON ({error})"))?;
+        parse(unfenced(text), MAX_VALUES).map_err(|error| format!("it is not JSON ({error})"))?;
     let validator =
         jsonschema::validator_for(&schema.clone().into()).map_err(|error| error.to_string())?;
     let describe = |error: jsonschema::ValidationError<'_>| match error.instance_path().as_str() {

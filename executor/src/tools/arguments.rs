@@ -8,7 +8,7 @@ use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use zuno_schema::json::{self, MOST_VALUES, Object};
+use zuno_schema::json::{self, MAX_VALUES, Object};
 use zuno_schema::json_schema::unwrap_description;
 use zuno_schema::tool::Tool;
 
@@ -59,7 +59,7 @@ fn schema<T: Arguments>() -> Schema {
 pub(super) fn object(text: &str) -> Result<Object, String> {
     match text.trim() {
         "" => Ok(Object::new()),
-        text => json::parse(text, MOST_VALUES)
+        text => json::parse(text, MAX_VALUES)
             .map_err(|error| format!("Invalid arguments: they must be one JSON object ({error}).")),
     }
 }

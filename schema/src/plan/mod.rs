@@ -6,6 +6,7 @@ mod agent;
 mod model;
 mod runtime;
 mod seal;
+mod wording;
 mod workflow;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -17,6 +18,7 @@ pub use self::agent::*;
 pub use self::model::*;
 pub use self::runtime::*;
 pub use self::seal::*;
+pub use self::wording::*;
 pub use self::workflow::*;
 use crate::template::Template;
 use crate::{
@@ -49,6 +51,8 @@ pub struct Plan {
     pub instructions: Vec<PromptPart>,
     /// Sorted by name. Two skills from different places may share a name.
     pub skills: Vec<Skill>,
+    /// The words that zuno itself says to a model.
+    pub wording: Wording,
 }
 
 impl Plan {

@@ -1,6 +1,7 @@
 //! A plan with its format number and digest: the document that is written, reviewed and run.
 
 use std::ops::Deref;
+use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -8,12 +9,20 @@ use serde_json::{Value, json};
 
 use super::Plan;
 use crate::Digest;
-use crate::json::{MOST_VALUES, parse};
+use crate::json::{MAX_VALUES, parse};
 
-pub const FORMAT: u64 = 1;
+/// The format of the plans that this version writes. It reads every earlier one too.
+pub const FORMAT: u64 = 2;
+
+/// The size of the largest plan file that can be run.
+pub const MAX_BYTES: u64 = 256 << 20;
+
+/// What the zuno that wrote format 1 said to models. It was in the program then, not in the plan.
+/// A format 1 plan was reviewed with these words, so they never change.
+const FORMAT_1_WORDING: &str = include_str!("format-1-wording.json");
 
 /// A frozen zuno plan.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, JsonSchema)]
 #[schemars(title = "zuno plan")]
 pub struct Sealed {
     /// The version of the plan format.
@@ -21,57 +30,111 @@ pub struct Sealed {
     /// The SHA-256 of the RFC 8785 form of this document without `digest`.
     digest: Digest,
     #[serde(flatten)]
-    plan: Plan,
+    plan: Arc<Plan>,
+    /// The text that the plan was opened from.
+    #[serde(skip)]
+    original: Option<Arc<str>>,
 }
 
+/// Why a text cannot be used as a plan.
 #[derive(Debug, thiserror::Error)]
 pub enum OpenError {
+    /// The text does not parse.
     #[error("it is not valid JSON ({0})")]
     NotJson(serde_json::Error),
+    /// It is some other JSON document.
     #[error("it is not a plan: it has no `format` and `digest`")]
     NotAPlan,
-    #[error("it has format {0}, and this zuno reads format {FORMAT}")]
+    /// This version does not know its format.
+    #[error("it has format {0}, and this zuno reads formats 1 to {FORMAT}")]
     OtherFormat(u64),
+    /// Its content does not match its digest.
     #[error("it was changed after it was written: its digest is {stated}, its content {actual}")]
-    Altered { stated: Digest, actual: Digest },
+    Altered {
+        /// The digest in the document.
+        stated: Digest,
+        /// The digest of the content.
+        actual: Digest,
+    },
+    /// A field is missing or has the wrong type.
     #[error("it is malformed ({0})")]
     Malformed(serde_json::Error),
+    /// It has a field, at this path, that would be ignored. The field may be a guard.
+    #[error("it has the field `{0}`, which this zuno does not know and so could not obey")]
+    UnknownField(String),
 }
 
 impl Sealed {
+    /// Seals `plan` in the current format.
     pub fn new(plan: Plan) -> Self {
         let mut document = json!(plan);
         document["format"] = FORMAT.into();
-        Self { format: FORMAT, digest: Digest::of_json(&document), plan }
+        let digest = Digest::of_json(&document);
+        Self { format: FORMAT, digest, plan: Arc::new(plan), original: None }
     }
 
-    /// Parses a plan file and proves that it is what its digest says.
+    /// Parses a plan file of any released format, and proves that it is what its digest says.
     pub fn open(text: &str) -> Result<Self, OpenError> {
-        let text = text.trim_start_matches('\u{feff}');
-        let mut document: Value = parse(text, MOST_VALUES).map_err(OpenError::NotJson)?;
-        let format = document.get("format").and_then(Value::as_u64).ok_or(OpenError::NotAPlan)?;
-        if format != FORMAT {
+        let json = text.trim_start_matches('\u{feff}');
+        let mut document: Value = parse(json, MAX_VALUES).map_err(OpenError::NotJson)?;
+        let format = format_of(&document).ok_or(OpenError::NotAPlan)?;
+        if !(1..=FORMAT).contains(&format) {
             return Err(OpenError::OtherFormat(format));
         }
-        let stated = document
-            .as_object_mut()
-            .and_then(|members| Digest::deserialize(members.remove("digest")?).ok())
-            .ok_or(OpenError::NotAPlan)?;
+        let stated = take(&mut document, "digest").ok_or(OpenError::NotAPlan)?;
+        let stated = Digest::deserialize(stated).map_err(|_| OpenError::NotAPlan)?;
         let actual = Digest::of_json(&document);
         if stated != actual {
             return Err(OpenError::Altered { stated, actual });
         }
-        let plan = Plan::deserialize(document).map_err(OpenError::Malformed)?;
-        Ok(Self { format, digest: actual, plan })
+
+        take(&mut document, "format");
+        if format == 1 {
+            migrate_format_1(&mut document)?;
+        }
+        let plan = Plan::deserialize(&document).map_err(OpenError::Malformed)?;
+        if let Some(path) = first_unread_field(&document, &json!(plan)) {
+            return Err(OpenError::UnknownField(path));
+        }
+        Ok(Self { format, digest: actual, plan: Arc::new(plan), original: Some(text.into()) })
     }
 
+    /// The format that the plan was written in. In memory it has the shape of the current one.
+    pub fn format(&self) -> u64 {
+        self.format
+    }
+
+    /// The digest of the plan as it was written.
     pub fn digest(&self) -> &Digest {
         &self.digest
     }
 
-    /// The text of the plan file.
+    /// The text of the plan file. For a plan that was opened, these are the original bytes.
     pub fn to_text(&self) -> String {
-        serde_json::to_string_pretty(self).expect("a plan has only string keys") + "\n"
+        match &self.original {
+            Some(text) => text.as_ref().to_owned(),
+            None => serde_json::to_string_pretty(self).expect("a plan has only string keys") + "\n",
+        }
+    }
+}
+
+/// Gives the document that the digest covers, and so leaves out what a migration added.
+impl Serialize for Sealed {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Document<'a> {
+            format: u64,
+            digest: &'a Digest,
+            #[serde(flatten)]
+            plan: &'a Plan,
+        }
+        let document = Document { format: self.format, digest: &self.digest, plan: &self.plan };
+        if self.format == FORMAT {
+            return document.serialize(serializer);
+        }
+        let mut document = json!(document);
+        take(&mut document, "wording");
+        document.serialize(serializer)
     }
 }
 
@@ -80,5 +143,42 @@ impl Deref for Sealed {
 
     fn deref(&self) -> &Plan {
         &self.plan
+    }
+}
+
+/// RFC 8785 gives `2` and `2.0` one digest, so they are one format.
+fn format_of(document: &Value) -> Option<u64> {
+    let number = document.get("format")?.as_f64()?;
+    (number >= 0.0 && number.fract() == 0.0).then_some(number as u64)
+}
+
+fn take(document: &mut Value, key: &str) -> Option<Value> {
+    document.as_object_mut()?.shift_remove(key)
+}
+
+fn migrate_format_1(document: &mut Value) -> Result<(), OpenError> {
+    if document.get("wording").is_some() {
+        return Err(OpenError::UnknownField("wording".to_owned()));
+    }
+    document["wording"] = serde_json::from_str(FORMAT_1_WORDING).map_err(OpenError::Malformed)?;
+    Ok(())
+}
+
+/// The path of the first field of `written` that did not survive parsing.
+///
+/// `deny_unknown_fields` cannot do this: serde does not support it beside `flatten`, and events,
+/// whose readers ignore unknown fields, share some of the plan's types.
+fn first_unread_field(written: &Value, read: &Value) -> Option<String> {
+    match (written, read) {
+        (Value::Object(written), Value::Object(read)) => written.iter().find_map(|(key, value)| {
+            let Some(read) = read.get(key) else { return Some(key.clone()) };
+            Some(format!("{key}.{}", first_unread_field(value, read)?))
+        }),
+        (Value::Array(written), Value::Array(read)) => {
+            written.iter().zip(read).enumerate().find_map(|(index, (value, read))| {
+                Some(format!("{index}.{}", first_unread_field(value, read)?))
+            })
+        }
+        _ => None,
     }
 }

@@ -1,8 +1,30 @@
 //! The one list of native tools.
 
+pub mod arguments;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, IntoStaticStr, VariantArray};
+
+use crate::json::Object;
+
+/// What a model is told about a tool.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "ToolDefinition")]
+#[non_exhaustive]
+pub struct Definition {
+    /// What the tool does.
+    pub description: String,
+    /// The JSON Schema of its arguments.
+    pub parameters: Object,
+}
+
+impl Definition {
+    /// A definition with this description and argument schema.
+    pub fn new(description: impl Into<String>, parameters: Object) -> Self {
+        Self { description: description.into(), parameters }
+    }
+}
 
 /// A tool that the executor implements. Tools are offered to a model in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

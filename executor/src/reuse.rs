@@ -64,6 +64,7 @@ pub(crate) fn digest(
         agent: authority.name.clone(),
         cause: cause.clone(),
         intent: None,
+        server_instructions: Vec::new(),
         routing: routing.clone(),
         tools: authority.identities(),
         skills: authority.agent.required_skills.clone(),

@@ -75,8 +75,10 @@ impl std::ops::Deref for Run {
 impl Run {
     pub(crate) fn begin(setup: Setup, started: RunStarted, journal: Option<Journal>) -> Self {
         let event = Event::RunStarted(Box::new(started));
-        let (record, line) =
-            redact(&setup, Record { seq: 1, time: Timestamp::now(), session: None, event });
+        let (record, line) = redact(
+            &setup,
+            Record { seq: 1, time: Timestamp::now(), session: None, advice: None, event },
+        );
         let state = RunState::new(&record).expect("the first event is `run_started`");
         let run = Self::take_over(setup, state, journal);
         run.publish(&record, &line);
@@ -128,7 +130,8 @@ impl Run {
 
     pub(crate) fn emit(&self, session: Option<&SessionId>, event: Event) {
         let seq = self.state().last_seq + 1;
-        let record = Record { seq, time: Timestamp::now(), session: session.cloned(), event };
+        let record =
+            Record { seq, time: Timestamp::now(), session: session.cloned(), advice: None, event };
         let (record, line) = redact(self, record);
         self.state.borrow_mut().apply(&record).expect("the executor emits events in order");
         self.publish(&record, &line);

@@ -164,5 +164,11 @@ impl<'a> Execution<'a, '_> {
 }
 
 fn unworked(node: &Node, outcome: Outcome) -> NodeResult {
-    NodeResult { id: node.id.clone(), outcome, usage: Usage::default(), reused_from: None }
+    NodeResult {
+        id: node.id.clone(),
+        outcome,
+        usage: Usage::default(),
+        reused_from: None,
+        skills: Default::default(),
+    }
 }

@@ -3,6 +3,7 @@
 use serde::de::{Deserialize, Error};
 use serde_json::Value;
 
+/// A JSON object, with its keys in written order.
 pub type Object = serde_json::Map<String, Value>;
 
 /// Parsed, a value takes up to a hundred times its text, so a limit on bytes is not enough.
@@ -12,19 +13,43 @@ pub const MAX_VALUES: usize = 4_000_000;
 #[deprecated = "use `MAX_VALUES`"]
 pub const MOST_VALUES: usize = MAX_VALUES;
 
-/// Parses JSON that someone else wrote, unless it holds more than `most_values`.
-pub fn parse<'a, T: Deserialize<'a>>(text: &'a str, most_values: usize) -> serde_json::Result<T> {
-    let (mut in_string, mut escaped) = (false, false);
-    let starts_value = |byte: &u8| {
-        in_string ^= *byte == b'"' && !escaped;
-        escaped = *byte == b'\\' && !escaped;
-        !in_string && matches!(byte, b',' | b'[' | b'{')
-    };
-    if text.len() > 2 * most_values && text.bytes().filter(starts_value).nth(most_values).is_some()
-    {
-        return Err(Error::custom(format!("it holds more than the limit of {most_values} values")));
+/// Parses JSON that someone else wrote, unless it holds more than `max_values`.
+pub fn parse<'a, T: Deserialize<'a>>(text: &'a str, max_values: usize) -> serde_json::Result<T> {
+    // A value and its separator take two bytes at least, so a short text needs no count.
+    if text.len() > 2 * max_values && punctuation(text).filter(starts_value).count() > max_values {
+        return Err(Error::custom(format!("it holds more than the limit of {max_values} values")));
     }
     serde_json::from_str(text)
+}
+
+/// How deeply the arrays and objects of a JSON text are nested.
+pub fn depth(text: &str) -> usize {
+    let (mut depth, mut deepest) = (0usize, 0);
+    for byte in punctuation(text) {
+        match byte {
+            b'[' | b'{' => depth += 1,
+            b']' | b'}' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        deepest = deepest.max(depth);
+    }
+    deepest
+}
+
+fn starts_value(byte: &u8) -> bool {
+    matches!(byte, b',' | b'[' | b'{')
+}
+
+/// The bytes of a JSON text that are outside its strings.
+fn punctuation(text: &str) -> impl Iterator<Item = u8> {
+    let (mut in_string, mut escaped) = (false, false);
+    text.bytes().filter(move |&byte| {
+        if byte == b'"' && !escaped {
+            in_string = !in_string;
+        }
+        escaped = byte == b'\\' && !escaped;
+        !in_string
+    })
 }
 
 /// Lays `over` on `base`: objects merge deeply, everything else replaces.

@@ -1,13 +1,15 @@
 //! The JSON Schemas of the published formats.
 
+use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
-use schemars::{JsonSchema, Schema};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::config::Config;
-use crate::event::Record;
+use crate::event::{Delta, Record};
 use crate::plan::Sealed;
+use crate::tidy::tidy;
+pub use crate::tidy::unwrap_description;
 
 /// Describes one layer, so no key is required.
 pub fn config() -> Value {
@@ -18,41 +20,35 @@ pub fn config() -> Value {
     schema
 }
 
+/// Describes a plan file.
 pub fn plan() -> Value {
     generate::<Sealed>()
 }
 
+/// Describes one line of a run's JSON output: a record, or a delta.
 pub fn event() -> Value {
-    generate::<Record>()
+    let mut schema = generate::<Record>();
+    let is_delta = json!({ "type": "string", "const": "delta" });
+    let inline = settings().with(|settings| {
+        settings.inline_subschemas = true;
+        settings.meta_schema = None;
+    });
+    let mut delta = inline.into_generator().into_root_schema_for::<Delta>().to_value();
+    delta["properties"]["type"] = is_delta.clone();
+    if let Some(events) = schema["oneOf"].as_array_mut() {
+        events.push(delta);
+    }
+    // Only records have `seq` and `time`.
+    schema["else"] = json!({ "required": schema["required"].take() });
+    schema["if"] = json!({ "properties": { "type": is_delta } });
+    schema["required"] = json!(["type"]);
+    schema
 }
 
 fn generate<T: JsonSchema>() -> Value {
-    let settings = SchemaSettings::draft07().with_transform(RecursiveTransform(tidy));
-    settings.into_generator().into_root_schema_for::<T>().to_value()
+    settings().into_generator().into_root_schema_for::<T>().to_value()
 }
 
-/// Undoes what doc comments do to a schema, apart from describing it.
-pub(crate) fn tidy(schema: &mut Schema) {
-    unwrap_description(schema);
-    list_choices(schema);
-}
-
-/// An enum whose variants have doc comments becomes a `oneOf` of constants. A plain `enum` gives
-/// better errors, and every provider reads it.
-fn list_choices(schema: &mut Schema) {
-    let Some(Value::Array(variants)) = schema.get("oneOf") else { return };
-    let names: Option<Vec<Value>> =
-        variants.iter().map(|variant| variant.get("const").cloned()).collect();
-    if let Some(names) = names {
-        schema.ensure_object().shift_remove("oneOf");
-        schema.insert("type".to_owned(), "string".into());
-        schema.insert("enum".to_owned(), names.into());
-    }
-}
-
-/// Doc comments are wrapped for source code; a tooltip wraps by itself.
-pub fn unwrap_description(schema: &mut Schema) {
-    if let Some(Value::String(text)) = schema.get_mut("description") {
-        *text = text.replace('\n', " ");
-    }
+fn settings() -> SchemaSettings {
+    SchemaSettings::draft07().with_transform(RecursiveTransform(tidy))
 }

@@ -16,6 +16,7 @@ pub mod permission;
 pub mod plan;
 pub mod secret;
 pub mod template;
+mod tidy;
 pub mod tool;
 
 pub use bounded::Bounded;

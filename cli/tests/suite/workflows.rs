@@ -217,7 +217,7 @@ fn the_events_are_the_journal_and_match_their_schema() {
     let (first, plan) = (&ran.records()[0], project.plan(""));
     assert_eq!(
         (&first["type"], &first["format"], &first["digest"]),
-        (&json!("run_started"), &json!(1), &plan["digest"])
+        (&json!("run_started"), &json!(2), &plan["digest"])
     );
     assert!(project.run_folder().unwrap().ends_with(first["run"].as_str().unwrap()));
     assert_eq!(ran.finished()["usage"]["input_tokens"], 400);

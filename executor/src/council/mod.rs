@@ -115,12 +115,14 @@ impl Sitting<'_, '_> {
             until(&cancel, self.seats_due, "the seat", self.report_of(seat, &cancel)).await;
         let state = self.run.state();
         let session = state.session_for(&self.cause(seat, 1));
+        let progress = session.map(|(_, session)| session.progress).unwrap_or_default();
         SeatResult {
             agent: seat.clone(),
             outcome: reported.unwrap_or_else(Outcome::from),
             session_id: session.map(|(id, _)| id.clone()),
             usage: session.map(|(id, _)| state.usage_under(id)).unwrap_or_default(),
-            progress: session.map(|(_, session)| session.progress).unwrap_or_default(),
+            progress,
+            execution: progress.into(),
         }
     }
 

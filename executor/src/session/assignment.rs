@@ -139,6 +139,7 @@ impl<'a> Assignment<'a> {
                 Vec::new()
             },
             skills,
+            server_instructions: Vec::new(),
         };
         run.emit(Some(&id), Event::SessionStarted(Box::new(started)));
         Ok(id)

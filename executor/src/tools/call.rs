@@ -139,7 +139,14 @@ impl Call<'_, '_> {
         let (resource, asked) = (abridge(&resource), action == Action::Ask);
         let message = format!("Permission denied for `{resource}`: {reason}.");
         let (agent, tool) = (self.session.authority.name.clone(), self.name.to_owned());
-        self.session.emit(Event::PermissionDenied(Denial { agent, tool, resource, reason, asked }));
+        self.session.emit(Event::PermissionDenied(Denial {
+            agent,
+            tool,
+            resource,
+            reason,
+            asked,
+            advice: None,
+        }));
         Stop::Rejected(message)
     }
 

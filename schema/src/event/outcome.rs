@@ -1,170 +1,105 @@
-//! How sessions, nodes, councils and runs end.
+//! An output or a failure.
+#![expect(deprecated, reason = "this is the one place that knows both homes of an output")]
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use strum::Display;
 
-use super::{Denial, Usage};
-use crate::{AgentName, NodeId, RunId, SessionId};
-
-/// `uncertain`: a side effect began and its end is unknown. `skipped` is for nodes only.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Display)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum Status {
-    Completed,
-    Failed,
-    Cancelled,
-    Uncertain,
-    Skipped,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, thiserror::Error)]
-#[error("{message}")]
-pub struct Failure {
-    pub kind: FailureKind,
-    pub message: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Display)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum FailureKind {
-    Auth,
-    Quota,
-    RateLimit,
-    Provider,
-    Network,
-    Timeout,
-    ContextOverflow,
-    Truncated,
-    Refused,
-    EmptyAnswer,
-    InvalidOutput,
-    Unsupported,
-    Repetition,
-    Mcp,
-    Quorum,
-    Dependency,
-    Budget,
-    Journal,
-    Interrupted,
-    Cancelled,
-    Uncertain,
-}
-
-impl FailureKind {
-    pub fn because(self, message: impl Into<String>) -> Failure {
-        Failure { kind: self, message: message.into() }
-    }
-
-    pub fn status(self) -> Status {
-        match self {
-            Self::Interrupted | Self::Cancelled => Status::Cancelled,
-            Self::Uncertain => Status::Uncertain,
-            Self::Dependency => Status::Skipped,
-            _ => Status::Failed,
-        }
-    }
-}
+use super::{Failure, Status};
 
 /// An output or a failure.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 pub struct Outcome {
+    /// How the work ended.
     pub status: Status,
     /// A string, or JSON under an `output` schema. `null` when there is none.
+    #[deprecated = "use `value()`: this is `null` in an outcome that shares its output"]
+    #[schemars(transform = |schema: &mut schemars::Schema| _ = schema.remove("deprecated"))]
     pub output: Value,
     /// Present unless the status is `completed`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<Failure>,
+    /// The output, once [`Outcome::share`] has moved it here.
+    #[serde(skip)]
+    pub shared: Option<Arc<Value>>,
 }
 
 impl Outcome {
+    /// Success, with this output.
     pub fn completed(output: impl Into<Value>) -> Self {
-        Self { status: Status::Completed, output: output.into(), error: None }
+        Self { status: Status::Completed, output: output.into(), error: None, shared: None }
     }
 
+    /// Whether the work succeeded.
     pub fn is_completed(&self) -> bool {
         self.status == Status::Completed
     }
 
+    /// The output: a string, JSON under an `output` schema, or `null` when there is none.
+    pub fn value(&self) -> &Value {
+        self.shared.as_deref().unwrap_or(&self.output)
+    }
+
     /// The output as a person or a model reads it.
     pub fn text(&self) -> Cow<'_, str> {
-        match &self.output {
+        match self.value() {
             Value::String(text) => text.into(),
             Value::Null if !self.is_completed() => "".into(),
             json => json.to_string().into(),
+        }
+    }
+
+    /// The same ending, with another output.
+    pub fn with_output(self, output: impl Into<Value>) -> Self {
+        Self { output: output.into(), shared: None, ..self }
+    }
+
+    /// The same output, for work that ended with `failure`.
+    pub fn with_failure(self, failure: Failure) -> Self {
+        Self { status: failure.kind.status(), error: Some(failure), ..self }
+    }
+
+    /// Makes clones cheap. A session, its node and the run all end with the same output, and a
+    /// large one should be in memory once.
+    pub fn share(&mut self) {
+        if self.shared.is_none() {
+            self.shared = Some(Arc::new(self.output.take()));
+        }
+    }
+
+    /// Puts the output back in the `output` field.
+    pub fn unshare(&mut self) {
+        if let Some(shared) = self.shared.take() {
+            self.output = Arc::unwrap_or_clone(shared);
         }
     }
 }
 
 impl From<Failure> for Outcome {
     fn from(failure: Failure) -> Self {
-        Self { status: failure.kind.status(), output: Value::Null, error: Some(failure) }
+        Self::completed(Value::Null).with_failure(failure)
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct NodeResult {
-    pub id: NodeId,
-    #[serde(flatten)]
-    pub outcome: Outcome,
-    pub usage: Usage,
-    /// The run whose result was adopted.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub reused_from: Option<RunId>,
+impl PartialEq for Outcome {
+    fn eq(&self, other: &Self) -> bool {
+        self.status == other.status && self.error == other.error && self.value() == other.value()
+    }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct CouncilResult {
-    pub deadline_ms: u64,
-    pub seat_phase_ms: u64,
-    pub synthesis_timeout_ms: u64,
-    pub quorum: usize,
-    /// How many seats gave a valid report.
-    pub accepted: usize,
-    pub seats: Vec<SeatResult>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct SeatResult {
-    pub agent: AgentName,
-    /// The output is the seat's report.
-    #[serde(flatten)]
-    pub outcome: Outcome,
-    /// Absent if the seat never began.
-    pub session_id: Option<SessionId>,
-    pub usage: Usage,
-    pub progress: Progress,
-}
-
-/// What a session got done, whatever its outcome.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Progress {
-    /// Model answers received.
-    pub turns: usize,
-    pub tool_calls: usize,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct RunFinished {
-    #[serde(flatten)]
-    pub outcome: Outcome,
-    /// The whole run, earlier processes included.
-    pub usage: Usage,
-    pub agents: BTreeMap<AgentName, Usage>,
-    /// For a workflow, in template order.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub nodes: Option<Vec<NodeResult>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub council: Option<CouncilResult>,
-    pub denials: Vec<Denial>,
-    pub warnings: Vec<String>,
+impl Serialize for Outcome {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Written<'a> {
+            status: Status,
+            output: &'a Value,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            error: &'a Option<Failure>,
+        }
+        Written { status: self.status, output: self.value(), error: &self.error }
+            .serialize(serializer)
+    }
 }

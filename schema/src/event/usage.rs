@@ -12,13 +12,16 @@ pub struct Usage {
     pub input_tokens: Option<u64>,
     /// Reasoning tokens included.
     pub output_tokens: Option<u64>,
+    /// The part of the input that was read from a cache.
     pub cache_read_tokens: Option<u64>,
+    /// The part of the input that was written to one.
     pub cache_write_tokens: Option<u64>,
     /// US dollars.
     pub cost: Option<f64>,
 }
 
 impl Usage {
+    /// The usage of a request whose provider reported none.
     pub const UNKNOWN: Self = Self {
         input_tokens: None,
         output_tokens: None,
@@ -55,7 +58,9 @@ impl AddAssign for Usage {
 /// What counts against the budget: the reported usage, or an estimate where there is none.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Charge {
+    /// Input and output tokens.
     pub tokens: u64,
+    /// US dollars.
     pub cost: f64,
 }
 
@@ -69,6 +74,8 @@ impl AddAssign for Charge {
 /// What one request used.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Spent {
+    /// What the provider reported.
     pub usage: Usage,
+    /// What counts against the budget.
     pub charge: Charge,
 }

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::{Definition, Tool};
 use crate::event::Delivery;
-use crate::json_schema::tidy;
+use crate::tidy::tidy;
 
 /// Reads a text file with line numbers, shows an image or a PDF, or lists a folder.
 #[derive(Debug, Deserialize, JsonSchema)]

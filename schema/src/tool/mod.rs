@@ -32,24 +32,39 @@ impl Definition {
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Tool {
+    /// Shows a file or lists a folder.
     Read,
+    /// Finds files by name.
     Glob,
+    /// Finds lines by content.
     Grep,
+    /// Creates or replaces a file.
     Write,
+    /// Replaces text in a file.
     Edit,
+    /// Runs a command line.
     Shell,
+    /// Fetches a page.
     Webfetch,
+    /// Lists and loads skills.
     Skill,
+    /// Delegates to one child.
     Task,
+    /// Runs a workflow.
     Workflow,
+    /// Convenes a council.
     CouncilRun,
+    /// Checks on a background job.
     Job,
+    /// Stops a background job.
     JobCancel,
 }
 
 impl Tool {
+    /// Every tool, in the order in which they are offered.
     pub const ALL: &[Tool] = Self::VARIANTS;
 
+    /// The name that a model calls the tool by.
     pub fn name(self) -> &'static str {
         self.into()
     }
@@ -62,14 +77,17 @@ impl Tool {
         }
     }
 
+    /// Whether it is one of the file tools that write.
     pub fn changes_files(self) -> bool {
         matches!(self, Self::Write | Self::Edit)
     }
 
+    /// Whether it delegates.
     pub fn starts_children(self) -> bool {
         matches!(self, Self::Task | Self::Workflow | Self::CouncilRun)
     }
 
+    /// Whether it acts on background jobs.
     pub fn manages_jobs(self) -> bool {
         matches!(self, Self::Job | Self::JobCancel)
     }

@@ -6,10 +6,8 @@
 use std::cell::{Cell, RefCell};
 
 use tokio::sync::Notify;
-use zuno_schema::event::{Charge, Failure, FailureKind, Spent, Usage};
-use zuno_schema::plan::{Budget, Model};
-
-use crate::provider::Tokens;
+use zuno_schema::event::{Charge, Failure, FailureKind, Spent};
+use zuno_schema::plan::Budget;
 
 pub(crate) struct Purse {
     limit: Budget,
@@ -78,43 +76,4 @@ impl Drop for Reservation<'_> {
         }
         self.purse.settled.notify_waiters();
     }
-}
-
-fn cost(model: &Model, tokens: Tokens) -> Option<f64> {
-    let Some(price) = &model.price else { return tokens.reported_cost };
-    let rates = price.rates_for(tokens.input);
-    let fresh = tokens.input.saturating_sub(tokens.cache_read).saturating_sub(tokens.cache_write);
-    let millionths = fresh as f64 * rates.input
-        + tokens.cache_read as f64 * rates.cache_read
-        + tokens.cache_write as f64 * rates.cache_write
-        + tokens.output as f64 * rates.output;
-    Some(millionths / 1e6)
-}
-
-fn charge(model: &Model, tokens: Tokens) -> Charge {
-    Charge {
-        tokens: tokens.input.saturating_add(tokens.output),
-        cost: cost(model, tokens).unwrap_or(0.0),
-    }
-}
-
-/// No tokenizer makes more tokens than there are bytes, and no model reads past its context.
-pub(crate) fn worst_case(model: &Model, body_bytes: usize, output_cap: u64) -> Charge {
-    let input = (body_bytes as u64).min(model.context.map_or(u64::MAX, |context| context.get()));
-    let plain = Tokens { input, output: output_cap, ..Tokens::default() };
-    let (plain, cached) =
-        (charge(model, plain), charge(model, Tokens { cache_write: input, ..plain }));
-    if cached.cost > plain.cost { cached } else { plain }
-}
-
-/// Usage that the provider did not report stays unknown, and `estimate` is charged in its place.
-pub(crate) fn spent(model: &Model, reported: Option<Tokens>, estimate: Tokens) -> Spent {
-    let usage = reported.map_or(Usage::UNKNOWN, |tokens| Usage {
-        input_tokens: Some(tokens.input),
-        output_tokens: Some(tokens.output),
-        cache_read_tokens: Some(tokens.cache_read),
-        cache_write_tokens: Some(tokens.cache_write),
-        cost: cost(model, tokens),
-    });
-    Spent { usage, charge: charge(model, reported.unwrap_or(estimate)) }
 }

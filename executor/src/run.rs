@@ -15,13 +15,14 @@ use zuno_schema::{ProviderId, SessionId};
 
 use crate::budget::Purse;
 use crate::cancel::Cancel;
-use crate::environment::{Environment, Redactor};
 use crate::journal::Journal;
 use crate::mcp::Servers;
-use crate::provider::{Backend, Limiter};
+use crate::provider::Backend;
 use crate::reuse::Reusable;
 use crate::sandbox::Sandbox;
 use crate::state::RunState;
+use zuno_providers::{Limiter, mask::Mask};
+use zuno_schema::Environment;
 
 /// Whoever started the run.
 pub trait Host {
@@ -38,7 +39,7 @@ pub(crate) struct Setup {
     pub workspace: PathBuf,
     pub settings: Settings,
     pub environment: Environment,
-    pub redactor: Redactor,
+    pub redactor: Mask,
     pub host: Rc<dyn Host>,
     /// Absent in a dry run.
     pub backend: Option<Box<dyn Backend>>,
@@ -181,7 +182,7 @@ impl Run {
 /// The record without credentials, and its line.
 fn redact(setup: &Setup, record: Record) -> (Record, String) {
     let line = serde_json::to_string(&record).expect("a record has only string keys") + "\n";
-    if !setup.redactor.occurs_in_json(&line) {
+    if !setup.redactor.occurs_in_json_text(&line) {
         return (record, line);
     }
     let mut value = json!(record);

@@ -46,7 +46,8 @@ fn the_executor_cannot_read_config_and_the_compiler_cannot_use_the_network() {
         ("zuno-schema", &["zuno-schema"][..]),
         ("zuno-diagnostics", &["zuno-diagnostics"]),
         ("zuno-compiler", &["zuno-compiler", "zuno-diagnostics", "zuno-schema"]),
-        ("zuno-executor", &["zuno-executor", "zuno-schema"]),
+        ("zuno-providers", &["zuno-providers", "zuno-schema"]),
+        ("zuno-executor", &["zuno-executor", "zuno-providers", "zuno-schema"]),
     ] {
         let reached = reach(&metadata, root);
         assert_eq!(
@@ -55,7 +56,11 @@ fn the_executor_cannot_read_config_and_the_compiler_cannot_use_the_network() {
             "{root}"
         );
         for network in ["reqwest", "hyper", "tokio"] {
-            assert_eq!(reached.contains(network), root == "zuno-executor", "{root} and {network}");
+            assert_eq!(
+                reached.contains(network),
+                ["zuno-executor", "zuno-providers"].contains(&root),
+                "{root} and {network}"
+            );
         }
     }
 }

@@ -12,9 +12,10 @@ use zuno_schema::event::{FailureKind, Record, RunFinished, Status, Target};
 use zuno_schema::plan::{Plan, Route, Sealed};
 
 use crate::launch::start_with;
-use crate::provider::{Backend, Fault, Reply};
+use crate::provider::Backend;
 use crate::state::RunState;
 use crate::{Environment, Flags, Host, Machine, Start, Store};
+use zuno_providers::{Fault, Reply};
 
 const PLAN: &str = include_str!("../../../testdata/formats/1/runs/fixture/plan.json");
 const VALID: &str =
@@ -32,15 +33,19 @@ struct Script {
 }
 
 impl Backend for Rc<Script> {
-    fn send<'a>(&'a self, _: &'a Route, body: Vec<u8>) -> LocalBoxFuture<'a, Result<Reply, Fault>> {
-        let body = String::from_utf8(body).unwrap();
+    fn send<'a>(
+        &'a self,
+        _: &'a Route,
+        body: bytes::Bytes,
+    ) -> LocalBoxFuture<'a, Result<Reply, Fault>> {
+        let body = String::from_utf8(body.to_vec()).unwrap();
         let mut turns = self.turns.borrow_mut();
         let (_, own) = turns.iter_mut().find(|(speaker, _)| body.contains(speaker)).unwrap();
         let (seconds, text) = own.pop_front().expect("a request that the script does not allow");
         self.heard.borrow_mut().push(body);
-        let reply = text.map(|text| Reply { text: text.to_owned(), ..Reply::default() });
+        let reply = text.map(Reply::text);
         sleep(Duration::from_secs(seconds))
-            .map(|()| reply.ok_or_else(|| Fault::lasting(FailureKind::Provider, "down")))
+            .map(|()| reply.ok_or_else(|| Fault::permanent(FailureKind::Provider, "down")))
             .boxed_local()
     }
 }

@@ -22,13 +22,13 @@ use self::preflight::Goal;
 pub use self::resume::{Resume, resume};
 use crate::authority::Authority;
 use crate::cancel::Cancel;
-use crate::environment::Environment;
 use crate::reuse::{self, Reusable};
 use crate::run::{Host, Run, Setup};
 use crate::session::{Assignment, Parent, Worker};
 use crate::state::RunState;
 use crate::store::{Store, new_run_id};
 use crate::{Refusal, council, workflow};
+use zuno_schema::Environment;
 
 /// Where a run happens.
 #[derive(Clone)]

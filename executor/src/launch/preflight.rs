@@ -1,26 +1,25 @@
 //! Refuses the impossible before any request, and sets up what the run can reach.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
-use std::path::{Path, PathBuf};
+use std::collections::{BTreeSet, HashSet};
+use std::path::PathBuf;
 
 use zuno_schema::event::{Input, Settings, Target};
 use zuno_schema::permission::Action;
 use zuno_schema::plan::{Plan, Route, Routing, Sealed};
-use zuno_schema::template::Template;
 use zuno_schema::tool::Tool;
 use zuno_schema::{AgentName, ModelId, ServerName, SkillName, estimate_tokens};
 
 use super::Machine;
 use super::reach::Reach;
 use crate::authority::Authority;
-use crate::environment::{Environment, Redactor};
 use crate::gate::{Gate, Objection};
 use crate::mcp::{Launcher, Servers};
-use crate::provider::{Endpoint, Http};
 use crate::run::Setup;
 use crate::sandbox::Sandbox;
 use crate::tools::{accesses_of_council, accesses_of_workflow};
 use crate::{Refusal, reuse};
+use zuno_providers::credentials::References;
+use zuno_providers::{ConnectError, Http, mask::Mask};
 
 /// What a run is for.
 pub(super) struct Goal<'a> {
@@ -47,7 +46,7 @@ pub(super) async fn prepare(
             &workspace,
             &environment,
         ),
-        redactor: Redactor::new(&plan, &environment, &workspace),
+        redactor: Mask::default().with_plan(&plan, References::new(&environment, &workspace)),
         host: machine.host.clone(),
         backend: None,
         servers: Servers::default(),
@@ -73,8 +72,15 @@ pub(super) async fn prepare(
         return Ok(setup);
     }
 
-    let endpoints = endpoints(&setup, &models, &servers)?;
-    setup.backend = Some(Box::new(Http::new(endpoints).map_err(Refusal::Http)?));
+    let references = References::new(&setup.environment, &setup.workspace);
+    require_references(&setup.plan, references, &models, &servers)?;
+    let http = Http::connect(&setup.plan, &models, references).map_err(|error| match error {
+        ConnectError::Endpoint(model, problem) => {
+            Refusal::Connection { model, problem: problem.to_string() }
+        }
+        other => Refusal::Http(other.to_string()),
+    })?;
+    setup.backend = Some(Box::new(http));
     let launcher = Launcher {
         plan: &setup.plan,
         environment: &setup.environment,
@@ -184,69 +190,28 @@ fn check_skills(plan: &Plan, goal: &Goal<'_>, route: &Route) -> Result<(), Refus
     Ok(())
 }
 
-/// Fills in every address, header and credential, and names all that is missing at once.
-fn endpoints(
-    setup: &Setup,
+/// Names every variable and file that is missing at once.
+fn require_references(
+    plan: &Plan,
+    references: References<'_>,
     models: &BTreeSet<ModelId>,
     servers: &BTreeSet<ServerName>,
-) -> Result<HashMap<ModelId, Endpoint>, Refusal> {
-    let mut filler = Filler {
-        environment: &setup.environment,
-        workspace: &setup.workspace,
-        missing: BTreeSet::new(),
-    };
-    let mut endpoints = Vec::new();
-    for (id, model) in models.iter().map(|id| (id, &setup.plan.models[id])) {
-        let provider = &setup.plan.providers[&model.provider];
-        let owner = format!("provider `{}`", model.provider);
-        let credential = filler.first_of(&provider.credentials, &owner);
-        let base_url = filler.fill(&model.base_url, &owner);
-        let headers = model
-            .headers
-            .iter()
-            .map(|(name, value)| (name.as_str(), filler.fill(value, &owner)))
-            .collect();
-        endpoints.push((
-            id,
-            Endpoint::new(model, &provider.timeouts, &base_url, credential.as_deref(), headers),
-        ));
+) -> Result<(), Refusal> {
+    let mut missing = BTreeSet::new();
+    for model in models.iter().map(|id| &plan.models[id]) {
+        let credential = references.fill_first(&plan.providers[&model.provider].credentials);
+        let others = model.headers.values().chain([&model.base_url]);
+        let lacks = others.filter_map(|template| references.fill(template).err());
+        for lack in lacks.chain(credential.err()) {
+            missing.insert(format!("{lack} for provider `{}`", model.provider));
+        }
     }
     for name in servers {
-        for template in setup.plan.mcp[name].connection.templates() {
-            filler.fill(template, &format!("MCP server `{name}`"));
-        }
-    }
-    if !filler.missing.is_empty() {
-        return Err(Refusal::Missing(filler.missing.into_iter().collect()));
-    }
-    let checked = |(id, endpoint): (&ModelId, Result<_, _>)| match endpoint {
-        Ok(endpoint) => Ok((id.clone(), endpoint)),
-        Err(problem) => Err(Refusal::Connection { model: id.clone(), problem }),
-    };
-    endpoints.into_iter().map(checked).collect()
-}
-
-struct Filler<'a> {
-    environment: &'a Environment,
-    workspace: &'a Path,
-    missing: BTreeSet<String>,
-}
-
-impl Filler<'_> {
-    fn fill(&mut self, template: &Template, owner: &str) -> String {
-        self.first_of(std::slice::from_ref(template), owner).unwrap_or_default()
-    }
-
-    fn first_of(&mut self, alternatives: &[Template], owner: &str) -> Option<String> {
-        let mut lacking = Vec::new();
-        for template in alternatives {
-            match crate::environment::fill(self.environment, template, self.workspace) {
-                Ok(value) => return Some(value),
-                Err(missing) => lacking.push(missing.join(" and ")),
+        for template in plan.mcp[name].connection.templates() {
+            if let Err(lack) = references.fill(template) {
+                missing.insert(format!("{lack} for MCP server `{name}`"));
             }
         }
-        self.missing
-            .extend((!lacking.is_empty()).then(|| format!("{} for {owner}", lacking.join(" or "))));
-        None
     }
+    if missing.is_empty() { Ok(()) } else { Err(Refusal::Missing(missing.into_iter().collect())) }
 }

@@ -20,9 +20,9 @@ use zuno_schema::plan::{McpConnection, McpServer, Plan};
 use zuno_schema::template::Template;
 
 use super::{McpTool, Server, quoting};
-use crate::environment::Environment;
 use crate::process::Group;
 use crate::provider::{client_builder, describe};
+use zuno_schema::Environment;
 
 /// What starting a server needs.
 #[derive(Clone, Copy)]
@@ -34,8 +34,9 @@ pub(crate) struct Launcher<'a> {
 
 impl Launcher<'_> {
     fn fill(&self, template: &Template) -> Result<String, String> {
-        crate::environment::fill(self.environment, template, self.workspace)
-            .map_err(|missing| format!("needs {}", missing.join(" and ")))
+        zuno_providers::credentials::References::new(self.environment, self.workspace)
+            .fill(template)
+            .map_err(|missing| format!("needs {missing}"))
     }
 
     pub(super) async fn start(
@@ -80,7 +81,7 @@ impl Launcher<'_> {
                 let mut command = group.command(
                     program,
                     &folder,
-                    crate::environment::for_children(self.environment, self.plan),
+                    zuno_providers::credentials::inheritable(self.environment, self.plan),
                 );
                 for (name, value) in environment {
                     command.env(name, self.fill(value)?);

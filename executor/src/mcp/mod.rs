@@ -23,7 +23,7 @@ use zuno_schema::{Digest, ServerName};
 pub(crate) use self::launch::Launcher;
 use crate::files;
 use crate::process::Group;
-use crate::provider::ToolSpec;
+use zuno_providers::ToolSpec;
 
 /// The longest tool name that every provider accepts.
 const LONGEST_NAME: usize = 64;
@@ -52,7 +52,7 @@ impl McpTool {
             let choices = parameters.shift_remove(keyword);
             description.extend(choices.map(|it| format!("\nThe arguments match {keyword} {it}")));
         }
-        let spec = ToolSpec { name: id, description, parameters: parameters.into() };
+        let spec = ToolSpec::new(id, zuno_schema::tool::Definition::new(description, parameters));
         Self {
             server: server.clone(),
             name: tool.name.into_owned(),

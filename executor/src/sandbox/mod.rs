@@ -16,8 +16,8 @@ use zuno_schema::plan;
 #[cfg(target_os = "linux")]
 use self::linux::{probe, restrict_this_thread};
 pub use self::proof::{Trial, prove};
-use crate::environment::Environment;
 use crate::gate::resolve;
+use zuno_schema::Environment;
 
 #[cfg(not(target_os = "linux"))]
 fn probe() -> Result<(), String> {

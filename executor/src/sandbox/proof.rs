@@ -8,8 +8,8 @@ use zuno_schema::config::{Network, OnUnavailable, SandboxMode};
 use zuno_schema::plan;
 
 use super::Sandbox;
-use crate::environment::Environment;
 use crate::process;
+use zuno_schema::Environment;
 
 #[derive(serde::Serialize)]
 pub struct Trial {

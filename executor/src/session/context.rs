@@ -10,18 +10,16 @@ use zuno_schema::event::{Event, Failure, FailureKind, Input, Media};
 use zuno_schema::plan::{Compaction, PromptPart, Routing};
 
 use super::Session;
-use crate::provider::{Conversation, ToolSpec};
 use crate::state::Message;
+use zuno_providers::{Conversation, ToolSpec};
 
 /// What an image costs, roughly. A PDF costs about that for each page.
 const MEDIA_TOKENS: u64 = 1500;
 /// The context assumed of a model that declares none and reports an overflow.
 const UNDECLARED_CONTEXT: u64 = 16_000;
 
-pub(super) fn estimate(conversation: Conversation<'_>) -> u64 {
-    estimate_tokens(conversation.system.len())
-        + tools_size(conversation.tools)
-        + size(conversation.messages)
+pub(super) fn estimate(system: &str, tools: &[ToolSpec], messages: &[Message]) -> u64 {
+    estimate_tokens(system.len()) + tools_size(tools) + size(messages)
 }
 
 fn tools_size(tools: &[ToolSpec]) -> u64 {
@@ -217,15 +215,12 @@ impl Session<'_> {
             let (piece, rest) = transcript.split_at(transcript.floor_char_boundary(piece_bytes));
             transcript = rest;
             let messages = [Message::User(Input::new("transcript", piece))];
-            let conversation = Conversation {
-                system: &policy.prompt,
-                messages: &messages,
-                tools: &[],
-                output: None,
-                cache_key: "zuno-compaction",
-            };
-            let (reply, spent) =
-                self.send(self.request(&route, conversation)).await.map_err(|it| it.failure)?;
+            let wire = super::request::fitted(&messages, self.run.model(&route));
+            let mut conversation =
+                Conversation::new(&policy.prompt, &wire, &self.run.plan.wording.sentences);
+            conversation.cache_key = "zuno-compaction";
+            let request = self.request(&route, conversation, &messages);
+            let (reply, spent) = self.send(request).await.map_err(|it| it.failure)?;
             self.emit(Event::Summarized { model: route.model.clone(), spent });
             summaries.push(reply.text);
         }

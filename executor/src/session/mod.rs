@@ -28,10 +28,10 @@ pub use self::prompt::system_prompt;
 use crate::authority::Authority;
 use crate::cancel::Cancel;
 use crate::gate::Gate;
-use crate::provider::ToolSpec;
 use crate::run::{Run, Slot};
 use crate::state::{Message, SessionState};
 use crate::tools;
+use zuno_providers::ToolSpec;
 
 pub(crate) const PRIMARY: &str = "main";
 

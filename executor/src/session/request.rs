@@ -5,15 +5,15 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 use tokio::time::sleep;
-use zuno_schema::estimate_tokens;
 use zuno_schema::event::*;
 use zuno_schema::plan::{Model, PromptPart, Route};
 
 use super::Session;
 use super::context::estimate;
-use crate::budget;
-use crate::provider::{self, Conversation, Fault, Recovery, Reply, Tokens, Tries};
+use crate::provider;
 use crate::state::Message;
+use std::time::Instant;
+use zuno_providers::{Attempts, Conversation, Fault, Recovery, Reply, cost, request};
 
 const LONGEST_QUOTE: usize = 1000;
 
@@ -70,35 +70,41 @@ impl Session<'_> {
 
     fn next_request(&self) -> Request {
         let state = self.state();
-        let conversation = Conversation {
-            system: &PromptPart::join(&self.system),
-            messages: &fitted(&state.history, self.model()),
-            tools: if state.closing.is_some() { &[] } else { &self.tools },
-            output: self.output,
-            cache_key: &format!("zuno-{}-{}", self.run.state().started.run, self.id),
-        };
-        self.request(state.route(), conversation)
+        let system = PromptPart::join(&self.system);
+        let messages = fitted(&state.history, self.model());
+        let cache_key = format!("zuno-{}-{}", self.run.state().started.run, self.id);
+        let mut conversation =
+            Conversation::new(&system, &messages, &self.run.plan.wording.sentences);
+        conversation.tools = if state.closing.is_some() { &[] } else { &self.tools };
+        conversation.output = self.output;
+        conversation.cache_key = &cache_key;
+        self.request(state.route(), conversation, &state.history)
     }
 
-    pub(super) fn request(&self, route: &Route, conversation: Conversation<'_>) -> Request {
+    pub(super) fn request(
+        &self,
+        route: &Route,
+        conversation: Conversation<'_>,
+        history: &[Message],
+    ) -> Request {
         let model = self.run.model(route);
         Request {
             route: route.clone(),
-            body: provider::body(model, route, conversation),
+            body: request::body(model, route, conversation),
             tools: conversation
                 .tools
                 .iter()
                 .filter(|_| model.tool_call)
                 .map(|tool| tool.name.clone())
                 .collect(),
-            prompt_tokens: estimate(conversation),
+            prompt_tokens: estimate(conversation.system, conversation.tools, history),
         }
     }
 
     pub(super) async fn send(&self, request: Request) -> Result<(Reply, Spent), Unanswered> {
         let Request { route, body, tools, prompt_tokens } = request;
         let (run, model) = (self.run, self.run.model(&route));
-        let bytes = serde_json::to_vec(&body).expect("a JSON value has only string keys");
+        let bytes = bytes::Bytes::from(body.to_string());
         let announce = |attempt, unsent| {
             self.emit(Event::RequestStarted(Box::new(RequestStarted {
                 model: route.model.clone(),
@@ -111,51 +117,44 @@ impl Session<'_> {
         };
         let Some(backend) = &run.backend else {
             let (url, parameters) =
-                (provider::url(&model.base_url.0, model), route.parameters.clone());
+                (request::url(&model.base_url.0, model), route.parameters.clone());
             announce(1, Some(Unsent { url, parameters, tools, prompt_tokens, body }));
-            return Ok((Reply { text: self.placeholder(), ..Reply::default() }, Spent::default()));
+            return Ok((Reply::text(self.placeholder()), Spent::default()));
         };
         drop(body);
 
         let limiter = run.limiter(model);
-        let worst = budget::worst_case(model, bytes.len(), provider::output_cap(&route));
-        let mut tries = Tries::new(&run.plan.providers[&model.provider].retry);
+        let worst = cost::worst_case(model, &route, bytes.len());
+        let mut tries = Attempts::new(&run.plan.providers[&model.provider].retry, Instant::now());
         loop {
             let queued = async { (limiter.admit().await, run.purse.reserve(worst).await) };
             let (in_flight, reservation) = self.clock.pause_for(self.cancel.guard(queued)).await?;
             let reservation = reservation.map_err(|spent| run.halt(spent))?;
             run.proceed()?;
-            announce(tries.made() + 1, None);
+            announce(tries.count() + 1, None);
             run.proceed()?;
 
             let fault = match self.cancel.guard(backend.send(&route, bytes.clone())).await? {
                 Ok(reply) => {
-                    let output = estimate_tokens(
-                        reply.text.len()
-                            + reply.calls.iter().map(|it| it.arguments.len()).sum::<usize>(),
-                    );
-                    let spent = budget::spent(
-                        model,
-                        reply.tokens,
-                        Tokens { input: prompt_tokens, output, ..Tokens::default() },
-                    );
+                    let spent = cost::of_reply(model, &reply, prompt_tokens);
                     reservation.settle(&spent);
                     in_flight.succeeded();
                     return Ok((reply, spent));
                 }
                 Err(fault) => fault,
             };
-            let spent =
-                fault.tokens.as_deref().map(|tokens| budget::spent(model, Some(*tokens), *tokens));
+            let spent = fault.tokens.as_deref().map(|tokens| cost::of_tokens(model, *tokens));
             reservation.settle(&spent.unwrap_or_default());
             let wait = match fault.recovery {
-                Recovery::Wait => tries.after_throttle(&fault, in_flight.throttled()),
-                Recovery::Retry | Recovery::Never => {
+                Recovery::Wait => {
+                    tries.after_throttle(&fault, in_flight.throttled(), Instant::now())
+                }
+                _ => {
                     drop(in_flight);
-                    tries.after_failure(&fault)
+                    tries.after_failure(&fault, Instant::now())
                 }
             };
-            let failure = self.explain(&route, &fault, wait.is_none().then(|| tries.made()));
+            let failure = self.explain(&route, &fault, wait.is_none().then(|| tries.count()));
             let retry_in_ms = wait.map(|wait| wait.as_millis() as u64);
             self.emit(Event::RequestFailed {
                 model: route.model.clone(),
@@ -201,17 +200,25 @@ impl Session<'_> {
 }
 
 /// A fallback may not take the files that the model before it read.
-fn fitted<'h>(history: &'h [Message], model: &Model) -> Cow<'h, [Message]> {
-    let mut fitted = Cow::Borrowed(history);
-    for (position, message) in history.iter().enumerate() {
-        let Message::Results(results) = message else { continue };
-        for (index, (_, result)) in results.iter().enumerate() {
-            if let Some(reason) = result.media.iter().find_map(|it| provider::unfit(model, it))
-                && let Message::Results(copies) = &mut fitted.to_mut()[position]
-            {
-                copies[index].1 = ToolResult::error(format!("This cannot be shown: {reason}."));
+pub(super) fn fitted<'h>(
+    history: &'h [Message],
+    model: &Model,
+) -> Vec<zuno_providers::Message<'h>> {
+    let fit = |(call, result): &'h (ToolCall, ToolResult)| {
+        let result = match result.media.iter().find_map(|it| provider::unfit(model, it)) {
+            Some(reason) => {
+                Cow::Owned(ToolResult::error(format!("This cannot be shown: {reason}.")))
             }
+            None => Cow::Borrowed(result),
+        };
+        (Cow::Borrowed(call), result)
+    };
+    let wire = |message: &'h Message| match message {
+        Message::User(input) => zuno_providers::Message::User(input),
+        Message::Assistant(turn) => zuno_providers::Message::Assistant(Cow::Borrowed(turn)),
+        Message::Results(results) => {
+            zuno_providers::Message::Results(results.iter().map(fit).collect())
         }
-    }
-    fitted
+    };
+    history.iter().map(wire).collect()
 }

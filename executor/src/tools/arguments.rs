@@ -12,7 +12,7 @@ use zuno_schema::json::{self, MAX_VALUES, Object};
 use zuno_schema::json_schema::unwrap_description;
 use zuno_schema::tool::Tool;
 
-use crate::provider::ToolSpec;
+use zuno_providers::ToolSpec;
 
 pub(super) trait Arguments: DeserializeOwned + JsonSchema {}
 
@@ -27,7 +27,10 @@ pub(super) fn spec<T: Arguments>(tool: Tool) -> ToolSpec {
         let description = parameters.remove("description");
         let description =
             description.as_ref().and_then(Value::as_str).unwrap_or_default().to_owned();
-        ToolSpec { name: tool.to_string(), description, parameters: parameters.to_value() }
+        ToolSpec::new(
+            tool.name(),
+            zuno_schema::tool::Definition::new(description, json::object(parameters.to_value())),
+        )
     };
     SPECS.with_borrow_mut(|specs| specs.entry(tool).or_insert_with(generate).clone())
 }

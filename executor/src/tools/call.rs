@@ -8,10 +8,10 @@ use zuno_schema::tool::{EXTERNAL_DIRECTORY, Tool};
 
 use super::arguments::{self, Arguments};
 use super::output::{Cap, abridge};
-use crate::environment::WITHHELD;
 use crate::files;
 use crate::gate::{Access, Objection};
 use crate::session::Session;
+use zuno_providers::mask::WITHHELD;
 
 #[derive(Clone, Copy)]
 pub(super) struct Call<'c, 'a> {

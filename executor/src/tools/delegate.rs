@@ -16,9 +16,9 @@ use super::arguments::spec;
 use super::call::{Call, Effect, Stop};
 use crate::authority::Authority;
 use crate::gate::{Access, Gate};
-use crate::provider::ToolSpec;
 use crate::run::Setup;
 use crate::session::Parent;
+use zuno_providers::ToolSpec;
 
 /// Runs a configured workflow, whose agents and order are fixed, and returns each node's output.
 #[derive(Deserialize, JsonSchema)]

@@ -24,10 +24,11 @@ use self::call::{Call, Effect, Stop};
 pub(crate) use self::delegate::{accesses_of_council, accesses_of_workflow, report};
 use crate::authority::Authority;
 use crate::gate::Access;
-use crate::provider::{ToolSpec, unfit};
+use crate::provider::unfit;
 use crate::run::Setup;
 use crate::session::Session;
 use crate::state::PendingCall;
+use zuno_providers::ToolSpec;
 
 pub(crate) fn offered(setup: &Setup, authority: &Authority<'_>) -> Vec<ToolSpec> {
     let native = authority.tools.iter().map(|&tool| match tool {

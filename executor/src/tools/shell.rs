@@ -159,7 +159,7 @@ async fn execute(
     let mut command = group.command(
         &run.plan.sandbox.shell,
         folder,
-        crate::environment::for_children(&run.environment, &run.plan),
+        zuno_providers::credentials::inheritable(&run.environment, &run.plan),
     );
     command.args(["-c", line]).stdout(writer.try_clone()?).stderr(writer);
     let mut child = confinement.spawn(command, run.sandbox.scratch()?)?;

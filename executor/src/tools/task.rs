@@ -15,9 +15,9 @@ use super::call::{Call, Effect, Stop};
 use super::delegate::{Timing, launch};
 use crate::authority::Authority;
 use crate::gate::{Access, Gate};
-use crate::provider::ToolSpec;
 use crate::run::Setup;
 use crate::session::{Assignment, Worker, no_inherited_route};
+use zuno_providers::ToolSpec;
 
 /// Delegates one bounded task to a child agent, which sees nothing of this conversation.
 #[derive(Deserialize, JsonSchema)]

@@ -1,16 +1,19 @@
 //! Google Gemini `streamGenerateContent`.
 
 use serde_json::{Value, json};
-use zuno_schema::event::{Media, ToolCall, Turn};
+use zuno_schema::event::{DeltaKind, Media, ToolCall, Turn};
 
-use super::{Conversation, Decoder, Fault, Reply, Step, Stop, Tokens};
-use super::{arguments_of, count, items, list_or_null, push_turn, record, text};
-use crate::state::Message;
+use super::decoder::{Decoder, Deltas, Step, Stop};
+use super::history::{arguments_of, push_turn};
+use crate::conversation::{Conversation, Message};
+use crate::fault::Fault;
+use crate::json::{count, items, list_or_null, record, text};
+use crate::reply::{Reply, Tokens};
 
 /// Stands in for the signature of a call that another model made.
 const FOREIGN_SIGNATURE: &str = "skip_thought_signature_validator";
 
-pub(super) fn request(conversation: Conversation<'_>) -> Value {
+pub(crate) fn request(conversation: Conversation<'_>) -> Value {
     let mut contents = Vec::new();
     for message in conversation.messages {
         let (role, parts) = match message {
@@ -64,28 +67,37 @@ fn assistant(turn: &Turn) -> Vec<Value> {
     if let Value::Array(raw) = &turn.raw {
         return raw.clone();
     }
-    let calls = turn.calls.iter().map(|call| {
-        json!({ "functionCall": about(call, "args", arguments_of(call)), "thoughtSignature": FOREIGN_SIGNATURE })
-    });
-    (!turn.text.is_empty()).then(|| json!({ "text": turn.text })).into_iter().chain(calls).collect()
+    let mut parts = Vec::new();
+    if !turn.text.is_empty() {
+        parts.push(json!({ "text": turn.text }));
+    }
+    for call in &turn.calls {
+        let call = about(call, "args", arguments_of(call));
+        parts.push(json!({ "functionCall": call, "thoughtSignature": FOREIGN_SIGNATURE }));
+    }
+    parts
 }
 
 #[derive(Default)]
-pub(super) struct Stream {
+pub(crate) struct Stream {
     parts: Vec<Value>,
     stop: Option<Stop>,
     tokens: Option<Tokens>,
 }
 
 impl Decoder for Stream {
-    fn event(&mut self, chunk: Value) -> Result<Step, Fault> {
+    fn event(&mut self, chunk: Value, deltas: &mut Deltas) -> Result<Step, Fault> {
         if !chunk["error"].is_null() {
             return Err(Fault::from_body(None, &chunk));
         }
         self.tokens = tokens(&chunk["usageMetadata"]).or(self.tokens);
         let candidate = &chunk["candidates"][0];
-        let grown: usize =
-            items(&candidate["content"]["parts"]).iter().map(|it| self.add_part(it)).sum();
+        let mut grown = 0;
+        for part in items(&candidate["content"]["parts"]) {
+            let kind = if part["thought"] == true { DeltaKind::Reasoning } else { DeltaKind::Text };
+            deltas.push(kind, text(&part["text"]));
+            grown += self.add_part(part);
+        }
         if let Some(reason) = chunk["promptFeedback"]["blockReason"].as_str() {
             self.stop = Some(Stop::Refused(format!("the prompt was blocked ({reason})")));
         }
@@ -99,7 +111,7 @@ impl Decoder for Stream {
                 _ => Stop::Other(reason.to_owned()),
             });
         }
-        Ok(if grown > 0 { Step::Grew(grown) } else { Step::Idle })
+        Ok(Step::adding(grown))
     }
 
     fn finish(self: Box<Self>) -> (Reply, Option<Stop>) {
@@ -134,7 +146,8 @@ impl Stream {
             .filter(|last| is_plain(last) && last["thought"] == part["thought"]);
         match last.map(|last| &mut last["text"]) {
             Some(Value::String(earlier)) => earlier.push_str(more),
-            _ => self.parts.extend((!more.is_empty()).then(|| part.clone())),
+            _ if more.is_empty() => {}
+            _ => self.parts.push(part.clone()),
         }
         more.len()
     }

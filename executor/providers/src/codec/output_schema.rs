@@ -6,7 +6,7 @@ use schemars::transform::{RecursiveTransform, Transform};
 use serde_json::{Value, json};
 use zuno_schema::json::Object;
 
-use super::items;
+use crate::json::items;
 
 const BOUNDS: [&str; 12] = [
     "minimum",
@@ -43,7 +43,8 @@ pub(super) fn for_openai(schema: &Object) -> Option<Value> {
         let keys = part.get("properties").and_then(Value::as_object);
         let required = part.get("required").map_or(&[][..], items);
         let is_closed = part.get("additionalProperties") == Some(&Value::Bool(false))
-            && keys.is_some_and(|keys| keys.keys().all(|key| required.iter().any(|it| it == key)));
+            && keys
+                .is_some_and(|keys| keys.keys().all(|key| required.iter().any(|name| name == key)));
         strict &= part.keys().all(|key| STRICT.contains(&key.as_str()))
             && (part.contains_key("type") || part.contains_key("anyOf"))
             && (is_closed || !is_object(part));
@@ -71,7 +72,7 @@ pub(super) fn for_anthropic(schema: &Object) -> Option<Value> {
 
 fn is_object(part: &Object) -> bool {
     part.get("type")
-        .is_some_and(|kind| kind == "object" || items(kind).iter().any(|it| it == "object"))
+        .is_some_and(|kind| kind == "object" || items(kind).iter().any(|kind| kind == "object"))
 }
 
 fn each_subschema(schema: &Object, mut visit: impl FnMut(&mut Object)) -> Value {

@@ -1,19 +1,21 @@
 //! Decoding: recorded streams, the ways in which servers deviate, and errors.
 
+use std::cell::RefCell;
 use std::path::Path;
 use std::time::Duration;
 
 use futures_util::stream::iter;
 use reqwest::header::HeaderMap;
 use serde_json::{Value, json};
+use zuno_schema::event::DeltaKind;
 use zuno_schema::event::FailureKind::{self, *};
 use zuno_schema::plan::Api;
 
-use super::{Fault, Recovery, Reply, Tokens, stream};
+use crate::{Fault, Recovery, Reply, Tokens, stream};
 
 async fn decode_chunks(api: Api, chunks: Vec<&[u8]>) -> Result<Reply, Fault> {
     let body = iter(chunks.into_iter().map(|chunk| Ok(chunk.to_vec().into())));
-    stream::read(api, body, Duration::from_secs(600)).await
+    stream::read(api, body, Duration::from_secs(600), None).await
 }
 
 async fn decode(api: Api, events: &[Value]) -> Result<Reply, Fault> {
@@ -22,7 +24,7 @@ async fn decode(api: Api, events: &[Value]) -> Result<Reply, Fault> {
 }
 
 fn recorded() -> Vec<(String, Api, String)> {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../testdata/streams");
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../testdata/streams");
     let stream = |entry: std::fs::DirEntry| {
         let name = entry.file_name().to_str()?.strip_suffix(".sse")?.to_owned();
         let api = serde_json::from_value(name.split('-').next()?.into()).unwrap();
@@ -67,6 +69,22 @@ async fn a_stream_decodes_alike_wherever_it_is_split() {
 }
 
 #[tokio::test]
+async fn the_deltas_of_a_stream_add_up_to_its_text() {
+    let mut has_reasoning = false;
+    for (name, api, text) in recorded() {
+        let deltas = RefCell::new(Vec::new());
+        let sink = |kind, text: &str| deltas.borrow_mut().push((kind, text.to_owned()));
+        let body = iter(text.as_bytes().chunks(40).map(|chunk| Ok(chunk.to_vec().into())));
+        let reply = stream::read(api, body, Duration::from_secs(600), Some(&sink)).await.unwrap();
+        let (said, thought): (Vec<_>, Vec<_>) =
+            deltas.take().into_iter().partition(|(kind, _)| *kind == DeltaKind::Text);
+        assert_eq!(String::from_iter(said.into_iter().map(|(_, text)| text)), reply.text, "{name}");
+        has_reasoning |= !thought.is_empty();
+    }
+    assert!(has_reasoning);
+}
+
+#[tokio::test]
 async fn a_cut_stream_is_whole_or_a_fault_and_a_mutated_one_never_panics() {
     let mut rng = fastrand::Rng::with_seed(2);
     for (name, api, text) in recorded() {
@@ -84,7 +102,8 @@ async fn a_cut_stream_is_whole_or_a_fault_and_a_mutated_one_never_panics() {
                 rng.choice(["null,", "[],", "-1,", "\"\",", "{},", "1e99,"]).unwrap();
             let reply = decode_chunks(api, vec![mutated.concat().as_bytes()]).await;
             assert!(
-                reply.is_err() || reply.is_ok_and(|it| !it.text.is_empty() || !it.calls.is_empty()),
+                reply.is_err()
+                    || reply.is_ok_and(|reply| !reply.text.is_empty() || !reply.calls.is_empty()),
                 "{name}"
             );
         }

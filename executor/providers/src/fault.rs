@@ -4,12 +4,16 @@ use std::time::{Duration, SystemTime};
 
 use reqwest::header::HeaderMap;
 use serde_json::Value;
-use zuno_schema::event::FailureKind;
+use zuno_schema::event::{Advice, FailureKind};
 
-use super::{Reply, Tokens, items, text};
+use crate::json::{items, text};
+use crate::reply::{Reply, Tokens};
 
+/// Whether another attempt could go better.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Recovery {
+#[non_exhaustive]
+pub enum Recovery {
+    /// The same request would fail again.
     Never,
     /// Try again, at the cost of an attempt.
     Retry,
@@ -17,12 +21,19 @@ pub(crate) enum Recovery {
     Wait,
 }
 
+/// Why one attempt gave no answer.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Fault {
+#[non_exhaustive]
+pub struct Fault {
+    /// The class of the failure.
     pub kind: FailureKind,
+    /// Whether to try again.
     pub recovery: Recovery,
+    /// The HTTP status of an error response.
     pub status: Option<u16>,
+    /// What the provider said. It may echo a credential.
     pub message: String,
+    /// How long the provider asks to be left alone.
     pub retry_after: Option<Duration>,
     /// What the provider counted in spite of the fault.
     pub tokens: Option<Box<Tokens>>,
@@ -46,7 +57,8 @@ const QUOTA_CODES: [&str; 5] = [
 const QUOTA_PHRASES: [&str; 2] = ["credit balance is too low", "specified api usage limits"];
 
 impl Fault {
-    pub(crate) fn lasting(kind: FailureKind, message: impl Into<String>) -> Self {
+    /// A fault that another attempt would meet too.
+    pub fn permanent(kind: FailureKind, message: impl Into<String>) -> Self {
         let message = message.into();
         Self {
             kind,
@@ -58,17 +70,22 @@ impl Fault {
         }
     }
 
-    pub(crate) fn passing(kind: FailureKind, message: impl Into<String>) -> Self {
-        Self { recovery: Recovery::Retry, ..Self::lasting(kind, message) }
+    /// A fault that another attempt may not meet.
+    pub fn transient(kind: FailureKind, message: impl Into<String>) -> Self {
+        Self { recovery: Recovery::Retry, ..Self::permanent(kind, message) }
+    }
+
+    pub(crate) fn broken_stream(problem: &str) -> Self {
+        Self::transient(FailureKind::Network, format!("the stream broke: {problem}"))
     }
 
     /// What the provider had counted by then is paid for.
-    pub(super) fn after(self, partial: Reply) -> Self {
+    pub(crate) fn after(self, partial: &Reply) -> Self {
         Self { tokens: self.tokens.or(partial.tokens.map(Box::new)), ..self }
     }
 
     /// An error response. The headers have the last word on retrying.
-    pub(super) fn from_response(status: u16, headers: &HeaderMap, body: &[u8]) -> Self {
+    pub(crate) fn from_response(status: u16, headers: &HeaderMap, body: &[u8]) -> Self {
         let json = serde_json::from_slice(body)
             .unwrap_or_else(|_| String::from_utf8_lossy(body).trim().into());
         let mut fault = Self::from_body(Some(status), &json);
@@ -95,7 +112,7 @@ impl Fault {
     }
 
     /// An error document in any provider's shape. `status` is absent inside an HTTP 200.
-    pub(super) fn from_body(status: Option<u16>, body: &Value) -> Self {
+    pub(crate) fn from_body(status: Option<u16>, body: &Value) -> Self {
         let body = body.get(0).unwrap_or(body);
         let error = body.get("error").filter(|error| !error.is_null()).unwrap_or(body);
         let message = error["message"]
@@ -157,12 +174,13 @@ impl Fault {
     }
 
     /// Whether a fallback route is due: retries are spent, or the quota is gone.
-    pub(crate) fn allows_fallback(&self) -> bool {
+    pub fn allows_fallback(&self) -> bool {
         self.recovery != Recovery::Never || self.kind == FailureKind::Quota
     }
 
-    pub(crate) fn advice(&self) -> &'static str {
-        match (self.kind, self.status) {
+    /// What a person can do once no attempt is left.
+    pub fn advice(&self) -> Advice {
+        Advice::from(match (self.kind, self.status) {
             (FailureKind::Auth, _) => {
                 "check the provider's credential and its access to this model"
             }
@@ -183,9 +201,9 @@ impl Fault {
             }
             (_, Some(300..=399)) => "set the provider's address to the final one",
             (_, Some(404)) => "check the provider's address and the model's `id`",
-            _ if self.recovery == Recovery::Never => "check the route's options with `--dry-run`",
+            _ if self.recovery == Recovery::Never => return Advice::PreviewRequest,
             _ => "resume when the provider has recovered, or give the route a `fallback`",
-        }
+        })
     }
 }
 

@@ -4,20 +4,24 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 use zuno_schema::config::Modality;
-use zuno_schema::event::{Media, ToolCall, Turn};
+use zuno_schema::event::{DeltaKind, Media, ToolCall, Turn};
 use zuno_schema::json::{Object, object};
 use zuno_schema::plan::Model;
 
-use super::{Conversation, Decoder, Fault, Reply, Step, Stop, Tokens};
-use super::{append, arguments_of, count, list_or_null, output_schema, push_turn, record, text};
-use crate::state::Message;
+use super::decoder::{Decoder, Deltas, Step, Stop};
+use super::history::{arguments_of, push_turn};
+use super::output_schema;
+use crate::conversation::{Conversation, Message};
+use crate::fault::Fault;
+use crate::json::{append, count, list_or_null, record, text};
+use crate::reply::{Reply, Tokens};
 
 /// The later version rejects `temperature` and `top_p` on every model.
-pub(super) const VERSION: &str = "2023-06-01";
+pub(crate) const VERSION: &str = "2023-06-01";
 
-pub(super) const LARGEST_IMAGE: usize = 5 << 20;
+pub(crate) const MAX_IMAGE_BYTES: usize = 5 << 20;
 
-pub(super) fn request(model: &Model, conversation: Conversation<'_>) -> Value {
+pub(crate) fn request(model: &Model, conversation: Conversation<'_>) -> Value {
     let mut messages = Vec::new();
     for message in conversation.messages {
         let (role, blocks) = match message {
@@ -25,9 +29,10 @@ pub(super) fn request(model: &Model, conversation: Conversation<'_>) -> Value {
             Message::Assistant(turn) => ("assistant", assistant(turn)),
             Message::Results(results) => {
                 let blocks = results.iter().map(|(call, result)| {
-                    let content: Value = match result.media.is_empty() {
-                        true => result.text.as_str().into(),
-                        false => content(&result.text, &result.media).into(),
+                    let content: Value = if result.media.is_empty() {
+                        result.text.as_str().into()
+                    } else {
+                        content(&result.text, &result.media).into()
                     };
                     record([
                         ("type", "tool_result".into()),
@@ -47,21 +52,23 @@ pub(super) fn request(model: &Model, conversation: Conversation<'_>) -> Value {
     if let Some(block) = last.and_then(|message| message["content"].as_array_mut()?.last_mut()) {
         block["cache_control"] = cache.clone();
     }
-    let system = json!({ "type": "text", "text": conversation.system, "cache_control": cache });
+    let system = match conversation.system {
+        "" => Value::Null,
+        text => json!([{ "type": "text", "text": text, "cache_control": cache }]),
+    };
     let tools = conversation.tools.iter().map(|tool| {
         json!({ "name": tool.name, "description": tool.description, "input_schema": tool.parameters })
     });
     let schema = conversation.output.and_then(output_schema::for_anthropic);
+    let format =
+        schema.map(|schema| json!({ "format": { "type": "json_schema", "schema": schema } }));
     record([
         ("model", model.wire_id.as_str().into()),
         ("stream", true.into()),
-        ("system", list_or_null([system].into_iter().filter(|_| !conversation.system.is_empty()))),
+        ("system", system),
         ("messages", messages.into()),
         ("tools", list_or_null(tools)),
-        (
-            "output_config",
-            schema.map(|it| json!({ "format": { "type": "json_schema", "schema": it } })).into(),
-        ),
+        ("output_config", format.into()),
     ])
 }
 
@@ -71,9 +78,11 @@ fn content(text: &str, media: &[Media]) -> Vec<Value> {
         let kind = if media.modality() == Modality::Pdf { "document" } else { "image" };
         json!({ "type": kind, "source": { "type": "base64", "media_type": media.mime, "data": media.base64 } })
     });
-    attached
-        .chain((!text.trim().is_empty()).then(|| json!({ "type": "text", "text": text })))
-        .collect()
+    let mut blocks = Vec::from_iter(attached);
+    if !text.trim().is_empty() {
+        blocks.push(json!({ "type": "text", "text": text }));
+    }
+    blocks
 }
 
 fn assistant(turn: &Turn) -> Vec<Value> {
@@ -89,7 +98,7 @@ fn assistant(turn: &Turn) -> Vec<Value> {
 }
 
 #[derive(Default)]
-pub(super) struct Stream {
+pub(crate) struct Stream {
     /// By index, each with its `partial_json`. llama.cpp keeps several open at once.
     blocks: BTreeMap<u64, (Object, String)>,
     /// Later counts are cumulative, so they overwrite.
@@ -99,7 +108,7 @@ pub(super) struct Stream {
 }
 
 impl Decoder for Stream {
-    fn event(&mut self, mut event: Value) -> Result<Step, Fault> {
+    fn event(&mut self, mut event: Value, deltas: &mut Deltas) -> Result<Step, Fault> {
         let index = count(&event["index"]);
         let usage = match text(&event["type"]) {
             "error" => return Err(Fault::from_body(None, &event)),
@@ -107,10 +116,11 @@ impl Decoder for Stream {
             "message_stop" => return Ok(Step::Done),
             "content_block_start" => {
                 let size = event["content_block"].to_string().len();
+                deltas.push(DeltaKind::Text, text(&event["content_block"]["text"]));
                 self.blocks.insert(index, (object(event["content_block"].take()), String::new()));
                 return Ok(Step::Grew(size));
             }
-            "content_block_delta" => return Ok(self.add_delta(index, &event["delta"])),
+            "content_block_delta" => return Ok(self.add_delta(index, &event["delta"], deltas)),
             "message_start" => &event["message"]["usage"],
             "message_delta" => {
                 if event["delta"]["stop_reason"].is_string() {
@@ -165,19 +175,25 @@ impl Decoder for Stream {
 }
 
 impl Stream {
-    fn add_delta(&mut self, index: u64, delta: &Value) -> Step {
+    fn add_delta(&mut self, index: u64, delta: &Value, deltas: &mut Deltas) -> Step {
         let Some((block, partial_json)) = self.blocks.get_mut(&index) else { return Step::Idle };
         let grown = match text(&delta["type"]) {
             "input_json_delta" => {
                 *partial_json += text(&delta["partial_json"]);
                 text(&delta["partial_json"]).len()
             }
-            "text_delta" => append(block, "text", text(&delta["text"])),
-            "thinking_delta" => append(block, "thinking", text(&delta["thinking"])),
+            "text_delta" => {
+                deltas.push(DeltaKind::Text, text(&delta["text"]));
+                append(block, "text", text(&delta["text"]))
+            }
+            "thinking_delta" => {
+                deltas.push(DeltaKind::Reasoning, text(&delta["thinking"]));
+                append(block, "thinking", text(&delta["thinking"]))
+            }
             "signature_delta" => append(block, "signature", text(&delta["signature"])),
             _ => 0,
         };
-        if grown > 0 { Step::Grew(grown) } else { Step::Idle }
+        Step::adding(grown)
     }
 }
 

@@ -2,22 +2,27 @@
 
 use serde_json::{Value, json};
 use zuno_schema::config::Modality;
-use zuno_schema::event::{Media, ToolCall, Turn};
+use zuno_schema::event::{DeltaKind, Media, ToolCall, Turn};
 use zuno_schema::plan::{Model, Route};
 
-use super::{Conversation, Decoder, Fault, Reply, Step, Stop, Tokens};
-use super::{arguments_of, count, items, list_or_null, output_schema, record, text};
-use crate::state::Message;
+use super::decoder::{Decoder, Deltas, Step, Stop};
+use super::history::arguments_of;
+use super::output_schema;
+use crate::conversation::{Conversation, Message};
+use crate::fault::Fault;
+use crate::json::{count, items, list_or_null, record, text};
+use crate::reply::{Reply, Tokens};
 
 /// Nothing is stored at the provider, so reasoning has to travel with the conversation.
-pub(super) fn defaults(route: &Route) -> Value {
-    match route.parameters.contains_key("reasoning") {
-        true => json!({ "store": false, "include": ["reasoning.encrypted_content"] }),
-        false => json!({ "store": false }),
+pub(crate) fn defaults(route: &Route) -> Value {
+    if route.parameters.contains_key("reasoning") {
+        json!({ "store": false, "include": ["reasoning.encrypted_content"] })
+    } else {
+        json!({ "store": false })
     }
 }
 
-pub(super) fn request(model: &Model, conversation: Conversation<'_>) -> Value {
+pub(crate) fn request(model: &Model, conversation: Conversation<'_>) -> Value {
     let mut input = Vec::new();
     for message in conversation.messages {
         match message {
@@ -27,10 +32,9 @@ pub(super) fn request(model: &Model, conversation: Conversation<'_>) -> Value {
                 input.extend(results.iter().map(|(call, result)| {
                     json!({ "type": "function_call_output", "call_id": call.id, "output": result.text })
                 }));
-                let with_media = results.iter().filter(|(_, result)| !result.media.is_empty());
-                input.extend(
-                    with_media.map(|(_, result)| user("The file that was read:", &result.media)),
-                );
+                for (_, result) in results.iter().filter(|(_, result)| !result.media.is_empty()) {
+                    input.push(user(conversation.sentences.file_read.as_str(), &result.media));
+                }
             }
         }
     }
@@ -79,26 +83,29 @@ fn assistant(turn: &Turn) -> Vec<Value> {
     if let Some(raw) = turn.raw.as_array().filter(|raw| !raw.iter().any(is_bare)) {
         return raw.clone();
     }
-    let said =
-        (!turn.text.is_empty()).then(|| json!({ "role": "assistant", "content": turn.text }));
-    let calls = turn.calls.iter().map(|call| {
+    let mut rebuilt = Vec::new();
+    if !turn.text.is_empty() {
+        rebuilt.push(json!({ "role": "assistant", "content": turn.text }));
+    }
+    for call in &turn.calls {
         let arguments = arguments_of(call).to_string();
-        json!({ "type": "function_call", "call_id": call.id, "name": call.name, "arguments": arguments })
-    });
-    said.into_iter().chain(calls).collect()
+        rebuilt.push(json!({ "type": "function_call", "call_id": call.id, "name": call.name, "arguments": arguments }));
+    }
+    rebuilt
 }
 
 #[derive(Default)]
-pub(super) struct Stream {
+pub(crate) struct Stream {
     /// From `output_item.done`, since the copy in `.added` may be partial.
     items: Vec<Value>,
+    /// Stands in for the items where a server sends none.
     streamed_text: String,
     /// The `response` of the terminal event.
     ending: Option<Value>,
 }
 
 impl Decoder for Stream {
-    fn event(&mut self, mut event: Value) -> Result<Step, Fault> {
+    fn event(&mut self, mut event: Value, deltas: &mut Deltas) -> Result<Step, Fault> {
         match text(&event["type"]) {
             "error" => Err(Fault::from_body(None, &event)),
             "" if !event["error"].is_null() => Err(Fault::from_body(None, &event)),
@@ -110,22 +117,38 @@ impl Decoder for Stream {
                 let status = kind.trim_start_matches("response.").into();
                 let mut response = zuno_schema::json::object(event["response"].take());
                 response.entry("status").or_insert(status);
+                if !self.items.is_empty() {
+                    // It repeats the items, which may be large.
+                    response.remove("output");
+                }
                 self.ending = Some(response.into());
                 Ok(Step::Done)
             }
             "response.output_item.added" => Ok(Step::Grew(1)),
             "response.output_item.done" => {
-                let size = text(&event["item"]["encrypted_content"]).len() + size_of::<Value>();
+                let item = &event["item"];
+                let spoken: usize =
+                    items(&item["content"]).iter().map(|part| text(&part["text"]).len()).sum();
+                // What arrived as deltas has been counted.
+                let unstreamed =
+                    spoken.saturating_sub(std::mem::take(&mut self.streamed_text).len());
+                let size = unstreamed + text(&item["encrypted_content"]).len() + size_of::<Value>();
                 self.items.push(event["item"].take());
                 Ok(Step::Grew(size))
             }
             kind => {
-                if kind == "response.output_text.delta" {
-                    self.streamed_text += text(&event["delta"]);
+                let delta = text(&event["delta"]);
+                match kind {
+                    "response.output_text.delta" => {
+                        self.streamed_text += delta;
+                        deltas.push(DeltaKind::Text, delta);
+                    }
+                    "response.reasoning_text.delta" | "response.reasoning_summary_text.delta" => {
+                        deltas.push(DeltaKind::Reasoning, delta);
+                    }
+                    _ => {}
                 }
-                Ok(Some(text(&event["delta"]).len())
-                    .filter(|size| *size > 0)
-                    .map_or(Step::Idle, Step::Grew))
+                Ok(Step::adding(delta.len()))
             }
         }
     }
@@ -140,7 +163,7 @@ impl Decoder for Stream {
         let content = |key: &str| -> String {
             of_type("message")
                 .flat_map(|item| items(&item["content"]))
-                .map(|it| text(&it[key]))
+                .map(|part| text(&part[key]))
                 .collect()
         };
         let calls = of_type("function_call").map(|item| ToolCall {
@@ -158,9 +181,10 @@ impl Decoder for Stream {
         };
         let reply =
             Reply { calls: calls.collect(), tokens: tokens(&ending["usage"]), ..Reply::default() };
-        let reply = match self.items.is_empty() {
-            true => Reply { text: self.streamed_text, ..reply },
-            false => Reply { text: content("text"), raw: self.items.into(), ..reply },
+        let reply = if self.items.is_empty() {
+            Reply { text: self.streamed_text, ..reply }
+        } else {
+            Reply { text: content("text"), raw: self.items.into(), ..reply }
         };
         (reply, Some(stop))
     }

@@ -4,15 +4,26 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 use zuno_schema::config::Modality;
-use zuno_schema::event::{Media, ToolCall, Turn};
+use zuno_schema::event::{DeltaKind, Media, ToolCall, Turn};
 use zuno_schema::json::{MAX_VALUES, Object, parse};
 use zuno_schema::plan::Model;
 
-use super::{Conversation, Decoder, Fault, Reply, Step, Stop, Tokens};
-use super::{append, arguments_of, count, items, list_or_null, output_schema, record, text};
-use crate::state::Message;
+use super::decoder::{Decoder, Deltas, Step, Stop};
+use super::history::arguments_of;
+use super::output_schema;
+use crate::conversation::{Conversation, Message};
+use crate::fault::Fault;
+use crate::json::{append, count, items, list_or_null, record, text};
+use crate::reply::{Reply, Tokens};
 
-pub(super) fn request(model: &Model, conversation: Conversation<'_>) -> Value {
+/// OpenAI refuses a request with more.
+pub(crate) const MAX_TOOLS: usize = 128;
+
+pub(crate) fn defaults() -> Value {
+    json!({ "stream_options": { "include_usage": true } })
+}
+
+pub(crate) fn request(model: &Model, conversation: Conversation<'_>) -> Value {
     let mut messages = vec![json!({ "role": "system", "content": conversation.system })];
     for message in conversation.messages {
         match message {
@@ -27,7 +38,8 @@ pub(super) fn request(model: &Model, conversation: Conversation<'_>) -> Value {
                 // A tool message can hold only text.
                 let media: Vec<_> = results.iter().flat_map(|(_, result)| &result.media).collect();
                 if !media.is_empty() {
-                    messages.push(user("The files that were read:".to_owned(), &media));
+                    let text = conversation.sentences.files_read.as_str();
+                    messages.push(user(text.to_owned(), &media));
                 }
             }
         }
@@ -42,7 +54,7 @@ pub(super) fn request(model: &Model, conversation: Conversation<'_>) -> Value {
         ("tools", list_or_null(tools)),
         (
             "response_format",
-            format.map(|it| json!({ "type": "json_schema", "json_schema": it })).into(),
+            format.map(|schema| json!({ "type": "json_schema", "json_schema": schema })).into(),
         ),
     ])
 }
@@ -67,7 +79,7 @@ fn assistant(turn: &Turn) -> Value {
 }
 
 fn message(text: &str, calls: Vec<Value>) -> Object {
-    let content = Some(text).filter(|text| !text.is_empty() || calls.is_empty());
+    let content = if text.is_empty() && !calls.is_empty() { None } else { Some(text) };
     let mut message = Object::from_iter([
         ("role".into(), "assistant".into()),
         ("content".into(), content.into()),
@@ -89,7 +101,7 @@ fn wire_call(call: &ToolCall, extra_content: Value) -> Value {
 }
 
 #[derive(Default)]
-pub(super) struct Stream {
+pub(crate) struct Stream {
     text: String,
     refusal: String,
     /// `reasoning` and `reasoning_content`, to be replayed under the name that they came in.
@@ -104,18 +116,23 @@ pub(super) struct Stream {
 }
 
 impl Decoder for Stream {
-    fn event(&mut self, chunk: Value) -> Result<Step, Fault> {
+    fn event(&mut self, chunk: Value, deltas: &mut Deltas) -> Result<Step, Fault> {
         let choice = &chunk["choices"][0];
-        if let Some(failed) = [&chunk, choice].into_iter().find(|it| !it["error"].is_null()) {
+        if let Some(failed) = [&chunk, choice].into_iter().find(|part| !part["error"].is_null()) {
             return Err(Fault::from_body(None, failed));
         }
         self.tokens = tokens(&chunk["usage"]).or(self.tokens);
         let delta = &choice["delta"];
+        // A server that sends both fields sends the same text in each.
+        let thought = [&delta["reasoning"], &delta["reasoning_content"]].map(text);
+        let thought = thought.into_iter().find(|text| !text.is_empty());
+        deltas.push(DeltaKind::Reasoning, thought.unwrap_or_default());
         let mut grown = text(&delta["refusal"]).len();
         // Some servers send a list of parts, with their thinking among them.
         let parts = items(&delta["content"]);
         for said in parts.iter().map(|part| &part["text"]).chain([&delta["content"]]).map(text) {
             self.text += said;
+            deltas.push(DeltaKind::Text, said);
             grown += said.len();
         }
         grown += parts.len();
@@ -134,7 +151,7 @@ impl Decoder for Stream {
             self.finish_reason = reason.map(str::to_owned);
             grown += 1;
         }
-        Ok(if grown > 0 { Step::Grew(grown) } else { Step::Idle })
+        Ok(Step::adding(grown))
     }
 
     fn finish(mut self: Box<Self>) -> (Reply, Option<Stop>) {
@@ -215,9 +232,10 @@ impl Stream {
                 for (key, value) in
                     detail.iter().filter(|(_, value)| !value.is_null() && **value != "")
                 {
-                    match key.as_str() {
-                        "text" | "summary" => drop(append(last, key, text(value))),
-                        _ => drop(last.insert(key.clone(), value.clone())),
+                    if key == "text" || key == "summary" {
+                        append(last, key, text(value));
+                    } else {
+                        last.insert(key.clone(), value.clone());
                     }
                 }
             }

@@ -1,0 +1,242 @@
+//! The one permission gate. Every tool call is turned into accesses, and every access is judged.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use zuno_schema::AgentName;
+use zuno_schema::permission::{Action, PermissionMode, Rule, matches};
+use zuno_schema::plan::Agent;
+use zuno_schema::tool::{EXTERNAL_DIRECTORY, Tool};
+
+use crate::paths::resolve;
+use crate::workspace::Workspace;
+
+/// Something that a call would do.
+#[derive(Clone, Debug)]
+pub struct Access {
+    pub(crate) permission: String,
+    pub(crate) resource: Resource,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Resource {
+    /// A command, an address or a name.
+    Text(String),
+    /// An absolute path.
+    Path(PathBuf),
+    /// Another reading of a command or an address. A pattern can object to it, but it needs no
+    /// pattern to allow it.
+    Alias(String),
+    /// Something that is not wholly known until it runs. Only a rule for `*` decides it.
+    Dynamic(String),
+    /// Something unknown until it runs. No pattern can allow it, and any pattern might forbid it.
+    Opaque(String),
+}
+
+impl Access {
+    pub(crate) fn new(permission: &str, resource: Resource) -> Self {
+        Self { permission: permission.to_owned(), resource }
+    }
+
+    /// A use of `permission` on a command, an address or a name.
+    pub fn text(permission: &str, text: impl Into<String>) -> Self {
+        Self::new(permission, Resource::Text(text.into()))
+    }
+
+    pub(crate) fn is_external(&self) -> bool {
+        self.permission == EXTERNAL_DIRECTORY
+    }
+}
+
+/// Why a call is not simply allowed.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Objection {
+    /// `Ask` or `Deny`.
+    pub action: Action,
+    /// The path, command, address or name that is objected to.
+    pub resource: String,
+    /// What objects, in words.
+    pub reason: String,
+    /// The rule that objects, unless it is a mode or a fixed protection.
+    pub rule: Option<Rule>,
+}
+
+impl Objection {
+    /// A denial that no rule can lift.
+    pub fn deny(resource: impl Into<String>, reason: impl Into<String>) -> Self {
+        Self { action: Action::Deny, resource: resource.into(), reason: reason.into(), rule: None }
+    }
+}
+
+/// A path that a model named.
+pub(crate) struct Located {
+    /// Where it really leads.
+    pub path: PathBuf,
+    /// What using it takes.
+    pub accesses: Vec<Access>,
+}
+
+/// Judges the calls of one agent.
+pub struct Gate {
+    pub(crate) workspace: Arc<Workspace>,
+    /// The rules of each ancestor, and last the agent's own.
+    lineage: Vec<(AgentName, Vec<Rule>)>,
+    mode: PermissionMode,
+    grants_asks: bool,
+}
+
+impl Gate {
+    /// `lineage` runs from the primary agent down to the one whose calls are judged. With
+    /// `grants_asks`, only a deny is an objection.
+    pub fn new<'a>(
+        workspace: Arc<Workspace>,
+        lineage: impl IntoIterator<Item = (&'a AgentName, &'a Agent)>,
+        grants_asks: bool,
+    ) -> Self {
+        let mut gate =
+            Self { workspace, lineage: Vec::new(), mode: PermissionMode::default(), grants_asks };
+        for (name, agent) in lineage {
+            let mut rules = agent.rules.clone();
+            for rule in &mut rules {
+                rule.pattern = gate.workspace.environment.expand_home(&rule.pattern);
+            }
+            gate.lineage.push((name.clone(), rules));
+            gate.mode = agent.permission_mode;
+        }
+        gate
+    }
+
+    /// Locates a tool's path argument, which may start with `~`. This blocks.
+    pub(crate) fn locate_argument(&self, tool: Tool, written: &str) -> Result<Located, BadPath> {
+        let expanded = self.workspace.environment.expand_home(written);
+        let mut located = self.locate(tool, Path::new(&expanded))?;
+        if self.workspace.sandbox.is_scratch(&located.path) {
+            located.accesses.retain(|access| !access.is_external());
+        }
+        Ok(located)
+    }
+
+    /// Follows the links in a path, for `tool` to use it. This blocks.
+    pub(crate) fn locate(&self, tool: Tool, written: &Path) -> Result<Located, BadPath> {
+        let named = self.workspace.root.join(written);
+        let path = resolve(&named).map_err(|error| BadPath(written.to_owned(), error))?;
+        let mut accesses = vec![Access::new(tool.permission(), Resource::Path(path.clone()))];
+        if !path.starts_with(&self.workspace.root) {
+            let folder = if path.is_dir() { &path } else { path.parent().unwrap_or(&path) };
+            accesses.push(Access::text(EXTERNAL_DIRECTORY, folder.join("*").to_string_lossy()));
+        }
+        // A link called `.env` is a `.env` file, wherever it leads.
+        if named.is_symlink()
+            && let (Some(Ok(folder)), Some(name)) = (named.parent().map(resolve), named.file_name())
+        {
+            accesses.push(Access::new(tool.permission(), Resource::Path(folder.join(name))));
+        }
+        Ok(Located { path, accesses })
+    }
+
+    /// The strongest objection to a call that changes nothing.
+    pub fn judge(&self, accesses: &[Access]) -> Option<Objection> {
+        self.strongest(None, accesses)
+    }
+
+    /// The strongest objection to a call that may change `subject`.
+    pub(crate) fn judge_change(&self, subject: &str, accesses: &[Access]) -> Option<Objection> {
+        let strict = (self.mode == PermissionMode::Strict).then(|| Objection {
+            action: Action::Ask,
+            ..Objection::deny(subject, "permission mode `strict`")
+        });
+        self.strongest(strict, accesses)
+    }
+
+    /// Whether a rule denies one of `accesses`. An ask is not a denial.
+    pub fn denies(&self, accesses: &[Access]) -> bool {
+        self.judge(accesses).is_some_and(|objection| objection.action == Action::Deny)
+    }
+
+    /// Among equals the first access wins, and any access wins over `of_mode`.
+    fn strongest(&self, of_mode: Option<Objection>, accesses: &[Access]) -> Option<Objection> {
+        let of_rules = accesses.iter().rev().flat_map(|access| self.objections(access));
+        let strongest = of_mode.into_iter().chain(of_rules).max_by_key(|found| found.action)?;
+        let skips_asks = self.grants_asks || self.mode == PermissionMode::AllowAll;
+        if strongest.action == Action::Ask && skips_asks { None } else { Some(strongest) }
+    }
+
+    fn objections(&self, access: &Access) -> Vec<Objection> {
+        let mut objections = Vec::new();
+        for (depth, (agent, rules)) in self.lineage.iter().enumerate() {
+            let Some(rule) = self.deciding(rules, access) else { continue };
+            let is_own = depth + 1 == self.lineage.len();
+            // Whom an ancestor may delegate to says nothing about whom its child may.
+            let is_inherited =
+                rule.action == Action::Deny && access.permission != Tool::Task.name();
+            if rule.action != Action::Allow && (is_own || is_inherited) {
+                objections.push(self.objection(agent, rule, &access.resource));
+            }
+        }
+        objections
+    }
+
+    fn objection(&self, agent: &AgentName, rule: &Rule, resource: &Resource) -> Objection {
+        let origin = &rule.origin;
+        let plain = || format!("the rule `{rule}` of `{agent}` ({origin})");
+        let (resource, reason) = match resource {
+            Resource::Path(path) => (self.workspace.name_of(path), plain()),
+            Resource::Text(text) | Resource::Alias(text) => (text.clone(), plain()),
+            Resource::Dynamic(text) | Resource::Opaque(text) => {
+                let reason = format!(
+                    "what it does cannot be told from its text, and `{agent}` has the rule \
+                     `{rule}` ({origin})"
+                );
+                (text.clone(), reason)
+            }
+        };
+        Objection { action: rule.action, resource, reason, rule: Some(rule.clone()) }
+    }
+
+    /// Whether a pattern denies `access`, as opposed to a rule for everything.
+    pub(crate) fn singles_out(&self, access: &Access) -> bool {
+        let mut deciding =
+            self.lineage.iter().filter_map(|(_, rules)| self.deciding(rules, access));
+        deciding.any(|rule| rule.action == Action::Deny && rule.pattern != "*")
+    }
+
+    /// The agent's own rule that decides `access`.
+    pub(crate) fn own_rule(&self, access: &Access) -> Option<&Rule> {
+        self.deciding(&self.lineage.last()?.1, access)
+    }
+
+    fn deciding<'a>(&self, rules: &'a [Rule], access: &Access) -> Option<&'a Rule> {
+        let mut latest_first = rules.iter().rev().filter(|rule| rule.governs(&access.permission));
+        match &access.resource {
+            Resource::Text(text) => latest_first.find(|rule| matches(&rule.pattern, text)),
+            Resource::Path(path) => {
+                latest_first.find(|rule| self.path_matches(&rule.pattern, path))
+            }
+            Resource::Alias(text) => latest_first
+                .find(|rule| matches(&rule.pattern, text))
+                .filter(|rule| rule.pattern != "*"),
+            Resource::Dynamic(_) => latest_first.find(|rule| rule.pattern == "*"),
+            Resource::Opaque(_) => {
+                let specific = latest_first.clone().take_while(|rule| rule.pattern != "*");
+                let general = latest_first.find(|rule| rule.pattern == "*");
+                specific.chain(general).max_by_key(|rule| rule.action)
+            }
+        }
+    }
+
+    fn path_matches(&self, pattern: &str, path: &Path) -> bool {
+        if pattern.starts_with('/') {
+            return matches(pattern, &path.to_string_lossy());
+        }
+        // `./src/*` and `**/secrets/*` are meant to cover the top of the workspace too.
+        let name = self.workspace.name_of(path);
+        let is_anchored = ["./", "*/", "**/"].iter().any(|start| pattern.starts_with(start));
+        matches(pattern, &name) || (is_anchored && matches(pattern, &format!("./{name}")))
+    }
+}
+
+/// A path whose links cannot be followed.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot resolve `{path}`: {1}", path = .0.display())]
+pub(crate) struct BadPath(PathBuf, std::io::Error);

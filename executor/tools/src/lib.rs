@@ -1,0 +1,19 @@
+//! A workspace and what acts on it: the permission gate, the sandbox, the file, shell and web
+//! tools, and MCP servers. This crate knows nothing of runs, sessions or providers.
+//!
+//! A tool gets a [`Context`]. It works out what its call would do, has the [`Gate`] judge that, and
+//! hands the verdict to its [`Supervisor`]. Only when that agrees does it act. Whatever touches the
+//! disk or scans a model's text runs off the caller's thread.
+
+pub mod files;
+mod gate;
+mod paths;
+mod process;
+pub mod proof;
+pub mod runner;
+pub mod sandbox;
+mod shell_line;
+mod workspace;
+
+pub use gate::{Access, Gate, Objection};
+pub use workspace::Workspace;

@@ -5,15 +5,21 @@
 //! hands the verdict to its [`Supervisor`]. Only when that agrees does it act. Whatever touches the
 //! disk or scans a model's text runs off the caller's thread.
 
+pub mod arguments;
+mod call;
 pub mod files;
 mod gate;
+pub mod native;
+pub mod output;
 mod paths;
 mod process;
 pub mod proof;
 pub mod runner;
 pub mod sandbox;
 mod shell_line;
+pub mod web;
 mod workspace;
 
+pub use call::{Context, Effect, Intent, Skills, Stop, Supervisor};
 pub use gate::{Access, Gate, Objection};
 pub use workspace::Workspace;

@@ -1,0 +1,159 @@
+//! What a tool is given for one call, and what it asks of whoever made the call.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::LocalBoxFuture;
+use zuno_schema::event::{Failure, Media};
+use zuno_schema::{SkillName, plan};
+
+use crate::gate::{Access, BadPath, Gate, Objection};
+use crate::output::Cap;
+
+/// A search opens every `.gitignore`, even one that is a pipe, so reading has a time limit.
+const MAX_READ_TIME: Duration = Duration::from_secs(120);
+
+/// All that a tool can reach.
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub(crate) gate: &'a Arc<Gate>,
+    pub(crate) supervisor: &'a dyn Supervisor,
+    pub(crate) cap: Cap,
+    pub(crate) can_edit: bool,
+    pub(crate) skills: Skills<'a>,
+}
+
+/// The skills that an agent can load.
+#[derive(Clone, Copy)]
+pub struct Skills<'a> {
+    pub(crate) all: &'a [plan::Skill],
+    pub(crate) preloaded: &'a [SkillName],
+    pub(crate) max_tokens: u64,
+}
+
+impl<'a> Skills<'a> {
+    /// `preloaded` are in the agent's prompt already. No skill above `max_tokens` is loaded.
+    pub fn new(all: &'a [plan::Skill], preloaded: &'a [SkillName], max_tokens: u64) -> Self {
+        Self { all, preloaded, max_tokens }
+    }
+}
+
+/// Whoever makes the calls. It asks people, keeps the record, and knows the model.
+pub trait Supervisor {
+    /// Settles the gate's objection, if there is one, and records that the call begins. A tool
+    /// does nothing before this has succeeded.
+    fn begin(&self, intent: Intent) -> LocalBoxFuture<'_, Result<(), Stop>>;
+
+    /// Settles an objection to a later step of the call, such as a redirect.
+    fn permit(&self, intent: Intent) -> LocalBoxFuture<'_, Result<(), Stop>>;
+
+    /// Receives a command's output while it runs.
+    fn show_output(&self, text: &str);
+
+    /// Why the model cannot be shown `media`, if it cannot.
+    fn cannot_show(&self, media: &Media) -> Option<String>;
+}
+
+/// What a call is about to do, and what the gate says to that.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Intent {
+    /// The path, command, address or name that it acts on.
+    pub subject: String,
+    /// Whether it may change something.
+    pub effect: Effect,
+    /// Absent if the call is allowed.
+    pub objection: Option<Objection>,
+    /// For an edit that a person will be asked about, a unified diff of the file.
+    pub diff: Option<String>,
+}
+
+/// Whether making a call twice could differ from making it once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Effect {
+    /// It only reads.
+    None,
+    /// It may change something.
+    Changes,
+}
+
+impl Intent {
+    /// A call that changes nothing, as `gate` judges it.
+    pub fn reading(gate: &Gate, subject: &str, accesses: &[Access]) -> Self {
+        let objection = gate.judge(accesses);
+        Self { subject: subject.to_owned(), effect: Effect::None, objection, diff: None }
+    }
+
+    /// A call that may change `subject`, as `gate` judges it.
+    pub fn changing(gate: &Gate, subject: &str, accesses: &[Access]) -> Self {
+        let objection = gate.judge_change(subject, accesses);
+        Self { subject: subject.to_owned(), effect: Effect::Changes, objection, diff: None }
+    }
+}
+
+/// Why a call has no result of its own.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Stop {
+    /// The call was wrong or failed. The model is told this, and can act on it.
+    Rejected(String),
+    /// The call is not allowed. The model is told, and the run keeps a record.
+    Denied(Box<Objection>),
+    /// The call stays without a result, and its session cannot go on.
+    CutShort(Failure),
+}
+
+impl Stop {
+    /// A denial that no rule can lift.
+    pub fn denied(resource: impl Into<String>, reason: impl Into<String>) -> Self {
+        Self::Denied(Box::new(Objection::deny(resource, reason)))
+    }
+}
+
+impl From<Failure> for Stop {
+    fn from(failure: Failure) -> Self {
+        Self::CutShort(failure)
+    }
+}
+
+impl From<BadPath> for Stop {
+    fn from(error: BadPath) -> Self {
+        Self::Rejected(error.to_string())
+    }
+}
+
+impl From<tokio::task::JoinError> for Stop {
+    fn from(error: tokio::task::JoinError) -> Self {
+        Self::Rejected(format!("The tool failed: {error}."))
+    }
+}
+
+impl<'a> Context<'a> {
+    /// `can_edit` says whether the agent holds a tool that changes files. Without one, its commands
+    /// cannot write either.
+    pub fn new(
+        gate: &'a Arc<Gate>,
+        supervisor: &'a dyn Supervisor,
+        cap: Cap,
+        can_edit: bool,
+        skills: Skills<'a>,
+    ) -> Self {
+        Self { gate, supervisor, cap, can_edit, skills }
+    }
+
+    /// Does `work`, which changes nothing, on another thread and within a time limit.
+    pub(crate) async fn inspect<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Gate) -> Result<T, Stop> + Send + 'static,
+    ) -> Result<T, Stop> {
+        let gate = self.gate.clone();
+        let task = tokio::task::spawn_blocking(move || work(&gate));
+        match tokio::time::timeout(MAX_READ_TIME, task).await {
+            Ok(done) => done?,
+            Err(_) => Err(Stop::Rejected(format!(
+                "The tool failed: it took longer than {MAX_READ_TIME:?}."
+            ))),
+        }
+    }
+}

@@ -9,6 +9,7 @@ pub mod arguments;
 mod call;
 pub mod files;
 mod gate;
+pub mod mcp;
 pub mod native;
 pub mod output;
 mod paths;

@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use crate::AgentName;
+use crate::plan::Plan;
 use crate::tool::Tool;
 
 /// A fixed set of agents that is started as one.
@@ -44,6 +45,19 @@ impl Group<'_> {
         match self {
             Self::Workflow(_) => Tool::Workflow,
             Self::Council(_) => Tool::CouncilRun,
+        }
+    }
+
+    /// The agents that run its nodes or seats in `plan`. None if the plan lacks the group.
+    pub fn members(self, plan: &Plan) -> Vec<&AgentName> {
+        match self {
+            Self::Workflow(name) => {
+                let nodes = plan.workflows.get(name).into_iter().flat_map(|found| &found.nodes);
+                nodes.map(|node| &node.agent).collect()
+            }
+            Self::Council(name) => {
+                plan.councils.get(name).into_iter().flat_map(|found| &found.seats).collect()
+            }
         }
     }
 

@@ -94,7 +94,6 @@ impl Intent {
 
 /// Why a call has no result of its own.
 #[derive(Debug)]
-#[non_exhaustive]
 pub enum Stop {
     /// The call was wrong or failed. The model is told this, and can act on it.
     Rejected(String),

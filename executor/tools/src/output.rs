@@ -6,6 +6,7 @@ use zuno_schema::plan::{Limits, Model};
 
 /// No one result takes more than about an eighth of the context.
 const CONTEXT_TOKENS_PER_BYTE: usize = 2;
+const ERROR_CAP: Cap = Cap { lines: 100, bytes: 8 << 10 };
 
 /// The most that one result may hold.
 #[derive(Clone, Copy, Debug)]
@@ -31,6 +32,26 @@ impl Cap {
         let mut ends = Ends::new(self);
         ends.push(text.as_bytes());
         ends.finish()
+    }
+
+    /// Like [`Cap::keep_ends`], for an error message. One that quotes a model's arguments can be
+    /// long, but the smallest cap must still leave an ordinary one readable.
+    pub fn keep_error(self, message: &str) -> String {
+        Self { lines: self.lines.max(ERROR_CAP.lines), bytes: self.bytes.max(ERROR_CAP.bytes) }
+            .keep_ends(message)
+    }
+
+    /// The cap for each of `texts`, so that none is lost when they are shown together. If they
+    /// fit as they are, it cuts nothing.
+    pub fn shared_by(self, texts: &[impl AsRef<str>]) -> Self {
+        let texts = texts.iter().map(AsRef::as_ref);
+        let bytes: usize = texts.clone().map(str::len).sum();
+        if bytes <= self.bytes && texts.clone().flat_map(str::lines).count() <= self.lines {
+            return self;
+        }
+        // One share is left for the headings between the texts.
+        let shares = texts.len() + 1;
+        Self { lines: self.lines / shares, bytes: self.bytes / shares }
     }
 }
 

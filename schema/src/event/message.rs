@@ -30,6 +30,19 @@ impl Input {
     }
 }
 
+/// A person's prompt.
+impl From<String> for Input {
+    fn from(text: String) -> Self {
+        Self::new("prompt", text)
+    }
+}
+
+impl From<&str> for Input {
+    fn from(text: &str) -> Self {
+        text.to_owned().into()
+    }
+}
+
 /// An image or a PDF.
 #[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct Media {

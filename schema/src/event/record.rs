@@ -58,6 +58,8 @@ pub enum Event {
         digest: Digest,
         /// The primary agent under it.
         agent: AgentName,
+        /// The limits and choices from here on.
+        settings: Settings,
         /// What the primary session goes on with, if there is one. It keeps its history.
         primary: Option<Box<SessionStarted>>,
     },

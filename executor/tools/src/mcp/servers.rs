@@ -9,7 +9,6 @@ use futures_util::{StreamExt, stream};
 use rmcp::model::CallToolRequestParams;
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
-use tokio::task::JoinError;
 use tokio_util::task::AbortOnDropHandle;
 use zuno_schema::ServerName;
 use zuno_schema::event::{ToolIdentity, ToolResult};
@@ -203,10 +202,10 @@ impl Worker {
     }
 
     /// Dropping the future drops `work` too.
-    async fn run<T: Send + 'static>(
+    fn run<T: Send + 'static>(
         &self,
         work: impl Future<Output = T> + Send + 'static,
-    ) -> Result<T, JoinError> {
-        AbortOnDropHandle::new(self.runtime.spawn(work)).await
+    ) -> AbortOnDropHandle<T> {
+        AbortOnDropHandle::new(self.runtime.spawn(work))
     }
 }

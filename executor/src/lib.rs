@@ -4,9 +4,13 @@
 //! A run is one task on one thread. Its sessions are futures inside that task, so a parent that
 //! has returned has no child left.
 
+pub mod admission;
 mod authority;
+#[expect(dead_code, reason = "the loop does not use it yet")]
+pub mod backend;
 mod budget;
 mod cancel;
+pub mod clock;
 mod council;
 mod download;
 mod files;

@@ -4,6 +4,8 @@
 //! A run is one task on one thread. Its sessions are futures inside that task, so a parent that
 //! has returned has no child left.
 
+#![allow(deprecated, reason = "the loop does not share outputs yet")]
+
 pub mod admission;
 mod authority;
 #[expect(dead_code, reason = "the loop does not use it yet")]
@@ -18,6 +20,8 @@ mod gate;
 mod journal;
 mod launch;
 mod mcp;
+#[expect(dead_code, reason = "the loop does not use it yet")]
+mod offload;
 mod process;
 mod provider;
 mod refusal;
@@ -26,6 +30,7 @@ mod run;
 pub mod sandbox;
 pub mod scheduler;
 mod session;
+#[allow(dead_code, unused_imports, reason = "the loop still reads the copies")]
 pub mod state;
 mod store;
 mod tools;

@@ -98,7 +98,7 @@ impl Run {
                 .map(|(id, it)| (id.clone(), limiter(it)))
                 .collect(),
             slots: Semaphore::new(setup.plan.limits.delegations.count()),
-            purse: Purse::new(setup.settings.budget.clone(), state.charge),
+            purse: Purse::new(setup.settings.budget.clone(), state.charge()),
             state: RefCell::new(state),
             journal: RefCell::new(journal),
             halted: OnceCell::new(),

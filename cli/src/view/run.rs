@@ -175,13 +175,13 @@ impl RunView {
             session: job.caller.session.clone(),
             status: Standing::of(job.outcome.as_ref().map(|outcome| outcome.status), *live),
             delivered: job.delivered,
-            output: job.outcome.as_ref().map(|outcome| outcome.output.clone()).unwrap_or_default(),
+            output: job.outcome.as_ref().map(|outcome| outcome.value().clone()).unwrap_or_default(),
         });
         let details = Details {
             output: state
                 .outcome
                 .as_ref()
-                .map(|outcome| outcome.output.clone())
+                .map(|outcome| outcome.value().clone())
                 .unwrap_or_default(),
             sessions: state
                 .tree()

@@ -6,7 +6,7 @@ use zuno_schema::SessionId;
 use zuno_schema::event::*;
 
 use crate::run::Run;
-use crate::state::{RunState, UNCERTAIN_RESULT};
+use crate::state::RunState;
 
 /// A job that never began is cancelled, one that was running is uncertain, and neither is
 /// replayed. Returns a warning for each job whose report its parent never got.
@@ -53,7 +53,10 @@ pub(super) fn skip_uncertain_calls(run: &Run, sessions: &HashSet<SessionId>) {
     for (id, call) in calls {
         run.emit(
             Some(&id),
-            Event::ToolFinished { call, result: ToolResult::error(UNCERTAIN_RESULT) },
+            Event::ToolFinished {
+                call,
+                result: ToolResult::error(run.plan.wording.sentences.call_uncertain.as_str()),
+            },
         );
     }
 }
@@ -61,7 +64,7 @@ pub(super) fn skip_uncertain_calls(run: &Run, sessions: &HashSet<SessionId>) {
 /// Ends the open calls for which children have worked, and tells the model how far those got, so
 /// that it does not take their work for undone.
 pub(super) fn abandon_children(run: &Run, id: &SessionId) {
-    let open = Vec::from_iter(run.state().sessions[id].open_calls().map(|it| it.number));
+    let open = Vec::from_iter(run.state().sessions[id].open_calls().map(|(number, _)| number));
     for call in open {
         let caller = Caller { session: id.clone(), call };
         if run.state().has_begun(&caller) {

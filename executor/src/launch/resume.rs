@@ -165,9 +165,8 @@ fn addressee(
     if matches!(session.started.cause, Cause::Synthesis { .. }) {
         return refuse(format!("session {id} is a council's synthesis, not an agent"));
     }
-    let callers = Vec::from_iter(
-        session.open_calls().map(|it| Caller { session: id.clone(), call: it.number }),
-    );
+    let callers =
+        Vec::from_iter(session.open_calls().map(|(call, _)| Caller { session: id.clone(), call }));
     let below = callers.iter().flat_map(|caller| state.working_for(caller));
     let mut unchecked =
         [(id, session)].into_iter().chain(below).filter(|(id, _)| !checked.contains(*id));
@@ -187,17 +186,13 @@ fn unfinished_follow_up(state: &RunState) -> Option<FollowUp> {
         |outcome: &Option<Outcome>| outcome.as_ref().is_some_and(Outcome::is_completed);
     let latest = state.follow_ups.len();
     let is_open = |number| {
-        state.work.get(&Cause::FollowUp { number }).is_some_and(|it| !is_complete(&it.outcome))
+        state.assigned.get(&Cause::FollowUp { number }).is_some_and(|it| !is_complete(&it.outcome))
     };
     let number = match is_complete(&state.outcome) && is_open(latest) {
         true => latest,
-        false => state.follow_ups.iter().rposition(|id| id.as_str() == PRIMARY)? + 1,
+        false => *state.follow_ups.iter().rfind(|(_, id)| id.as_str() == PRIMARY)?.0,
     };
-    Some(FollowUp {
-        number,
-        session: state.follow_ups.get(number.checked_sub(1)?)?.clone(),
-        input: None,
-    })
+    Some(FollowUp { number, session: state.follow_ups.get(&number)?.clone(), input: None })
 }
 
 async fn go_on(run: &Run, follow_up: Option<FollowUp>, cancel: Cancel) -> Ending {

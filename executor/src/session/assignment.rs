@@ -57,7 +57,8 @@ impl<'a> Assignment<'a> {
         slot: Slot<'a>,
     ) -> LocalBoxFuture<'a, Outcome> {
         async move {
-            let earlier = run.state().work.get(&self.cause).and_then(|work| work.outcome.clone());
+            let earlier =
+                run.state().assigned.get(&self.cause).and_then(|work| work.outcome.clone());
             if let Some(outcome) = earlier.filter(Outcome::is_completed) {
                 return outcome;
             }
@@ -101,7 +102,7 @@ impl<'a> Assignment<'a> {
             session.cause != self.cause
                 && (session.uncertain_call().is_none() || run.retries.contains(&id))
         };
-        if is_diverted || !run.state().work.contains_key(&self.cause) {
+        if is_diverted || !run.state().assigned.contains_key(&self.cause) {
             let input = std::mem::take(&mut self.input);
             run.emit(Some(&id), Event::Assigned { cause: self.cause.clone(), input });
         }

@@ -112,8 +112,10 @@ impl Session<'_> {
                 let threshold = (context * policy.threshold_percent.get() / 100)
                     .min(context.saturating_sub(policy.reserved_tokens));
                 // Where the task alone is past the threshold, a summary at every turn would not help.
-                let kept =
-                    self.fixed_tokens() + size(&[Message::User(self.state().assignment.clone())]);
+                let kept = self.fixed_tokens()
+                    + size(&[Message::User(
+                        self.state().assignment.as_deref().cloned().unwrap_or_default(),
+                    )]);
                 let is_crowded = kept + context / 10 > threshold;
                 self.prompt_tokens()
                     > if is_crowded {
@@ -180,11 +182,14 @@ impl Session<'_> {
                 .map_or(0, |at| at + 1);
             let split =
                 starts.take_while(|at| size(&history[*at..]) <= room).last().unwrap_or(notes);
-            let is_assignment =
-                |message: &Message| matches!(message, Message::User(it) if *it == state.assignment);
+            let is_assignment = |message: &Message| matches!(message, Message::User(it) if Some(it) == state.assignment.as_deref());
             let recent: Vec<_> =
                 history[split..].iter().filter(|it| !is_assignment(it)).cloned().collect();
-            (state.assignment.clone(), transcript(&history[..split]), transcript(&recent))
+            (
+                state.assignment.as_deref().cloned().unwrap_or_default(),
+                transcript(&history[..split]),
+                transcript(&recent),
+            )
         };
         let summary = self.summarize(policy, &old).await?;
         input

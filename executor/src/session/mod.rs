@@ -164,11 +164,13 @@ impl<'a> Session<'a> {
         let state = self.state();
         match state.history.last() {
             // A model may call a tool although it was offered none; its text is then all there is.
-            Some(Message::Assistant(_)) if state.closing.is_some() => {
-                Step::Conclude(state.answer())
-            }
+            Some(Message::Assistant(_)) if state.closing.is_some() => Step::Conclude(
+                state.conversation.answer().iter().map(|turn| turn.text.as_str()).collect(),
+            ),
             _ if !state.pending.is_empty() => Step::RunCalls,
-            Some(Message::Assistant(turn)) if !turn.paused => Step::Conclude(state.answer()),
+            Some(Message::Assistant(turn)) if !turn.paused => Step::Conclude(
+                state.conversation.answer().iter().map(|turn| turn.text.as_str()).collect(),
+            ),
             _ => Step::Ask,
         }
     }

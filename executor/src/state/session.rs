@@ -1,79 +1,87 @@
-//! One session's history and position, derived from its events.
+//! One session's conversation and position, derived from its events.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::collections::{BTreeSet, VecDeque};
 use std::ops::Range;
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use serde_json::Value;
-use zuno_schema::SessionId;
 use zuno_schema::event::*;
 use zuno_schema::plan::Route;
+use zuno_schema::tool::Tool;
+use zuno_schema::{SessionId, SkillName};
 
-/// What a model is told of a side effect that was cut short and is not made again.
-pub(crate) const UNCERTAIN_RESULT: &str =
-    "This call was interrupted, and whether it took effect is unknown. Check before you repeat it.";
+use super::copies::{self, Message, PendingCall};
+use super::history::{CallResult, Entry, History};
+use super::shared::{Shared, input_of, result_of, turn_of};
 
-#[derive(Clone, Debug)]
-pub enum Message {
-    User(Input),
-    Assistant(Turn),
-    /// One for each call of the turn before, in call order.
-    Results(Vec<(ToolCall, ToolResult)>),
-}
-
-/// A call of the latest turn, while some of them have no result.
-#[derive(Clone, Debug)]
-pub struct PendingCall {
-    pub number: CallNumber,
-    pub call: ToolCall,
-    /// What it acts on, once a side effect has begun.
-    pub side_effect: Option<String>,
-    pub result: Option<ToolResult>,
-}
-
+/// How one session stands.
 pub struct SessionState {
+    /// What it was given when it began, or at the latest change of plan.
     pub started: SessionStarted,
     /// The cause of its latest work.
     pub cause: Cause,
     /// Of its latest work; absent while that is under way.
     pub outcome: Option<Outcome>,
+    /// When it began.
     pub start_time: Timestamp,
     /// Its first and its latest event, in the run's running time.
     pub span: Range<Duration>,
     /// Without the time for which it was settled, or the run stopped.
     pub working_time: Duration,
+    /// What its own requests used.
     pub usage: Usage,
+    /// What it got done.
     pub progress: Progress,
+    /// Its calls that were refused.
     pub denials: Vec<Denial>,
     /// What it is doing, in a few words.
     pub activity: String,
+    /// A copy of its conversation. Only [`RunState::apply`](super::RunState::apply) keeps one.
     pub history: Vec<Message>,
+    /// A copy of its latest turn's calls, kept like `history`.
     pub pending: Vec<PendingCall>,
-    fallbacks_taken: usize,
+
+    pub(crate) conversation: History,
+    /// The calls of the latest turn, while some of them have no result.
+    calls: Vec<Call>,
     calls_made: usize,
+    fallbacks_taken: usize,
+    /// A person's texts that it has not read yet, oldest first.
+    inbox: VecDeque<(InputMode, Shared<Input>)>,
     /// What its latest work asked for.
-    pub(crate) assignment: Input,
+    pub(crate) assignment: Option<Shared<Input>>,
     /// Model turns in its latest work.
     pub(crate) steps: u64,
-    /// Set once the host has asked for a last answer, without tools.
+    /// Set once it has been asked for a last answer, without tools.
     pub(crate) closing: Option<Note>,
     /// How many turns in a row made the same calls and got the same results.
     pub(crate) repeats: usize,
-    /// Of the latest turn's calls and results. It outlives compaction, which the history does not.
-    last_exchange: Option<u64>,
-    /// The provider's count of the tokens in the first so many messages.
+    /// The latest calls and results. They outlive compaction, which the conversation does not.
+    last_results: Vec<(Shared<ToolCall>, CallResult)>,
+    /// The provider's count of the tokens in the first so many entries.
     pub(crate) counted: Option<(usize, u64)>,
+    /// The skills that it has used with the `skill` tool.
+    pub(crate) skills_used: BTreeSet<SkillName>,
+    pub(crate) was_steered: bool,
+}
+
+struct Call {
+    number: CallNumber,
+    call: Shared<ToolCall>,
+    /// What it acts on, once a side effect has begun.
+    side_effect: Option<String>,
+    result: Option<Shared<ToolResult>>,
 }
 
 impl SessionState {
-    pub(super) fn new(started: SessionStarted, time: Timestamp, clock: Duration) -> Self {
+    pub(super) fn new(started: SessionStarted, time: Timestamp, running_time: Duration) -> Self {
         Self {
             cause: started.cause.clone(),
             started,
             outcome: None,
             start_time: time,
-            span: clock..clock,
+            span: running_time..running_time,
             working_time: Duration::ZERO,
             usage: Usage::default(),
             progress: Progress::default(),
@@ -81,17 +89,23 @@ impl SessionState {
             activity: "starting".to_owned(),
             history: Vec::new(),
             pending: Vec::new(),
-            fallbacks_taken: 0,
+            conversation: History::default(),
+            calls: Vec::new(),
             calls_made: 0,
-            assignment: Input::default(),
+            fallbacks_taken: 0,
+            inbox: VecDeque::new(),
+            assignment: None,
             steps: 0,
             closing: None,
             repeats: 0,
-            last_exchange: None,
+            last_results: Vec::new(),
             counted: None,
+            skills_used: BTreeSet::new(),
+            was_steered: false,
         }
     }
 
+    /// The session whose call started this one, if any did.
     pub fn parent(&self) -> Option<&SessionId> {
         self.started.cause.caller().map(|caller| &caller.session)
     }
@@ -106,146 +120,201 @@ impl SessionState {
         self.started.routing.fallback.get(self.fallbacks_taken)
     }
 
-    /// The call whose side effect began and is not known to have ended.
+    /// The call whose side effect began and is not known to have ended, and what it acted on.
     pub fn uncertain_call(&self) -> Option<(CallNumber, String)> {
-        self.open_calls().find_map(|PendingCall { number, call, side_effect, .. }| {
-            Some((*number, format!("{} {}", call.name, side_effect.as_ref()?)))
+        self.calls.iter().filter(|call| call.result.is_none()).find_map(|open| {
+            Some((open.number, format!("{} {}", open.call.name, open.side_effect.as_ref()?)))
         })
     }
 
-    /// The text of the latest turn, and of the paused turns that led up to it.
-    pub(crate) fn answer(&self) -> String {
-        let turns = self.history.iter().rev().map_while(|message| match message {
-            Message::Assistant(turn) => Some(turn.text.as_str()),
-            _ => None,
-        });
-        Vec::from_iter(turns).into_iter().rev().collect()
+    /// The calls of the latest turn that have no result.
+    pub(crate) fn open_calls(&self) -> impl Iterator<Item = (CallNumber, &Shared<ToolCall>)> {
+        let open = self.calls.iter().filter(|call| call.result.is_none());
+        open.map(|open| (open.number, &open.call))
     }
 
-    pub(crate) fn open_calls(&self) -> impl Iterator<Item = &PendingCall> {
-        self.pending.iter().filter(|pending| pending.result.is_none())
+    /// The texts in its inbox that it has not read, oldest first.
+    pub fn inbox(&self) -> impl Iterator<Item = (InputMode, &Input)> {
+        self.inbox.iter().map(|(mode, input)| (*mode, &**input))
     }
 
-    pub(super) fn apply(&mut self, record: &Record, clock: Duration) {
-        if self.outcome.take().is_none() {
-            self.working_time += clock - self.span.end;
+    /// The oldest unread text of this mode.
+    pub(crate) fn next_input(&self, mode: InputMode) -> Option<&Shared<Input>> {
+        self.inbox.iter().find(|(queued, _)| *queued == mode).map(|(_, input)| input)
+    }
+
+    pub(super) fn take_input(&mut self, mode: InputMode) {
+        if let Some(position) = self.inbox.iter().position(|(queued, _)| *queued == mode) {
+            self.inbox.remove(position);
         }
-        self.span.end = clock;
+    }
+
+    pub(super) fn fold(&mut self, record: &Arc<Record>, running_time: Duration) {
+        if let Event::InputQueued { mode, .. } = record.event {
+            // A settled session stays settled until it reads this.
+            self.inbox.extend(input_of(record).map(|input| (mode, input)));
+            return;
+        }
+        if self.outcome.take().is_none() {
+            self.working_time += running_time - self.span.end;
+        }
+        self.span.end = running_time;
         if let Some(spent) = record.event.spent() {
             self.usage += spent.usage;
         }
         match &record.event {
-            Event::Assigned { cause, input } => {
-                self.close_calls();
-                (self.cause, self.assignment) = (cause.clone(), input.clone());
-                (self.steps, self.closing, self.repeats) = (0, None, 0);
-                self.history.push(Message::User(input.clone()));
+            Event::Assigned { cause, .. } => {
+                self.add_input(record);
+                self.cause = cause.clone();
+                self.assignment = input_of(record);
+                self.steps = 0;
+                self.closing = None;
+                self.repeats = 0;
             }
-            Event::Noted { note, input } => {
-                self.close_calls();
-                if matches!(note, Note::StepLimit | Note::Repair) {
-                    self.closing = Some(note.clone());
+            Event::Noted { note, .. } => {
+                self.add_input(record);
+                match note {
+                    Note::StepLimit | Note::Repair => self.closing = Some(note.clone()),
+                    Note::Steer => {
+                        self.take_input(InputMode::Steer);
+                        self.was_steered = true;
+                        self.repeats = 0;
+                    }
+                    Note::Report(_) | Note::Stored(_) => {}
                 }
-                self.history.push(Message::User(input.clone()));
             }
             Event::RequestStarted(_) => self.activity = "waiting for the model".to_owned(),
             Event::RequestFailed { retry_in_ms: Some(_), .. } => {
-                self.activity = "waiting to retry".to_owned()
+                self.activity = "waiting to retry".to_owned();
             }
-            Event::Response { turn, spent } => self.add_turn(turn, spent.usage),
-            Event::Fallback { .. } => self.change_model(),
-            Event::Compacted { input } => {
-                (self.history, self.counted) = (vec![Message::User(input.clone())], None)
+            Event::Response { spent, .. } => self.add_turn(record, spent.usage),
+            Event::Fallback { .. } => {
+                self.fallbacks_taken += 1;
+                self.change_model();
+            }
+            Event::Compacted { .. } => {
+                self.conversation = History::default();
+                self.conversation.entries.extend(input_of(record).map(Entry::Input));
+                self.history.clear();
+                self.counted = None;
             }
             Event::ToolStarted { call, tool, subject, side_effect } => {
                 self.activity = format!("{tool} {subject}");
-                if let Some(pending) =
-                    self.pending.iter_mut().find(|pending| pending.number == *call)
-                {
-                    pending.side_effect = side_effect.then(|| subject.clone());
+                if tool == Tool::Skill.name() {
+                    self.skills_used.insert(subject.as_str().into());
+                }
+                if let Some(call) = self.call_mut(*call) {
+                    call.side_effect = side_effect.then(|| subject.clone());
                 }
             }
             Event::PermissionDenied(denial) => self.denials.push(denial.clone()),
-            Event::ToolFinished { call, result } => {
+            Event::ToolFinished { call, .. } => {
                 self.progress.tool_calls += 1;
-                if let Some(pending) =
-                    self.pending.iter_mut().find(|pending| pending.number == *call)
-                {
-                    pending.result = Some(result.clone());
+                if let Some(call) = self.call_mut(*call) {
+                    call.result = result_of(record);
                 }
-                if self.pending.iter().all(|pending| pending.result.is_some()) {
+                if self.open_calls().next().is_none() {
                     self.close_calls();
                 }
             }
-            Event::SessionFinished(outcome) => {
-                self.outcome = Some(outcome.clone());
-                // A resume gets a fresh chance at whatever failed.
-                match outcome.error.as_ref().map(|error| error.kind) {
-                    Some(FailureKind::Repetition) => self.repeats = 0,
-                    Some(FailureKind::InvalidOutput) => self.closing = None,
-                    _ => {}
-                }
+            Event::SessionFinished(outcome) => self.finish(outcome),
+            _ => {}
+        }
+    }
+
+    /// Goes on under another plan, with the same conversation.
+    pub(super) fn restart(&mut self, started: SessionStarted) {
+        if started.routing.route.model != self.route().model {
+            self.change_model();
+        }
+        self.started = started;
+        self.fallbacks_taken = 0;
+    }
+
+    fn call_mut(&mut self, number: CallNumber) -> Option<&mut Call> {
+        self.calls.iter_mut().find(|call| call.number == number)
+    }
+
+    fn add_input(&mut self, record: &Arc<Record>) {
+        self.close_calls();
+        self.conversation.entries.extend(input_of(record).map(Entry::Input));
+    }
+
+    fn add_turn(&mut self, record: &Arc<Record>, usage: Usage) {
+        let Some(turn) = turn_of(record) else { return };
+        self.close_calls();
+        for index in 0..turn.calls.len() {
+            let call = turn.map(|turn| &turn.calls[index]);
+            self.calls.push(Call {
+                number: self.calls_made,
+                call,
+                side_effect: None,
+                result: None,
+            });
+            self.calls_made += 1;
+        }
+        self.steps += 1;
+        self.progress.turns += 1;
+        self.counted = usage.input_tokens.map(|tokens| (self.conversation.entries.len(), tokens));
+        self.conversation.entries.push(Entry::Turn(turn));
+    }
+
+    fn close_calls(&mut self) {
+        if self.calls.is_empty() {
+            return;
+        }
+        let results = Vec::from_iter(self.calls.drain(..).map(|call| {
+            let result = match (call.result, call.side_effect) {
+                (Some(result), _) => CallResult::Given(result),
+                (None, Some(_)) => CallResult::Uncertain,
+                (None, None) => CallResult::NotMade,
+            };
+            (call.call, result)
+        }));
+        let is_repeat = results.len() == self.last_results.len()
+            && results.iter().zip(&self.last_results).all(
+                |((call, result), (last, last_result))| {
+                    call.name == last.name
+                        && call.arguments == last.arguments
+                        && result == last_result
+                },
+            );
+        self.repeats = if is_repeat { self.repeats + 1 } else { 1 };
+        self.last_results = results.clone();
+        self.conversation.entries.push(Entry::Results(results));
+    }
+
+    fn change_model(&mut self) {
+        self.conversation.change_model();
+        self.history.clear();
+        self.counted = None;
+    }
+
+    /// A resume must get a fresh chance at whatever failed, or it would only fail again.
+    fn finish(&mut self, outcome: &Outcome) {
+        self.outcome = Some(outcome.clone());
+        match outcome.error.as_ref().map(|error| error.kind) {
+            Some(FailureKind::Repetition) => self.repeats = 0,
+            Some(FailureKind::InvalidOutput | FailureKind::EmptyAnswer)
+                if self.closing.is_some() =>
+            {
+                self.closing = None;
+                // Calls in a closing turn were not on offer, and are not made later either.
+                self.close_calls();
             }
             _ => {}
         }
     }
 
-    fn add_turn(&mut self, turn: &Turn, usage: Usage) {
-        self.close_calls();
-        let pending = |(number, call): (usize, &ToolCall)| PendingCall {
-            number,
-            call: call.clone(),
-            side_effect: None,
-            result: None,
+    /// Brings `history` and `pending` up to date.
+    pub(super) fn update_copies(&mut self) {
+        copies::catch_up(&mut self.history, &self.conversation);
+        let copy = |call: &Call| PendingCall {
+            number: call.number,
+            call: ToolCall::clone(&call.call),
+            side_effect: call.side_effect.clone(),
+            result: call.result.as_deref().cloned(),
         };
-        self.pending = (self.calls_made..).zip(&turn.calls).map(pending).collect();
-        self.calls_made += turn.calls.len();
-        self.steps += 1;
-        self.progress.turns += 1;
-        self.counted = usage.input_tokens.map(|tokens| (self.history.len(), tokens));
-        self.history.push(Message::Assistant(turn.clone()));
-    }
-
-    /// Every API wants a result for every call, so a call that has none is given one.
-    fn close_calls(&mut self) {
-        let settle = |pending: PendingCall| {
-            let result = pending.result.unwrap_or_else(|| match pending.side_effect {
-                Some(_) => ToolResult::error(UNCERTAIN_RESULT),
-                None => ToolResult::error("This call was not carried out."),
-            });
-            (pending.call, result)
-        };
-        let results: Vec<_> = self.pending.drain(..).map(settle).collect();
-        if results.is_empty() {
-            return;
-        }
-        let mut exchange = DefaultHasher::new();
-        results
-            .iter()
-            .for_each(|(call, result)| (&call.name, &call.arguments, result).hash(&mut exchange));
-        let before = self.last_exchange.replace(exchange.finish());
-        self.repeats = if before == self.last_exchange { self.repeats + 1 } else { 1 };
-        self.history.push(Message::Results(results));
-    }
-
-    /// Another model can use neither the last one's opaque reasoning nor, always, its call ids.
-    fn change_model(&mut self) {
-        self.fallbacks_taken += 1;
-        self.counted = None;
-        for (position, message) in self.history.iter_mut().enumerate() {
-            let (turn_position, calls): (usize, Vec<&mut ToolCall>) = match message {
-                Message::User(_) => continue,
-                Message::Assistant(turn) => {
-                    turn.raw = Value::Null;
-                    (position, turn.calls.iter_mut().collect())
-                }
-                Message::Results(results) => {
-                    (position - 1, results.iter_mut().map(|(call, _)| call).collect())
-                }
-            };
-            for (index, call) in calls.into_iter().enumerate() {
-                call.id = format!("call_{turn_position}_{index}");
-            }
-        }
+        self.pending = self.calls.iter().map(copy).collect();
     }
 }

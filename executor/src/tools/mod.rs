@@ -74,7 +74,8 @@ fn sharing(pending: &PendingCall) -> Sharing {
 
 /// Runs the calls of the latest turn that have no result yet. Their results keep call order.
 pub(crate) async fn run_pending(session: &Session<'_>) -> Result<(), Failure> {
-    let pending: Vec<_> = session.state().open_calls().cloned().collect();
+    let pending: Vec<_> =
+        session.state().pending.iter().filter(|call| call.result.is_none()).cloned().collect();
     let readers = Semaphore::new(session.run.plan.limits.tool_calls.count());
     for batch in pending.chunk_by(|a, b| ![sharing(a), sharing(b)].contains(&Sharing::Exclusive)) {
         let calls = join_all(batch.iter().map(async |pending| {

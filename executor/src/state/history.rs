@@ -1,0 +1,132 @@
+//! A session's conversation.
+
+use std::borrow::Cow;
+
+use serde_json::Value;
+use zuno_providers::Message;
+use zuno_schema::event::{Input, ToolCall, ToolResult, Turn};
+use zuno_schema::plan::Sentences;
+
+use super::shared::Shared;
+use crate::offload::{input_bytes, json_bytes, media_bytes};
+
+/// The messages that the next request will hold. It is cheap to clone and send to another thread.
+#[derive(Clone, Default)]
+pub(crate) struct History {
+    pub entries: Vec<Entry>,
+    /// The entries before this position were made by another model than the one in use.
+    foreign: usize,
+}
+
+#[derive(Clone)]
+pub(crate) enum Entry {
+    Input(Shared<Input>),
+    Turn(Shared<Turn>),
+    /// One for each call of the turn before, in call order.
+    Results(Vec<(Shared<ToolCall>, CallResult)>),
+}
+
+/// Every API wants a result for every call, so a call that has none is given a reason instead.
+#[derive(Clone, PartialEq)]
+pub(crate) enum CallResult {
+    Given(Shared<ToolResult>),
+    NotMade,
+    Uncertain,
+}
+
+/// What a model is told of a call without a result.
+#[derive(Clone, Copy)]
+pub(crate) struct MissingResults<'a> {
+    pub not_made: &'a str,
+    pub uncertain: &'a str,
+}
+
+impl<'a> From<&'a Sentences> for MissingResults<'a> {
+    fn from(sentences: &'a Sentences) -> Self {
+        Self {
+            not_made: sentences.call_not_made.as_str(),
+            uncertain: sentences.call_uncertain.as_str(),
+        }
+    }
+}
+
+impl CallResult {
+    pub(crate) fn to_result(&self, words: MissingResults<'_>) -> Cow<'_, ToolResult> {
+        match self {
+            Self::Given(result) => Cow::Borrowed(result),
+            Self::NotMade => Cow::Owned(ToolResult::error(words.not_made)),
+            Self::Uncertain => Cow::Owned(ToolResult::error(words.uncertain)),
+        }
+    }
+}
+
+impl History {
+    /// Marks all entries so far as another model's.
+    pub(super) fn change_model(&mut self) {
+        self.foreign = self.entries.len();
+    }
+
+    /// Roughly its length when it is sent.
+    pub(crate) fn bytes(&self) -> usize {
+        let of_result = |(call, result): &(Shared<ToolCall>, CallResult)| match result {
+            CallResult::Given(result) => {
+                call.arguments.len() + result.text.len() + media_bytes(&result.media)
+            }
+            CallResult::NotMade | CallResult::Uncertain => call.arguments.len(),
+        };
+        let of_entry = |entry: &Entry| match entry {
+            Entry::Input(input) => input_bytes(input),
+            Entry::Turn(turn) => turn.text.len() + json_bytes(&turn.raw),
+            Entry::Results(results) => results.iter().map(of_result).sum(),
+        };
+        self.entries.iter().map(of_entry).sum()
+    }
+
+    /// The entry at `position` as it is sent. A model can use neither another's opaque reasoning
+    /// nor, always, its call ids, so a foreign turn loses the one and gets new ids.
+    pub(crate) fn message(&self, position: usize, words: MissingResults<'_>) -> Message<'_> {
+        let is_foreign = position < self.foreign;
+        let renamed = |turn: usize, index: usize, call: &ToolCall| ToolCall {
+            id: format!("call_{turn}_{index}"),
+            ..call.clone()
+        };
+        match &self.entries[position] {
+            Entry::Input(input) => Message::User(input),
+            Entry::Turn(turn) if is_foreign => {
+                let calls = turn.calls.iter().enumerate();
+                Message::Assistant(Cow::Owned(Turn {
+                    model: turn.model.clone(),
+                    text: turn.text.clone(),
+                    calls: calls.map(|(index, call)| renamed(position, index, call)).collect(),
+                    paused: turn.paused,
+                    raw: Value::Null,
+                }))
+            }
+            Entry::Turn(turn) => Message::Assistant(Cow::Borrowed(turn)),
+            Entry::Results(results) => {
+                // Calls and their results must agree, so the turn decides for both.
+                let turn = position.saturating_sub(1);
+                let pairs = results.iter().enumerate().map(|(index, (call, result))| {
+                    let call = if turn < self.foreign {
+                        Cow::Owned(renamed(turn, index, call))
+                    } else {
+                        Cow::Borrowed(&**call)
+                    };
+                    (call, result.to_result(words))
+                });
+                Message::Results(pairs.collect())
+            }
+        }
+    }
+
+    /// The latest turn, after the paused turns that led up to it.
+    pub(crate) fn answer(&self) -> Vec<Shared<Turn>> {
+        let latest_first = self.entries.iter().rev().map_while(|entry| match entry {
+            Entry::Turn(turn) => Some(turn.clone()),
+            Entry::Input(_) | Entry::Results(_) => None,
+        });
+        let mut turns = Vec::from_iter(latest_first);
+        turns.reverse();
+        turns
+    }
+}

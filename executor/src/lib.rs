@@ -6,7 +6,11 @@
 
 #![allow(deprecated, reason = "the loop does not share outputs yet")]
 
+#[allow(dead_code, unreachable_pub, reason = "the loop does not use it yet")]
+mod activity;
 pub mod admission;
+#[allow(dead_code, unreachable_pub, reason = "the loop does not use it yet")]
+mod ask;
 mod authority;
 #[expect(dead_code, reason = "the loop does not use it yet")]
 pub mod backend;
@@ -32,8 +36,12 @@ pub mod scheduler;
 mod session;
 #[allow(dead_code, unused_imports, reason = "the loop still reads the copies")]
 pub mod state;
+#[allow(dead_code, unreachable_pub, reason = "the loop does not use it yet")]
+mod stopwatch;
 mod store;
 mod tools;
+#[allow(dead_code, unreachable_pub, reason = "the loop does not use it yet")]
+mod update;
 mod verify;
 mod workflow;
 

@@ -47,7 +47,8 @@ fn the_executor_cannot_read_config_and_the_compiler_cannot_use_the_network() {
         ("zuno-diagnostics", &["zuno-diagnostics"]),
         ("zuno-compiler", &["zuno-compiler", "zuno-diagnostics", "zuno-schema"]),
         ("zuno-providers", &["zuno-providers", "zuno-schema"]),
-        ("zuno-executor", &["zuno-executor", "zuno-providers", "zuno-schema"]),
+        ("zuno-tools", &["zuno-schema", "zuno-tools"]),
+        ("zuno-executor", &["zuno-executor", "zuno-providers", "zuno-schema", "zuno-tools"]),
     ] {
         let reached = reach(&metadata, root);
         assert_eq!(
@@ -58,7 +59,7 @@ fn the_executor_cannot_read_config_and_the_compiler_cannot_use_the_network() {
         for network in ["reqwest", "hyper", "tokio"] {
             assert_eq!(
                 reached.contains(network),
-                ["zuno-executor", "zuno-providers"].contains(&root),
+                ["zuno-executor", "zuno-providers", "zuno-tools"].contains(&root),
                 "{root} and {network}"
             );
         }

@@ -1,0 +1,102 @@
+//! What is going on in this process, which no journal needs to know.
+
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
+
+use tokio::sync::Notify;
+use zuno_schema::SessionId;
+use zuno_schema::event::Failure;
+
+use crate::cancel::Cancel;
+
+#[derive(Default)]
+pub(crate) struct Activity {
+    at_work: RefCell<HashMap<SessionId, Worker>>,
+    /// Sessions whose uncertain call may be made again, once.
+    retries: RefCell<HashSet<SessionId>>,
+    /// Once set, no request and no side effect begins.
+    halted: RefCell<Option<Failure>>,
+    changed: Notify,
+}
+
+struct Worker {
+    cancel: Cancel,
+    /// False once its loop has ended, while its ending is still being recorded.
+    reads_inbox: bool,
+}
+
+impl Activity {
+    pub(crate) fn new(retries: HashSet<SessionId>) -> Self {
+        Self { retries: RefCell::new(retries), ..Self::default() }
+    }
+
+    /// Marks a session as at work. Returns false if it is already.
+    pub(crate) fn enter(&self, id: &SessionId, cancel: &Cancel) -> bool {
+        if self.is_at_work(id) {
+            return false;
+        }
+        self.at_work
+            .borrow_mut()
+            .insert(id.clone(), Worker { cancel: cancel.clone(), reads_inbox: true });
+        true
+    }
+
+    pub(crate) fn stop_reading(&self, id: &SessionId) {
+        if let Some(worker) = self.at_work.borrow_mut().get_mut(id) {
+            worker.reads_inbox = false;
+        }
+    }
+
+    pub(crate) fn leave(&self, id: &SessionId) {
+        self.at_work.borrow_mut().remove(id);
+        self.notify();
+    }
+
+    pub(crate) fn is_at_work(&self, id: &SessionId) -> bool {
+        self.at_work.borrow().contains_key(id)
+    }
+
+    /// Whether the session will look at its inbox again before it completes.
+    pub(crate) fn reads_inbox(&self, id: &SessionId) -> bool {
+        self.at_work.borrow().get(id).is_some_and(|worker| worker.reads_inbox)
+    }
+
+    /// What cancels the session's work, if it is at work.
+    pub(crate) fn cancel_of(&self, id: &SessionId) -> Option<Cancel> {
+        self.at_work.borrow().get(id).map(|worker| worker.cancel.clone())
+    }
+
+    pub(crate) fn may_retry(&self, id: &SessionId) -> bool {
+        self.retries.borrow().contains(id)
+    }
+
+    /// Uses up the session's leave to repeat its uncertain call. Returns whether it had any.
+    pub(crate) fn take_retry(&self, id: &SessionId) -> bool {
+        self.retries.borrow_mut().remove(id)
+    }
+
+    /// Stops the run gently: what is in flight ends and is recorded. The first reason stands.
+    pub(crate) fn halt(&self, reason: Failure) -> Failure {
+        self.halted.borrow_mut().get_or_insert(reason).clone()
+    }
+
+    pub(crate) fn halted(&self) -> Option<Failure> {
+        self.halted.borrow().clone()
+    }
+
+    pub(crate) fn lift_halt(&self) {
+        self.halted.take();
+    }
+
+    /// Tells those who wait that a session or a job has settled, or that an inbox has grown.
+    pub(crate) fn notify(&self) {
+        self.changed.notify_waiters();
+    }
+
+    /// Waits until `holds`, which is asked again after each `notify`.
+    pub(crate) async fn wait_until(&self, holds: impl Fn() -> bool) {
+        while !holds() {
+            self.changed.notified().await;
+        }
+    }
+}

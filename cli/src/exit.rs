@@ -7,7 +7,7 @@ use zuno_diagnostics::suggest;
 use zuno_diagnostics::text::{one_line, quoted};
 use zuno_executor::Refusal;
 
-use crate::terminal;
+use crate::{advice, terminal};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Exit {
@@ -84,15 +84,16 @@ impl Fault {
 
 impl From<Refusal> for Fault {
     fn from(refusal: Refusal) -> Self {
-        let exit =
-            if matches!(refusal, Refusal::Interrupted) { Exit::Interrupted } else { Exit::Refused };
+        let exit = match refusal {
+            Refusal::Interrupted => Exit::Interrupted,
+            Refusal::OutOfTime(_) => Exit::BudgetSpent,
+            _ => Exit::Refused,
+        };
         match &refusal {
             Refusal::Unknown { kind, name, known } => {
                 Self::unknown(kind, name, known.iter().map(String::as_str)).exit(exit)
             }
-            _ => {
-                Self { exit, message: refusal.to_string(), help: refusal.help().map(str::to_owned) }
-            }
+            _ => Self { exit, message: refusal.to_string(), help: advice::for_refusal(&refusal) },
         }
     }
 }

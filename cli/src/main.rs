@@ -1,5 +1,6 @@
 //! The `zuno` binary: arguments in, text out, no policy.
 
+mod advice;
 mod args;
 mod commands;
 mod exit;

@@ -59,6 +59,7 @@ fn time(duration: Duration) -> String {
     }
 }
 
-fn denial(Denial { agent, tool, resource, reason, .. }: &Denial) -> String {
+fn denial(denial: &Denial) -> String {
+    let Denial { agent, tool, resource, reason, .. } = crate::advice::in_denial(denial);
     one_line(&format!("denied: `{agent}` calling {tool} on `{resource}`: {reason}"))
 }

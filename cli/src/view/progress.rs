@@ -19,7 +19,7 @@ use super::table::Table;
 use super::tree::{self, Row, label};
 use super::{list, or_dash, time};
 use crate::args::Format;
-use crate::terminal;
+use crate::{advice, terminal};
 
 const FRAME: Duration = Duration::from_millis(100);
 
@@ -158,6 +158,7 @@ impl Progress {
 
 impl Host for Progress {
     fn observe(&self, record: &Record, state: &RunState) {
+        let record = &*advice::in_record(record, state);
         let who = record
             .session
             .as_ref()

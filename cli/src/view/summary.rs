@@ -7,6 +7,7 @@ use zuno_schema::event::{FailureKind, RunFinished, Status};
 
 use super::run::RunView;
 use super::tree;
+use crate::advice;
 use crate::terminal::{foreign, warning};
 
 const MOST_DENIALS: usize = 20;
@@ -30,7 +31,11 @@ pub(crate) fn summary(state: &RunState, finished: &RunFinished) -> String {
     let run = RunView::brief(state, false);
     let error = finished.outcome.error.as_ref();
     let error_line = error.map(|error| {
-        format!("{} {}\n", style("error:").red().bold().for_stderr(), one_line(&error.message))
+        format!(
+            "{} {}\n",
+            style("error:").red().bold().for_stderr(),
+            one_line(&advice::in_failure(error).message)
+        )
     });
     let nodes = finished.nodes.iter().flatten();
     let reused: Vec<_> =
@@ -63,7 +68,9 @@ pub(crate) fn summary(state: &RunState, finished: &RunFinished) -> String {
             .checked_sub(MOST_DENIALS + 1)
             .map(|more| format!("and {} more denials\n", more + 1)),
     );
-    text.extend(finished.warnings.iter().map(|message| warning(message)));
+    text.extend(
+        state.advised_warnings().map(|(fact, advice)| warning(&advice::after(fact, advice))),
+    );
     text.extend(reuse_line);
     text += &format!("Run {} {}: {}\n", run.run, finished.outcome.status, run.totals());
     text.extend(error_line);

@@ -1,81 +1,121 @@
 //! What one session holds. A child's is cut from its parent's, so it can never be more.
+//!
+//! See "Child capability ceiling and required Skills" in the Zuno orchestration guide.
 
 use std::collections::BTreeSet;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use zuno_schema::AgentName;
+use zuno_schema::delegation::{Group, NotADelegate};
 use zuno_schema::event::ToolIdentity;
 use zuno_schema::permission::hiding;
-use zuno_schema::plan::Agent;
+use zuno_schema::plan::{Agent, Plan};
 use zuno_schema::tool::Tool;
-
-use crate::mcp::McpTool;
-use crate::run::Setup;
+use zuno_tools::mcp::{McpTool, Servers};
+use zuno_tools::{Access, Gate, Workspace};
 
 #[derive(Clone)]
 pub(crate) struct Authority<'a> {
+    pub plan: &'a Plan,
+    pub workspace: &'a Arc<Workspace>,
     pub name: AgentName,
     pub agent: &'a Agent,
     /// From the primary agent down. Their denies bind this session too.
     pub ancestors: Vec<(AgentName, &'a Agent)>,
     pub tools: BTreeSet<Tool>,
-    pub mcp: Vec<Rc<McpTool>>,
+    pub mcp: Vec<Arc<McpTool>>,
 }
 
 impl<'a> Authority<'a> {
-    pub(crate) fn primary(setup: &'a Setup, name: &AgentName) -> Self {
-        let agent = &setup.plan.agents[name];
+    /// `name` must be an agent of `plan`.
+    pub(crate) fn primary(
+        plan: &'a Plan,
+        workspace: &'a Arc<Workspace>,
+        name: &AgentName,
+        mcp: Vec<Arc<McpTool>>,
+    ) -> Self {
+        let (name, agent) = (name.clone(), &plan.agents[name]);
         let tools = agent.tools.clone();
-        Self { name: name.clone(), agent, ancestors: Vec::new(), tools, mcp: setup.servers.tools() }
-            .narrowed(setup)
+        Self { plan, workspace, name, agent, ancestors: Vec::new(), tools, mcp }.narrowed()
     }
 
-    pub(crate) fn child(&self, setup: &Setup, name: &AgentName, agent: &'a Agent) -> Self {
-        let mut ancestors = self.ancestors.clone();
-        ancestors.push((self.name.clone(), self.agent));
-        let tools = &self.tools & &agent.tools;
-        Self { name: name.clone(), agent, ancestors, tools, mcp: self.mcp.clone() }.narrowed(setup)
+    /// `name` must be an agent of the plan.
+    pub(crate) fn child(&self, name: &AgentName) -> Self {
+        self.child_as(name, &self.plan.agents[name])
     }
 
-    fn narrowed(mut self, setup: &Setup) -> Self {
+    /// For an agent that the plan defines elsewhere, such as a council's synthesis.
+    pub(crate) fn child_as(&self, name: &AgentName, agent: &'a Agent) -> Self {
+        let mut child = Self { name: name.clone(), agent, ..self.clone() };
+        child.ancestors.push((self.name.clone(), self.agent));
+        child.tools.retain(|tool| agent.tools.contains(tool));
+        child.narrowed()
+    }
+
+    fn narrowed(mut self) -> Self {
         let agent = self.agent;
-        self.mcp.retain(|it| {
-            agent.mcp.covers(&it.server, &it.spec.name)
-                && hiding(&agent.rules, &it.spec.name).is_none()
+        self.mcp.retain(|tool| {
+            agent.mcp.covers(&tool.server, &tool.id) && hiding(&agent.rules, &tool.id).is_none()
         });
-        if self.ancestors.len() >= setup.plan.limits.subagent_depth.count() {
+        if self.is_at_depth_limit() {
             self.tools.retain(|tool| !tool.starts_children());
         }
         if !self.tools.iter().any(|tool| tool.starts_children()) {
             self.tools.retain(|tool| !tool.manages_jobs());
         }
-        if self.tools.contains(&Tool::Shell) && setup.sandbox.confinement(self.can_edit()).is_err()
+        if self.tools.contains(&Tool::Shell) && self.workspace.confinement(self.can_edit()).is_err()
         {
             self.tools.remove(&Tool::Shell);
         }
         self
     }
 
-    /// Drops the MCP tools whose schema is no longer what the parent saw.
-    pub(crate) async fn refresh(&mut self, setup: &Setup) {
-        let current = setup.servers.current(&self.mcp).await;
-        self.mcp.retain(|tool| current.contains(&tool.identity()));
-    }
-
-    /// A session that is taken up again gets nothing that it did not start with.
-    pub(crate) fn keep_only(&mut self, frozen: &[ToolIdentity]) {
-        self.tools
-            .retain(|tool| frozen.iter().any(|it| it.schema.is_none() && it.name == tool.name()));
-        self.mcp.retain(|tool| frozen.contains(&tool.identity()));
-    }
-
-    pub(crate) fn identities(&self) -> Vec<ToolIdentity> {
-        let native =
-            self.tools.iter().map(|tool| ToolIdentity { name: tool.to_string(), schema: None });
-        native.chain(self.mcp.iter().map(|tool| tool.identity())).collect()
+    pub(crate) fn is_at_depth_limit(&self) -> bool {
+        self.ancestors.len() >= self.plan.limits.subagent_depth.count()
     }
 
     pub(crate) fn can_edit(&self) -> bool {
         self.tools.iter().any(|tool| tool.changes_files())
     }
+
+    /// The ancestors, and last its own agent.
+    pub(crate) fn lineage(&self) -> impl Iterator<Item = (&AgentName, &'a Agent)> {
+        let ancestors = self.ancestors.iter().map(|(name, agent)| (name, *agent));
+        ancestors.chain([(&self.name, self.agent)])
+    }
+
+    pub(crate) fn gate(&self, grants_asks: bool) -> Gate {
+        Gate::new(self.workspace.clone(), self.lineage(), grants_asks)
+    }
+
+    /// What its gate must allow for it to start `group`, which must be in the plan.
+    pub(crate) fn accesses_to_start(&self, group: Group<'_>) -> Result<Vec<Access>, NotADelegate> {
+        let members = group.members(self.plan).into_iter().map(AgentName::as_str);
+        let needed = group.requirements(members, &self.agent.delegates)?.into_iter();
+        Ok(needed.map(|needed| Access::text(needed.permission, needed.resource)).collect())
+    }
+
+    /// Drops the MCP tools whose schema is no longer what the parent saw.
+    pub(crate) async fn drop_changed_tools(&mut self, servers: &Servers) {
+        let mut current = Vec::new();
+        for server in BTreeSet::from_iter(self.mcp.iter().map(|tool| &tool.server)) {
+            current.extend(servers.current_tools(server).await);
+        }
+        self.mcp.retain(|tool| current.contains(&tool.identity()));
+    }
+
+    /// A session that is taken up again gets nothing that it did not start with.
+    pub(crate) fn keep_only(&mut self, frozen: &[ToolIdentity]) {
+        self.tools.retain(|tool| frozen.contains(&native_identity(*tool)));
+        self.mcp.retain(|tool| frozen.contains(&tool.identity()));
+    }
+
+    pub(crate) fn identities(&self) -> Vec<ToolIdentity> {
+        let native = self.tools.iter().copied().map(native_identity);
+        native.chain(self.mcp.iter().map(|tool| tool.identity())).collect()
+    }
+}
+
+fn native_identity(tool: Tool) -> ToolIdentity {
+    ToolIdentity { name: tool.to_string(), schema: None }
 }

@@ -7,21 +7,22 @@ use std::rc::Rc;
 use tokio_util::sync::CancellationToken;
 use zuno_schema::event::Failure;
 
+/// Cancels some work and all work below it. Clones cancel the same work.
 #[derive(Clone, Default)]
-pub(crate) struct Cancel(Rc<Scope>);
+pub(crate) struct Cancel(Rc<Inner>);
 
 #[derive(Default)]
-struct Scope {
+struct Inner {
     token: CancellationToken,
     reason: OnceCell<Failure>,
     parent: Option<Cancel>,
 }
 
 impl Cancel {
-    /// A scope that ends with this one, and can also end alone.
+    /// For work that is cancelled with this, and can also be cancelled alone.
     pub(crate) fn child(&self) -> Self {
         let token = self.0.token.child_token();
-        Self(Rc::new(Scope { token, reason: OnceCell::new(), parent: Some(self.clone()) }))
+        Self(Rc::new(Inner { token, reason: OnceCell::new(), parent: Some(self.clone()) }))
     }
 
     /// The first reason stands.
@@ -32,6 +33,7 @@ impl Cancel {
         }
     }
 
+    /// Fails with the reason once this is cancelled.
     pub(crate) fn check(&self) -> Result<(), Failure> {
         match (self.0.reason.get(), &self.0.parent) {
             (Some(reason), _) => Err(reason.clone()),
@@ -40,19 +42,28 @@ impl Cancel {
         }
     }
 
-    /// Drops `work` if the scope ends first. It is for work that has nothing to clean up or record.
-    pub(crate) async fn guard<T>(&self, work: impl Future<Output = T>) -> Result<T, Failure> {
-        let mut work = pin!(work);
+    /// Waits for cancellation, and returns its reason.
+    pub(crate) async fn reason(&self) -> Failure {
         loop {
-            self.check()?;
-            if let Some(done) = self.0.token.run_until_cancelled(&mut work).await {
-                return Ok(done);
+            if let Err(reason) = self.check() {
+                return reason;
             }
+            self.0.token.cancelled().await;
         }
     }
 
-    /// Ends the scope when `trigger` fires, and still lets `work` drain.
-    pub(crate) async fn on<T>(
+    /// Drops `work` on cancellation. This is for work that has nothing to clean up or record.
+    pub(crate) async fn guard<T>(&self, work: impl Future<Output = T>) -> Result<T, Failure> {
+        self.check()?;
+        tokio::select! {
+            biased;
+            done = work => Ok(done),
+            reason = self.reason() => Err(reason),
+        }
+    }
+
+    /// Cancels if `trigger` fires before `work` ends, and then still lets `work` wind down.
+    pub(crate) async fn when<T>(
         &self,
         trigger: impl Future<Output = Failure>,
         work: impl Future<Output = T>,

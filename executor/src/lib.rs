@@ -1,56 +1,52 @@
-//! Runs a frozen plan: verify, schedule, loop, journal. Typed errors and events come out; nothing
-//! is printed, and no config is read.
+//! Runs a frozen plan: verify, schedule, loop, journal. It prints nothing and reads no config.
 //!
-//! A run is one task on one thread. Its sessions are futures inside that task, so a parent that
-//! has returned has no child left.
+//! A front end sets up an [`Engine`], starts or resumes a run with it, and gets one [`Handle`].
+//! Prompts, steering, answers and cancellation go in through the handle, and [`Update`]s come out.
+//! `cli/examples/steer.rs` is a whole program that does so.
+//!
+//! A run is one task on a thread of its own. Its sessions are futures inside that task, so a parent
+//! that has returned has no child left. That thread never waits for a disk or a consumer, and works
+//! on no large value.
 
-#![allow(deprecated, reason = "the loop does not share outputs yet")]
-
-#[allow(dead_code, unreachable_pub, reason = "the loop does not use it yet")]
 mod activity;
 pub mod admission;
-#[allow(dead_code, unreachable_pub, reason = "the loop does not use it yet")]
 mod ask;
 mod authority;
-#[expect(dead_code, reason = "the loop does not use it yet")]
 pub mod backend;
-mod budget;
 mod cancel;
 pub mod clock;
-mod council;
-mod download;
-mod files;
-mod gate;
-mod journal;
+mod compat;
+mod delegation;
+mod engine;
+mod handle;
+pub mod journal;
 mod launch;
-mod mcp;
-#[expect(dead_code, reason = "the loop does not use it yet")]
+mod link;
 mod offload;
-mod process;
-mod provider;
+mod reach;
+mod recorder;
 mod refusal;
 mod reuse;
 mod run;
-pub mod sandbox;
 pub mod scheduler;
 mod session;
-#[allow(dead_code, unused_imports, reason = "the loop still reads the copies")]
 pub mod state;
-#[allow(dead_code, unreachable_pub, reason = "the loop does not use it yet")]
 mod stopwatch;
 mod store;
-mod tools;
-#[allow(dead_code, unreachable_pub, reason = "the loop does not use it yet")]
 mod update;
 mod verify;
-mod workflow;
 
-pub use download::download;
-pub use files::write_atomically;
-pub use launch::{Flags, Machine, Resume, Start, resume, start};
+pub use ask::{Answer, Ask, AskId, AskedCall};
+pub use compat::{Host, Machine, StoredRun, download, resume, sandbox, start};
+pub use engine::Engine;
+pub use handle::Handle;
+pub use launch::{Flags, Resume, Start};
+pub use link::InputError;
 pub use refusal::Refusal;
-pub use run::Host;
 pub use session::system_prompt;
-pub use store::{Store, StoredRun};
+pub use store::{SavedRun, Store};
+pub use update::Update;
 pub use verify::{load_plan, require_digest};
 pub use zuno_schema::Environment;
+pub use zuno_tools::files::write_atomically;
+pub use zuno_tools::runner;

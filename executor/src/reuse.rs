@@ -1,123 +1,258 @@
-//! Makes workflows incremental: a node whose inputs are unchanged is not paid for again.
+//! Makes workflows incremental: a node is not paid for again if nothing that it could have depended
+//! on has changed.
+//!
+//! Two things must match. One is the digest of what the node was given, which its `node_finished`
+//! event holds. The other is all that it could reach in the plan, which is compared between the
+//! earlier run's copy of its plan and the current one.
 
-use std::collections::{HashMap, HashSet};
-use std::path::{Path, PathBuf};
+use std::collections::{BTreeSet, HashMap};
+use std::path::Path;
+use std::time::{Duration, UNIX_EPOCH};
 
-use jiff::Timestamp;
-use serde_json::json;
-use zuno_schema::event::{Cause, Input, NodeResult, Outcome, SessionStarted};
-use zuno_schema::plan::Routing;
+use serde_json::{Value, json};
+use zuno_schema::event::{Input, NodeResult, Outcome};
+use zuno_schema::plan::{Agent, Model, Node, Plan, PromptPart, Routing};
 use zuno_schema::tool::Tool;
-use zuno_schema::{Digest, RunId};
+use zuno_schema::{Digest, ModelId, RunId, SessionId, SkillName};
+use zuno_tools::files;
 
 use crate::authority::Authority;
-use crate::files;
-use crate::run::Setup;
-use crate::session::system_prompt;
+use crate::journal::{self, Detail, JournalStore};
+use crate::reach::Reach;
+use crate::refusal::Refusal;
 use crate::state::RunState;
+use crate::verify::Verified;
 
-/// The completed nodes of an earlier run, by the digest of their inputs. One that was refused an
-/// ask is left out, since this time the answer may be yes.
-#[derive(Default)]
-pub(crate) struct Reusable(HashMap<Digest, (RunId, Outcome)>);
+/// The completed nodes of an earlier run.
+pub(crate) struct Reusable {
+    run: RunId,
+    plan: Verified,
+    /// By the digest of their inputs.
+    nodes: HashMap<Digest, Reused>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Reused {
+    /// The run that did the work, which may have been reused since.
+    pub origin: RunId,
+    pub outcome: Outcome,
+    pub skills: BTreeSet<SkillName>,
+}
 
 impl Reusable {
-    pub(crate) fn of(earlier: &RunState) -> Self {
-        let was_refused =
-            |id| earlier.family(id).any(|(_, it)| it.denials.iter().any(|it| it.asked));
-        let completed = earlier.nodes.values().filter(|node| {
-            node.result.outcome.is_completed() && !node.session.as_ref().is_some_and(was_refused)
-        });
-        let entry = |node: &NodeResult| {
-            (
-                node.reused_from.as_ref().unwrap_or(&earlier.started.run).clone(),
-                node.outcome.clone(),
-            )
+    /// This reads the store, so it blocks.
+    pub(crate) fn load(store: &dyn JournalStore, run: &RunId) -> Result<Self, Refusal> {
+        let state = journal::replay(store, run, Detail::Whole)?.state;
+        let plan = journal::read_plan(store, run, &state)?;
+        // A person had a say in these, and may say something else this time.
+        let involved_a_person = |session| {
+            state.family(session).any(|(_, session)| {
+                session.was_steered || session.denials.iter().any(|denial| denial.asked)
+            })
         };
-        Self(
-            completed
-                .filter_map(|node| Some((node.inputs.clone()?, entry(&node.result))))
-                .collect(),
-        )
+        let mut nodes = HashMap::new();
+        for node in state.nodes.values() {
+            let NodeResult { outcome, reused_from, skills, .. } = &node.result;
+            let Some(inputs) = node.inputs.clone() else { continue };
+            if !outcome.is_completed() || node.session.as_ref().is_some_and(involved_a_person) {
+                continue;
+            }
+            // Format 1 did not record a node's skills.
+            let skills = match &node.session {
+                Some(session) => skills_used(&state, session),
+                None if state.started.format == 1 => {
+                    plan.skills.iter().map(|skill| skill.name.clone()).collect()
+                }
+                None => skills.clone(),
+            };
+            let origin = reused_from.as_ref().unwrap_or(&state.started.run).clone();
+            nodes.insert(inputs, Reused { origin, outcome: outcome.clone(), skills });
+        }
+        Ok(Self { run: run.clone(), plan, nodes })
     }
 
-    /// The runs that did this work, which may have been reused since.
-    pub(crate) fn origins(&self) -> HashSet<&RunId> {
-        self.0.values().map(|(run, _)| run).collect()
+    /// The earlier result of `node`, which `parent` is about to start on `parent_model`.
+    pub(crate) fn find(
+        &self,
+        inputs: &Digest,
+        node: &Node,
+        parent: &Authority<'_>,
+        parent_model: &ModelId,
+    ) -> Option<Reused> {
+        let earlier = self.nodes.get(inputs)?;
+        let now = dependencies(parent.plan, parent, node, parent_model, &earlier.skills)?;
+        let then = dependencies(&self.plan, parent, node, parent_model, &earlier.skills)?;
+        (now == then).then(|| earlier.clone())
     }
 
-    pub(crate) fn find(&self, inputs: &Digest) -> Option<(RunId, Outcome)> {
-        self.0.get(inputs).cloned()
+    /// What a person should know before relying on these results. This blocks.
+    pub(crate) fn warning(
+        &self,
+        store: &dyn JournalStore,
+        workspace: &Path,
+        commit: Option<&str>,
+    ) -> Option<String> {
+        if self.nodes.is_empty() {
+            return Some(format!("run {} has no node to reuse", self.run));
+        }
+        let origins = self.nodes.values().map(|node| &node.origin).chain([&self.run]);
+        let runs = BTreeSet::from_iter(origins).into_iter();
+        let states = runs.filter_map(|run| journal::replay(store, run, Detail::Outline).ok());
+        let oldest = states.map(|replayed| replayed.state).min_by_key(|state| state.last_time)?;
+        let started = &oldest.started;
+        let how = if Path::new(&started.workspace) != workspace {
+            format!("it ran in `{}`", started.workspace)
+        } else if let Some(was) = started.commit.as_deref().filter(|was| Some(*was) != commit) {
+            format!("it ran at commit {was}")
+        } else {
+            let journals = store.local_folder().map(Path::to_owned);
+            let ended =
+                UNIX_EPOCH + Duration::try_from(oldest.last_time.as_duration()).unwrap_or_default();
+            let changed = files::changed_since(workspace, journals, ended)?;
+            format!("`{}` is newer", changed.display())
+        };
+        let run = &started.run;
+        Some(format!(
+            "the workspace has changed since run {run} ({how}), so reused results may be stale"
+        ))
     }
 }
 
-/// Covers all that a node is given: its route, prompts, tools, rules and sandbox, attachments,
-/// and the outputs of its dependencies.
-pub(crate) fn digest(
-    setup: &Setup,
-    cause: &Cause,
-    routing: &Routing,
+/// The skills that a session and its children used with the `skill` tool.
+pub(crate) fn skills_used(state: &RunState, session: &SessionId) -> BTreeSet<SkillName> {
+    state.family(session).flat_map(|(_, session)| &session.skills_used).cloned().collect()
+}
+
+/// What a node is given besides its input. Journals hold the digest of this, so what it covers
+/// cannot change: anything new belongs in `dependencies`.
+pub(crate) fn setting(
     authority: &Authority<'_>,
-    input: &Input,
-) -> Digest {
-    let session = SessionStarted {
-        agent: authority.name.clone(),
-        cause: cause.clone(),
-        intent: None,
-        server_instructions: Vec::new(),
-        routing: routing.clone(),
-        tools: authority.identities(),
-        skills: authority.agent.required_skills.clone(),
-    };
-    let model = &setup.plan.models[&routing.route.model];
+    routing: &Routing,
+    system: &[PromptPart],
+) -> Value {
+    let model = &authority.plan.models[&routing.route.model];
     let is_sandboxed = authority.can_edit() || authority.tools.contains(&Tool::Shell);
-    Digest::of_json(&json!({
+    json!({
         "route": routing.route,
         "wire": [model.wire_id, model.api],
-        "system": system_prompt(&setup.plan, &session),
-        "tools": session.tools,
+        "system": system,
+        "tools": authority.identities(),
         "rules": authority.agent.rules,
-        "inherited rules": Vec::from_iter(authority.ancestors.iter().map(|(_, it)| &it.rules)),
-        "sandbox": is_sandboxed.then_some(&setup.plan.sandbox),
+        "inherited rules": Vec::from_iter(authority.ancestors.iter().map(|(_, agent)| &agent.rules)),
+        "sandbox": is_sandboxed.then_some(&authority.plan.sandbox),
         "steps": authority.agent.steps,
-        "input": input,
+    })
+}
+
+/// The digest of a node's `setting` and its input.
+pub(crate) fn digest(mut setting: Value, input: &Input) -> Digest {
+    setting["input"] = json!(input);
+    Digest::of_json(&setting)
+}
+
+/// All that `node` could depend on in `plan`, or `None` if that plan could not run it. `parent`
+/// gives the names of its ancestors, and `skills` those that it loaded.
+fn dependencies(
+    plan: &Plan,
+    parent: &Authority<'_>,
+    node: &Node,
+    parent_model: &ModelId,
+    skills: &BTreeSet<SkillName>,
+) -> Option<Value> {
+    let mut names = parent.lineage().map(|(name, _)| name).chain([&node.agent]);
+    let known = |name| plan.agents.get_key_value(name).map(|(name, _)| name);
+    let mut authority =
+        Authority::primary(plan, parent.workspace, known(names.next()?)?, Vec::new());
+    for name in names {
+        authority = authority.child(known(name)?);
+    }
+    let modes = Vec::from_iter(authority.lineage().map(|(_, agent)| agent.permission_mode));
+    let mut reach = Reach::default();
+    reach.add_session(authority, plan.node_routing(node, parent_model)?);
+
+    let mut skills = skills.clone();
+    let mut sessions = Vec::new();
+    for (authority, routing) in &reach.sessions {
+        skills.extend(authority.agent.required_skills.iter().cloned());
+        sessions.push(json!([
+            authority.name,
+            authority.tools,
+            routing,
+            behaviour(authority.agent)
+        ]));
+    }
+    let any_holds =
+        |tool| reach.sessions.iter().any(|(authority, _)| authority.tools.contains(&tool));
+    let listed_skills = plan
+        .skills
+        .iter()
+        .map(|skill| json!([skill.name, skill.source, skill.description, skill.exposure]));
+    let councils =
+        reach.councils.iter().map(|council| json!([council.quorum, council.seat_prompt]));
+    let compaction = plan.compaction.as_ref().map(|compaction| {
+        let policy =
+            [compaction.threshold_percent.get(), compaction.reserved_tokens, compaction.tail_turns];
+        json!([policy, compaction.tail_tokens, compaction.prompt, compaction.routes.child])
+    });
+    Some(json!({
+        "sessions": sessions,
+        "modes": modes,
+        "workflows": Vec::from_iter(reach.workflows.iter().map(|workflow| &workflow.nodes)),
+        "councils": Vec::from_iter(councils),
+        "models": Vec::from_iter(reach.models().iter().map(|id| identity(&plan.models[id]))),
+        "servers": Vec::from_iter(reach.servers().iter().map(|name| &plan.mcp[name].connection)),
+        "listed skills": any_holds(Tool::Skill).then(|| Vec::from_iter(listed_skills)),
+        "loaded skills": Vec::from_iter(plan.skills.iter().filter(|skill| skills.contains(&skill.name))),
+        "compaction": compaction,
+        "tool output": [plan.limits.tool_output_lines.get(), plan.limits.tool_output_bytes.get()],
+        "wording": plan.wording,
     }))
 }
 
-/// Says how the workspace differs from what the earlier run left, if it does.
-pub(crate) async fn drift(
-    earlier: &RunState,
-    workspace: &Path,
-    commit: Option<&str>,
-    runs_folder: &Path,
-) -> Option<String> {
-    if Path::new(&earlier.started.workspace) != workspace {
-        return Some(format!("it ran in `{}`", earlier.started.workspace));
-    }
-    if let Some(was) = earlier.started.commit.as_deref().filter(|was| Some(*was) != commit) {
-        return Some(format!("it ran at commit {was}"));
-    }
-    let (workspace, runs_folder, since) =
-        (workspace.to_owned(), runs_folder.to_owned(), earlier.last_time);
-    let found = files::patiently(move || newer_file(&workspace, runs_folder, since)).await;
-    found.unwrap_or_else(|error| Some(format!("perhaps; {error} to compare")))
+/// The parts of an agent that can change an answer. Its routes are covered where they are taken.
+fn behaviour(agent: &Agent) -> Value {
+    let Agent {
+        description,
+        steps,
+        mcp,
+        delegates,
+        required_skills,
+        prompt,
+        permission_mode,
+        rules,
+        mode: _,
+        routes: _,
+        tools: _,
+        not_provided: _,
+    } = agent;
+    json!([description, steps, mcp, delegates, required_skills, prompt, permission_mode, rules])
 }
 
-fn newer_file(workspace: &Path, runs_folder: PathBuf, since: Timestamp) -> Option<String> {
-    const MOST_ENTRIES: usize = 200_000;
-    let walk = ignore::WalkBuilder::new(workspace)
-        .hidden(false)
-        .require_git(false)
-        .filter_entry(move |entry| entry.file_name() != ".git" && entry.path() != runs_folder)
-        .build();
-    let is_newer = |entry: &ignore::DirEntry| {
-        let modified =
-            entry.metadata().ok().and_then(|it| Timestamp::try_from(it.modified().ok()?).ok());
-        modified.is_some_and(|time| time > since)
-    };
-    let changed: Vec<_> = walk.take(MOST_ENTRIES).flatten().filter(is_newer).collect();
-    // A folder's time also moves when a file is removed from it, so it is named if no file is.
-    let named = changed.iter().find(|entry| !entry.path().is_dir()).or(changed.first())?.path();
-    let name = named.strip_prefix(workspace).ok().filter(|name| !name.as_os_str().is_empty());
-    Some(format!("`{}` is newer", name.unwrap_or(named).display()))
+/// The parts of a model that can change an answer. A new price does not.
+fn identity(model: &Model) -> Value {
+    let Model {
+        api,
+        base_url,
+        wire_id,
+        headers,
+        context,
+        inputs,
+        tool_call,
+        structured_output,
+        skill_budget,
+        provider: _,
+        cache_key: _,
+        price: _,
+    } = model;
+    json!([
+        api,
+        base_url,
+        wire_id,
+        headers,
+        context,
+        inputs,
+        tool_call,
+        structured_output,
+        skill_budget
+    ])
 }

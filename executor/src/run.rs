@@ -1,210 +1,90 @@
-//! What every session of a run shares, and the one place where events are emitted.
+//! What the sessions of a run share, by job. It is built whole, before the first of them starts.
 
-use std::cell::{OnceCell, Ref, RefCell};
-use std::collections::{BTreeMap, HashSet};
-use std::path::PathBuf;
-use std::rc::Rc;
+use std::any::Any;
+use std::cell::Ref;
+use std::sync::Arc;
 
-use futures_util::future::LocalBoxFuture;
-use jiff::Timestamp;
-use serde_json::json;
-use tokio::sync::{Notify, Semaphore, SemaphorePermit};
-use zuno_schema::event::{Event, Failure, FailureKind, Record, RunStarted, Settings};
-use zuno_schema::plan::{Model, Route, Sealed};
-use zuno_schema::{ProviderId, SessionId};
+use zuno_schema::AgentName;
+use zuno_schema::event::{Failure, Settings};
+use zuno_schema::plan::{Model, Route, Sentences};
+use zuno_tools::Workspace;
+use zuno_tools::mcp::Servers;
 
-use crate::budget::Purse;
+use crate::activity::Activity;
+use crate::admission::Admission;
+use crate::ask::Asks;
+use crate::authority::Authority;
+use crate::backend::Backend;
 use crate::cancel::Cancel;
-use crate::journal::Journal;
-use crate::mcp::Servers;
-use crate::provider::Backend;
+use crate::clock::Clock;
+use crate::recorder::Recorder;
 use crate::reuse::Reusable;
-use crate::sandbox::Sandbox;
 use crate::state::RunState;
-use zuno_providers::{Limiter, mask::Mask};
-use zuno_schema::Environment;
+use crate::verify::Verified;
 
-/// Whoever started the run.
-pub trait Host {
-    /// Called for every event, with the state that includes it.
-    fn observe(&self, record: &Record, state: &RunState);
+/// A delegation slot. Dropping it frees it.
+pub(crate) type Slot = Box<dyn Any>;
 
-    /// Puts a yes-or-no question to a person, if there is one to ask.
-    fn ask(&self, question: String) -> Option<LocalBoxFuture<'_, bool>>;
-}
-
-/// What is settled before the first event.
-pub(crate) struct Setup {
-    pub plan: Sealed,
-    pub workspace: PathBuf,
+pub(crate) struct Run<'r> {
+    pub plan: Verified,
     pub settings: Settings,
-    pub environment: Environment,
-    pub redactor: Mask,
-    pub host: Rc<dyn Host>,
-    /// Absent in a dry run.
-    pub backend: Option<Box<dyn Backend>>,
+    /// It outlives a change of plan, which the rest does not.
+    pub recorder: &'r Recorder,
+    pub admission: Box<dyn Admission>,
+    pub backend: Arc<dyn Backend>,
+    pub tools: Tools,
+    pub clock: Arc<dyn Clock>,
+    pub activity: Activity,
+    pub reusable: Option<Reusable>,
+}
+
+/// What tool calls act on, and who is asked about them.
+pub(crate) struct Tools {
+    pub workspace: Arc<Workspace>,
     pub servers: Servers,
-    pub sandbox: Sandbox,
-    pub runs_folder: PathBuf,
-    pub reusable: Reusable,
-    /// Sessions whose uncertain call may be made again.
-    pub retries: HashSet<SessionId>,
+    /// Absent if there is nobody to ask.
+    pub asks: Option<Arc<Asks>>,
 }
 
-pub(crate) struct Run {
-    setup: Setup,
-    state: RefCell<RunState>,
-    journal: RefCell<Option<Journal>>,
-    /// Once set, no request and no side effect begins.
-    halted: OnceCell<Failure>,
-    limiters: BTreeMap<ProviderId, Limiter>,
-    slots: Semaphore,
-    pub purse: Purse,
-    /// Sessions that are at work in this process.
-    pub busy: RefCell<HashSet<SessionId>>,
-    pub job_settled: Notify,
-}
-
-impl std::ops::Deref for Run {
-    type Target = Setup;
-
-    fn deref(&self) -> &Setup {
-        &self.setup
-    }
-}
-
-impl Run {
-    pub(crate) fn begin(setup: Setup, started: RunStarted, journal: Option<Journal>) -> Self {
-        let event = Event::RunStarted(Box::new(started));
-        let (record, line) = redact(
-            &setup,
-            Record { seq: 1, time: Timestamp::now(), session: None, advice: None, event },
-        );
-        let state = RunState::new(&record).expect("the first event is `run_started`");
-        let run = Self::take_over(setup, state, journal);
-        run.publish(&record, &line);
-        run
-    }
-
-    pub(crate) fn take_over(setup: Setup, state: RunState, journal: Option<Journal>) -> Self {
-        let limiter = |provider: &zuno_schema::plan::Provider| {
-            Limiter::new(provider.concurrency.map_or(usize::MAX, |most| most.count()))
-        };
-        Self {
-            limiters: setup
-                .plan
-                .providers
-                .iter()
-                .map(|(id, it)| (id.clone(), limiter(it)))
-                .collect(),
-            slots: Semaphore::new(setup.plan.limits.delegations.count()),
-            purse: Purse::new(setup.settings.budget.clone(), state.charge()),
-            state: RefCell::new(state),
-            journal: RefCell::new(journal),
-            halted: OnceCell::new(),
-            busy: RefCell::default(),
-            job_settled: Notify::new(),
-            setup,
-        }
-    }
-
-    /// Never hold this across an `await` or an `emit`.
+impl Run<'_> {
+    /// Never hold this across an `await`, or while recording.
     pub(crate) fn state(&self) -> Ref<'_, RunState> {
-        self.state.borrow()
+        self.recorder.state()
     }
 
-    pub(crate) fn into_state(self) -> RunState {
-        self.state.into_inner()
+    pub(crate) fn sentences(&self) -> &Sentences {
+        &self.plan.wording.sentences
     }
 
     pub(crate) fn model(&self, route: &Route) -> &Model {
         &self.plan.models[&route.model]
     }
 
-    pub(crate) fn limiter(&self, model: &Model) -> &Limiter {
-        &self.limiters[&model.provider]
+    /// What the primary agent holds.
+    pub(crate) fn primary_authority(&self) -> Authority<'_> {
+        self.authority_of(self.state().agent())
     }
 
-    pub(crate) fn is_dry(&self) -> bool {
-        self.backend.is_none()
+    /// What `agent` would hold as the primary agent.
+    pub(crate) fn authority_of(&self, agent: &AgentName) -> Authority<'_> {
+        let mcp = self.tools.servers.listings().flat_map(|(_, tools)| tools).cloned().collect();
+        Authority::primary(&self.plan, &self.tools.workspace, agent, mcp)
     }
 
-    pub(crate) fn emit(&self, session: Option<&SessionId>, event: Event) {
-        let seq = self.state().last_seq + 1;
-        let record =
-            Record { seq, time: Timestamp::now(), session: session.cloned(), advice: None, event };
-        let (record, line) = redact(self, record);
-        self.state.borrow_mut().apply(&record).expect("the executor emits events in order");
-        self.publish(&record, &line);
-    }
-
-    pub(crate) fn warn(&self, message: String) {
-        self.emit(None, Event::Warning { message });
-    }
-
-    fn publish(&self, record: &Record, line: &str) {
-        let mut journal = self.journal.borrow_mut();
-        if let Some(Err(error)) =
-            journal.as_mut().map(|journal| journal.append(line, &record.event))
-        {
-            // Writing on after a torn record would leave damage in the middle of the file.
-            let path = journal.take().map(|journal| journal.path).unwrap_or_default();
-            let message = format!(
-                "cannot write the journal `{}`: {error}; free some space, then resume",
-                path.display()
-            );
-            self.halt(FailureKind::Journal.because(message));
-        }
-        self.host.observe(record, &self.state());
-    }
-
-    /// Stops the run gently: what is in flight ends and is recorded.
-    pub(crate) fn halt(&self, reason: Failure) -> Failure {
-        self.halted.get_or_init(|| reason).clone()
-    }
-
+    /// Fails once no request and no side effect may begin.
     pub(crate) fn proceed(&self) -> Result<(), Failure> {
-        self.halted.get().cloned().map_or(Ok(()), Err)
+        self.recorder.writer.check()?;
+        self.activity.halted().map_or(Ok(()), Err)
     }
 
-    /// Waits for one of the slots that tasks, nodes and seats share, first come, first served.
-    pub(crate) async fn admit(&self, cancel: &Cancel) -> Result<Slot<'_>, Failure> {
-        let permit = cancel.guard(self.slots.acquire()).await?.ok();
-        Ok(Slot { slots: &self.slots, permit: RefCell::new(permit) })
+    pub(crate) async fn slot(&self, cancel: &Cancel) -> Result<Slot, Failure> {
+        cancel.guard(self.admission.slot()).await
     }
 
-    /// The primary agent is not a delegation, and takes no slot.
-    pub(crate) fn no_slot(&self) -> Slot<'_> {
-        Slot { slots: &self.slots, permit: RefCell::new(None) }
-    }
-}
-
-/// The record without credentials, and its line.
-fn redact(setup: &Setup, record: Record) -> (Record, String) {
-    let line = serde_json::to_string(&record).expect("a record has only string keys") + "\n";
-    if !setup.redactor.occurs_in_json_text(&line) {
-        return (record, line);
-    }
-    let mut value = json!(record);
-    setup.redactor.json(&mut value);
-    let clean = value.to_string() + "\n";
-    serde_json::from_value(value).map_or((record, line), |record| (record, clean))
-}
-
-pub(crate) struct Slot<'a> {
-    slots: &'a Semaphore,
-    permit: RefCell<Option<SemaphorePermit<'a>>>,
-}
-
-impl Slot<'_> {
-    /// Gives the slot up while `wait` is pending: a parent that waits for a child holds none.
-    pub(crate) async fn lend<T>(&self, cancel: &Cancel, wait: impl Future<Output = T>) -> T {
-        let was_held = self.permit.take().is_some();
-        let done = wait.await;
-        if was_held {
-            // A cancelled session only has its ending left to record.
-            self.permit.replace(cancel.guard(self.slots.acquire()).await.ok().and_then(Result::ok));
+    /// Records what has happened to the MCP servers.
+    pub(crate) fn report_servers(&self) {
+        for warning in self.tools.servers.take_warnings() {
+            self.recorder.warn(self.recorder.mask().error(&warning));
         }
-        done
     }
 }

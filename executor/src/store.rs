@@ -1,52 +1,56 @@
-//! The folder of runs. Each run has a copy of its plan, its journal, and at most one owner.
+//! The folder of runs. Each run has a folder of its own there, and at most one owner.
 
 use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use zuno_schema::RunId;
 use zuno_schema::event::{Event, Record, Target};
-use zuno_schema::plan::{Sealed, Workflow};
+use zuno_schema::plan::{Plan, Sealed, Workflow};
+use zuno_tools::files;
 
-use crate::journal::{self, Journal};
+use crate::journal::{self, Detail, JOURNAL_FILE, Journal, JournalStore};
+use crate::refusal::Refusal;
 use crate::state::RunState;
-use crate::{Refusal, files, load_plan};
 
-const PLAN: &str = "plan.json";
-const JOURNAL: &str = "journal.jsonl";
+/// The name for the latest run in a workspace.
 const LAST: &str = "last";
 
+/// Keeps runs in a folder on this machine, where only their user can read them.
 #[derive(Clone, Debug)]
 pub struct Store {
     folder: PathBuf,
 }
 
 /// A run as it is on disk.
-pub struct StoredRun {
+#[non_exhaustive]
+pub struct SavedRun {
+    /// The plan in force.
     pub plan: Sealed,
+    /// What its records add up to.
     pub state: RunState,
-    pub records: Vec<Record>,
+    /// Its journal.
+    pub records: Vec<Arc<Record>>,
     /// Whether a process is working on it.
     pub live: bool,
 }
 
-impl StoredRun {
+impl SavedRun {
     /// The workflow that the run was started with, if any.
     pub fn workflow(&self) -> Option<&Workflow> {
-        match &self.state.started.target {
-            Target::Workflow(name) => self.plan.workflows.get(name),
-            Target::Agent | Target::Council(_) => None,
-        }
+        target_workflow(&self.plan, &self.state)
     }
 }
 
-/// Sorts by time, and is short enough to type.
-pub(crate) fn new_run_id() -> RunId {
-    format!("{}-{:06x}", Timestamp::now().strftime("%Y%m%d-%H%M%S"), fastrand::u32(..1 << 24))
-        .into()
+pub(crate) fn target_workflow<'a>(plan: &'a Plan, state: &RunState) -> Option<&'a Workflow> {
+    match &state.started.target {
+        Target::Workflow(name) => plan.workflows.get(name),
+        Target::Agent | Target::Council(_) => None,
+    }
 }
 
 impl Store {
@@ -55,44 +59,27 @@ impl Store {
         Self { folder: state_folder.join("runs") }
     }
 
-    pub(crate) fn folder(&self) -> &Path {
-        &self.folder
-    }
-
-    fn file(&self, run: &RunId, name: &str) -> PathBuf {
-        self.folder.join(run.as_str()).join(name)
-    }
-
     /// Every run, oldest first.
     pub fn list(&self) -> Result<Vec<RunId>, Refusal> {
         let entries = match fs::read_dir(&self.folder) {
+            Ok(entries) => entries,
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
-            entries => {
-                entries.map_err(|error| Refusal::io("list the runs in", &self.folder, error))?
-            }
+            Err(error) => return Err(Refusal::io("list the runs in", &self.folder, error)),
         };
         let names = entries.filter_map(|entry| entry.ok()?.file_name().into_string().ok());
-        let mut runs: Vec<RunId> =
-            names.map(RunId::from).filter(|run| self.file(run, JOURNAL).exists()).collect();
+        let mut runs: Vec<RunId> = names.map(RunId::from).collect();
+        runs.retain(|run| self.location(run, JOURNAL_FILE).exists());
         // An id tells only the second in which its run began.
         runs.sort_by_cached_key(|run| {
-            (self.first_record(run).map(|record| record.time), run.clone())
+            (journal::first_record(self, run).map(|record| record.time), run.clone())
         });
         Ok(runs)
-    }
-
-    fn first_record(&self, run: &RunId) -> Option<Record> {
-        let file = files::open_regular(&self.file(run, JOURNAL)).ok()?;
-        serde_json::from_str(
-            &BufReader::new(file.take(journal::LONGEST_LINE)).lines().next()?.ok()?,
-        )
-        .ok()
     }
 
     /// The run that `name` means: an id, a unique prefix of one, or `last` in `workspace`.
     pub fn find(&self, name: &str, workspace: &Path) -> Result<RunId, Refusal> {
         if name == LAST {
-            return self.last(workspace, |_| true)?.ok_or(Refusal::NoRunHere);
+            return self.last(workspace, None)?.ok_or(Refusal::NoRunHere);
         }
         let mut runs = self.list()?;
         runs.retain(|run| run.starts_with(name));
@@ -103,7 +90,7 @@ impl Store {
         }
     }
 
-    /// Like `find`, but `last` prefers a run of the same target.
+    /// Like [`Store::find`], but `last` prefers a run of the same target.
     pub fn find_to_reuse(
         &self,
         name: &str,
@@ -111,65 +98,67 @@ impl Store {
         target: &Target,
     ) -> Result<RunId, Refusal> {
         if name == LAST
-            && let Some(run) = self.last(workspace, |other| other == target)?
+            && let Some(run) = self.last(workspace, Some(target))?
         {
             return Ok(run);
         }
         self.find(name, workspace)
     }
 
-    fn last(
-        &self,
-        workspace: &Path,
-        fits: impl Fn(&Target) -> bool,
-    ) -> Result<Option<RunId>, Refusal> {
-        Ok(self.list()?.into_iter().rfind(|run| match self.first_record(run).map(|it| it.event) {
-            Some(Event::RunStarted(it)) => {
-                Path::new(&it.workspace) == workspace && fits(&it.target)
+    fn last(&self, workspace: &Path, target: Option<&Target>) -> Result<Option<RunId>, Refusal> {
+        let fits = |run: &RunId| match journal::first_record(self, run).map(|record| record.event) {
+            Some(Event::RunStarted(started)) => {
+                Path::new(&started.workspace) == workspace
+                    && target.is_none_or(|target| *target == started.target)
             }
             _ => false,
-        }))
+        };
+        Ok(self.list()?.into_iter().rfind(fits))
     }
 
-    pub fn state(&self, run: &RunId) -> Result<RunState, Refusal> {
-        Ok(journal::replay(&self.file(run, JOURNAL), drop)?.0)
+    /// How a run stands, for a listing. Large texts and outputs stay on disk, and the start of each
+    /// stands in for it.
+    pub fn outline(&self, run: &RunId) -> Result<RunState, Refusal> {
+        Ok(journal::replay(self, run, Detail::Outline)?.state)
     }
 
-    pub fn read(&self, run: &RunId) -> Result<StoredRun, Refusal> {
+    /// A whole run.
+    pub fn load(&self, run: &RunId) -> Result<SavedRun, Refusal> {
         let live = self.is_live(run);
-        let mut records = Vec::new();
-        let (state, _) = journal::replay(&self.file(run, JOURNAL), |record| records.push(record))?;
-        Ok(StoredRun { plan: self.plan(run, &state)?, state, records, live })
+        let replayed = journal::replay(self, run, Detail::Whole)?;
+        let plan = Sealed::clone(&*journal::read_plan(self, run, &replayed.state)?);
+        Ok(SavedRun { plan, state: replayed.state, records: replayed.records, live })
     }
 
-    fn plan(&self, run: &RunId, state: &RunState) -> Result<Sealed, Refusal> {
-        load_plan(&self.file(run, PLAN), Some(state.started.digest.as_str()))
-    }
-
+    /// Whether a process owns the run.
     pub fn is_live(&self, run: &RunId) -> bool {
-        let file = files::open_regular(&self.file(run, JOURNAL));
+        let file = files::open_regular(&self.location(run, JOURNAL_FILE));
         file.is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }
 
+    /// When the run's journal last changed.
     pub fn last_written(&self, run: &RunId) -> Option<Timestamp> {
-        self.file(run, JOURNAL).metadata().ok()?.modified().ok()?.try_into().ok()
+        self.location(run, JOURNAL_FILE).metadata().ok()?.modified().ok()?.try_into().ok()
     }
 
+    /// Removes a run, unless it is live.
     pub fn remove(&self, run: &RunId) -> Result<(), Refusal> {
-        let _owned = self.lock(run, OpenOptions::new().append(true))?;
-        let folder = self.folder.join(run.as_str());
-        fs::remove_dir_all(&folder).map_err(|error| Refusal::io("remove", &folder, error))
+        let owned = self.lock(run, OpenOptions::new().append(true))?;
+        fs::remove_dir_all(&owned.folder)
+            .map_err(|error| Refusal::io("remove", &owned.folder, error))
     }
 
     /// The lock goes with the process, however that ends.
-    fn lock(&self, run: &RunId, options: &OpenOptions) -> Result<File, Refusal> {
-        let path = self.file(run, JOURNAL);
+    fn lock(&self, run: &RunId, options: &OpenOptions) -> Result<OwnedRun, Refusal> {
+        let path = self.location(run, JOURNAL_FILE);
         let file =
             options.open(&path).map_err(|error| Refusal::io("open the journal", &path, error))?;
         // `is_live` holds the lock for an instant, which must not look like an owner.
         for _ in 0..5 {
             match file.try_lock() {
-                Ok(()) => return Ok(file),
+                Ok(()) => {
+                    return Ok(OwnedRun { journal: file, folder: self.folder.join(run.as_str()) });
+                }
                 Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(10)),
                 Err(TryLockError::Error(error)) => {
                     return Err(Refusal::io("lock the journal", &path, error));
@@ -178,27 +167,64 @@ impl Store {
         }
         Err(Refusal::Owned(run.clone()))
     }
+}
 
-    pub(crate) fn create(&self, run: &RunId, plan_text: &str) -> Result<Journal, Refusal> {
+impl JournalStore for Store {
+    fn create(&self, run: &RunId) -> Result<Box<dyn Journal>, Refusal> {
         let folder = self.folder.join(run.as_str());
-        let failed = |error| Refusal::StateFolder { path: folder.clone(), source: error };
-        let mut private = OpenOptions::new();
-        private.append(true).create_new(true).mode(0o600);
-        DirBuilder::new().recursive(true).mode(0o700).create(&folder).map_err(failed)?;
-        let mut plan = private.open(self.file(run, PLAN)).map_err(failed)?;
-        plan.write_all(plan_text.as_bytes()).and_then(|()| plan.sync_data()).map_err(failed)?;
-        Journal::new(self.lock(run, &private)?, self.file(run, JOURNAL), 0).map_err(failed)
+        if let Err(source) = DirBuilder::new().recursive(true).mode(0o700).create(&folder) {
+            return Err(Refusal::StateFolder { path: folder, source });
+        }
+        Ok(Box::new(self.lock(run, OpenOptions::new().append(true).create_new(true).mode(0o600))?))
     }
 
-    /// Becomes the run's owner.
-    pub(crate) fn reopen(&self, run: &RunId) -> Result<(Sealed, RunState, Journal), Refusal> {
-        let path = self.file(run, JOURNAL);
+    fn take_over(&self, run: &RunId) -> Result<Box<dyn Journal>, Refusal> {
+        // Opening a pipe for writing would block.
+        let path = self.location(run, JOURNAL_FILE);
         files::open_regular(&path)
             .map_err(|error| Refusal::io("open the journal", &path, error))?;
-        let file = self.lock(run, OpenOptions::new().append(true))?;
-        let (state, whole_bytes) = journal::replay(&path, drop)?;
-        let plan = self.plan(run, &state)?;
-        let journal = Journal::new(file, path.clone(), whole_bytes);
-        Ok((plan, state, journal.map_err(|error| Refusal::io("write the journal", &path, error))?))
+        Ok(Box::new(self.lock(run, OpenOptions::new().append(true))?))
+    }
+
+    fn open(&self, run: &RunId, name: &str) -> io::Result<Box<dyn Read + Send>> {
+        Ok(Box::new(files::open_regular(&self.location(run, name))?))
+    }
+
+    fn location(&self, run: &RunId, name: &str) -> PathBuf {
+        self.folder.join(run.as_str()).join(name)
+    }
+
+    fn local_folder(&self) -> Option<&Path> {
+        Some(&self.folder)
+    }
+}
+
+/// A run whose journal is locked and open for appending.
+struct OwnedRun {
+    journal: File,
+    folder: PathBuf,
+}
+
+impl Journal for OwnedRun {
+    fn append(&self, lines: &[u8]) -> io::Result<()> {
+        (&self.journal).write_all(lines)
+    }
+
+    fn sync(&self) -> io::Result<()> {
+        self.journal.sync_data()
+    }
+
+    fn truncate(&self, length: u64) -> io::Result<()> {
+        self.journal.set_len(length)
+    }
+
+    fn put(&self, name: &str, content: &[u8]) -> io::Result<()> {
+        // A file of this name may be there already, and must never be seen half written.
+        let draft = self.folder.join(format!("{name}.draft"));
+        let mut file =
+            OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(&draft)?;
+        file.write_all(content)?;
+        file.sync_data()?;
+        fs::rename(draft, self.folder.join(name))
     }
 }

@@ -1,102 +1,194 @@
-//! Opens a plan file. A digest proves only that a plan is unchanged, not who wrote it, so every
-//! invariant that the executor leans on is checked here.
+//! Checks a plan before it is run. A digest proves only that a plan is unchanged, not who wrote
+//! it, so every invariant that the executor relies on is checked here.
 
 use std::collections::HashSet;
+use std::ops::Deref;
 use std::path::Path;
 
-use zuno_schema::plan::{Plan, Route, Sealed, Workflow};
-use zuno_schema::{AgentName, Digest};
+use zuno_schema::plan::{self, Council, Plan, Route, Sealed, Workflow};
+use zuno_schema::tool::Tool;
+use zuno_schema::{AgentName, Digest, ModelId, NodeId, SkillName};
+use zuno_tools::files;
 
-use crate::{Refusal, files};
+use crate::refusal::Refusal;
 
-const LARGEST_PLAN_MIB: u64 = 256;
+const MAX_NODES: usize = 64;
 
-/// With `digest`, any other plan is refused. The `sha256:` in front may be left out.
-pub fn load_plan(path: &Path, digest: Option<&str>) -> Result<Sealed, Refusal> {
-    let text = files::read_text(path, LARGEST_PLAN_MIB)
-        .map_err(|error| Refusal::io("read the plan", path, error))?;
-    let plan =
-        Sealed::open(&text).map_err(|source| Refusal::BadPlan { path: path.to_owned(), source })?;
-    digest.map_or(Ok(()), |expected| require_digest(&plan, expected))?;
-    invariants(&plan).map_err(Refusal::BrokenInvariant)?;
-    Ok(plan)
-}
+/// A plan whose invariants hold. A run takes no other, so it can index the plan's maps by any name
+/// that the plan itself holds.
+#[derive(Clone)]
+pub(crate) struct Verified(Sealed);
 
-pub fn require_digest(plan: &Sealed, expected: &str) -> Result<(), Refusal> {
-    let hex = |digest: &str| digest.trim().trim_start_matches("sha256:").to_ascii_lowercase();
-    match hex(expected) == hex(plan.digest().as_str()) {
-        true => Ok(()),
-        false => Err(Refusal::OtherDigest {
-            expected: expected.to_owned(),
-            actual: plan.digest().clone(),
-        }),
-    }
-}
-
-fn ensure(holds: bool, problem: impl FnOnce() -> String) -> Result<(), String> {
-    if holds { Ok(()) } else { Err(problem()) }
-}
-
-fn invariants(plan: &Plan) -> Result<(), String> {
-    let agents =
-        plan.agents.values().chain(plan.councils.values().map(|council| &council.synthesis));
-    let routes =
-        agents.map(|agent| &agent.routes).chain(plan.compaction.iter().map(|it| &it.routes));
-    let categories = plan.categories.values().flat_map(|routing| routing.all());
-    for route in routes.flat_map(|routes| routes.all()).chain(categories) {
-        has_model(plan, route)?;
-    }
-    for (id, model) in &plan.models {
-        ensure(plan.providers.contains_key(&model.provider), || format!("`{id}` has no provider"))?;
-    }
-    for (name, agent) in &plan.agents {
-        agent.delegates.iter().try_for_each(|delegate| is_child(plan, delegate))?;
-        for skill in &agent.required_skills {
-            let sources = plan.skills.iter().filter(|it| it.name == *skill).count();
-            ensure(sources == 1, || format!("skill `{skill}` of `{name}` has {sources} sources"))?;
+impl Verified {
+    pub(crate) fn new(plan: Sealed) -> Result<Self, Refusal> {
+        match check(&plan) {
+            Ok(()) => Ok(Self(plan)),
+            Err(defect) => Err(Refusal::BrokenInvariant(defect.to_string())),
         }
     }
-    for skill in &plan.skills {
-        let is_whole = skill.digest == Digest::of_bytes(skill.body.as_bytes());
-        ensure(is_whole, || format!("skill `{}` does not match its digest", skill.name))?;
+
+    /// Opens the text of the plan file at `path`.
+    pub(crate) fn open(text: &str, path: &Path, digest: Option<&str>) -> Result<Self, Refusal> {
+        let plan = Sealed::open(text)
+            .map_err(|source| Refusal::BadPlan { path: path.to_owned(), source })?;
+        if let Some(expected) = digest {
+            require_digest(&plan, expected)?;
+        }
+        Self::new(plan)
     }
+}
+
+impl Deref for Verified {
+    type Target = Sealed;
+
+    fn deref(&self) -> &Sealed {
+        &self.0
+    }
+}
+
+/// Reads and verifies a plan file. With `digest`, any other plan is refused.
+pub fn load_plan(path: &Path, digest: Option<&str>) -> Result<Sealed, Refusal> {
+    let text = files::read_text(path, plan::MAX_BYTES)
+        .map_err(|error| Refusal::io("read the plan", path, error))?;
+    Ok(Verified::open(&text, path, digest)?.0)
+}
+
+/// Refuses `plan` unless it has the `expected` digest, whose `sha256:` may be left out.
+pub fn require_digest(plan: &Sealed, expected: &str) -> Result<(), Refusal> {
+    let hex = |digest: &str| digest.trim().trim_start_matches("sha256:").to_ascii_lowercase();
+    if hex(expected) == hex(plan.digest().as_str()) {
+        return Ok(());
+    }
+    Err(Refusal::OtherDigest { expected: expected.to_owned(), actual: plan.digest().clone() })
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Defect {
+    #[error("a route names unknown model `{0}`")]
+    UnknownModel(ModelId),
+    #[error("`{0}` has no provider")]
+    NoProvider(ModelId),
+    #[error("`{0}` is not an agent that can be a child")]
+    NotAChild(AgentName),
+    #[error("skill `{0}` of `{1}` has {2} sources")]
+    SkillSources(SkillName, AgentName, usize),
+    #[error("skill `{0}` does not match its digest")]
+    SkillDigest(SkillName),
+    #[error("tool `{0}` has no definition")]
+    UndefinedTool(Tool),
+    #[error("in {0}, {1}")]
+    In(String, Box<Defect>),
+    #[error("there must be 1 to {MAX_NODES} nodes")]
+    NodeCount,
+    #[error("two nodes share an id")]
+    DuplicateNode,
+    #[error("`{0}` depends on a missing node")]
+    MissingDependency(NodeId),
+    #[error("`{0}` has an invalid `output` schema")]
+    InvalidSchema(NodeId),
+    #[error("the nodes form a cycle")]
+    Cycle,
+    #[error("its seats, quorum and deadlines can never succeed")]
+    HopelessCouncil,
+}
+
+fn check(plan: &Plan) -> Result<(), Defect> {
+    if let Some(route) = routes(plan).find(|route| !plan.models.contains_key(&route.model)) {
+        return Err(Defect::UnknownModel(route.model.clone()));
+    }
+    for (id, model) in &plan.models {
+        if !plan.providers.contains_key(&model.provider) {
+            return Err(Defect::NoProvider(id.clone()));
+        }
+    }
+    if let Some(tool) = Tool::ALL.iter().find(|tool| !plan.wording.tools.contains_key(tool)) {
+        return Err(Defect::UndefinedTool(*tool));
+    }
+    let syntheses = plan.councils.values().map(|council| &council.synthesis);
+    for agent in plan.agents.values().chain(syntheses) {
+        check_children(plan, &agent.delegates)?;
+    }
+    check_skills(plan)?;
+    let within = |part: String| |defect| Defect::In(part, Box::new(defect));
     for (name, workflow) in &plan.workflows {
-        is_sound(plan, workflow).map_err(|problem| format!("in workflow `{name}`, {problem}"))?;
+        check_workflow(plan, workflow).map_err(within(format!("workflow `{name}`")))?;
     }
     for (name, council) in &plan.councils {
-        council.seats.iter().try_for_each(|seat| is_child(plan, seat))?;
-        let fits = council.quorum.count() <= council.seats.len()
-            && council.seats.len() == HashSet::<&AgentName>::from_iter(&council.seats).len()
-            && council.synthesis_timeout_ms < council.deadline_ms;
-        ensure(fits, || format!("council `{name}` can never succeed"))?;
+        check_council(plan, council).map_err(within(format!("council `{name}`")))?;
     }
     Ok(())
 }
 
-pub(crate) fn has_model(plan: &Plan, route: &Route) -> Result<(), String> {
-    ensure(plan.models.contains_key(&route.model), || {
-        format!("a route names unknown model `{}`", route.model)
-    })
+fn routes(plan: &Plan) -> impl Iterator<Item = &Route> {
+    let syntheses = plan.councils.values().map(|council| &council.synthesis);
+    let of_agents = plan.agents.values().chain(syntheses).flat_map(|agent| agent.routes.all());
+    let of_compaction = plan.compaction.iter().flat_map(|compaction| compaction.routes.all());
+    let of_categories = plan.categories.values().flat_map(|routing| routing.all());
+    of_agents.chain(of_compaction).chain(of_categories)
 }
 
-fn is_child(plan: &Plan, name: &AgentName) -> Result<(), String> {
-    let can_be_child = plan.agents.get(name).is_some_and(|agent| agent.mode.can_be_child());
-    ensure(can_be_child, || format!("`{name}` is not an agent that can be a child"))
-}
-
-fn is_sound(plan: &Plan, workflow: &Workflow) -> Result<(), String> {
-    ensure((1..=64).contains(&workflow.nodes.len()), || "there must be 1 to 64 nodes".to_owned())?;
-    let ids: HashSet<_> = workflow.nodes.iter().map(|node| &node.id).collect();
-    ensure(ids.len() == workflow.nodes.len(), || "two nodes share an id".to_owned())?;
-    for node in &workflow.nodes {
-        is_child(plan, &node.agent)?;
-        let is_complete = node.depends_on.iter().all(|dependency| ids.contains(dependency));
-        ensure(is_complete, || format!("`{}` depends on a missing node", node.id))?;
-        let is_valid = node
-            .output
-            .as_ref()
-            .is_none_or(|it| jsonschema::validator_for(&it.clone().into()).is_ok());
-        ensure(is_valid, || format!("`{}` has an invalid `output` schema", node.id))?;
+fn check_children<'a>(
+    plan: &Plan,
+    names: impl IntoIterator<Item = &'a AgentName>,
+) -> Result<(), Defect> {
+    for name in names {
+        if !plan.agents.get(name).is_some_and(|agent| agent.mode.can_be_child()) {
+            return Err(Defect::NotAChild(name.clone()));
+        }
     }
-    ensure(workflow.graph().is_some(), || "the nodes form a cycle".to_owned())
+    Ok(())
+}
+
+fn check_skills(plan: &Plan) -> Result<(), Defect> {
+    for (name, agent) in &plan.agents {
+        for required in &agent.required_skills {
+            let sources = plan.skills.iter().filter(|skill| skill.name == *required).count();
+            if sources != 1 {
+                return Err(Defect::SkillSources(required.clone(), name.clone(), sources));
+            }
+        }
+    }
+    for skill in &plan.skills {
+        if skill.digest != Digest::of_bytes(skill.body.as_bytes()) {
+            return Err(Defect::SkillDigest(skill.name.clone()));
+        }
+    }
+    Ok(())
+}
+
+fn check_workflow(plan: &Plan, workflow: &Workflow) -> Result<(), Defect> {
+    if !(1..=MAX_NODES).contains(&workflow.nodes.len()) {
+        return Err(Defect::NodeCount);
+    }
+    let ids: HashSet<&NodeId> = workflow.nodes.iter().map(|node| &node.id).collect();
+    if ids.len() != workflow.nodes.len() {
+        return Err(Defect::DuplicateNode);
+    }
+    for node in &workflow.nodes {
+        check_children(plan, [&node.agent])?;
+        if !node.depends_on.iter().all(|dependency| ids.contains(dependency)) {
+            return Err(Defect::MissingDependency(node.id.clone()));
+        }
+        if let Some(schema) = &node.output
+            && jsonschema::validator_for(&schema.clone().into()).is_err()
+        {
+            return Err(Defect::InvalidSchema(node.id.clone()));
+        }
+    }
+    if workflow.graph().is_none() {
+        return Err(Defect::Cycle);
+    }
+    Ok(())
+}
+
+fn check_council(plan: &Plan, council: &Council) -> Result<(), Defect> {
+    check_children(plan, &council.seats)?;
+    let distinct: HashSet<&AgentName> = council.seats.iter().collect();
+    if distinct.len() != council.seats.len()
+        || council.quorum.count() > council.seats.len()
+        || council.synthesis_timeout_ms >= council.deadline_ms
+    {
+        return Err(Defect::HopelessCouncil);
+    }
+    Ok(())
 }

@@ -1,48 +1,67 @@
-//! The run's prompt and attachments.
+//! A prompt and its attachments.
 
 use std::io;
 use std::path::{Path, PathBuf};
 
+use zuno_providers::request::check_media;
 use zuno_schema::event::Input;
-use zuno_schema::plan::PromptPart;
+use zuno_schema::plan::{Plan, PromptPart, Routing, Sentences};
+use zuno_tools::files;
 
-use crate::{Refusal, files};
+use crate::refusal::Refusal;
 
-const LARGEST_FILE_MIB: u64 = 32;
+const MAX_FILE_BYTES: u64 = 32 << 20;
 
-/// A text file becomes part of the prompt; an image or a PDF is attached to it.
+/// A text file becomes part of the prompt, and an image or a PDF is attached to it. This blocks.
 pub(super) fn gather(
+    sentences: &Sentences,
     prompt: Option<String>,
     paths: &[PathBuf],
     workspace: &Path,
 ) -> Result<Input, Refusal> {
     let mut input = Input::default();
-    input.parts.extend(
-        prompt.filter(|text| !text.trim().is_empty()).map(|text| PromptPart::new("prompt", text)),
-    );
+    if let Some(text) = prompt
+        && !text.trim().is_empty()
+    {
+        input = text.into();
+    }
     for path in paths {
         let refused = |error| Refusal::io("attach", path, error);
-        let bytes = files::read(&workspace.join(path), LARGEST_FILE_MIB).map_err(refused)?;
+        let bytes = files::read(&workspace.join(path), MAX_FILE_BYTES).map_err(refused)?;
         let name = path.display();
-        let text = match files::media(path, &bytes) {
-            Some(media) => {
-                input.media.push(media);
-                format!("The file `{name}` is attached.")
-            }
-            None => {
-                let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
-                let text = text.ok_or_else(|| {
-                    refused(io::Error::other(
-                        "it is not UTF-8 text, a PDF, or a PNG, JPEG, GIF or WebP image",
-                    ))
-                })?;
-                format!(
-                    "<file path=\"{name}\">\n{}\n</file>",
-                    text.trim_start_matches('\u{feff}').trim_end()
-                )
-            }
+        let text = if let Some(media) = files::media(path, &bytes) {
+            input.media.push(media);
+            sentences.media_file.fill(&[("path", &name)])
+        } else if let Ok(text) = str::from_utf8(&bytes)
+            && !text.contains('\0')
+        {
+            let text = text.trim_start_matches('\u{feff}').trim_end();
+            sentences.text_file.fill(&[("path", &name), ("text", &text)])
+        } else {
+            return Err(refused(io::Error::other(
+                "it is not UTF-8 text, a PDF, or a PNG, JPEG, GIF or WebP image",
+            )));
         };
         input.parts.push(PromptPart::new(format!("file {name}"), text));
     }
     Ok(input)
+}
+
+/// Refuses an attachment that one of the models of `routing` cannot take.
+pub(super) fn check_attachments(
+    plan: &Plan,
+    routing: &Routing,
+    input: &Input,
+) -> Result<(), Refusal> {
+    for media in &input.media {
+        for route in routing.all() {
+            if let Some(model) = plan.models.get(&route.model)
+                && let Err(reason) = check_media(model, media)
+            {
+                let (file, model) = (media.name.clone(), route.model.clone());
+                return Err(Refusal::Attachment { file, model, reason: reason.to_string() });
+            }
+        }
+    }
+    Ok(())
 }

@@ -1,69 +1,73 @@
-//! Settles what an earlier process left open and a resume will not go on with.
+//! Settles what earlier work left open and will not be gone on with.
 
 use std::collections::HashSet;
 
-use zuno_schema::SessionId;
 use zuno_schema::event::*;
+use zuno_schema::{JobId, SessionId};
+use zuno_tools::output::Cap;
 
 use crate::run::Run;
-use crate::state::RunState;
+use crate::state::{Job, RunState};
 
-/// A job that never began is cancelled, one that was running is uncertain, and neither is
-/// replayed. Returns a warning for each job whose report its parent never got.
-pub(super) fn settle_jobs(run: &Run) -> Vec<String> {
-    let open: Vec<_> = (run.state().jobs.iter())
-        .filter(|(_, job)| job.outcome.is_none())
-        .map(|(id, job)| (id.clone(), job.caller.clone()))
-        .collect();
-    for (job, caller) in open {
-        let failure = match run.state().has_begun(&caller) {
-            true => FailureKind::Uncertain
-                .because("the job was running when its process ended, and is not replayed"),
-            false => FailureKind::Cancelled.because("the job had not begun when its process ended"),
-        };
-        end_children(run, &caller, &failure);
-        let outcome = Outcome { output: account(&run.state(), &caller).into(), ..failure.into() };
-        run.emit(Some(&caller.session), Event::JobFinished { job, outcome });
-    }
-
-    let state = run.state();
-    let unheard = state.jobs.iter().filter(|(_, job)| !job.delivered);
-    let warnings = unheard.filter_map(|(id, job)| match job.outcome.as_ref()?.status {
-        Status::Completed if job.delivery == Delivery::Quiet => None,
-        Status::Completed => {
-            Some(format!("the report of job {id} was never delivered, and stays stored"))
+/// A job that never began is cancelled, one that was running is uncertain, and neither is replayed.
+/// Each job whose report its parent never got earns a warning.
+pub(super) async fn settle_jobs(run: &Run<'_>) {
+    let jobs = Vec::from_iter(run.state().jobs.keys().cloned());
+    for id in jobs {
+        let Job { caller, outcome, .. } = run.state().jobs[&id].clone();
+        if outcome.is_none() {
+            let failure = if run.state().has_begun(&caller) {
+                FailureKind::Uncertain
+                    .because("the job was running when its process ended, and is not replayed")
+            } else {
+                FailureKind::Cancelled.because("the job had not begun when its process ended")
+            };
+            end_children(run, &caller, &failure);
+            let outcome = Outcome::from(failure).with_output(account(run, &caller));
+            run.recorder
+                .record(Some(&caller.session), Event::JobFinished { job: id.clone(), outcome })
+                .await;
         }
-        status => {
-            let calls = state.working_for(&job.caller).filter_map(|(_, it)| it.uncertain_call());
-            let calls = calls.map(|(_, call)| format!("; whether `{call}` took effect is unknown"));
-            Some(format!(
-                "background job {id} is {status} and is not replayed{}",
-                String::from_iter(calls)
-            ))
+        let warning = unheard_report(&run.state(), &id);
+        if let Some(warning) = warning {
+            run.recorder.warn(warning);
         }
-    });
-    warnings.collect()
-}
-
-pub(super) fn skip_uncertain_calls(run: &Run, sessions: &HashSet<SessionId>) {
-    let calls: Vec<_> = (run.state().sessions.iter())
-        .filter(|(id, _)| sessions.contains(*id))
-        .filter_map(|(id, session)| Some((id.clone(), session.uncertain_call()?.0)))
-        .collect();
-    for (id, call) in calls {
-        run.emit(
-            Some(&id),
-            Event::ToolFinished {
-                call,
-                result: ToolResult::error(run.plan.wording.sentences.call_uncertain.as_str()),
-            },
-        );
     }
 }
 
-/// Ends the open calls for which children have worked, and tells the model how far those got, so
-/// that it does not take their work for undone.
-pub(super) fn abandon_children(run: &Run, id: &SessionId) {
+fn unheard_report(state: &RunState, id: &JobId) -> Option<String> {
+    let job = &state.jobs[id];
+    let status = job.outcome.as_ref()?.status;
+    if job.delivered || (status == Status::Completed && job.delivery == Delivery::Quiet) {
+        return None;
+    }
+    if status == Status::Completed {
+        return Some(format!("the report of job {id} was never delivered, and stays stored"));
+    }
+    let mut warning = format!("background job {id} is {status} and is not replayed");
+    for (_, call) in
+        state.working_for(&job.caller).filter_map(|(_, session)| session.uncertain_call())
+    {
+        warning += &format!("; whether `{call}` took effect is unknown");
+    }
+    Some(warning)
+}
+
+pub(super) fn skip_uncertain_calls(run: &Run<'_>, sessions: &HashSet<SessionId>) {
+    let ids =
+        Vec::from_iter(run.state().sessions.keys().filter(|id| sessions.contains(*id)).cloned());
+    for id in ids {
+        let uncertain = run.state().sessions[&id].uncertain_call();
+        if let Some((call, _)) = uncertain {
+            let result = ToolResult::error(run.sentences().call_uncertain.as_str());
+            run.recorder.record_small(Some(&id), Event::ToolFinished { call, result });
+        }
+    }
+}
+
+/// Ends the session's open calls for which children have worked, and tells its model how far those
+/// got, so that it does not take their work for undone.
+pub(super) async fn abandon_children(run: &Run<'_>, id: &SessionId) {
     let open = Vec::from_iter(run.state().sessions[id].open_calls().map(|(number, _)| number));
     for call in open {
         let caller = Caller { session: id.clone(), call };
@@ -73,43 +77,51 @@ pub(super) fn abandon_children(run: &Run, id: &SessionId) {
                 &caller,
                 &FailureKind::Cancelled.because("its parent was given other work"),
             );
-            let text = format!("This call was interrupted.\n{}", account(&run.state(), &caller));
-            run.emit(Some(id), Event::ToolFinished { call, result: ToolResult::error(text) });
+            let text = run.sentences().call_abandoned.fill(&[("text", &account(run, &caller))]);
+            let cap = Cap::new(&run.plan.limits, run.model(run.state().sessions[id].route()));
+            let result = ToolResult::error(cap.keep_error(&text));
+            run.recorder.record(Some(id), Event::ToolFinished { call, result }).await;
         }
     }
 }
 
-fn end_children(run: &Run, caller: &Caller, reason: &Failure) {
-    let stranded: Vec<_> = (run.state().working_for(caller))
+fn end_children(run: &Run<'_>, caller: &Caller, reason: &Failure) {
+    let stranded: Vec<SessionId> = run
+        .state()
+        .working_for(caller)
         .filter(|(_, session)| session.outcome.is_none())
         .map(|(id, _)| id.clone())
         .collect();
-    stranded
-        .iter()
-        .for_each(|id| run.emit(Some(id), Event::SessionFinished(reason.clone().into())));
+    for id in stranded {
+        run.recorder.record_small(Some(&id), Event::SessionFinished(reason.clone().into()));
+    }
 }
 
 /// What the children of a call have done, for the model that made it.
-fn account(state: &RunState, caller: &Caller) -> String {
-    let lines = state.working_for(caller).map(|(id, session)| {
-        let name = match &session.cause {
+fn account(run: &Run<'_>, caller: &Caller) -> String {
+    let (state, sentences) = (run.state(), run.sentences());
+    let mut lines = Vec::new();
+    for (id, session) in state.working_for(caller) {
+        let child = match &session.cause {
             Cause::Task { caller: own } if own == caller => format!("task_id {id}"),
-            cause => {
-                cause.node().map_or_else(|| session.started.agent.to_string(), ToString::to_string)
-            }
+            Cause::Node { node, .. } => node.to_string(),
+            _ => session.started.agent.to_string(),
         };
-        let ending = match (
-            session.outcome.as_ref().filter(|it| it.is_completed()),
-            session.uncertain_call(),
-        ) {
-            (Some(outcome), _) => format!("It completed:\n{}", outcome.text()),
-            (None, Some((_, call))) => format!("Whether its `{call}` took effect is unknown."),
-            (None, None) => "It is unfinished.".to_owned(),
+        let ending = if let Some(outcome) =
+            session.outcome.as_ref().filter(|outcome| outcome.is_completed())
+        {
+            sentences.child_completed.fill(&[("text", &outcome.text())])
+        } else if let Some((_, call)) = session.uncertain_call() {
+            sentences.child_uncertain.fill(&[("call", &call)])
+        } else {
+            sentences.child_unfinished.as_str().to_owned()
         };
-        format!(
-            "{name}: the effects of its {} tool calls stand. {ending}",
-            session.progress.tool_calls
-        )
-    });
-    Vec::from_iter(lines).join("\n")
+        let calls = session.progress.tool_calls;
+        lines.push(sentences.child_account.fill(&[
+            ("child", &child),
+            ("calls", &calls),
+            ("ending", &ending),
+        ]));
+    }
+    lines.join("\n")
 }

@@ -1,217 +1,236 @@
-//! Refuses the impossible before any request, and sets up what the run can reach.
+//! Sets up all that a run can reach, so that its `Run` can be built whole.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use zuno_schema::event::{Input, Settings, Target};
-use zuno_schema::permission::Action;
-use zuno_schema::plan::{Plan, Route, Routing, Sealed};
-use zuno_schema::tool::Tool;
-use zuno_schema::{AgentName, ModelId, ServerName, SkillName, estimate_tokens};
+use zuno_providers::credentials::{References, inheritable};
+use zuno_providers::mask::Mask;
+use zuno_providers::{ConnectError, Http};
+use zuno_schema::SessionId;
+use zuno_schema::delegation::Group;
+use zuno_schema::event::{Event, Input, Settings};
+use zuno_schema::plan::{self, Plan, Sealed};
+use zuno_tools::mcp::{ServerSettings, Servers, ServersError};
+use zuno_tools::{Objection, Workspace};
 
-use super::Machine;
-use super::reach::Reach;
-use crate::authority::Authority;
-use crate::gate::{Gate, Objection};
-use crate::mcp::{Launcher, Servers};
-use crate::run::Setup;
-use crate::sandbox::Sandbox;
-use crate::tools::{accesses_of_council, accesses_of_workflow};
-use crate::{Refusal, reuse};
-use zuno_providers::credentials::References;
-use zuno_providers::{ConnectError, Http, mask::Mask};
+use super::checks::{self, Goal, Needs};
+use super::seams::{Launch, Seams};
+use crate::activity::Activity;
+use crate::admission::Limits;
+use crate::ask::{Answer, Answered};
+use crate::backend::{Backend, DryRun};
+use crate::offload;
+use crate::recorder::{Recorder, Warning};
+use crate::refusal::Refusal;
+use crate::reuse::Reusable;
+use crate::run::{Run, Tools};
+use crate::update::Update;
+use crate::verify::Verified;
 
-/// What a run is for.
-pub(super) struct Goal<'a> {
-    pub agent: &'a AgentName,
-    pub target: &'a Target,
-    pub input: &'a Input,
-    pub skills: &'a [SkillName],
-    pub dry_run: bool,
+/// A run that has passed every check, and has started nothing yet.
+pub(super) struct Checked {
+    plan: Verified,
+    goal: Goal,
+    workspace: Arc<Workspace>,
+    backend: Arc<dyn Backend>,
+    servers: Vec<ServerSettings>,
+    mask: Mask,
+    needs: Needs,
 }
 
-pub(super) async fn prepare(
-    plan: Sealed,
-    workspace: PathBuf,
-    settings: Settings,
-    goal: &Goal<'_>,
-    machine: &Machine,
-    warnings: &mut Vec<String>,
-) -> Result<Setup, Refusal> {
-    let environment = machine.environment.clone();
-    let mut setup = Setup {
-        sandbox: Sandbox::new(
-            &plan.sandbox,
-            settings.sandbox_on_unavailable,
-            &workspace,
-            &environment,
-        ),
-        redactor: Mask::default().with_plan(&plan, References::new(&environment, &workspace)),
-        host: machine.host.clone(),
-        backend: None,
-        servers: Servers::default(),
-        runs_folder: machine.store.folder().to_owned(),
-        reusable: reuse::Reusable::default(),
-        retries: HashSet::new(),
-        plan,
-        workspace,
-        settings,
-        environment,
-    };
-    let routing = primary_routing(&setup.plan, goal.agent)?;
-    permit_target(&setup, goal).await?;
-    check_skills(&setup.plan, goal, &routing.route)?;
-    let reach = Reach::of(&setup, goal, routing);
-    reach.check(&setup, goal)?;
-    let Reach { models, servers, warnings: sandbox_warnings, .. } = reach;
-    warnings.extend(sandbox_warnings);
-    if goal.dry_run {
-        warnings.extend(servers.iter().map(|name| {
-            format!("a dry run does not start MCP server `{name}`, so its tools are not shown")
-        }));
-        return Ok(setup);
+impl Checked {
+    /// `mask` has the credentials of the run's earlier plans. This blocks.
+    pub(super) fn new(
+        seams: &Seams,
+        plan: Verified,
+        root: PathBuf,
+        goal: Goal,
+        input: &Input,
+        mask: &Mask,
+    ) -> Result<Self, Refusal> {
+        let environment = &seams.environment;
+        let sandbox = plan::Sandbox {
+            on_unavailable: goal.settings.sandbox_on_unavailable,
+            ..plan.sandbox.clone()
+        };
+        let (inherited, journals) =
+            (inheritable(environment, &plan), seams.store.local_folder().map(PathBuf::from));
+        let workspace = Workspace::open(
+            root,
+            &sandbox,
+            environment.clone(),
+            inherited,
+            journals,
+            seams.runner.clone(),
+        );
+        let workspace = Arc::new(workspace);
+        let mut needs = checks::check(&plan, &workspace, &goal, input)?;
+
+        let mut backend = seams.backend.clone();
+        if goal.dry_run {
+            backend = Some(Arc::new(DryRun(Sealed::clone(&plan))));
+            needs.approval = None;
+            for name in std::mem::take(&mut needs.servers) {
+                let message = format!(
+                    "a dry run does not start MCP server `{name}`, so its tools are not shown"
+                );
+                needs.warnings.push(message.into());
+            }
+        }
+        let references = References::new(environment, workspace.root());
+        let called = if backend.is_none() { Vec::from_iter(&needs.models) } else { Vec::new() };
+        checks::require_references(&plan, references, called.iter().copied(), &needs.servers)?;
+        let backend = match backend {
+            Some(backend) => backend,
+            None => Arc::new(Http::connect(&plan, called, references).map_err(connection_refusal)?),
+        };
+        let servers = server_settings(&plan, &needs, references)?;
+        let mask = mask.with_plan(&plan, references);
+        Ok(Self { plan, goal, workspace, backend, servers, mask, needs })
     }
 
-    let references = References::new(&setup.environment, &setup.workspace);
-    require_references(&setup.plan, references, &models, &servers)?;
-    let http = Http::connect(&setup.plan, &models, references).map_err(|error| match error {
+    /// Gets the approval that the run needs, and starts its MCP servers.
+    pub(super) async fn prepare(self, launch: &Launch) -> Result<Prepared, Refusal> {
+        let Self { plan, goal, workspace, backend, servers: settings, mask, needs } = self;
+        let approval = match goal.group().zip(needs.approval) {
+            Some((group, objection)) => Some(approve(launch, &goal, group, objection).await?),
+            None => None,
+        };
+        let mut servers = Servers::new(plan.wording.sentences.tool_union.clone());
+        if let Err(error) =
+            servers.start(settings, &workspace, plan.limits.mcp_connections.count()).await
+        {
+            servers.shut_down().await;
+            return Err(match error {
+                ServersError::Server(server, problem) => {
+                    Refusal::Mcp { server, problem: mask.error(&problem.to_string()) }
+                }
+                other => Refusal::Thread(std::io::Error::other(other)),
+            });
+        }
+        let asks = launch.seams.is_attended.then(|| launch.link.asks.clone());
+        Ok(Prepared {
+            plan,
+            settings: goal.settings,
+            backend,
+            tools: Tools { workspace, servers, asks },
+            mask: Arc::new(mask),
+            reusable: None,
+            retries: HashSet::new(),
+            news: News { warnings: needs.warnings, approval },
+        })
+    }
+}
+
+fn connection_refusal(error: ConnectError) -> Refusal {
+    match error {
         ConnectError::Endpoint(model, problem) => {
             Refusal::Connection { model, problem: problem.to_string() }
         }
         other => Refusal::Http(other.to_string()),
-    })?;
-    setup.backend = Some(Box::new(http));
-    let launcher = Launcher {
-        plan: &setup.plan,
-        environment: &setup.environment,
-        workspace: &setup.workspace,
-    };
-    let started = machine
-        .interrupt
-        .run_until_cancelled(Servers::start(launcher, &Vec::from_iter(&servers)))
-        .await;
-    setup.servers = (started.ok_or(Refusal::Interrupted)?).map_err(|(server, problem)| {
-        Refusal::Mcp { server, problem: setup.redactor.error(&problem) }
-    })?;
-    warnings.extend(setup.servers.name_clashes());
-    Ok(setup)
-}
-
-fn primary_routing<'p>(plan: &'p Plan, name: &AgentName) -> Result<&'p Routing, Refusal> {
-    let primaries =
-        plan.agents.iter().filter(|(_, agent)| agent.mode.can_lead()).map(|(name, _)| name);
-    let agent = plan.agents.get(name).ok_or_else(|| Refusal::unknown("agent", name, primaries))?;
-    match &agent.routes.primary {
-        _ if !agent.mode.can_lead() => Err(Refusal::NotPrimary(name.clone())),
-        Some(routing) => Ok(routing),
-        None => Err(Refusal::NoRoute(name.clone())),
     }
 }
 
-/// A workflow or a council runs only if the primary agent could have started it itself.
-async fn permit_target(setup: &Setup, goal: &Goal<'_>) -> Result<(), Refusal> {
-    let (plan, authority) = (&setup.plan, Authority::primary(setup, goal.agent));
-    let (tool, target, needed) = match goal.target {
-        Target::Agent => return Ok(()),
-        Target::Workflow(name) if !plan.workflows.contains_key(name) => {
-            return Err(Refusal::unknown("workflow", name, plan.workflows.keys()));
-        }
-        Target::Council(name) if !plan.councils.contains_key(name) => {
-            return Err(Refusal::unknown("council", name, plan.councils.keys()));
-        }
-        Target::Workflow(name) => (
-            Tool::Workflow,
-            format!("workflow `{name}`"),
-            accesses_of_workflow(plan, authority.agent, name),
-        ),
-        Target::Council(name) => (
-            Tool::CouncilRun,
-            format!("council `{name}`"),
-            accesses_of_council(plan, authority.agent, name),
-        ),
-    };
-    let refuse =
-        |reason| Refusal::NotAllowed { agent: goal.agent.clone(), target: target.clone(), reason };
-    match Gate::new(setup, &authority).judge(&needed.map_err(refuse)?, None) {
-        Some(Objection { action: Action::Deny, reason, .. }) => {
-            Err(refuse(format!("{reason} forbids it")))
-        }
-        _ if plan.limits.subagent_depth.get() == 0 => {
-            Err(refuse("`subagent_depth` is 0".to_owned()))
-        }
-        _ if !authority.tools.contains(&tool) => {
-            Err(refuse(format!("it does not have the `{tool}` tool")))
-        }
-        Some(Objection { reason, .. }) if !goal.dry_run => {
-            let approved = match setup.host.ask(format!("Run {target}? This is asked by {reason}."))
-            {
-                Some(answer) => answer.await,
-                None => false,
-            };
-            approved
-                .then_some(())
-                .ok_or_else(|| refuse(format!("{reason} needs approval (`--yes` grants it)")))
-        }
-        _ => Ok(()),
-    }
-}
-
-fn check_skills(plan: &Plan, goal: &Goal<'_>, route: &Route) -> Result<(), Refusal> {
-    let wanted = |name: &SkillName| {
-        goal.skills.contains(name) || plan.agents[goal.agent].required_skills.contains(name)
-    };
-    let tokens: u64 = plan
-        .skills
-        .iter()
-        .filter(|it| wanted(&it.name))
-        .map(|it| estimate_tokens(it.body.len()))
-        .sum();
-    let budget = plan.models[&route.model].skill_budget.loaded_tokens;
-    for name in goal.skills {
-        let refuse = |reason| Err(Refusal::Skill { name: name.to_string(), reason });
-        match plan.skills.iter().filter(|skill| skill.name == *name).count() {
-            0 => {
-                return Err(Refusal::unknown(
-                    "skill",
-                    name,
-                    plan.skills.iter().map(|skill| &skill.name),
-                ));
-            }
-            1 if tokens <= budget => {}
-            1 => {
-                return refuse(format!(
-                    "the skills take about {tokens} tokens, and `{}` allows {budget}",
-                    route.model
-                ));
-            }
-            sources => return refuse(format!("it is ambiguous, with {sources} sources")),
-        }
-    }
-    Ok(())
-}
-
-/// Names every variable and file that is missing at once.
-fn require_references(
+fn server_settings(
     plan: &Plan,
+    needs: &Needs,
     references: References<'_>,
-    models: &BTreeSet<ModelId>,
-    servers: &BTreeSet<ServerName>,
-) -> Result<(), Refusal> {
-    let mut missing = BTreeSet::new();
-    for model in models.iter().map(|id| &plan.models[id]) {
-        let credential = references.fill_first(&plan.providers[&model.provider].credentials);
-        let others = model.headers.values().chain([&model.base_url]);
-        let lacks = others.filter_map(|template| references.fill(template).err());
-        for lack in lacks.chain(credential.err()) {
-            missing.insert(format!("{lack} for provider `{}`", model.provider));
+) -> Result<Vec<ServerSettings>, Refusal> {
+    let of_server = |name: &zuno_schema::ServerName| {
+        ServerSettings::new(name.clone(), &plan.mcp[name], |template| references.fill(template))
+            .map_err(|lack| Refusal::Missing(vec![format!("{lack} for MCP server `{name}`")]))
+    };
+    needs.servers.iter().map(of_server).collect()
+}
+
+/// A person's leave to run a workflow or a council, which is yet to be journaled.
+struct Approval {
+    answered: Answered,
+    event: Option<Event>,
+}
+
+async fn approve(
+    launch: &Launch,
+    goal: &Goal,
+    group: Group<'_>,
+    objection: Objection,
+) -> Result<Approval, Refusal> {
+    let (link, tool) = (&launch.link, group.tool().name());
+    let ask = link.asks.draft(&goal.agent, tool, group.to_string(), objection);
+    let (resource, reason) = (ask.resource.clone(), ask.reason.clone());
+    if launch.seams.is_attended {
+        let show = |ask| link.outbox.add([Update::Ask(Box::new(ask))]);
+        let withdraw = |id| link.outbox.add([Update::AskWithdrawn(id)]);
+        if let Some(answered) = link.asks.put(ask, show, withdraw).await {
+            if answered.answer == Answer::Allow {
+                return Ok(Approval { event: answered.event(None, tool, &resource), answered });
+            }
+            answered.acknowledge();
         }
     }
-    for name in servers {
-        for template in plan.mcp[name].connection.templates() {
-            if let Err(lack) = references.fill(template) {
-                missing.insert(format!("{lack} for MCP server `{name}`"));
+    Err(Refusal::NotApproved { agent: goal.agent.clone(), target: group.to_string(), reason })
+}
+
+/// Everything of a `Run` but its recorder.
+pub(super) struct Prepared {
+    pub plan: Verified,
+    pub settings: Settings,
+    backend: Arc<dyn Backend>,
+    tools: Tools,
+    pub mask: Arc<Mask>,
+    pub reusable: Option<Reusable>,
+    /// Sessions whose uncertain call may be made again.
+    pub retries: HashSet<SessionId>,
+    pub news: News,
+}
+
+/// What preflight has to tell, once there is a journal to tell it to.
+pub(super) struct News {
+    pub warnings: Vec<Warning>,
+    approval: Option<Approval>,
+}
+
+impl Prepared {
+    pub(super) fn into_run<'r>(self, seams: &Seams, recorder: &'r Recorder) -> (Run<'r>, News) {
+        let Self { plan, settings, backend, tools, reusable, retries, news, .. } = self;
+        let limits = Limits::new(&plan, settings.budget.clone(), recorder.state().charge());
+        let (admission, clock) = ((seams.admission)(limits), seams.clock.clone());
+        let activity = Activity::new(retries);
+        (
+            Run { plan, settings, recorder, admission, backend, tools, clock, activity, reusable },
+            news,
+        )
+    }
+
+    /// For a run that is refused after all.
+    pub(super) async fn abandon(self) {
+        shut_down(self.tools).await;
+    }
+}
+
+impl News {
+    pub(super) async fn record(self, launch: &Launch, run: &Run<'_>) {
+        let recorder = run.recorder;
+        if let Some(Approval { answered, event: Some(event) }) = self.approval {
+            let synced = recorder.writer.synced(recorder.record_small(None, event));
+            if let Some(Ok(())) = launch.link.stop().run_until_cancelled(synced).await {
+                answered.acknowledge();
             }
         }
+        for warning in self.warnings {
+            recorder.warn(warning);
+        }
+        run.report_servers();
+        for (server, tools) in run.tools.servers.listings() {
+            let tools = tools.iter().map(|tool| tool.identity()).collect();
+            recorder.record_small(None, Event::McpConnected { server: server.clone(), tools });
+        }
     }
-    if missing.is_empty() { Ok(()) } else { Err(Refusal::Missing(missing.into_iter().collect())) }
+}
+
+/// Lets the MCP servers exit, and removes the temporary folder.
+pub(super) async fn shut_down(tools: Tools) {
+    tools.servers.shut_down().await;
+    offload::blocking(move || drop(tools.workspace)).await;
 }

@@ -1,217 +1,171 @@
 //! Takes over a run from its journal and its own copy of the plan.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use zuno_schema::event::{self, *};
-use zuno_schema::plan::Plan;
+use futures_util::future::join;
+use zuno_providers::mask::Mask;
+use zuno_schema::event::{Advice, Cause, Decision, Input, InputMode, Settings};
 use zuno_schema::{RunId, SessionId};
 
-use super::preflight::{self, Goal};
-use super::{Ending, Flags, Machine, commit_of, drive, input, loose_ends, pursue_target};
-use crate::authority::Authority;
-use crate::cancel::Cancel;
+use super::checks::Goal;
+use super::options::{Flags, Resume};
+use super::preflight::{Checked, Prepared};
+use super::seams::Launch;
+use super::work::Work;
+use super::{git, inbox, input, loose_ends, serve, stretch};
+use crate::journal::{self, Detail, JOURNAL_FILE, Journal, JournalStore, Replayed};
+use crate::offload;
+use crate::recorder::{Recorder, Warning};
+use crate::refusal::Refusal;
 use crate::reuse::Reusable;
-use crate::run::Run;
-use crate::session::{Assignment, PRIMARY, Worker};
-use crate::state::{RunState, SessionState};
-use crate::{Refusal, verify};
+use crate::state::RunState;
+use crate::update::Update;
+use crate::verify::Verified;
 
-pub struct Resume {
-    pub run: RunId,
-    /// More work for `session`. Without it, the run goes on where it stopped.
-    pub text: Option<String>,
-    /// Attached to `text`.
-    pub files: Vec<PathBuf>,
-    /// Default: the primary agent's.
-    pub session: Option<SessionId>,
-    /// Nodes or sessions whose uncertain call may be made again.
-    pub retry: Vec<String>,
-    /// Nodes or sessions that go on without their uncertain call.
-    pub skip: Vec<String>,
-    /// Here a limit may be raised.
-    pub flags: Flags,
-}
-
-/// Text that `resume` gave to a session.
-struct FollowUp {
-    number: usize,
-    session: SessionId,
-    /// Absent if an earlier process gave it.
-    input: Option<Input>,
-}
-
-/// The final state always has `finished` set.
-pub async fn resume(resume: Resume, machine: Machine) -> Result<RunState, Refusal> {
+pub(crate) async fn resume(mut launch: Launch, resume: Resume) -> Result<RunState, Refusal> {
     let Resume { run: id, text, files, session, retry, skip, flags } = resume;
-    let (plan, state, journal) = machine.store.reopen(&id)?;
-    fits_plan(&state, &plan).map_err(Refusal::BrokenInvariant)?;
-    let started = state.started.clone();
-    let workspace = PathBuf::from(&started.workspace);
+    let location = launch.seams.store.location(&id, JOURNAL_FILE);
+    let store = launch.seams.store.clone();
+    let timeout_ms =
+        flags.timeout.map(|timeout| timeout.as_millis().try_into().unwrap_or(u64::MAX));
+    let (journal, replayed, plan) =
+        launch.set_up(timeout_ms, offload::blocking(move || take_over(&*store, &id))).await?;
+    let Replayed { state, records, values, .. } = replayed;
+    launch.link.outbox.add([Update::History(records)]);
+
+    let mut warnings = Vec::new();
+    let retries = covered(&state, Decision::Retry, &retry, &mut warnings)?;
+    let skips = covered(&state, Decision::Skip, &skip, &mut warnings)?;
+    let mut work = Work::unfinished(&state);
+    let mut prompt = None;
+    if let Some(text) = text {
+        let id = inbox::addressee(&state, session.as_ref())?;
+        inbox::check_promptable(&state, &plan, &id, |id| {
+            retries.contains(id) || skips.contains(id)
+        })?;
+        let (own_plan, workspace) = (plan.clone(), PathBuf::from(&state.started.workspace));
+        let gather =
+            move || input::gather(&own_plan.wording.sentences, Some(text), &files, &workspace);
+        let input = launch.set_up(timeout_ms, offload::blocking(gather)).await?;
+        input::check_attachments(&plan, &state.sessions[&id].started.routing, &input)?;
+        work = Work::next_prompt(&state, id.clone());
+        prompt = Some((id, input));
+    }
+    let settings = settings(&state.settings, &flags);
+    let mut prepared =
+        launch.set_up(settings.budget.timeout_ms, prepare(&launch, &state, plan, settings)).await?;
+    prepared.retries = retries;
+    prepared.news.warnings.splice(..0, warnings);
+
+    let recorder = Recorder::take_over(
+        launch.recording(journal, location, values, prepared.mask.clone())?,
+        state,
+    );
+    let (run, news) = prepared.into_run(&launch.seams, &recorder);
+    stretch::begin(&run, &work);
+    if let Some((id, input)) = prompt {
+        // Only steering can be too late for its session.
+        let _ = inbox::add(&run, &id, InputMode::Prompt, input).await;
+    }
+    news.record(&launch, &run).await;
+    loose_ends::settle_jobs(&run).await;
+    loose_ends::skip_uncertain_calls(&run, &skips);
+    serve::serve(&mut launch, run, work).await;
+    Ok(recorder.close().await)
+}
+
+/// Becomes the run's owner, and reads it. This blocks.
+fn take_over(
+    store: &dyn JournalStore,
+    run: &RunId,
+) -> Result<(Box<dyn Journal>, Replayed, Verified), Refusal> {
+    let journal = store.take_over(run)?;
+    let replayed = journal::replay(store, run, Detail::Whole)?;
+    let plan = journal::read_plan(store, run, &replayed.state)?;
+    let repaired = journal.truncate(replayed.whole_bytes);
+    repaired.map_err(|error| {
+        Refusal::io("repair the journal", &store.location(run, JOURNAL_FILE), error)
+    })?;
+    let workspace = Path::new(&replayed.state.started.workspace);
     workspace
         .read_dir()
-        .map_err(|error| Refusal::io("enter the run's workspace", &workspace, error))?;
-    let mut warnings = Vec::new();
-    let retries = covered(&state, "--retry", &retry, &mut warnings)?;
-    let skips = covered(&state, "--skip", &skip, &mut warnings)?;
-    let follow_up = match text {
-        Some(text) => Some(FollowUp {
-            number: state.follow_ups.len() + 1,
-            session: addressee(&state, session, &(&retries | &skips))?,
-            input: Some(input::gather(Some(text), &files, &workspace)?),
-        }),
-        None => unfinished_follow_up(&state),
-    };
-    let settings = Settings {
-        budget: flags.replace(&state.settings.budget),
-        fail_fast: flags.fail_fast || state.settings.fail_fast,
-        yes: flags.yes || state.settings.yes,
+        .map_err(|error| Refusal::io("enter the run's workspace", workspace, error))?;
+    Ok((journal, replayed, plan))
+}
+
+fn settings(earlier: &Settings, flags: &Flags) -> Settings {
+    Settings {
+        budget: flags.applied_to(&earlier.budget),
+        fail_fast: flags.fail_fast || earlier.fail_fast,
+        yes: flags.yes || earlier.yes,
         sandbox_on_unavailable: flags
             .sandbox_on_unavailable
-            .unwrap_or(state.settings.sandbox_on_unavailable),
+            .unwrap_or(earlier.sandbox_on_unavailable),
+    }
+}
+
+async fn prepare(
+    launch: &Launch,
+    state: &RunState,
+    plan: Verified,
+    settings: Settings,
+) -> Result<Prepared, Refusal> {
+    let started = &state.started;
+    let workspace = PathBuf::from(&started.workspace);
+    let (agent, target) = (state.agent().clone(), started.target.clone());
+    let goal = Goal { agent, target, skills: Vec::new(), settings, dry_run: false };
+    let (seams, root, reuse) = (launch.seams.clone(), workspace.clone(), started.reuse.clone());
+    let check = move || {
+        // The earlier run may have been pruned since, and then its nodes are simply run.
+        let reusable = reuse.and_then(|run| Reusable::load(&*seams.store, &run).ok());
+        (Checked::new(&seams, plan, root, goal, &Input::default(), &Mask::default()), reusable)
     };
-    if let Some((was, now)) =
-        started.commit.as_ref().zip(commit_of(&workspace)).filter(|(was, now)| *was != now)
+    let ((checked, reusable), commit) =
+        join(offload::blocking(check), git::commit_of(workspace)).await;
+    let mut prepared = checked?.prepare(launch).await?;
+    prepared.reusable = reusable;
+    if let (Some(was), Some(now)) = (&started.commit, commit)
+        && *was != now
     {
-        warnings.push(format!("the workspace is at commit {now}, and the run began at {was}"));
+        let warning = format!("the workspace is at commit {now}, and the run began at {was}");
+        prepared.news.warnings.insert(0, warning.into());
     }
-
-    let input = follow_up.as_ref().and_then(|it| it.input.as_ref()).unwrap_or(&started.input);
-    let goal =
-        Goal { agent: &started.agent, target: &started.target, input, skills: &[], dry_run: false };
-    let mut setup =
-        preflight::prepare(plan, workspace, settings.clone(), &goal, &machine, &mut warnings)
-            .await?;
-    setup.retries = retries;
-    // The earlier run may have been pruned since, and then its nodes are simply run.
-    let earlier = started.reuse.as_ref().and_then(|earlier| machine.store.state(earlier).ok());
-    setup.reusable = earlier.as_ref().map(Reusable::of).unwrap_or_default();
-
-    let run = Run::take_over(setup, state, Some(journal));
-    let aside = follow_up.as_ref().map(|it| it.session.clone()).filter(|id| id.as_str() != PRIMARY);
-    run.emit(
-        None,
-        Event::RunResumed {
-            run: id,
-            format: event::FORMAT,
-            digest: started.digest,
-            settings,
-            aside,
-        },
-    );
-    warnings.extend(loose_ends::settle_jobs(&run));
-    loose_ends::skip_uncertain_calls(&run, &skips);
-    drive(&run, warnings, &machine.interrupt, async |cancel| go_on(&run, follow_up, cancel).await)
-        .await;
-    Ok(run.into_state())
+    Ok(prepared)
 }
 
-/// A journal is a file like any other, so what it names is checked against the plan.
-fn fits_plan(state: &RunState, plan: &Plan) -> Result<(), String> {
-    for (id, SessionState { started, .. }) in &state.sessions {
-        started.routing.all().try_for_each(|route| verify::has_model(plan, route))?;
-        if !plan.agents.contains_key(&started.agent)
-            && !matches!(started.cause, Cause::Synthesis { .. })
-        {
-            return Err(format!("it lacks the agent of session {id}"));
-        }
-    }
-    Ok(())
-}
-
-/// The sessions that the names given to `flag` cover, children included.
+/// The sessions that a decision about these nodes, seats or sessions covers, children included.
 fn covered(
     state: &RunState,
-    flag: &str,
+    decision: Decision,
     names: &[String],
-    warnings: &mut Vec<String>,
+    warnings: &mut Vec<Warning>,
 ) -> Result<HashSet<SessionId>, Refusal> {
-    let named = state.sessions.iter().flat_map(|(id, session)| {
-        let role = match &session.started.cause {
-            Cause::Seat { seat, .. } => Some(seat.as_str()),
-            cause => cause.node().map(|node| node.as_str()),
-        };
-        role.into_iter().chain([id.as_str()]).map(move |name| (name, id))
-    });
+    let mut known: Vec<(&str, &SessionId)> = Vec::new();
+    for (id, session) in &state.sessions {
+        match &session.started.cause {
+            Cause::Seat { seat, .. } => known.push((seat, id)),
+            Cause::Node { node, .. } => known.push((node, id)),
+            _ => {}
+        }
+        known.push((id, id));
+    }
     let mut covered = HashSet::new();
     for name in names {
-        let mut roots = named.clone().filter(|(known, _)| known == name).peekable();
-        if roots.peek().is_none() {
-            return Err(Refusal::unknown("node or session", name, named.map(|(name, _)| name)));
-        }
+        let roots = known.iter().filter(|(known_name, _)| known_name == name);
         let family = Vec::from_iter(roots.flat_map(|(_, root)| state.family(root)));
-        if family.iter().all(|(_, session)| session.uncertain_call().is_none()) {
-            warnings.push(format!(
-                "`{flag} {name}` changes nothing, since no call there is uncertain; completed \
-                 work is kept, and `--session` with text asks for more"
+        if family.is_empty() {
+            return Err(Refusal::unknown(
+                "node or session",
+                name,
+                known.iter().map(|(name, _)| name),
             ));
+        }
+        if family.iter().all(|(_, session)| session.uncertain_call().is_none()) {
+            let advice = Some(Advice::NothingToDecide { decision, name: name.clone() });
+            warnings.push(Warning { message: format!("no call of `{name}` is uncertain"), advice });
         }
         covered.extend(family.into_iter().map(|(id, _)| id.clone()));
     }
     Ok(covered)
-}
-
-/// New text ends a session's open calls, so none may be uncertain unless the user has `checked` it.
-fn addressee(
-    state: &RunState,
-    named: Option<SessionId>,
-    checked: &HashSet<SessionId>,
-) -> Result<SessionId, Refusal> {
-    let refuse = |message: String| Err(Refusal::CannotContinue(message));
-    if named.is_none() && !state.sessions.contains_key(PRIMARY) {
-        return refuse("this run has no primary session; name one with `--session` (`zuno runs show` lists them)".to_owned());
-    }
-    let (id, session) = state.find_session(named.as_deref().unwrap_or(PRIMARY))?;
-    if matches!(session.started.cause, Cause::Synthesis { .. }) {
-        return refuse(format!("session {id} is a council's synthesis, not an agent"));
-    }
-    let callers =
-        Vec::from_iter(session.open_calls().map(|(call, _)| Caller { session: id.clone(), call }));
-    let below = callers.iter().flat_map(|caller| state.working_for(caller));
-    let mut unchecked =
-        [(id, session)].into_iter().chain(below).filter(|(id, _)| !checked.contains(*id));
-    match unchecked.find_map(|(id, session)| Some((id, session.uncertain_call()?.1))) {
-        Some((id, call)) => refuse(format!(
-            "session {id} is uncertain: whether `{call}` took effect is unknown; check, then add \
-             `--skip {id}`, or first resume with `--retry {id}` and no text"
-        )),
-        None => Ok(id.clone()),
-    }
-}
-
-/// What a resume without text goes on with, if not the run's first prompt. Text for the primary
-/// agent supersedes that prompt; text for a child matters only once the run's own work is done.
-fn unfinished_follow_up(state: &RunState) -> Option<FollowUp> {
-    let is_complete =
-        |outcome: &Option<Outcome>| outcome.as_ref().is_some_and(Outcome::is_completed);
-    let latest = state.follow_ups.len();
-    let is_open = |number| {
-        state.assigned.get(&Cause::FollowUp { number }).is_some_and(|it| !is_complete(&it.outcome))
-    };
-    let number = match is_complete(&state.outcome) && is_open(latest) {
-        true => latest,
-        false => *state.follow_ups.iter().rfind(|(_, id)| id.as_str() == PRIMARY)?.0,
-    };
-    Some(FollowUp { number, session: state.follow_ups.get(&number)?.clone(), input: None })
-}
-
-async fn go_on(run: &Run, follow_up: Option<FollowUp>, cancel: Cancel) -> Ending {
-    let Some(FollowUp { number, session, input }) = follow_up else {
-        return pursue_target(run, cancel).await;
-    };
-    if input.is_some() {
-        loose_ends::abandon_children(run, &session);
-    }
-    let authority = {
-        let state = run.state();
-        let children: Vec<_> =
-            state.lineage(&session).filter(|(id, _)| id.as_str() != PRIMARY).collect();
-        let names = children.iter().rev().map(|(_, session)| &session.started.agent);
-        names.fold(Authority::primary(run, &state.started.agent), |parent, name| {
-            parent.child(run, name, &run.plan.agents[name])
-        })
-    };
-    let (cause, worker) = (Cause::FollowUp { number }, Worker::Existing(session));
-    let assignment = Assignment::new(cause, worker, authority, input.unwrap_or_default());
-    assignment.carry_out(run, cancel, run.no_slot()).await.into()
 }

@@ -1,32 +1,33 @@
-//! Assembles a session's system prompt from the plan alone.
+//! Assembles a session's system prompt from the plan and its `session_started` event.
 
 use zuno_schema::config::Exposure;
 use zuno_schema::estimate_tokens;
 use zuno_schema::event::{Cause, SessionStarted};
-use zuno_schema::plan::{Agent, Plan, PromptPart, Skill};
+use zuno_schema::plan::{Agent, Plan, PromptPart, Sentences, Skill};
 use zuno_schema::tool::Tool;
 
 /// The agent's prompt, the instructions, the preloaded skills, and the list of the other skills.
 pub fn system_prompt(plan: &Plan, session: &SessionStarted) -> Vec<PromptPart> {
+    let sentences = &plan.wording.sentences;
     let mut parts = agent_of(plan, session).map(|agent| agent.prompt.clone()).unwrap_or_default();
-    parts.extend(plan.instructions.iter().map(|PromptPart { origin, text }| {
-        PromptPart::new(
-            origin,
-            format!("<instructions source=\"{origin}\">\n{text}\n</instructions>"),
-        )
-    }));
+    for PromptPart { origin, text } in &plan.instructions {
+        let text = sentences.instructions.fill(&[("source", origin), ("text", text)]);
+        parts.push(PromptPart::new(origin, text));
+    }
+    for PromptPart { origin: server, text } in &session.server_instructions {
+        let text = sentences.server_instructions.fill(&[("server", server), ("text", text)]);
+        parts.push(PromptPart::new(format!("MCP server {server}"), text));
+    }
     let (loaded, others): (Vec<_>, Vec<_>) =
-        plan.skills.iter().partition(|it| session.skills.contains(&it.name));
-    parts.extend(loaded.into_iter().map(|Skill { name, source, body, .. }| {
-        PromptPart::new(
-            format!("skill {name} ({source})"),
-            format!("<skill name=\"{name}\">\n{body}\n</skill>"),
-        )
-    }));
-    if session.tools.iter().any(|tool| tool.name == Tool::Skill.name()) {
-        let model = plan.models.get(&session.routing.route.model);
-        parts
-            .extend(skill_index(&others, model.map_or(0, |model| model.skill_budget.index_tokens)));
+        plan.skills.iter().partition(|skill| session.skills.contains(&skill.name));
+    for Skill { name, source, body, .. } in loaded {
+        let text = sentences.skill.fill(&[("name", name), ("body", body)]);
+        parts.push(PromptPart::new(format!("skill {name} ({source})"), text));
+    }
+    if session.tools.iter().any(|tool| tool.name == Tool::Skill.name())
+        && let Some(model) = plan.models.get(&session.routing.route.model)
+    {
+        parts.extend(skill_index(sentences, others, model.skill_budget.index_tokens));
     }
     parts.retain(|part| !part.text.trim().is_empty());
     parts
@@ -39,17 +40,24 @@ fn agent_of<'a>(plan: &'a Plan, session: &SessionStarted) -> Option<&'a Agent> {
     }
 }
 
-fn skill_index(skills: &[&Skill], budget: u64) -> Option<PromptPart> {
-    let mut text =
-        "Skills that you can load with the `skill` tool when one fits your task:".to_owned();
-    let listed: Vec<_> = skills.iter().filter(|skill| skill.exposure == Exposure::Index).collect();
-    for skill in &listed {
-        let line = format!("\n- {}: {}", skill.name, skill.description);
-        if estimate_tokens(text.len() + line.len()) > budget {
-            text += "\nThere are more; the tool's `list` action shows them.";
+fn skill_index(
+    sentences: &Sentences,
+    mut skills: Vec<&Skill>,
+    max_tokens: u64,
+) -> Option<PromptPart> {
+    skills.retain(|skill| skill.exposure == Exposure::Index);
+    if max_tokens == 0 || skills.is_empty() {
+        return None;
+    }
+    let mut text = sentences.skill_index.as_str().to_owned();
+    for Skill { name, description, .. } in skills {
+        let line = sentences.list_entry.fill(&[("name", name), ("description", description)]);
+        text.push('\n');
+        if estimate_tokens(text.len() + line.len()) > max_tokens {
+            text += sentences.skill_index_cut.as_str();
             break;
         }
         text += &line;
     }
-    (budget > 0 && !listed.is_empty()).then(|| PromptPart::new("skill index", text))
+    Some(PromptPart::new("skill index", text))
 }

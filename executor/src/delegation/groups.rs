@@ -1,0 +1,108 @@
+//! The `workflow` and `council_run` tools.
+
+use zuno_schema::WorkflowName;
+use zuno_schema::delegation::Group;
+use zuno_schema::event::{Input, NodeResult, Outcome, ToolResult};
+use zuno_schema::plan::Plan;
+use zuno_schema::tool::arguments::{CouncilRun, Workflow};
+use zuno_tools::Stop;
+use zuno_tools::arguments::invalid;
+use zuno_tools::output::Cap;
+
+use super::timing::Timing;
+use super::{council, workflow};
+use crate::offload;
+use crate::session::{Call, report_text};
+
+pub(super) async fn run_workflow(
+    call: &Call<'_, '_>,
+    arguments: Workflow,
+) -> Result<ToolResult, Stop> {
+    let plan = &call.session.run.plan;
+    let timing = Timing::new(arguments.background, arguments.report_delivery)?;
+    let input = required("prompt", arguments.prompt)?;
+    let name = WorkflowName::from(arguments.workflow);
+    if !plan.workflows.contains_key(&name) {
+        return Err(unknown("workflow", &name, plan.workflows.keys().map(|name| name.as_str())));
+    }
+    begin(call, Group::Workflow(&name), &name).await?;
+
+    let (plan, cap) = (plan.clone(), call.session.cap());
+    timing
+        .run(call, async move |parent| {
+            let (outcome, nodes) = workflow::run(&parent, &name, input).await;
+            let bytes = nodes.iter().map(|node| offload::json_bytes(node.outcome.value())).sum();
+            offload::sized(bytes, move || summarize(&plan, &name, outcome, &nodes, cap)).await
+        })
+        .await
+}
+
+/// The workflow's outcome, with every node's result for its output.
+fn summarize(
+    plan: &Plan,
+    name: &WorkflowName,
+    outcome: Outcome,
+    results: &[NodeResult],
+    cap: Cap,
+) -> Outcome {
+    let sentences = &plan.wording.sentences;
+    let reports: Vec<String> = results
+        .iter()
+        .map(|result| report_text(sentences, &result.outcome, &result.outcome.text()))
+        .collect();
+    let cap = cap.shared_by(&reports);
+    let mut text =
+        sentences.workflow_result.fill(&[("workflow", name), ("status", &outcome.status)]);
+    for (node, report) in plan.workflows[name].nodes.iter().zip(&reports) {
+        let report = cap.keep_ends(report);
+        text += "\n\n";
+        text += &sentences.node_result.fill(&[
+            ("node", &node.id),
+            ("agent", &node.agent),
+            ("text", &report),
+        ]);
+    }
+    outcome.with_output(text)
+}
+
+pub(super) async fn run_council(
+    call: &Call<'_, '_>,
+    arguments: CouncilRun,
+) -> Result<ToolResult, Stop> {
+    let councils = &call.session.run.plan.councils;
+    let timing = Timing::new(arguments.background, arguments.report_delivery)?;
+    let question = required("question", arguments.question)?;
+    let wanted = arguments.preset.as_deref();
+    let Some(name) =
+        councils.keys().find(|name| wanted.is_none_or(|wanted| wanted == name.as_str()))
+    else {
+        return Err(unknown(
+            "preset",
+            wanted.unwrap_or_default(),
+            councils.keys().map(|name| name.as_str()),
+        ));
+    };
+    begin(call, Group::Council(name), name).await?;
+    timing.run(call, async move |parent| council::run(&parent, name, question).await.0).await
+}
+
+async fn begin(call: &Call<'_, '_>, group: Group<'_>, name: &str) -> Result<(), Stop> {
+    match call.session.authority.accesses_to_start(group) {
+        Ok(accesses) => call.begin_with(name, &accesses).await,
+        Err(outsider) => Err(Stop::denied(name, outsider.to_string())),
+    }
+}
+
+fn required(field: &str, text: String) -> Result<Input, Stop> {
+    if text.trim().is_empty() {
+        return Err(invalid(format!("`{field}` must not be empty")));
+    }
+    Ok(Input::new(field, text))
+}
+
+fn unknown<'a>(field: &str, name: &str, known: impl Iterator<Item = &'a str>) -> Stop {
+    invalid(format!(
+        "there is no `{field}` {name}; choose from {}",
+        Vec::from_iter(known).join(", ")
+    ))
+}

@@ -1,0 +1,157 @@
+//! Sets up where and how a run happens, and gives it a thread.
+
+use std::sync::Arc;
+use std::{io, thread};
+
+use tokio::sync::{mpsc, oneshot};
+use tokio_util::sync::CancellationToken;
+use zuno_schema::Environment;
+use zuno_tools::runner::{CommandRunner, LocalRunner};
+
+use crate::admission::{Admission, Limits};
+use crate::backend::Backend;
+use crate::clock::{Clock, SystemClock};
+use crate::handle::Handle;
+use crate::journal::JournalStore;
+use crate::launch::{self, Launch, Resume, Seams, Start};
+use crate::link::Link;
+use crate::refusal::Refusal;
+use crate::state::RunState;
+
+/// As much as a main thread has. Nested delegation and deep JSON both recurse.
+const STACK_BYTES: usize = 8 << 20;
+
+/// Starts and resumes runs. By default a run calls the plan's providers, runs commands on this
+/// machine, asks nobody, and ends with its work.
+#[derive(Clone)]
+#[must_use]
+pub struct Engine {
+    seams: Seams,
+    interrupt: CancellationToken,
+}
+
+impl Engine {
+    /// Credentials come from `environment`, and runs are kept in `store`.
+    pub fn new(environment: Environment, store: impl JournalStore + 'static) -> Self {
+        let seams = Seams {
+            environment,
+            store: Arc::new(store),
+            backend: None,
+            runner: Arc::new(LocalRunner::default()),
+            clock: Arc::new(SystemClock),
+            admission: Arc::new(|limits| Box::new(limits)),
+            is_attended: false,
+            shows_deltas: false,
+            stays_open: false,
+        };
+        Self { seams, interrupt: CancellationToken::new() }
+    }
+
+    /// Sends requests to `backend` instead of the plan's providers, which then need no credentials.
+    pub fn backend(mut self, backend: Arc<dyn Backend>) -> Self {
+        self.seams.backend = Some(backend);
+        self
+    }
+
+    /// Has `runner` run the commands of the `shell` tool.
+    pub fn runner(mut self, runner: Arc<dyn CommandRunner>) -> Self {
+        self.seams.runner = runner;
+        self
+    }
+
+    /// Takes the time from `clock`.
+    pub fn clock(mut self, clock: Arc<dyn Clock>) -> Self {
+        self.seams.clock = clock;
+        self
+    }
+
+    /// Admits work through what `wrap` makes of the run's own limits.
+    pub fn admission(
+        mut self,
+        wrap: impl Fn(Limits) -> Box<dyn Admission> + Send + Sync + 'static,
+    ) -> Self {
+        self.seams.admission = Arc::new(wrap);
+        self
+    }
+
+    /// Cancelling `token` ends every run of this engine in good order.
+    pub fn interrupt(mut self, token: CancellationToken) -> Self {
+        self.interrupt = token;
+        self
+    }
+
+    /// Whether somebody answers asks. If so, a call that needs approval waits for
+    /// [`Handle::answer`]. If not, it is refused.
+    pub fn attended(mut self, is_attended: bool) -> Self {
+        self.seams.is_attended = is_attended;
+        self
+    }
+
+    /// Whether the handle gets text while it arrives.
+    pub fn deltas(mut self, shows_deltas: bool) -> Self {
+        self.seams.shows_deltas = shows_deltas;
+        self
+    }
+
+    /// Whether a run that has nothing to do waits for a prompt, until [`Handle::close`].
+    pub fn keep_open(mut self, stays_open: bool) -> Self {
+        self.seams.stays_open = stays_open;
+        self
+    }
+
+    /// Starts a run, and returns at once. The plan is verified first. If the run is refused, the
+    /// updates end, and [`Handle::finish`] says why.
+    pub fn start(&self, start: Start) -> Handle {
+        self.open(async move |launch| launch::start(launch, start).await)
+    }
+
+    /// Takes over a run from its journal, and returns at once like [`Engine::start`].
+    pub fn resume(&self, resume: Resume) -> Handle {
+        self.open(async move |launch| launch::resume(launch, resume).await)
+    }
+
+    fn open(
+        &self,
+        work: impl AsyncFnOnce(Launch) -> Result<RunState, Refusal> + Send + 'static,
+    ) -> Handle {
+        let link = Arc::new(Link::new(self.interrupt.child_token()));
+        let (command_sender, commands) = mpsc::unbounded_channel();
+        let (result_sender, result) = oneshot::channel();
+        let launch = Launch { seams: self.seams.clone(), link: link.clone(), commands };
+        let closer = CloseOutbox(link.clone());
+        let spawned = thread::Builder::new()
+            .name("zuno-run".to_owned())
+            .stack_size(STACK_BYTES)
+            .spawn(move || {
+                let _closer = closer;
+                let _ =
+                    result_sender.send(block_on(work(launch)).map_err(Refusal::Thread).flatten());
+            });
+        if let Err(error) = spawned {
+            let (refusal_sender, refusal) = oneshot::channel();
+            let _ = refusal_sender.send(Err(Refusal::Thread(error)));
+            return Handle::new(link, command_sender, refusal);
+        }
+        Handle::new(link, command_sender, result)
+    }
+}
+
+fn block_on<T>(work: impl Future<Output = T>) -> io::Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .thread_stack_size(STACK_BYTES)
+        .build()?;
+    let done = runtime.block_on(work);
+    // A read that was given up on may never return, so nothing waits for it.
+    runtime.shutdown_background();
+    Ok(done)
+}
+
+/// Ends the updates however the run's thread ends.
+struct CloseOutbox(Arc<Link>);
+
+impl Drop for CloseOutbox {
+    fn drop(&mut self) {
+        self.0.outbox.close();
+    }
+}

@@ -1,0 +1,16 @@
+//! The journal: one JSON record a line, only ever appended to. Beside it lie the run's plan and
+//! its large values, each in a file of its own.
+
+mod encode;
+mod places;
+mod replay;
+mod seam;
+mod values;
+mod writer;
+
+pub(crate) use self::encode::Encoded;
+pub(crate) use self::replay::{Detail, Replayed, first_record, read_plan, replay};
+pub(crate) use self::seam::{Discard, JOURNAL_FILE, plan_file};
+pub use self::seam::{Journal, JournalStore};
+pub(crate) use self::values::Values;
+pub(crate) use self::writer::Writer;

@@ -1,0 +1,150 @@
+//! Keeps a run going from one stretch to the next, until it ends.
+
+use std::path::PathBuf;
+
+use zuno_schema::AgentName;
+use zuno_schema::config::OnUnavailable;
+use zuno_schema::event::{Cause, Event, Input, Target};
+use zuno_schema::plan::Sealed;
+
+use super::checks::Goal;
+use super::preflight::{self, Checked};
+use super::seams::Launch;
+use super::work::Work;
+use super::{inbox, options, stretch};
+use crate::journal::plan_file;
+use crate::link::{Command, InputError, Message};
+use crate::refusal::Refusal;
+use crate::run::Run;
+use crate::verify::Verified;
+use crate::{offload, session};
+
+/// Does `first`, whose stretch has begun, and then each prompt that comes.
+pub(super) async fn serve(launch: &mut Launch, mut run: Run<'_>, first: Work) {
+    let mut next = Some(first);
+    while let Some(work) = next {
+        let was_stopped = stretch::run(launch, &run, work).await;
+        // After a stop, what is in the inboxes waits until somebody asks for more.
+        next = if was_stopped { None } else { begin_waiting_prompt(&run) };
+        if next.is_none() {
+            next = wait_for_prompt(launch, &mut run).await;
+        }
+    }
+    preflight::shut_down(run.tools).await;
+}
+
+fn begin_waiting_prompt(run: &Run<'_>) -> Option<Work> {
+    let session = inbox::prompted(run).into_iter().next()?;
+    let work = Work::next_prompt(&run.state(), session);
+    stretch::begin(run, &work);
+    Some(work)
+}
+
+/// Serves the handle between stretches. Returns the work of the next, or `None` at the run's end.
+async fn wait_for_prompt(launch: &mut Launch, run: &mut Run<'_>) -> Option<Work> {
+    let interrupt = launch.link.interrupt.clone();
+    while launch.seams.stays_open {
+        match interrupt.run_until_cancelled(launch.commands.recv()).await?? {
+            Command::Send(message, reply) => match begin_prompt(launch, run, message).await {
+                Ok((work, seq)) => {
+                    // A sync that fails also fails the stretch, before its first request.
+                    if let Some(synced) =
+                        interrupt.run_until_cancelled(run.recorder.writer.synced(seq)).await
+                    {
+                        let _ = reply.send(synced.map_err(InputError::from));
+                    }
+                    return Some(work);
+                }
+                Err(error) => {
+                    let _ = reply.send(Err(error));
+                }
+            },
+            Command::CancelSession(id, reply) => {
+                let _ = reply.send(stretch::cancel_session(run, id));
+            }
+            Command::ChangePlan(plan, agent, reply) => {
+                let _ = reply.send(change_plan(launch, run, plan, agent).await);
+            }
+            Command::Close => break,
+        }
+    }
+    None
+}
+
+/// Returns the work, and the `seq` of the prompt's record.
+async fn begin_prompt(
+    launch: &Launch,
+    run: &Run<'_>,
+    message: Message,
+) -> Result<(Work, u64), InputError> {
+    let id = inbox::check(run, &message)?;
+    launch.link.renew_stop();
+    let work = Work::next_prompt(&run.state(), id.clone());
+    stretch::begin(run, &work);
+    Ok((work, inbox::add(run, &id, message.mode, message.input).await?))
+}
+
+/// Replaces `run` with one that is built whole for the new plan, or leaves it as it is.
+async fn change_plan(
+    launch: &Launch,
+    run: &mut Run<'_>,
+    plan: Sealed,
+    agent: Option<AgentName>,
+) -> Result<(), InputError> {
+    let recorder = run.recorder;
+    let (goal, first_digest) = {
+        let state = run.state();
+        if state.started.target != Target::Agent {
+            return Err(Refusal::NoPrimarySession.into());
+        }
+        let mut settings = run.settings.clone();
+        settings.budget = options::lower(&settings.budget, &plan.limits.budget);
+        if plan.sandbox.on_unavailable == OnUnavailable::Deny
+            && run.plan.sandbox.on_unavailable != OnUnavailable::Deny
+        {
+            settings.sandbox_on_unavailable = OnUnavailable::Deny;
+        }
+        let agent = agent.unwrap_or_else(|| state.agent().clone());
+        let (skills, dry_run) = (state.started.skills.clone(), state.started.dry_run);
+        (
+            Goal { agent, target: Target::Agent, skills, settings, dry_run },
+            state.started.digest.clone(),
+        )
+    };
+    let (agent, timeout_ms) = (goal.agent.clone(), goal.settings.budget.timeout_ms);
+    let (seams, root, mask) =
+        (launch.seams.clone(), PathBuf::from(run.tools.workspace.root()), recorder.mask());
+    let check = move || {
+        let text = plan.to_text();
+        Ok::<_, Refusal>((
+            Checked::new(&seams, Verified::new(plan)?, root, goal, &Input::default(), &mask)?,
+            text,
+        ))
+    };
+    launch.link.renew_stop();
+    let prepare = async {
+        let (checked, text) = offload::blocking(check).await?;
+        Ok((checked.prepare(launch).await?, text))
+    };
+    let (prepared, text) = launch.set_up(timeout_ms, prepare).await?;
+    let digest = prepared.plan.digest().clone();
+    if let Err(failure) = recorder.writer.put(plan_file(&digest, &first_digest), text).await {
+        prepared.abandon().await;
+        return Err(failure.into());
+    }
+
+    recorder.set_mask(prepared.mask.clone());
+    let (new, news) = prepared.into_run(&launch.seams, recorder);
+    let old = std::mem::replace(run, new);
+    let authority = run.authority_of(&agent);
+    let primary = authority.agent.routes.primary.as_ref();
+    let primary = primary
+        .map(|routing| Box::new(session::describe(run, &authority, routing, &Cause::Prompt)));
+    let seq = recorder.record_small(
+        None,
+        Event::PlanChanged { digest, agent, settings: run.settings.clone(), primary },
+    );
+    news.record(launch, run).await;
+    preflight::shut_down(old.tools).await;
+    Ok(recorder.writer.synced(seq).await?)
+}

@@ -1,0 +1,144 @@
+//! Begins a new run.
+
+use std::path::Path;
+
+use futures_util::future::join;
+use zuno_providers::mask::Mask;
+use zuno_schema::RunId;
+use zuno_schema::event::{self, RunStarted, Settings};
+use zuno_schema::plan::Sealed;
+
+use super::checks::Goal;
+use super::options::{self, Start};
+use super::preflight::{Checked, Prepared};
+use super::seams::Launch;
+use super::work::Work;
+use super::{git, input, serve};
+use crate::journal::{Discard, JOURNAL_FILE, Journal, JournalStore, Values, plan_file};
+use crate::offload;
+use crate::recorder::{Recorder, Recording};
+use crate::refusal::Refusal;
+use crate::reuse::Reusable;
+use crate::state::RunState;
+use crate::verify::Verified;
+
+pub(crate) async fn start(mut launch: Launch, start: Start) -> Result<RunState, Refusal> {
+    let budget = &start.plan.limits.budget;
+    let wanted = start.flags.applied_to(budget);
+    let settings = Settings {
+        // A new run stays within the budget that was reviewed.
+        budget: options::lower(&wanted, budget),
+        fail_fast: start.flags.fail_fast,
+        yes: start.flags.yes,
+        sandbox_on_unavailable: start
+            .flags
+            .sandbox_on_unavailable
+            .unwrap_or(start.plan.sandbox.on_unavailable),
+    };
+    let timeout_ms = settings.budget.timeout_ms;
+    let (mut prepared, started) =
+        launch.set_up(timeout_ms, prepare(&launch, start, settings)).await?;
+    if prepared.settings.budget != wanted {
+        let warning = "a flag can only lower the plan's budget, so the plan's limit stands";
+        prepared.news.warnings.insert(0, warning.to_owned().into());
+    }
+    let recording =
+        match launch.set_up(timeout_ms, open_journal(&launch, &prepared, &started)).await {
+            Ok(recording) => recording,
+            Err(refusal) => {
+                prepared.abandon().await;
+                return Err(refusal);
+            }
+        };
+
+    let recorder = Recorder::begin(recording, started).await;
+    let (run, news) = prepared.into_run(&launch.seams, &recorder);
+    news.record(&launch, &run).await;
+    serve::serve(&mut launch, run, Work::Target).await;
+    Ok(recorder.close().await)
+}
+
+async fn prepare(
+    launch: &Launch,
+    start: Start,
+    settings: Settings,
+) -> Result<(Prepared, RunStarted), Refusal> {
+    let Start { plan, workspace, agent, target, prompt, files, skills, reuse, dry_run, .. } = start;
+    let agent = agent.unwrap_or_else(|| plan.default_agent.clone());
+    let goal = Goal { agent, target, skills, settings, dry_run };
+    let check = {
+        let (seams, workspace, goal, reuse) =
+            (launch.seams.clone(), workspace.clone(), goal.clone(), reuse.clone());
+        move || {
+            let plan = Verified::new(plan)?;
+            let input = input::gather(&plan.wording.sentences, prompt, &files, &workspace)?;
+            let reusable = reuse.map(|run| Reusable::load(&*seams.store, &run)).transpose()?;
+            let checked = Checked::new(&seams, plan, workspace, goal, &input, &Mask::default())?;
+            Ok::<_, Refusal>((checked, input, reusable))
+        }
+    };
+    let commit = async { if dry_run { None } else { git::commit_of(workspace.clone()).await } };
+    let (checked, commit) = join(offload::blocking(check), commit).await;
+    let (checked, input, reusable) = checked?;
+
+    let mut prepared = checked.prepare(launch).await?;
+    if let Some(reusable) = reusable {
+        let (store, workspace, commit) =
+            (launch.seams.store.clone(), workspace.clone(), commit.clone());
+        let examine = move || (reusable.warning(&*store, &workspace, commit.as_deref()), reusable);
+        let (warning, reusable) = offload::blocking(examine).await;
+        prepared.news.warnings.extend(warning.map(Into::into));
+        prepared.reusable = Some(reusable);
+    }
+    let Goal { agent, target, skills, settings, .. } = goal;
+    let started = RunStarted {
+        run: new_run_id(launch),
+        format: event::FORMAT,
+        digest: prepared.plan.digest().clone(),
+        workspace: Path::to_string_lossy(&workspace).into_owned(),
+        commit,
+        agent,
+        target,
+        input,
+        skills,
+        settings,
+        reuse,
+        dry_run,
+    };
+    Ok((prepared, started))
+}
+
+/// It sorts by time, and is short enough to type.
+fn new_run_id(launch: &Launch) -> RunId {
+    let time = launch.seams.clock.timestamp().strftime("%Y%m%d-%H%M%S");
+    format!("{time}-{:06x}", fastrand::u32(..1 << 24)).into()
+}
+
+async fn open_journal(
+    launch: &Launch,
+    prepared: &Prepared,
+    started: &RunStarted,
+) -> Result<Recording, Refusal> {
+    let (store, run, plan) =
+        (launch.seams.store.clone(), started.run.clone(), prepared.plan.clone());
+    let location = store.location(&run, JOURNAL_FILE);
+    let journal = if started.dry_run {
+        Box::new(Discard)
+    } else {
+        offload::blocking(move || create(&*store, &run, &plan)).await?
+    };
+    launch.recording(journal, location, Values::default(), prepared.mask.clone())
+}
+
+/// A run keeps its own copy of its plan, so that a resume needs nothing else.
+fn create(
+    store: &dyn JournalStore,
+    run: &RunId,
+    plan: &Sealed,
+) -> Result<Box<dyn Journal>, Refusal> {
+    let journal = store.create(run)?;
+    let name = plan_file(plan.digest(), plan.digest());
+    let stored = journal.put(&name, plan.to_text().as_bytes());
+    stored.map_err(|error| Refusal::io("write", &store.location(run, &name), error))?;
+    Ok(journal)
+}

@@ -1,0 +1,141 @@
+//! What a stretch is for: the run's own target, or a later prompt.
+
+use zuno_schema::SessionId;
+use zuno_schema::event::*;
+
+use super::loose_ends;
+use crate::cancel::Cancel;
+use crate::delegation::{Children, council, workflow};
+use crate::offload;
+use crate::run::Run;
+use crate::session::{Assignment, Parent, Worker};
+use crate::state::{PRIMARY, RunState};
+
+pub(super) enum Work {
+    Target,
+    /// A later prompt, which may still be in its session's inbox.
+    FollowUp {
+        number: usize,
+        session: SessionId,
+    },
+}
+
+/// How some work ended.
+pub(super) struct Ending {
+    pub outcome: Outcome,
+    pub nodes: Option<Vec<NodeResult>>,
+    pub council: Option<CouncilResult>,
+}
+
+impl From<Outcome> for Ending {
+    fn from(outcome: Outcome) -> Self {
+        Self { outcome, nodes: None, council: None }
+    }
+}
+
+impl Work {
+    /// The oldest prompt in the inbox of `session`.
+    pub(super) fn next_prompt(state: &RunState, session: SessionId) -> Self {
+        Self::FollowUp { number: state.last_follow_up() + 1, session }
+    }
+
+    /// What a resume without text goes on with. A prompt to the primary agent supersedes the run's
+    /// first prompt. One to a child matters only once the run's own work is done.
+    pub(super) fn unfinished(state: &RunState) -> Self {
+        let mut latest_first = state.follow_ups.iter().rev();
+        let is_done = state.outcome.as_ref().is_some_and(Outcome::is_completed);
+        let follow_up = match latest_first.clone().next() {
+            Some(latest @ (&number, _))
+                if is_done && state.completed(&Cause::FollowUp { number }).is_none() =>
+            {
+                Some(latest)
+            }
+            _ => latest_first.find(|(_, session)| session.as_str() == PRIMARY),
+        };
+        follow_up.map_or(Self::Target, |(&number, session)| Self::FollowUp {
+            number,
+            session: session.clone(),
+        })
+    }
+
+    /// The child that this is for, if it is not the run's own work.
+    pub(super) fn aside(&self) -> Option<&SessionId> {
+        match self {
+            Self::FollowUp { session, .. } if session.as_str() != PRIMARY => Some(session),
+            _ => None,
+        }
+    }
+
+    pub(super) async fn carry_out<'a>(&self, run: &'a Run<'a>, cancel: Cancel) -> Ending {
+        let authority = run.primary_authority();
+        let routing = authority.agent.routes.primary.clone().expect("preflight found this route");
+        let model = routing.route.model.clone();
+        // For a workflow or a council, the primary agent lends its authority and is not called.
+        let parent = Parent {
+            run,
+            authority,
+            model,
+            caller: None,
+            cancel,
+            stopwatch: None,
+            delegation: &Children,
+        };
+        if let Self::FollowUp { number, session } = self {
+            return follow_up(&parent, Cause::FollowUp { number: *number }, session).await.into();
+        }
+        let (target, input) = {
+            let started = &run.state().started;
+            (started.target.clone(), started.input.clone())
+        };
+        match target {
+            Target::Agent => {
+                let assignment = Assignment::new(
+                    Cause::Prompt,
+                    Worker::New(routing),
+                    parent.authority.clone(),
+                    input,
+                );
+                assignment.carry_out(&parent, None).await.into()
+            }
+            Target::Workflow(name) => {
+                let (outcome, nodes) = workflow::run(&parent, &name, input).await;
+                Ending { nodes: Some(nodes), ..outcome.into() }
+            }
+            Target::Council(name) => {
+                let (outcome, result) = council::run(&parent, &name, input).await;
+                Ending { council: Some(result), ..outcome.into() }
+            }
+        }
+    }
+}
+
+async fn follow_up(primary: &Parent<'_>, cause: Cause, id: &SessionId) -> Outcome {
+    let run = primary.run;
+    let mut authority = primary.authority.clone();
+    let children: Vec<_> = run
+        .state()
+        .lineage(id)
+        .filter(|(id, _)| id.as_str() != PRIMARY)
+        .map(|(_, session)| session.started.agent.clone())
+        .collect();
+    for agent in children.iter().rev() {
+        // The session may have begun under another plan.
+        if !run.plan.agents.contains_key(agent) {
+            return FailureKind::Unsupported
+                .because(format!("the plan lacks `{agent}`, of session {id}"))
+                .into();
+        }
+        authority = authority.child(agent);
+    }
+
+    let mut input = Input::default();
+    let queued = run.state().sessions[id].next_input(InputMode::Prompt).cloned();
+    let is_new = !run.state().assigned.contains_key(&cause);
+    if is_new && let Some(queued) = queued {
+        loose_ends::abandon_children(run, id).await;
+        input = offload::sized(offload::input_bytes(&queued), move || Input::clone(&queued)).await;
+    }
+    Assignment::new(cause, Worker::Existing(id.clone()), authority, input)
+        .carry_out(primary, None)
+        .await
+}

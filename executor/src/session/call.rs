@@ -1,0 +1,204 @@
+//! One tool call on its way past the gate, a person and the journal.
+
+use std::cell::Cell;
+
+use futures_util::future::LocalBoxFuture;
+use serde::de::DeserializeOwned;
+use zuno_providers::mask::WITHHELD;
+use zuno_providers::request::check_media;
+use zuno_schema::event::*;
+use zuno_schema::json::Object;
+use zuno_schema::permission::Action;
+use zuno_schema::tool::Tool;
+use zuno_tools::output::abridge;
+use zuno_tools::{Access, Effect, Intent, Objection, Stop, Supervisor, arguments};
+
+use super::context::Session;
+use crate::ask::{Answer, AskedCall};
+use crate::offload;
+use crate::recorder::DeltaStream;
+use crate::state::Shared;
+use crate::update::Update;
+
+/// Runs the tools that start children or manage jobs.
+pub(crate) trait Delegation {
+    /// The future must not be dropped early: on cancellation it ends once the children have.
+    fn run<'c>(
+        &self,
+        tool: Tool,
+        call: &'c Call<'c, '_>,
+    ) -> LocalBoxFuture<'c, Result<ToolResult, Stop>>;
+}
+
+pub(crate) struct Call<'c, 'a> {
+    pub session: &'c Session<'a>,
+    pub number: CallNumber,
+    pub request: Shared<ToolCall>,
+    /// For the children that the call starts.
+    pub(super) delegation: &'static dyn Delegation,
+    pub(super) stage: Cell<Stage>,
+    pub(super) output: Option<DeltaStream<'c>>,
+}
+
+/// How far a call has come, which decides what becomes of it when it is cancelled.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Stage {
+    /// It has changed nothing, and the journal does not say that it may have.
+    Harmless,
+    /// The journal says that a side effect begins, but the tool is still held back.
+    Announced,
+    /// The side effect is under way.
+    Acting,
+}
+
+impl<'c, 'a> Call<'c, 'a> {
+    pub(super) fn new(
+        session: &'c Session<'a>,
+        number: CallNumber,
+        request: Shared<ToolCall>,
+        delegation: &'static dyn Delegation,
+    ) -> Self {
+        let output = session.run.recorder.deltas(&session.id);
+        Self { session, number, request, delegation, stage: Cell::new(Stage::Harmless), output }
+    }
+
+    /// Does `work` on the text of the arguments, which can be long.
+    pub(crate) async fn with_arguments<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&str) -> T + Send + 'static,
+    ) -> T {
+        let request = self.request.clone();
+        offload::sized(request.arguments.len(), move || work(&request.arguments)).await
+    }
+
+    /// The arguments as an object.
+    pub(crate) async fn object(&self) -> Result<Object, Stop> {
+        self.with_arguments(arguments::object).await
+    }
+
+    /// The arguments as those of `tool`.
+    pub(crate) async fn parse<T: DeserializeOwned + Send + 'static>(
+        &self,
+        tool: Tool,
+    ) -> Result<T, Stop> {
+        let plan = self.session.run.plan.clone();
+        self.with_arguments(move |text| {
+            arguments::parse(arguments::object(text)?, &plan.wording.tools[&tool])
+        })
+        .await
+    }
+
+    /// Begins a call that has no side effect of its own, if the gate allows `accesses`.
+    pub(crate) async fn begin_with(&self, subject: &str, accesses: &[Access]) -> Result<(), Stop> {
+        self.begin(Intent::reading(&self.session.gate, subject, accesses)).await
+    }
+
+    /// Records a denial, and returns what the model is told.
+    pub(super) fn refuse(&self, objection: Objection, advice: Option<Advice>) -> String {
+        let (resource, reason) = (abridge(&objection.resource), objection.reason);
+        let message = format!("Permission denied for `{resource}`: {reason}.");
+        self.session.record_small(Event::PermissionDenied(Denial {
+            agent: self.session.authority.name.clone(),
+            tool: abridge(&self.request.name),
+            resource,
+            reason,
+            asked: objection.action == Action::Ask,
+            advice,
+        }));
+        message
+    }
+
+    async fn ask(
+        &self,
+        subject: String,
+        objection: Objection,
+        diff: Option<String>,
+    ) -> Result<Answer, Failure> {
+        let Self { session, number, request, .. } = self;
+        let run = session.run;
+        let Some(asks) = &run.tools.asks else { return Ok(Answer::Unattended) };
+        let mut ask = asks.draft(&session.authority.name, &request.name, subject, objection);
+        let node = session.state().cause.node().cloned();
+        ask.call = Some(AskedCall {
+            session: session.id.clone(),
+            node,
+            number: *number,
+            id: request.id.clone(),
+        });
+        ask.diff = diff;
+        let resource = abridge(&ask.resource);
+
+        let answered = asks.put(
+            ask,
+            |ask| run.recorder.writer.show(Update::Ask(Box::new(ask))),
+            |id| run.recorder.writer.show(Update::AskWithdrawn(id)),
+        );
+        let Some(answered) = session.stopwatch.pause_for(session.cancel.guard(answered)).await?
+        else {
+            return Ok(Answer::Unattended);
+        };
+        if let Some(event) = answered.event(Some(*number), &request.name, &resource) {
+            session.cancel.guard(run.recorder.writer.synced(session.record_small(event))).await??;
+        }
+        Ok(answered.acknowledge())
+    }
+}
+
+impl Supervisor for Call<'_, '_> {
+    fn begin(&self, intent: Intent) -> LocalBoxFuture<'_, Result<(), Stop>> {
+        Box::pin(async move {
+            let session = self.session;
+            let (subject, side_effect) =
+                (abridge(&intent.subject), intent.effect == Effect::Changes);
+            // Writing back what was read would replace the credential, and lose it.
+            if side_effect && self.with_arguments(|text| text.contains(WITHHELD)).await {
+                return Err(Stop::Rejected(format!(
+                    "`{WITHHELD}` stands for text that you cannot see. Leave that text as it is."
+                )));
+            }
+            self.permit(intent).await?;
+            session.cancel.check()?;
+            session.run.proceed()?;
+            let (call, tool) = (self.number, self.request.name.clone());
+            let seq = session.record_small(Event::ToolStarted { call, tool, subject, side_effect });
+            if side_effect {
+                // After a crash, the journal must know of every side effect that may have happened.
+                self.stage.set(Stage::Announced);
+                session.run.recorder.writer.synced(seq).await?;
+                session.cancel.check()?;
+                self.stage.set(Stage::Acting);
+            }
+            Ok(())
+        })
+    }
+
+    fn permit(&self, intent: Intent) -> LocalBoxFuture<'_, Result<(), Stop>> {
+        Box::pin(async move {
+            let Some(mut objection) = intent.objection else { return Ok(()) };
+            if objection.action == Action::Deny {
+                return Err(Stop::Denied(Box::new(objection)));
+            }
+            let (ending, advice) =
+                match self.ask(intent.subject, objection.clone(), intent.diff).await? {
+                    Answer::Allow => return Ok(()),
+                    Answer::Deny(None) => ("which was refused".to_owned(), None),
+                    Answer::Deny(Some(why)) => (format!("which was refused: {why}"), None),
+                    Answer::Unattended => {
+                        ("and there is nobody to ask".to_owned(), Some(Advice::GrantAsks))
+                    }
+                };
+            objection.reason += &format!(" needs approval, {ending}");
+            Err(Stop::Rejected(self.refuse(objection, advice)))
+        })
+    }
+
+    fn show_output(&self, text: &str) {
+        if let Some(output) = &self.output {
+            output.push(DeltaKind::Output, text);
+        }
+    }
+
+    fn cannot_show(&self, media: &Media) -> Option<String> {
+        check_media(self.session.model(), media).err().map(|reason| reason.to_string())
+    }
+}

@@ -1,0 +1,211 @@
+//! Keeps a conversation inside its model's context.
+//!
+//! Compaction leaves one user message. Some models refuse a history whose earlier turns were
+//! edited, and a fresh one is something that every API accepts.
+
+use std::cmp::Reverse;
+
+use zuno_providers::{Conversation, Message};
+use zuno_schema::estimate_tokens;
+use zuno_schema::event::{Event, Failure, FailureKind, Input};
+use zuno_schema::plan::{Compaction, PromptPart, Sentences};
+
+use super::context::Session;
+use super::exchange::{self, Audience, Body};
+use super::size;
+use crate::offload;
+use crate::state::Entry;
+
+/// The context assumed of a model that declares none and reports an overflow.
+const UNDECLARED_CONTEXT: u64 = 16_000;
+
+/// Why room is being made.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Occasion {
+    BeforeRequest,
+    /// The provider has said that the conversation does not fit.
+    AfterOverflow,
+}
+
+/// Until a model has spoken there is nothing to summarise, so compaction cannot loop.
+pub(super) fn can_compact(session: &Session<'_>) -> bool {
+    session.run.plan.compaction.is_some()
+        && session.state().conversation.entries.iter().any(is_turn)
+}
+
+fn is_turn(entry: &Entry) -> bool {
+    matches!(entry, Entry::Turn(_))
+}
+
+/// Compacts near the limit or after an overflow, and refuses what still cannot fit, since some
+/// servers would cut it silently.
+pub(super) async fn make_room(session: &Session<'_>, occasion: Occasion) -> Result<(), Failure> {
+    let context = session.model().context.map(|context| context.get());
+    if let Some(policy) = &session.run.plan.compaction
+        && can_compact(session)
+    {
+        let is_near = context
+            .is_some_and(|context| prompt_tokens(session) > threshold(session, policy, context));
+        if is_near || occasion == Occasion::AfterOverflow {
+            compact(session, policy, context.unwrap_or(UNDECLARED_CONTEXT), occasion).await?;
+        }
+    }
+    match context {
+        Some(context) if prompt_tokens(session) > context => Err(too_large(session, context)),
+        _ => Ok(()),
+    }
+}
+
+/// Our estimate, or the provider's last count plus what came since, whichever is more.
+fn prompt_tokens(session: &Session<'_>) -> u64 {
+    let state = session.state();
+    let entries = &state.conversation.entries;
+    let estimated = session.prefix.tokens() + size::of_entries(entries);
+    let Some((covered, counted)) = state.counted else { return estimated };
+    estimated.max(counted.saturating_add(size::of_entries(&entries[covered..])))
+}
+
+/// The size of prompt above which it is compacted.
+fn threshold(session: &Session<'_>, policy: &Compaction, context: u64) -> u64 {
+    let by_share = context * policy.threshold_percent.get() / 100;
+    let usual = by_share.min(context.saturating_sub(policy.reserved_tokens));
+    let task = session.state().assignment.as_deref().map_or(0, size::of_input);
+    let never_compacted = session.prefix.tokens() + task;
+    if never_compacted + context / 10 <= usual {
+        return usual;
+    }
+    // The task alone nearly reaches the usual threshold, and a summary at every turn would not help.
+    never_compacted.midpoint(context).max(usual).min(context)
+}
+
+fn too_large(session: &Session<'_>, context: u64) -> Failure {
+    let state = session.state();
+    let system = session.prefix.system.iter();
+    let mut parts =
+        Vec::from_iter(system.map(|part| (part.origin.as_str(), estimate_tokens(part.text.len()))));
+    parts.push(("tool definitions", session.prefix.tools_tokens));
+    size::for_each_part(&state.conversation.entries, |origin, tokens| parts.push((origin, tokens)));
+    parts.sort_by_key(|(_, tokens)| Reverse(*tokens));
+    let largest = parts.iter().take(3).map(|(origin, tokens)| format!("{origin} ({tokens})"));
+    let message = format!(
+        "the input is about {} tokens, and the context of `{}` holds {context}; the largest parts are {}",
+        prompt_tokens(session),
+        state.route().model,
+        Vec::from_iter(largest).join(", "),
+    );
+    let advice = "shorten them, or use a model with a larger `limit.context`";
+    FailureKind::ContextOverflow.because(message).advising(advice)
+}
+
+async fn compact(
+    session: &Session<'_>,
+    policy: &Compaction,
+    context: u64,
+    occasion: Occasion,
+) -> Result<(), Failure> {
+    let mut old = session.state().conversation.entries.clone();
+    let free = context.saturating_sub(session.prefix.tokens() + size::of_entries(&old[..1]));
+    let mut room = policy.tail_tokens.unwrap_or(context / 4).min(free / 3);
+    if occasion == Occasion::AfterOverflow {
+        // Our estimates are now known to be too low.
+        room /= 4;
+    }
+    let bytes = session.state().conversation.bytes();
+    let mut recent = old.split_off(start_of_tail(&old, policy.tail_turns as usize, room));
+
+    let (plan, task) = (session.run.plan.clone(), session.state().assignment.clone());
+    let (mut input, old, recent) = offload::sized(bytes, move || {
+        recent
+            .retain(|entry| !matches!(entry, Entry::Input(input) if Some(input) == task.as_ref()));
+        let sentences = &plan.wording.sentences;
+        let task = task.as_deref().cloned().unwrap_or_default();
+        (task, transcript(sentences, &old), transcript(sentences, &recent))
+    })
+    .await;
+
+    let sentences = session.run.sentences();
+    let summary = summarize(session, policy, &old).await?;
+    input.parts.push(PromptPart::new("summary", sentences.summary.fill(&[("text", &summary)])));
+    if !recent.is_empty() {
+        input.parts.push(PromptPart::new(
+            "recent turns",
+            sentences.recent_turns.fill(&[("text", &recent)]),
+        ));
+    }
+    session.record(Event::Compacted { input }).await;
+    Ok(())
+}
+
+/// Where the entries begin that are kept word for word: the latest turns that fit in `room`, but
+/// never the first turn, and always the messages that the model has not answered yet.
+fn start_of_tail(entries: &[Entry], max_turns: usize, room: u64) -> usize {
+    let last_answered = entries.iter().rposition(|entry| !matches!(entry, Entry::Input(_)));
+    let mut start = last_answered.map_or(0, |position| position + 1);
+    let turns = Vec::from_iter((0..entries.len()).filter(|position| is_turn(&entries[*position])));
+    for &position in turns.iter().skip(1).rev().take(max_turns) {
+        if size::of_entries(&entries[position..]) > room {
+            break;
+        }
+        start = position;
+    }
+    start
+}
+
+fn transcript(sentences: &Sentences, entries: &[Entry]) -> String {
+    let mut text = String::new();
+    for entry in entries {
+        match entry {
+            Entry::Input(input) => {
+                text += &sentences.transcript_input.fill(&[("text", &input.text())])
+            }
+            Entry::Turn(turn) => {
+                text += &sentences.transcript_answer.fill(&[("text", &turn.text)]);
+                for call in &turn.calls {
+                    text += &sentences
+                        .transcript_call
+                        .fill(&[("tool", &call.name), ("arguments", &call.arguments)]);
+                }
+            }
+            Entry::Results(results) => {
+                for (call, result) in results {
+                    let result = result.to_result(sentences.into());
+                    text += &sentences
+                        .transcript_result
+                        .fill(&[("tool", &call.name), ("text", &result.text)]);
+                }
+            }
+        }
+    }
+    text
+}
+
+/// A transcript that is too long for the summarising model is summarised piece by piece.
+async fn summarize(
+    session: &Session<'_>,
+    policy: &Compaction,
+    mut transcript: &str,
+) -> Result<String, Failure> {
+    let own = session.state().route().clone();
+    let route = policy.routes.under(&own.model).map_or(own, |routing| routing.route);
+    let model = session.run.model(&route);
+    let context = model.context.map_or(UNDECLARED_CONTEXT * 4, |context| context.get());
+    let piece_bytes = (context as usize * 2).max(1024);
+    let mut summaries = Vec::new();
+    while !transcript.is_empty() {
+        let (piece, rest) = transcript.split_at(transcript.floor_char_boundary(piece_bytes));
+        transcript = rest;
+        let input = Input::new("transcript", piece);
+        let messages = [Message::User(&input)];
+        let mut conversation =
+            Conversation::new(&policy.prompt, &messages, session.run.sentences());
+        conversation.cache_key = "zuno-compaction";
+        let tokens = estimate_tokens(policy.prompt.len() + piece.len());
+        let request =
+            Body::new(model, &route, conversation).into_request(session, route.clone(), tokens);
+        let answer = exchange::send(session, request, Audience::Agent).await;
+        let (reply, spent) = answer.map_err(|unanswered| unanswered.failure)?;
+        session.record_small(Event::Summarized { model: route.model.clone(), spent });
+        summaries.push(reply.text);
+    }
+    Ok(summaries.join("\n"))
+}

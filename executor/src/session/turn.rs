@@ -1,0 +1,90 @@
+//! Gets a session's next turn, compacting its history or falling back to another route if need be.
+
+use std::borrow::Cow;
+
+use zuno_providers::request::check_media;
+use zuno_providers::{Conversation, Message, Reply};
+use zuno_schema::event::{Event, Failure, FailureKind, ToolResult, Turn};
+use zuno_schema::plan::{Model, PromptPart, Sentences};
+
+use super::compaction::{self, Occasion};
+use super::context::Session;
+use super::exchange::{self, Audience, Body, Unanswered};
+use super::size;
+use crate::backend::Request;
+use crate::offload;
+use crate::state::History;
+
+pub(super) async fn take_turn(session: &Session<'_>) -> Result<(), Failure> {
+    let mut occasion = Occasion::BeforeRequest;
+    loop {
+        compaction::make_room(session, occasion).await?;
+        let request = session.cancel.guard(next_request(session)).await?;
+        let model = request.route.model.clone();
+        let Unanswered { failure, allows_fallback } =
+            match exchange::send(session, request, Audience::FrontEnd).await {
+                Ok((Reply { text, calls, raw, paused, .. }, spent)) => {
+                    let turn = Turn { model, text, calls, paused, raw };
+                    session.record(Event::Response { turn, spent }).await;
+                    return Ok(());
+                }
+                Err(unanswered) => unanswered,
+            };
+
+        let fallback = session.state().next_route().map(|route| route.model.clone());
+        if allows_fallback && let Some(to) = fallback {
+            session.record_small(Event::Fallback { from: model, to, reason: failure });
+            occasion = Occasion::BeforeRequest;
+        } else if failure.kind == FailureKind::ContextOverflow && compaction::can_compact(session) {
+            occasion = Occasion::AfterOverflow;
+        } else {
+            return Err(failure);
+        }
+    }
+}
+
+async fn next_request(session: &Session<'_>) -> Request {
+    let (history, route, offers_tools) = {
+        let state = session.state();
+        (state.conversation.clone(), state.route().clone(), state.closing.is_none())
+    };
+    let (plan, prefix) = (session.run.plan.clone(), session.prefix.clone());
+    let cache_key = format!("zuno-{}-{}", session.run.state().started.run, session.id);
+    let fixed_tokens = if offers_tools { prefix.tokens() } else { prefix.system_tokens };
+    let prompt_tokens = fixed_tokens + size::of_entries(&history.entries);
+
+    let (body, route) = offload::sized(history.bytes(), move || {
+        let (model, sentences) = (&plan.models[&route.model], &plan.wording.sentences);
+        let system = PromptPart::join(&prefix.system);
+        let messages = messages(&history, model, sentences);
+        let mut conversation = Conversation::new(&system, &messages, sentences);
+        conversation.output = prefix.output.as_ref();
+        conversation.cache_key = &cache_key;
+        if offers_tools {
+            conversation.tools = &prefix.tools;
+        }
+        (Body::new(model, &route, conversation), route)
+    })
+    .await;
+    body.into_request(session, route, prompt_tokens)
+}
+
+fn messages<'h>(history: &'h History, model: &Model, sentences: &Sentences) -> Vec<Message<'h>> {
+    let positions = 0..history.entries.len();
+    let mut messages =
+        Vec::from_iter(positions.map(|position| history.message(position, sentences.into())));
+    // A fallback may not take the files that the model before it read.
+    for message in &mut messages {
+        let Message::Results(results) = message else { continue };
+        for (_, result) in results {
+            if let Some(reason) =
+                result.media.iter().find_map(|media| check_media(model, media).err())
+            {
+                *result = Cow::Owned(ToolResult::error(
+                    sentences.file_not_shown.fill(&[("reason", &reason)]),
+                ));
+            }
+        }
+    }
+    messages
+}

@@ -2,9 +2,8 @@
 
 use std::process::ExitCode;
 
-use console::style;
 use zuno_diagnostics::suggest;
-use zuno_diagnostics::text::{one_line, quoted};
+use zuno_diagnostics::text::quoted;
 use zuno_executor::Refusal;
 
 use crate::{advice, terminal};
@@ -22,6 +21,14 @@ pub(crate) enum Exit {
 }
 
 impl Exit {
+    pub(crate) fn of_refusal(refusal: &Refusal) -> Self {
+        match refusal {
+            Refusal::Interrupted => Self::Interrupted,
+            Refusal::OutOfTime(_) => Self::BudgetSpent,
+            _ => Self::Refused,
+        }
+    }
+
     pub(crate) fn failure_if(failed: bool) -> Self {
         if failed { Self::Failure } else { Self::Success }
     }
@@ -69,31 +76,22 @@ impl Fault {
         Self { help: Some(help.into()), ..self }
     }
 
+    pub(crate) fn exit_code(&self) -> Exit {
+        self.exit
+    }
+
     pub(crate) fn report(self) -> Exit {
-        terminal::err(&format!(
-            "{} {}\n",
-            style("error:").red().bold().for_stderr(),
-            one_line(&self.message)
-        ));
-        if let Some(help) = &self.help {
-            terminal::err(&format!("{} {}\n", style(" help:").cyan().for_stderr(), one_line(help)));
-        }
+        terminal::err(&terminal::error(&self.message, self.help.as_deref()));
         self.exit
     }
 }
 
 impl From<Refusal> for Fault {
     fn from(refusal: Refusal) -> Self {
-        let exit = match refusal {
-            Refusal::Interrupted => Exit::Interrupted,
-            Refusal::OutOfTime(_) => Exit::BudgetSpent,
-            _ => Exit::Refused,
-        };
-        match &refusal {
-            Refusal::Unknown { kind, name, known } => {
-                Self::unknown(kind, name, known.iter().map(String::as_str)).exit(exit)
-            }
-            _ => Self { exit, message: refusal.to_string(), help: advice::for_refusal(&refusal) },
+        let exit = Exit::of_refusal(&refusal);
+        if let Refusal::Unknown { kind, name, known } = &refusal {
+            return Self::unknown(kind, name, known.iter().map(String::as_str)).exit(exit);
         }
+        Self { exit, message: refusal.to_string(), help: advice::for_refusal(&refusal) }
     }
 }

@@ -4,6 +4,7 @@ mod advice;
 mod args;
 mod commands;
 mod exit;
+mod live;
 mod terminal;
 mod view;
 
@@ -17,8 +18,14 @@ use crate::exit::{Exit, Fault};
 fn main() -> ExitCode {
     let cli = Cli::parse();
     terminal::set_color(cli.color);
-    let exit = run(cli).and_then(|exit| terminal::delivered().map(|()| exit));
-    exit.unwrap_or_else(Fault::report).into()
+    let exit = match (run(cli), terminal::write_error()) {
+        (Err(error), _) => error.report(),
+        (Ok(_), Some(error)) => {
+            Fault::new(format!("cannot write to standard output: {error}")).report()
+        }
+        (Ok(exit), None) => exit,
+    };
+    exit.into()
 }
 
 fn run(Cli { folder, command, .. }: Cli) -> Result<Exit, Fault> {

@@ -1,19 +1,19 @@
 //! Standard output and error. A closed pipe is not an error, and never stops a paid run.
 
-use std::io::{self, Write};
+use std::io::{self, BufWriter, Write};
 use std::sync::OnceLock;
-use std::time::Duration;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use clap::ColorChoice;
 use console::{Term, style};
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::termios::{QueueSelector, tcflush};
 use serde::Serialize;
 use zuno_diagnostics::text::{one_line, printable};
 
-use crate::exit::Fault;
+/// Long text is written in pieces of this size, so that it needs no copy and its progress shows.
+const PIECE_BYTES: usize = 32 << 10;
 
-static WRITE_ERROR: OnceLock<String> = OnceLock::new();
+static WRITE_ERROR: OnceLock<io::Error> = OnceLock::new();
+static BYTES_WRITTEN: AtomicUsize = AtomicUsize::new(0);
 
 /// `auto` is console's own choice, which honours `NO_COLOR`.
 pub(crate) fn set_color(choice: ColorChoice) {
@@ -23,16 +23,70 @@ pub(crate) fn set_color(choice: ColorChoice) {
     }
 }
 
+/// Standard output, which remembers its first error instead of returning it.
+struct Output;
+
+impl Write for Output {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let piece = &bytes[..bytes.len().min(PIECE_BYTES)];
+        let mut stdout = io::stdout().lock();
+        if let Err(error) = stdout.write_all(piece).and_then(|()| stdout.flush())
+            && error.kind() != io::ErrorKind::BrokenPipe
+        {
+            WRITE_ERROR.get_or_init(|| error);
+        }
+        BYTES_WRITTEN.fetch_add(piece.len(), Ordering::Relaxed);
+        Ok(piece.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
 pub(crate) fn out(text: &str) {
-    let mut stdout = io::stdout().lock();
-    let written = stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush());
-    if let Some(error) = written.err().filter(|error| error.kind() != io::ErrorKind::BrokenPipe) {
-        WRITE_ERROR.get_or_init(|| error.to_string());
+    let _ = Output.write_all(text.as_bytes());
+}
+
+/// Prints a model's text as whole lines, or nothing if it is blank.
+pub(crate) fn out_foreign(text: &str) {
+    let mut rest = text.trim_end();
+    let mut safe = ForeignText::default();
+    while !rest.is_empty() {
+        let (piece, after) = rest.split_at(rest.floor_char_boundary(PIECE_BYTES));
+        let mut piece = safe.push(piece);
+        if after.is_empty() {
+            piece += &safe.push("\n");
+        }
+        out(&piece);
+        rest = after;
     }
 }
 
 pub(crate) fn json(value: &impl Serialize) {
-    out(&format!("{:#}\n", serde_json::json!(value)));
+    write_line(|output| serde_json::to_writer_pretty(output, value));
+}
+
+pub(crate) fn json_line(value: &impl Serialize) {
+    write_line(|output| serde_json::to_writer(output, value));
+}
+
+fn write_line(write: impl FnOnce(&mut BufWriter<Output>) -> serde_json::Result<()>) {
+    let mut output = BufWriter::with_capacity(PIECE_BYTES, Output);
+    if let Err(error) = write(&mut output) {
+        WRITE_ERROR.get_or_init(|| error.into());
+    }
+    let _ = output.write_all(b"\n");
+}
+
+/// How much has gone to standard output so far.
+pub(crate) fn bytes_written() -> usize {
+    BYTES_WRITTEN.load(Ordering::Relaxed)
+}
+
+/// Why some result never reached standard output, if one did not.
+pub(crate) fn write_error() -> Option<&'static io::Error> {
+    WRITE_ERROR.get()
 }
 
 pub(crate) fn err(text: &str) {
@@ -45,28 +99,34 @@ pub(crate) fn warn(message: &str) {
 }
 
 pub(crate) fn warning(message: &str) -> String {
-    format!("{} {}\n", style("warning:").yellow().bold().for_stderr(), one_line(message))
+    format!("{} {}\n", style("warning:").yellow().bold().for_stderr(), foreign(&one_line(message)))
 }
 
-/// Fails if some result never reached standard output.
-pub(crate) fn delivered() -> Result<(), Fault> {
-    WRITE_ERROR.get().map_or(Ok(()), |error| {
-        Err(Fault::new(format!("cannot write to standard output: {error}")))
-    })
+/// The fact on one line, and the advice on the next.
+pub(crate) fn error(message: &str, help: Option<&str>) -> String {
+    let mut text =
+        format!("{} {}\n", style("error:").red().bold().for_stderr(), foreign(&one_line(message)));
+    if let Some(help) = help {
+        text += &format!("{} {}\n", style(" help:").cyan().for_stderr(), foreign(&one_line(help)));
+    }
+    text
 }
 
 /// The columns available for results, where that is limited.
 pub(crate) fn width() -> Option<usize> {
     let stated = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
-    stated
-        .or_else(|| Some(Term::stdout().size_checked()?.1.into()))
-        .map(|width: usize| width.max(20))
+    let width: usize = stated.or_else(|| Some(Term::stdout().size_checked()?.1.into()))?;
+    Some(width.max(20))
+}
+
+fn is_in_github_actions() -> bool {
+    std::env::var_os("GITHUB_ACTIONS").is_some()
 }
 
 /// Text from a model or a tool, made unable to act on a terminal or on a GitHub Actions log.
 pub(crate) fn foreign(text: &str) -> String {
     let text = printable(text);
-    if std::env::var_os("GITHUB_ACTIONS").is_none() {
+    if !is_in_github_actions() {
         return text;
     }
     let defuse = |line: &str| {
@@ -79,14 +139,29 @@ pub(crate) fn foreign(text: &str) -> String {
     text.split_inclusive('\n').map(defuse).collect::<String>().replace("##[", "##\u{200b}[")
 }
 
-/// Shows a question, and waits for the line that answers it. What was typed earlier is discarded,
-/// and dropping this leaves no reader behind: either could answer the wrong question.
-pub(crate) async fn answer_to(show: impl FnOnce()) -> Option<String> {
-    let stdin = io::stdin();
-    tcflush(&stdin, QueueSelector::IFlush).ok()?;
-    show();
-    while poll(&mut [PollFd::new(&stdin, PollFlags::IN)], Some(&Timespec::default())).ok()? == 0 {
-        tokio::time::sleep(Duration::from_millis(30)).await;
+/// [`foreign`] for text that comes in pieces, any of which may end inside a line break or a command.
+#[derive(Default)]
+pub(crate) struct ForeignText {
+    held: String,
+}
+
+impl ForeignText {
+    /// Returns what can be printed now.
+    pub(crate) fn push(&mut self, piece: &str) -> String {
+        let ready = if is_in_github_actions() {
+            piece.rfind('\n').map(|position| position + 1)
+        } else {
+            Some(piece.strip_suffix('\r').unwrap_or(piece).len())
+        };
+        let Some((now, later)) = ready.map(|length| piece.split_at(length)) else {
+            self.held += piece;
+            return String::new();
+        };
+        foreign(&(std::mem::replace(&mut self.held, later.to_owned()) + now))
     }
-    stdin.lines().next()?.ok()
+
+    /// Returns the rest.
+    pub(crate) fn finish(&mut self) -> String {
+        foreign(&std::mem::take(&mut self.held))
+    }
 }

@@ -3,7 +3,6 @@
 use std::cell::{Cell, Ref, RefCell};
 use std::sync::Arc;
 
-use tokio::sync::Mutex;
 use zuno_providers::mask::Mask;
 use zuno_schema::SessionId;
 use zuno_schema::event::{Advice, Delta, DeltaKind, Event, Failure, RunStarted};
@@ -23,8 +22,6 @@ pub(crate) struct Recorder {
     shows_deltas: bool,
     /// The `seq` of the latest record that no new request may go ahead of, or 0.
     last_paid: Cell<u64>,
-    /// Requests that wait for that record go on in the order in which they came.
-    waiting_requests: Mutex<()>,
 }
 
 /// What a recorder needs besides its state.
@@ -63,15 +60,7 @@ impl Recorder {
     pub(crate) fn take_over(recording: Recording, state: RunState) -> Self {
         let Recording { writer, mask, clock, shows_deltas } = recording;
         let (state, mask) = (RefCell::new(state), RefCell::new(mask));
-        Self {
-            state,
-            writer,
-            mask,
-            clock,
-            shows_deltas,
-            last_paid: Cell::new(0),
-            waiting_requests: Mutex::new(()),
-        }
+        Self { state, writer, mask, clock, shows_deltas, last_paid: Cell::new(0) }
     }
 
     /// Never hold this across an `await`, or while recording.
@@ -131,9 +120,7 @@ impl Recorder {
     /// Waits until all that has been paid for is in the journal. A run whose disk is stuck or full
     /// must not go on spending.
     pub(crate) async fn paid_work_is_written(&self) -> Result<(), Failure> {
-        let seq = self.last_paid.get();
-        let _turn = self.waiting_requests.lock().await;
-        self.writer.written(seq).await
+        self.writer.written(self.last_paid.get()).await
     }
 
     /// A stream of `session`'s deltas, if anybody watches them.

@@ -51,6 +51,7 @@ pub(crate) enum DebugCommand {
     /// Show where each part of a run's prompts came from
     Prompt {
         /// A run's id, a unique prefix of one, or `last`
+        #[arg(default_value = "last")]
         run: String,
         /// Only this session or node
         #[arg(long, value_name = "ID")]

@@ -15,6 +15,9 @@ pub(crate) struct RunFlags {
     /// `json` prints one event a line
     #[arg(long, default_value = "text")]
     pub format: Format,
+    /// Print text while it arrives: `delta` events in JSON, or else the primary agent's words
+    #[arg(long)]
+    pub stream: bool,
     /// Attach a text file, an image or a PDF; repeatable
     #[arg(long = "file", value_name = "PATH")]
     pub files: Vec<PathBuf>,

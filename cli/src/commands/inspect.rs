@@ -5,8 +5,8 @@ use serde_json::json;
 use zuno_compiler::Compilation;
 use zuno_compiler::inspect::{AgentView, Inspector};
 use zuno_diagnostics::Severity;
-use zuno_executor::sandbox;
 use zuno_schema::config::{Network, SandboxMode};
+use zuno_tools::{proof, sandbox};
 
 use crate::args::{AgentCommand, DebugCommand, Format, ViewFlags};
 use crate::exit::{Exit, Fault};
@@ -82,9 +82,10 @@ fn try_sandbox(
     check: bool,
     format: Format,
 ) -> Result<Exit, Fault> {
-    let trials = match check {
-        true => super::block_on(sandbox::prove(mode, network))?,
-        false => sandbox::availability().map(|()| Vec::new()),
+    let trials = if check {
+        super::block_on(proof::prove(mode, network))?
+    } else {
+        sandbox::probe().map(|()| Vec::new()).map_err(Into::into)
     };
     let trials = trials.map_err(|reason| {
         Fault::new(format!("the sandbox is not available: {reason}"))

@@ -1,14 +1,14 @@
 //! `zuno models`.
 
 use zuno_compiler::{Environment, Options, count_catalog_models};
-use zuno_executor::download;
+use zuno_tools::web::download;
 
 use crate::args::{Format, ModelsArgs};
 use crate::exit::{Exit, Fault};
 use crate::{terminal, view};
 
 const CATALOG_URL: &str = "https://models.dev/api.json";
-const LARGEST_CATALOG: usize = 32 << 20;
+const MAX_CATALOG_BYTES: usize = 32 << 20;
 
 pub(crate) fn run(args: ModelsArgs) -> Result<Exit, Fault> {
     let options = Options { whole_catalog: true, ..super::options(args.view.compile)? };
@@ -41,7 +41,8 @@ fn refresh(environment: &Environment) -> Result<(), Fault> {
     let cache = environment
         .catalog_cache()
         .ok_or_else(|| failed("neither `HOME` nor `XDG_CACHE_HOME` is set".to_owned()))?;
-    let bytes = super::block_on(download(url, LARGEST_CATALOG))?.map_err(failed)?;
+    let bytes = super::block_on(download(url, MAX_CATALOG_BYTES))?
+        .map_err(|error| failed(error.to_string()))?;
     let text = String::from_utf8(bytes).map_err(|error| failed(error.to_string()))?;
     let models = count_catalog_models(&text)
         .map_err(|error| failed(format!("it is not a models.dev catalog ({error})")))?;

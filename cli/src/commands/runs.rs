@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 use zuno_diagnostics::text::count;
-use zuno_executor::{Refusal, StoredRun};
+use zuno_executor::{Refusal, SavedRun};
 use zuno_schema::SessionId;
 
 use crate::args::{Format, RunsCommand, ShowFormat};
@@ -15,12 +15,12 @@ fn failed(refusal: Refusal) -> Fault {
     Fault::from(refusal).exit(Exit::Failure)
 }
 
-fn read(name: &str) -> Result<StoredRun, Fault> {
+fn read(name: &str) -> Result<SavedRun, Fault> {
     let store = super::store()?;
-    store.find(name, &super::workspace()?).and_then(|run| store.read(&run)).map_err(failed)
+    store.find(name, &super::workspace()?).and_then(|run| store.load(&run)).map_err(failed)
 }
 
-fn find_session(run: &StoredRun, name: Option<String>) -> Result<Option<SessionId>, Fault> {
+fn find_session(run: &SavedRun, name: Option<String>) -> Result<Option<SessionId>, Fault> {
     name.map(|name| Ok(run.state.find_session(&name).map_err(failed)?.0.clone())).transpose()
 }
 
@@ -42,7 +42,7 @@ fn list(format: Format) -> Result<(), Fault> {
     let mut runs = Vec::new();
     let ids = store.list().map_err(failed)?;
     for run in ids.iter().rev() {
-        match store.state(run) {
+        match store.outline(run) {
             Ok(state) => runs.push(RunView::brief(&state, store.is_live(run))),
             Err(refusal) => terminal::warn(&refusal.to_string()),
         }
@@ -55,7 +55,7 @@ fn list(format: Format) -> Result<(), Fault> {
     Ok(())
 }
 
-fn show(run: &StoredRun, session: Option<String>, format: ShowFormat) -> Result<(), Fault> {
+fn show(run: &SavedRun, session: Option<String>, format: ShowFormat) -> Result<(), Fault> {
     match (find_session(run, session)?, format) {
         (_, ShowFormat::Html) => terminal::out(&view::html::page(run)),
         (None, ShowFormat::Text) => terminal::out(&view::run::show(run)),

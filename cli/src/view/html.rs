@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 use std::time::Duration;
 
 use zuno_diagnostics::text::{printable, shorten};
-use zuno_executor::StoredRun;
+use zuno_executor::SavedRun;
 use zuno_schema::WorkflowName;
 use zuno_schema::event::{Caller, Cause, Outcome, Target};
 use zuno_schema::plan::Workflow;
@@ -34,7 +34,7 @@ impl<T: Display> Display for Text<T> {
     }
 }
 
-pub(crate) fn page(run: &StoredRun) -> String {
+pub(crate) fn page(run: &SavedRun) -> String {
     let view = RunView::full(run);
     let mut body = format!(
         "<h1>{} <span class=\"badge {status}\">{status}</span></h1>\n<p class=\"facts\">Run {} · {} · {}<br>Plan {}</p>\n",
@@ -96,7 +96,7 @@ fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [Stri
 }
 
 /// A graph for the run's own workflow, and for each that a model started.
-fn workflows(run: &StoredRun) -> impl Iterator<Item = String> {
+fn workflows(run: &SavedRun) -> impl Iterator<Item = String> {
     let mut started: Vec<(&Option<Caller>, &WorkflowName)> = Vec::new();
     if let Target::Workflow(name) = &run.state.started.target {
         started.push((&None, name));
@@ -114,7 +114,7 @@ fn workflows(run: &StoredRun) -> impl Iterator<Item = String> {
     })
 }
 
-fn dag(run: &StoredRun, caller: &Option<Caller>, workflow: &Workflow) -> String {
+fn dag(run: &SavedRun, caller: &Option<Caller>, workflow: &Workflow) -> String {
     let stages = plan::stages(workflow);
     let corner = |index: usize| {
         let row = stages[..index].iter().filter(|stage| **stage == stages[index]).count();
@@ -171,7 +171,7 @@ fn edge((x1, y1): (usize, usize), (x2, y2): (usize, usize)) -> String {
     format!("<path d=\"M{x1} {y1} {way} m-7 -4 l7 4 l-7 4\"/>\n")
 }
 
-fn timeline(run: &StoredRun, sessions: &[SessionView]) -> String {
+fn timeline(run: &SavedRun, sessions: &[SessionView]) -> String {
     let total = run.state.running_time.max(Duration::from_millis(1));
     let percent = |time: Duration| 100.0 * time.div_duration_f64(total);
     let lane = |session: &SessionView| {
@@ -188,7 +188,7 @@ fn timeline(run: &StoredRun, sessions: &[SessionView]) -> String {
     format!("<div class=\"timeline\">\n{}</div>\n", String::from_iter(sessions.iter().map(lane)))
 }
 
-fn conversation(run: &StoredRun, session: &SessionView) -> String {
+fn conversation(run: &SavedRun, session: &SessionView) -> String {
     let entry = |it: &transcript::Entry| {
         format!(
             "<h3>{}</h3><pre class=\"{}\">{}</pre>\n",

@@ -5,14 +5,14 @@ pub(crate) mod config;
 pub(crate) mod diff;
 pub(crate) mod html;
 pub(crate) mod mermaid;
+mod next_step;
 pub(crate) mod plan;
-pub(crate) mod progress;
 pub(crate) mod prompt;
 pub(crate) mod run;
 pub(crate) mod summary;
 pub(crate) mod table;
 pub(crate) mod transcript;
-mod tree;
+pub(crate) mod tree;
 
 use std::fmt::Display;
 use std::time::Duration;
@@ -23,17 +23,17 @@ use zuno_schema::event::{Denial, Usage};
 
 const UNKNOWN: &str = "unknown";
 
-fn heading(text: &str) -> String {
+pub(crate) fn heading(text: &str) -> String {
     format!("{}\n", style(one_line(text)).bold())
 }
 
 /// `a, b, c`, or `none`.
-fn list(items: impl IntoIterator<Item = impl Display>) -> String {
+pub(crate) fn list(items: impl IntoIterator<Item = impl Display>) -> String {
     let joined = Vec::from_iter(items.into_iter().map(|item| item.to_string())).join(", ");
     if joined.is_empty() { "none".to_owned() } else { joined }
 }
 
-fn or_dash(value: Option<impl Display>) -> String {
+pub(crate) fn or_dash(value: Option<impl Display>) -> String {
     value.map_or_else(|| "-".to_owned(), |value| value.to_string())
 }
 
@@ -52,14 +52,13 @@ fn cost(usage: &Usage) -> String {
     }
 }
 
-fn time(duration: Duration) -> String {
+pub(crate) fn time(duration: Duration) -> String {
     match duration.as_secs() {
         0..60 => format!("{:.1}s", duration.as_secs_f64()),
         seconds => format!("{}m{:02}s", seconds / 60, seconds % 60),
     }
 }
 
-fn denial(denial: &Denial) -> String {
-    let Denial { agent, tool, resource, reason, .. } = crate::advice::in_denial(denial);
+fn denial(Denial { agent, tool, resource, reason, .. }: &Denial) -> String {
     one_line(&format!("denied: `{agent}` calling {tool} on `{resource}`: {reason}"))
 }

@@ -1,7 +1,7 @@
 //! Where each part of a session's prompt came from.
 
 use serde::Serialize;
-use zuno_executor::{StoredRun, system_prompt};
+use zuno_executor::{SavedRun, system_prompt};
 use zuno_schema::event::Event;
 use zuno_schema::plan::PromptPart;
 use zuno_schema::{Digest, SessionId};
@@ -27,7 +27,7 @@ struct Part {
     text: Option<String>,
 }
 
-pub(crate) fn of(run: &StoredRun, id: &SessionId, with_text: bool) -> Prompt {
+pub(crate) fn of(run: &SavedRun, id: &SessionId, with_text: bool) -> Prompt {
     let session = &run.state.sessions[id];
     let part = |role, PromptPart { origin, text }| Part {
         role,

@@ -6,13 +6,16 @@ use jiff::Timestamp;
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 use zuno_diagnostics::text::{one_line, shorten};
-use zuno_executor::StoredRun;
+use zuno_executor::SavedRun;
 use zuno_executor::state::{RunState, SessionState};
-use zuno_schema::event::{CouncilResult, Denial, Failure, NodeResult, Status, Target, Usage};
+use zuno_schema::event::{
+    CouncilResult, Denial, Failure, NodeResult, Outcome, Status, Target, Usage,
+};
 use zuno_schema::{AgentName, Digest, JobId, ModelId, NodeId, RunId, SessionId};
 
 use super::table::Table;
 use super::{cost, denial, time, tokens, tree};
+use crate::advice;
 
 /// How something stands, which for a run without an owner may be other than how it ended.
 #[derive(Clone, Copy, PartialEq)]
@@ -107,6 +110,10 @@ pub(crate) struct JobView {
     pub output: Value,
 }
 
+fn error_of(outcome: Option<&Outcome>) -> Option<Failure> {
+    outcome?.error.as_ref().map(advice::in_failure)
+}
+
 /// How long ago the latest event of a live run was.
 fn since_last_event(state: &RunState) -> Duration {
     Timestamp::now().duration_since(state.last_time).try_into().unwrap_or_default()
@@ -119,7 +126,7 @@ pub(super) fn working_time(state: &RunState, session: &SessionState, live: bool)
 }
 
 impl SessionView {
-    pub(crate) fn new(run: &StoredRun, id: &SessionId) -> Self {
+    pub(crate) fn new(run: &SavedRun, id: &SessionId) -> Self {
         let session = &run.state.sessions[id];
         Self {
             id: id.clone(),
@@ -134,7 +141,7 @@ impl SessionView {
             duration_ms: working_time(&run.state, session, run.live).as_millis() as u64,
             usage: session.usage,
             denials: session.denials.len(),
-            error: session.outcome.as_ref().and_then(|outcome| outcome.error.clone()),
+            error: error_of(session.outcome.as_ref()),
         }
     }
 }
@@ -149,11 +156,11 @@ impl RunView {
             started: state.start_time,
             duration_ms: (state.running_time + unrecorded).as_millis() as u64,
             workspace: started.workspace.clone(),
-            digest: started.digest.clone(),
-            agent: started.agent.clone(),
+            digest: state.digest().clone(),
+            agent: state.agent().clone(),
             target: started.target.clone(),
             usage: state.usage,
-            error: outcome.and_then(|outcome| outcome.error.clone()),
+            error: error_of(outcome),
             title: match &started.target {
                 Target::Agent => format!(
                     "{}: {}",
@@ -167,8 +174,8 @@ impl RunView {
         }
     }
 
-    pub(crate) fn full(run: &StoredRun) -> Self {
-        let StoredRun { state, live, .. } = run;
+    pub(crate) fn full(run: &SavedRun) -> Self {
+        let SavedRun { state, live, .. } = run;
         let template = run.workflow().into_iter().flat_map(|workflow| &workflow.nodes);
         let jobs = state.jobs.iter().map(|(id, job)| JobView {
             id: id.clone(),
@@ -177,7 +184,7 @@ impl RunView {
             delivered: job.delivered,
             output: job.outcome.as_ref().map(|outcome| outcome.value().clone()).unwrap_or_default(),
         });
-        let details = Details {
+        let mut details = Details {
             output: state
                 .outcome
                 .as_ref()
@@ -193,8 +200,14 @@ impl RunView {
                 .collect(),
             councils: state.councils.values().cloned().collect(),
             jobs: jobs.collect(),
-            denials: state.denials.clone(),
+            denials: state.denials.iter().map(advice::in_denial).collect(),
         };
+        for node in &mut details.nodes {
+            advice::add_to_outcome(&mut node.outcome);
+        }
+        for seat in details.councils.iter_mut().flat_map(|council| &mut council.seats) {
+            advice::add_to_outcome(&mut seat.outcome);
+        }
         Self { details: Some(details), ..Self::brief(state, *live) }
     }
 
@@ -220,12 +233,12 @@ pub(crate) fn list(runs: &[RunView]) -> String {
     table.unwrapped()
 }
 
-pub(super) fn rows(run: &StoredRun) -> Vec<tree::Row> {
+pub(super) fn rows(run: &SavedRun) -> Vec<tree::Row> {
     let nodes = run.workflow().into_iter().flat_map(|workflow| &workflow.nodes);
     tree::rows(&run.state, nodes.map(|node| &node.id), run.live)
 }
 
-pub(crate) fn show(stored: &StoredRun) -> String {
+pub(crate) fn show(stored: &SavedRun) -> String {
     let run = RunView::full(stored);
     let mut facts = Table::headless();
     facts.row(["run", &run.run]);

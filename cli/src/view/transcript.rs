@@ -1,10 +1,11 @@
 //! Everything that one session said and was told, including what compaction later replaced.
 
 use serde::Serialize;
-use zuno_executor::StoredRun;
+use zuno_executor::SavedRun;
 use zuno_schema::SessionId;
-use zuno_schema::event::{CallNumber, Event, ToolCall};
+use zuno_schema::event::{CallNumber, Event, Note, ToolCall};
 
+use crate::advice;
 use crate::terminal::foreign;
 
 #[derive(Serialize)]
@@ -37,7 +38,7 @@ impl Entry {
     }
 }
 
-pub(crate) fn of(run: &StoredRun, session: &SessionId) -> Vec<Entry> {
+pub(crate) fn of(run: &SavedRun, session: &SessionId) -> Vec<Entry> {
     let entry = |role, name: Option<&str>, text: &str| Entry {
         role,
         name: name.map(str::to_owned),
@@ -48,7 +49,9 @@ pub(crate) fn of(run: &StoredRun, session: &SessionId) -> Vec<Entry> {
     let mut tool_by_call = Vec::new();
     for record in run.records.iter().filter(|record| record.session.as_ref() == Some(session)) {
         match &record.event {
-            Event::Assigned { input, .. } => entries.push(entry(Role::User, None, &input.text())),
+            Event::Assigned { input, .. } | Event::Noted { note: Note::Steer, input } => {
+                entries.push(entry(Role::User, None, &input.text()))
+            }
             Event::Noted { input, .. } | Event::Compacted { input } => {
                 entries.push(entry(Role::Host, None, &input.text()))
             }
@@ -70,7 +73,7 @@ pub(crate) fn of(run: &StoredRun, session: &SessionId) -> Vec<Entry> {
                 entries.push(Entry { call: Some(*call), ..entry(role, tool, &result.text) });
             }
             Event::RequestFailed { model, error, .. } => {
-                entries.push(entry(Role::Error, Some(model), &error.message))
+                entries.push(entry(Role::Error, Some(model), &advice::in_failure(error).message))
             }
             Event::Fallback { to, .. } => {
                 entries.push(entry(Role::Host, None, &format!("Falling back to {to}.")))

@@ -11,11 +11,11 @@ use super::run::{Standing, working_time};
 use super::table::Table;
 use super::{cost, time, tokens};
 
-pub(super) const COLUMNS: [&str; 7] =
+pub(crate) const COLUMNS: [&str; 7] =
     ["SESSION", "AGENT", "STATUS", "MODEL", "TIME", "TOKENS", "COST"];
 
 #[derive(Clone)]
-pub(super) struct Row {
+pub(crate) struct Row {
     name: String,
     status: String,
     work: Option<Work>,
@@ -36,13 +36,11 @@ impl Row {
         Self { name, status: status.to_string(), work: None, activity: None }
     }
 
-    pub(super) fn advance(&mut self, passed: Duration) {
-        if let Some(work) = self.work.as_mut().filter(|_| self.activity.is_some()) {
-            work.time += passed;
-        }
+    pub(crate) fn session(&self) -> Option<&SessionId> {
+        self.work.as_ref().map(|work| &work.session)
     }
 
-    pub(super) fn cells(&self) -> [String; 7] {
+    pub(crate) fn cells(&self) -> [String; 7] {
         let (name, status) = (self.name.clone(), self.status.clone());
         match &self.work {
             Some(Work { session, route, time: spent, usage }) => [
@@ -60,7 +58,7 @@ impl Row {
 }
 
 /// What a session is called where a person reads of it.
-pub(super) fn label(session: &SessionState) -> String {
+pub(crate) fn label(session: &SessionState) -> String {
     let agent = &session.started.agent;
     match (&session.started.cause, &session.started.intent) {
         (Cause::Node { node, .. }, _) => format!("{node} ({agent})"),
@@ -71,7 +69,7 @@ pub(super) fn label(session: &SessionState) -> String {
 }
 
 /// `nodes` are those of the run's own workflow.
-pub(super) fn rows<'a>(
+pub(crate) fn rows<'a>(
     state: &RunState,
     nodes: impl IntoIterator<Item = &'a NodeId>,
     live: bool,
@@ -117,7 +115,7 @@ pub(super) fn rows<'a>(
     sessions.chain(jobs).chain(nodes).collect()
 }
 
-pub(super) fn table(rows: &[Row]) -> Table<7> {
+pub(crate) fn table(rows: &[Row]) -> Table<7> {
     let mut table = Table::new(COLUMNS);
     rows.iter().for_each(|row| table.row(row.cells()));
     table

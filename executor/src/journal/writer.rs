@@ -24,6 +24,9 @@ pub(crate) struct Writer {
     disk: Arc<Disk>,
     queue: mpsc::Sender<Queued>,
     thread: JoinHandle<()>,
+    /// These locks are fair, so work that waits for the disk goes on in the order in which it came.
+    waiting_for_write: tokio::sync::Mutex<()>,
+    waiting_for_sync: tokio::sync::Mutex<()>,
 }
 
 /// What the threads share.
@@ -74,7 +77,7 @@ impl Writer {
             for_writes.write_all(&queued, sync_requests, &outbox);
             let _ = syncing.join();
         })?;
-        Ok(Self { disk, queue, thread })
+        Ok(Self { disk, queue, thread, waiting_for_write: ().into(), waiting_for_sync: ().into() })
     }
 
     /// Encodes an event whose size does not depend on a model or a file.
@@ -134,11 +137,13 @@ impl Writer {
 
     /// Waits until record `seq` would survive the end of this process.
     pub(crate) async fn written(&self, seq: u64) -> Result<(), Failure> {
+        let _turn = self.waiting_for_write.lock().await;
         self.wait_for(|progress| progress.written >= seq).await
     }
 
     /// Waits until record `seq`, which is of a kind that is synced, would survive a loss of power.
     pub(crate) async fn synced(&self, seq: u64) -> Result<(), Failure> {
+        let _turn = self.waiting_for_sync.lock().await;
         self.wait_for(|progress| progress.synced >= seq).await
     }
 

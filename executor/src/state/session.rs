@@ -127,6 +127,16 @@ impl SessionState {
         })
     }
 
+    /// The tool of a call, as long as it is one of the latest turn's.
+    pub fn tool_of(&self, number: CallNumber) -> Option<&str> {
+        if let Some(open) = self.calls.iter().find(|call| call.number == number) {
+            return Some(&open.call.name);
+        }
+        let first = self.calls_made.checked_sub(self.last_results.len())?;
+        let (call, _) = self.last_results.get(number.checked_sub(first)?)?;
+        Some(&call.name)
+    }
+
     /// The calls of the latest turn that have no result.
     pub(crate) fn open_calls(&self) -> impl Iterator<Item = (CallNumber, &Shared<ToolCall>)> {
         let open = self.calls.iter().filter(|call| call.result.is_none());

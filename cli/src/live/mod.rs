@@ -1,0 +1,15 @@
+//! Follows a run to its end.
+//!
+//! The main thread owns the handle, the signals and the deadline, and never writes. Another thread
+//! prints, so a pipe that nobody reads holds up only the printing.
+
+mod answer;
+mod display;
+mod log;
+mod questions;
+mod screen;
+mod supervise;
+mod tree;
+
+pub(crate) use self::display::Options;
+pub(crate) use self::supervise::supervise;

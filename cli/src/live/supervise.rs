@@ -1,0 +1,183 @@
+//! The main thread's part: it passes updates to the display, and decides when to stop waiting.
+
+use std::io::{self, IsTerminal};
+use std::sync::mpsc;
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+use tokio::sync::{oneshot, watch};
+use tokio::time::{Instant, sleep, timeout};
+use tokio_util::sync::CancellationToken;
+use zuno_executor::state::RunState;
+use zuno_executor::{Answer, AskId, Engine, Handle, Update};
+use zuno_schema::event::{Event, FailureKind};
+
+use super::display::{Display, Message, Options};
+use super::questions::Questions;
+use crate::exit::{Exit, Fault};
+use crate::terminal;
+
+/// How long a run that was told to stop may take to wind down. Only a stuck disk takes this long.
+const MAX_WIND_DOWN: Duration = Duration::from_secs(20);
+/// After a signal or the time budget, output that makes no progress for this long is given up.
+const MAX_STALL: Duration = Duration::from_secs(1);
+/// How long the last words of a process that gives up may take to print.
+const MAX_FAREWELL: Duration = Duration::from_millis(200);
+
+/// `open` starts or resumes the run. `time_budget` is as far as it is known beforehand.
+pub(crate) async fn supervise(
+    engine: Engine,
+    options: Options,
+    time_budget: Option<Duration>,
+    open: impl FnOnce(&Engine) -> Handle,
+) -> Result<Exit, Fault> {
+    let interrupt = CancellationToken::new();
+    let second_signal = watch_signals(interrupt.clone())
+        .map_err(|error| Fault::new(format!("cannot listen for signals: {error}")))?;
+    let (answer_sender, answers) = unbounded_channel();
+    let display = Display::new(options, answer_sender);
+    let engine = engine
+        .interrupt(interrupt.clone())
+        .attended(Questions::can_ask())
+        .deltas(display.wants_deltas());
+    let handle = open(&engine);
+
+    let (messages, received) = mpsc::channel();
+    let (done, mut printed) = oneshot::channel();
+    std::thread::Builder::new()
+        .name("zuno-display".to_owned())
+        .spawn(move || {
+            display.run(&received);
+            let _ = done.send(());
+        })
+        .map_err(|error| Fault::new(format!("cannot start a thread: {error}")))?;
+
+    let deadline =
+        watch::Sender::new(time_budget.and_then(|budget| Instant::now().checked_add(budget)));
+    let has_ended = CancellationToken::new();
+    let follow = async {
+        let exit = relay(handle, &messages, answers, &deadline).await;
+        has_ended.cancel();
+        // The display reports a refusal too, since it must come after all else that it prints.
+        (&mut printed).await.map_or(Exit::Failure, |()| exit)
+    };
+    let fault = tokio::select! {
+        exit = follow => return Ok(exit),
+        () = second_signal => Fault::new("stopped at once").exit(Exit::Interrupted),
+        fault = lose_patience(&interrupt, deadline.subscribe(), &has_ended) => fault,
+    };
+
+    let _ = messages.send(Message::Quit);
+    let _ = timeout(MAX_FAREWELL, printed).await;
+    let fault =
+        fault.help("`zuno runs show last` shows the run, and `zuno resume last` goes on with it");
+    let exit = fault.exit_code();
+    let _ = timeout(MAX_FAREWELL, tokio::task::spawn_blocking(|| fault.report())).await;
+    Ok(exit)
+}
+
+/// Carries updates one way and answers the other, until the run has ended.
+async fn relay(
+    handle: Handle,
+    messages: &mpsc::Sender<Message>,
+    mut answers: UnboundedReceiver<(AskId, Answer)>,
+    deadline: &watch::Sender<Option<Instant>>,
+) -> Exit {
+    let mut answering = FuturesUnordered::new();
+    loop {
+        tokio::select! {
+            update = handle.next() => {
+                let Some(update) = update else { break };
+                if let Some(budget) = time_budget_in(&update) {
+                    deadline.send_replace(Instant::now().checked_add(budget));
+                }
+                let _ = messages.send(Message::Update(update));
+            }
+            Some((ask, answer)) = answers.recv() => answering.push(handle.answer(ask, answer)),
+            // An answer fails only if its ask was withdrawn meanwhile.
+            Some(_) = answering.next() => {}
+        }
+    }
+    drop(answering);
+    let ended = handle.finish().await;
+    let exit = match &ended {
+        Ok(state) => exit_for(state),
+        Err(refusal) => Exit::of_refusal(refusal),
+    };
+    let _ = messages.send(Message::Ended(ended.err().map(Box::new)));
+    exit
+}
+
+fn exit_for(state: &RunState) -> Exit {
+    let Some(finished) = &state.finished else { return Exit::Failure };
+    match finished.outcome.error.as_ref().map(|error| error.kind) {
+        None => Exit::Success,
+        Some(FailureKind::Budget) => Exit::BudgetSpent,
+        Some(FailureKind::Interrupted) => Exit::Interrupted,
+        Some(_) => Exit::Failure,
+    }
+}
+
+/// The run's time budget, if `update` is the beginning of its work.
+fn time_budget_in(update: &Update) -> Option<Duration> {
+    let Update::Record(record) = update else { return None };
+    let settings = match &record.event {
+        Event::RunStarted(started) => &started.settings,
+        Event::RunResumed { settings, .. } => settings,
+        _ => return None,
+    };
+    settings.budget.timeout_ms.map(Duration::from_millis)
+}
+
+/// Ends only if the process should have stopped, and the disk or its own output will not let it.
+async fn lose_patience(
+    interrupt: &CancellationToken,
+    mut deadline: watch::Receiver<Option<Instant>>,
+    has_ended: &CancellationToken,
+) -> Fault {
+    let exit = loop {
+        let left = deadline.borrow_and_update().map_or(Duration::MAX, |due| due - Instant::now());
+        tokio::select! {
+            () = interrupt.cancelled() => break Exit::Interrupted,
+            () = sleep(left) => break Exit::BudgetSpent,
+            Ok(()) = deadline.changed() => {}
+        }
+    };
+    if timeout(MAX_WIND_DOWN, has_ended.cancelled()).await.is_err() {
+        return Fault::new("the run did not stop, because its journal cannot be written")
+            .exit(exit);
+    }
+    loop {
+        let written = terminal::bytes_written();
+        sleep(MAX_STALL).await;
+        if terminal::bytes_written() == written {
+            return Fault::new("the output is cut short, because nothing is reading it").exit(exit);
+        }
+    }
+}
+
+/// The first signal stops the run in good order. The future ends on the second.
+fn watch_signals(interrupt: CancellationToken) -> io::Result<impl Future<Output = ()>> {
+    let (mut ctrl_c, mut terminate) =
+        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    // Under `nohup` a hang-up is to be ignored, and standard error is then no terminal.
+    let mut hangup =
+        io::stderr().is_terminal().then(|| signal(SignalKind::hangup())).transpose()?;
+    Ok(async move {
+        loop {
+            let is_second = tokio::select! {
+                _ = ctrl_c.recv() => interrupt.is_cancelled(),
+                _ = terminate.recv() => interrupt.is_cancelled(),
+                // A closing terminal sends several.
+                Some(()) = async { hangup.as_mut()?.recv().await } => false,
+            };
+            if is_second {
+                return;
+            }
+            interrupt.cancel();
+        }
+    })
+}

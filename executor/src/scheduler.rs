@@ -106,8 +106,9 @@ mod tests {
             let mut unstarted: Vec<usize> = (0..dependencies.len()).collect();
             let (mut running, mut succeeded, mut lost) = (Vec::new(), Vec::new(), Vec::new());
             loop {
-                let is_ready =
-                    |node: &usize| dependencies[*node].iter().all(|it| succeeded.contains(it));
+                let is_ready = |node: &usize| {
+                    dependencies[*node].iter().all(|other| succeeded.contains(other))
+                };
                 while let Some(node) = scheduler.start_next() {
                     assert!(
                         unstarted.contains(&node) && is_ready(&node),
@@ -132,7 +133,7 @@ mod tests {
                     let skipped = scheduler.fail(ended);
                     lost.extend(skipped.iter().chain([&ended]));
                     let descends =
-                        |node: &usize| dependencies[*node].iter().any(|it| lost.contains(it));
+                        |node: &usize| dependencies[*node].iter().any(|other| lost.contains(other));
                     assert!(skipped.iter().all(descends), "seed {seed}: skipped without cause");
                     unstarted.retain(|node| !skipped.contains(node));
                 }

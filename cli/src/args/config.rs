@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, ValueEnum};
 use zuno_schema::config::SandboxMode;
 
-use super::one_of;
+use super::values::one_of;
 
 #[derive(Args)]
 #[command(next_help_heading = "Compile flags")]

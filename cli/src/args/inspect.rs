@@ -3,7 +3,8 @@
 use clap::{Args, Subcommand, ValueEnum};
 use zuno_schema::config::{Network, SandboxMode};
 
-use super::{CompileFlags, Format, one_of};
+use super::config::CompileFlags;
+use super::values::{Format, one_of};
 
 // The flags of every view of the config.
 #[derive(Args)]

@@ -3,17 +3,16 @@
 mod config;
 mod inspect;
 mod run;
+mod values;
 
 use std::path::PathBuf;
-use std::str::FromStr;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::{ColorChoice, Parser, Subcommand, ValueEnum};
-use strum::VariantNames;
+use clap::{ColorChoice, Parser, Subcommand};
 
 pub(crate) use self::config::*;
 pub(crate) use self::inspect::*;
 pub(crate) use self::run::*;
+pub(crate) use self::values::Format;
 
 /// A config compiler and lean executor for teams of LLM agents.
 #[derive(Parser)]
@@ -112,17 +111,4 @@ Examples:
     /// Print shell completions
     #[command(after_help = "Example:\n  source <(zuno completions bash)")]
     Completions(CompletionsArgs),
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub(crate) enum Format {
-    Text,
-    Json,
-}
-
-fn one_of<T>() -> impl TypedValueParser<Value = T>
-where
-    T: VariantNames + FromStr<Err = strum::ParseError> + Clone + Send + Sync + 'static,
-{
-    PossibleValuesParser::new(T::VARIANTS).try_map(|name| name.parse::<T>())
 }

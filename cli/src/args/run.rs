@@ -6,7 +6,8 @@ use std::time::Duration;
 use clap::{Args, Subcommand, ValueEnum};
 use zuno_schema::config::OnUnavailable;
 
-use super::{CompileFlags, Format, one_of};
+use super::config::CompileFlags;
+use super::values::{Format, one_of};
 
 // The flags of both a new and a resumed run.
 #[derive(Args)]
@@ -47,7 +48,7 @@ pub(crate) struct RunFlags {
 // What a new run is to do.
 #[derive(Args)]
 #[command(next_help_heading = None)]
-pub(crate) struct Work {
+pub(crate) struct StartArgs {
     /// What to do; `-` reads it from standard input
     pub prompt: Option<String>,
     /// Run this workflow
@@ -80,13 +81,13 @@ pub(crate) struct ExecArgs {
     #[arg(long, value_name = "NAME")]
     pub agent: Option<String>,
     #[command(flatten)]
-    pub work: Work,
+    pub work: StartArgs,
 }
 
 #[derive(Args)]
 pub(crate) struct RunArgs {
     #[command(flatten)]
-    pub work: Work,
+    pub work: StartArgs,
     #[command(flatten)]
     pub compile: CompileFlags,
 }

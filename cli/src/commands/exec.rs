@@ -8,7 +8,7 @@ use zuno_schema::AgentName;
 use zuno_schema::event::Target;
 use zuno_schema::plan::Sealed;
 
-use crate::args::{ExecArgs, ResumeArgs, RunArgs, RunFlags, Work};
+use crate::args::{ExecArgs, ResumeArgs, RunArgs, RunFlags, StartArgs};
 use crate::exit::{Exit, Fault};
 use crate::live::{self, supervise};
 
@@ -34,7 +34,7 @@ fn start(
     plan: Sealed,
     agent: Option<AgentName>,
     secrets: BTreeMap<String, String>,
-    work: Work,
+    work: StartArgs,
 ) -> Result<Exit, Fault> {
     if let Some(digest) = &work.digest {
         require_digest(&plan, digest)?;

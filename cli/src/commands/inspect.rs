@@ -33,8 +33,10 @@ pub(crate) fn debug(command: DebugCommand) -> Result<Exit, Fault> {
         }),
         DebugCommand::Permissions(flags) => inspect(flags, |inspector| {
             let (global, agents) = (inspector.global_permissions(), inspector.agents());
-            let by_agent: serde_json::Map<_, _> =
-                agents.iter().map(|it| (it.name.to_string(), json!(it.permissions))).collect();
+            let by_agent: serde_json::Map<_, _> = agents
+                .iter()
+                .map(|agent| (agent.name.to_string(), json!(agent.permissions)))
+                .collect();
             Ok((
                 view::agent::permissions(&global, &agents),
                 json!({ "global": global, "agents": by_agent }),
@@ -99,7 +101,9 @@ fn try_sandbox(
     } else if check {
         let word = |works| if works { "allowed" } else { "blocked" };
         let mut table = Table::new(["TRIAL", "EXPECTED", "RESULT"]);
-        trials.iter().for_each(|it| table.row([it.action, word(it.should_work), word(it.worked)]));
+        for trial in &trials {
+            table.row([trial.action, word(trial.should_work), word(trial.worked)]);
+        }
         let verdict = if holds { "holds" } else { "DOES NOT hold" };
         terminal::out(&format!(
             "{table}\nThe sandbox {verdict} in mode {mode} with network {network}.\n"

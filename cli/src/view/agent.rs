@@ -1,6 +1,6 @@
 //! Agents: the list, the reasons behind one, and the rules.
 
-use zuno_compiler::inspect::{AgentView, Decision, Permissions, RuleView};
+use zuno_compiler::inspect::{AgentView, Decision, Permissions, RouteView, RuleView};
 
 use super::table::{Table, paragraph};
 use super::{heading, or_dash};
@@ -17,11 +17,12 @@ pub(super) fn tools(agent: &AgentView) -> String {
         .chain(agent.mcp.tools.iter().cloned());
     let mut text = super::list(native.chain(mcp));
     let above: Vec<_> = held.filter(|tool| tool.above_ceiling).map(|tool| tool.name).collect();
-    text.extend((!above.is_empty()).then(|| format!("; no parent has: {}", super::list(above))));
-    text.extend(
-        (!agent.not_provided.is_empty())
-            .then(|| format!("; not provided: {}", super::list(&agent.not_provided))),
-    );
+    if !above.is_empty() {
+        text += &format!("; no parent has: {}", super::list(above));
+    }
+    if !agent.not_provided.is_empty() {
+        text += &format!("; not provided: {}", super::list(&agent.not_provided));
+    }
     text
 }
 
@@ -33,10 +34,11 @@ pub(crate) fn list(agents: &[AgentView]) -> String {
             .iter()
             .chain(&agent.as_child)
             .find_map(|decision| decision.route.as_ref());
-        let model = route
-            .map_or(if agent.as_child.is_some() { "(inherits)" } else { "(no route)" }, |route| {
-                &route.model
-            });
+        let model = match route {
+            Some(route) => route.model.as_str(),
+            None if agent.as_child.is_some() => "(inherits)",
+            None => "(no route)",
+        };
         table.row([
             &agent.name,
             agent.mode.to_string().as_str(),
@@ -49,13 +51,21 @@ pub(crate) fn list(agents: &[AgentView]) -> String {
 }
 
 pub(crate) fn why(agent: &AgentView) -> String {
-    let primary = agent
-        .as_primary
-        .iter()
-        .map(|it| decision(&format!("{} as the primary agent", agent.name), it, "no route"));
-    let child = agent.as_child.iter().map(|it| {
-        decision(&format!("{} as a child", agent.name), it, "inherits its parent's model")
-    });
+    let mut sections = Vec::new();
+    if let Some(as_primary) = &agent.as_primary {
+        sections.push(decision(
+            &format!("{} as the primary agent", agent.name),
+            as_primary,
+            "no route",
+        ));
+    }
+    if let Some(as_child) = &agent.as_child {
+        sections.push(decision(
+            &format!("{} as a child", agent.name),
+            as_child,
+            "inherits its parent's model",
+        ));
+    }
     let mut table = Table::headless().indented();
     for tool in &agent.tools {
         let verdict = match (tool.held, tool.above_ceiling) {
@@ -65,25 +75,26 @@ pub(crate) fn why(agent: &AgentView) -> String {
         };
         table.row([tool.name.name(), verdict, &tool.reason, &or_dash(tool.origin.as_ref())]);
     }
-    agent.mcp.servers.iter().for_each(|server| {
-        table.row([&format!("{server}_*"), "has", "it inherits MCP tools", "-"])
-    });
-    agent.mcp.tools.iter().for_each(|id| table.row([id, "has", "an exact grant", "-"]));
-    agent
-        .not_provided
-        .iter()
-        .for_each(|name| table.row([name, "lacks", "not provided by zuno", "-"]));
-    Vec::from_iter(primary.chain(child).chain([heading("tools") + &table.to_string()])).join("\n")
+    for server in &agent.mcp.servers {
+        table.row([&format!("{server}_*"), "has", "it inherits MCP tools", "-"]);
+    }
+    for id in &agent.mcp.tools {
+        table.row([id, "has", "an exact grant", "-"]);
+    }
+    for name in &agent.not_provided {
+        table.row([name, "lacks", "not provided by zuno", "-"]);
+    }
+    sections.push(heading("tools") + &table.to_string());
+    sections.join("\n")
 }
 
 fn decision(title: &str, decision: &Decision, otherwise: &str) -> String {
     let mut table = Table::headless().indented();
     for candidate in &decision.candidates {
         let mut reason = candidate.reason.clone();
-        reason.extend(
-            (!candidate.shadowed.is_empty())
-                .then(|| format!("; shadows {}", super::list(&candidate.shadowed))),
-        );
+        if !candidate.shadowed.is_empty() {
+            reason += &format!("; shadows {}", super::list(&candidate.shadowed));
+        }
         table.row([
             candidate.verdict.to_string(),
             candidate.source.clone(),
@@ -92,24 +103,23 @@ fn decision(title: &str, decision: &Decision, otherwise: &str) -> String {
             reason,
         ]);
     }
-    let result = decision.route.as_ref().map_or_else(
-        || format!("  → {otherwise}"),
-        |route| {
+    let result = match &decision.route {
+        Some(RouteView { model, reasoning, parameters, .. }) => {
             format!(
-                "  → {}, reasoning {}, sending {}",
-                route.model,
-                or_dash(route.reasoning.as_ref()),
-                serde_json::json!(route.parameters)
+                "  → {model}, reasoning {}, sending {}",
+                or_dash(reasoning.as_ref()),
+                serde_json::json!(parameters)
             )
-        },
-    );
+        }
+        None => format!("  → {otherwise}"),
+    };
     heading(title) + &table.to_string() + &paragraph(&result)
 }
 
 pub(crate) fn details(agent: &AgentView) -> String {
-    let budget = agent
-        .skill_budget
-        .map(|it| format!("{} tokens listed, {} loaded", it.index_tokens, it.loaded_tokens));
+    let budget = agent.skill_budget.map(|budget| {
+        format!("{} tokens listed, {} loaded", budget.index_tokens, budget.loaded_tokens)
+    });
     let mut table = Table::headless().indented();
     table.row(["description", &agent.description]);
     table.row(["mode", &agent.mode.to_string()]);
@@ -127,23 +137,15 @@ pub(crate) fn details(agent: &AgentView) -> String {
 }
 
 pub(crate) fn permissions(global: &Permissions, agents: &[AgentView]) -> String {
-    let shared = rules(
-        &format!("every agent (mode {}; the last match wins)", global.mode),
-        global.rules.iter(),
-    );
-    let own = agents
-        .iter()
-        .filter(|agent| {
-            agent.permissions.rules.len() > global.rules.len()
-                || agent.permissions.mode != global.mode
-        })
-        .map(|agent| {
-            rules(
-                &format!("then {} (mode {})", agent.name, agent.permissions.mode),
-                agent.permissions.rules.iter().skip(global.rules.len()),
-            )
-        });
-    Vec::from_iter([shared].into_iter().chain(own)).join("\n")
+    let title = format!("every agent (mode {}; the last match wins)", global.mode);
+    let mut sections = vec![rules(&title, global.rules.iter())];
+    for AgentView { name, permissions, .. } in agents {
+        if permissions.rules.len() > global.rules.len() || permissions.mode != global.mode {
+            let title = format!("then {name} (mode {})", permissions.mode);
+            sections.push(rules(&title, permissions.rules.iter().skip(global.rules.len())));
+        }
+    }
+    sections.join("\n")
 }
 
 fn rules<'a>(title: &str, rules: impl Iterator<Item = &'a RuleView>) -> String {

@@ -10,10 +10,9 @@ pub(crate) fn settings(config: &ConfigView) -> String {
     let mut table = Table::new(["KEY", "VALUE", "ORIGIN"]);
     for setting in &config.values {
         let mut origin = setting.origin.to_string();
-        origin.extend(
-            (!setting.shadowed.is_empty())
-                .then(|| format!(", shadows {}", list(&setting.shadowed))),
-        );
+        if !setting.shadowed.is_empty() {
+            origin += &format!(", shadows {}", list(&setting.shadowed));
+        }
         table.row([&setting.key, &shorten(&setting.value.to_string(), 60), &origin]);
     }
     format!("{}\n{table}", paragraph(&format!("Layers, lowest first: {}", list(&config.layers))))

@@ -9,7 +9,8 @@ use zuno_schema::WorkflowName;
 use zuno_schema::event::{Caller, Cause, Outcome, Target};
 use zuno_schema::plan::Workflow;
 
-use super::run::{RunView, SessionView, Standing, rows};
+use super::run::{RunView, SessionView, rows};
+use super::standing::Standing;
 use super::tree::{self, label};
 use super::{cost, plan, tokens, transcript};
 
@@ -45,11 +46,13 @@ pub(crate) fn page(run: &SavedRun) -> String {
         Text(&view.digest),
         status = view.status,
     );
-    body.extend(
-        view.error.iter().map(|error| format!("<pre class=\"error\">{}</pre>\n", Text(error))),
-    );
-    let output = run.state.outcome.as_ref().map(Outcome::text).filter(|text| !text.is_empty());
-    body.extend(output.map(|text| format!("<h2>Output</h2>\n<pre>{}</pre>\n", Text(text))));
+    if let Some(error) = &view.error {
+        body += &format!("<pre class=\"error\">{}</pre>\n", Text(error));
+    }
+    let output = run.state.outcome.as_ref().map(Outcome::text).unwrap_or_default();
+    if !output.is_empty() {
+        body += &format!("<h2>Output</h2>\n<pre>{}</pre>\n", Text(output));
+    }
     if let Some(details) = &view.details {
         body.extend(workflows(run));
         body += &format!("<h2>Timeline</h2>\n{}", timeline(run, &details.sessions));
@@ -63,12 +66,13 @@ pub(crate) fn page(run: &SavedRun) -> String {
             .into_iter()
             .map(|(agent, usage)| [agent.to_string(), tokens(&usage), cost(&usage)]);
         body += &format!("<h2>Cost by agent</h2>\n{}", table(["AGENT", "TOKENS", "COST"], agents));
-        let denials = details.denials.iter().map(|it| {
-            [it.agent.to_string(), it.tool.clone(), it.resource.clone(), it.reason.clone()]
-        });
-        body.extend((!details.denials.is_empty()).then(|| {
-            format!("<h2>Denials</h2>\n{}", table(["AGENT", "TOOL", "ON", "REASON"], denials))
-        }));
+        if !details.denials.is_empty() {
+            let denials = details.denials.iter().cloned().map(|denial| {
+                [denial.agent.to_string(), denial.tool, denial.resource, denial.reason]
+            });
+            body +=
+                &format!("<h2>Denials</h2>\n{}", table(["AGENT", "TOOL", "ON", "REASON"], denials));
+        }
         body += "<h2>Transcripts</h2>\n";
         body.extend(details.sessions.iter().map(|session| conversation(run, session)));
     }
@@ -132,9 +136,11 @@ fn dag(run: &SavedRun, caller: &Option<Caller>, workflow: &Workflow) -> String {
             let cause = &session.started.cause;
             (cause.caller(), cause.node()) == (caller.as_ref(), Some(&node.id))
         });
-        let status = (ended.map(|it| Standing::Ended(it.result.outcome.status)))
-            .or(begun.map(|it| Standing::of_session(it, run.live)))
-            .map_or("waiting".to_owned(), |status| status.to_string());
+        let status = match (ended, begun) {
+            (Some(node), _) => node.result.outcome.status.to_string(),
+            (None, Some(session)) => Standing::of_session(session, run.live).to_string(),
+            (None, None) => "waiting".to_owned(),
+        };
         let (x, y) = corner(index);
         shapes += &format!(
             "<g class=\"{status}\" transform=\"translate({x} {y})\"><title>{}</title><rect width=\"{}\" height=\"{}\" rx=\"6\"/>\
@@ -189,19 +195,19 @@ fn timeline(run: &SavedRun, sessions: &[SessionView]) -> String {
 }
 
 fn conversation(run: &SavedRun, session: &SessionView) -> String {
-    let entry = |it: &transcript::Entry| {
+    let show = |entry: &transcript::Entry| {
         format!(
             "<h3>{}</h3><pre class=\"{}\">{}</pre>\n",
-            Text(it.title()),
-            it.role,
-            Text(&it.text)
+            Text(entry.title()),
+            entry.role,
+            Text(&entry.text)
         )
     };
     format!(
         "<details><summary>{}: {} <span class=\"badge {status}\">{status}</span></summary>\n{}</details>\n",
         Text(&session.id),
         Text(label(&run.state.sessions[&session.id])),
-        String::from_iter(transcript::of(run, &session.id).iter().map(entry)),
+        String::from_iter(transcript::of(run, &session.id).iter().map(show)),
         status = session.status,
     )
 }

@@ -9,6 +9,7 @@ mod next_step;
 pub(crate) mod plan;
 pub(crate) mod prompt;
 pub(crate) mod run;
+mod standing;
 pub(crate) mod summary;
 pub(crate) mod table;
 pub(crate) mod transcript;

@@ -12,7 +12,7 @@ use super::{heading, list, or_dash};
 pub(crate) fn table(plan: &Sealed, inspector: &Inspector<'_>) -> String {
     let agents = inspector.agents();
     let mut sections = vec![routes(&agents, inspector), tools(&agents)];
-    sections.extend(plan.workflows.iter().map(|(name, it)| workflow(plan, name, it)));
+    sections.extend(plan.workflows.iter().map(|(name, template)| workflow(plan, name, template)));
     sections.push(facts(plan));
     sections.join("\n")
 }
@@ -32,8 +32,8 @@ fn routes(agents: &[AgentView], inspector: &Inspector<'_>) -> String {
     };
     for AgentView { name, as_primary, as_child, .. } in agents {
         let (primary, child) = (
-            as_primary.as_ref().map(|it| it.route.as_ref()),
-            as_child.as_ref().map(|it| it.route.as_ref()),
+            as_primary.as_ref().map(|decision| decision.route.as_ref()),
+            as_child.as_ref().map(|decision| decision.route.as_ref()),
         );
         if let Some(route) = primary {
             add(name, route, "(no route)");
@@ -44,7 +44,9 @@ fn routes(agents: &[AgentView], inspector: &Inspector<'_>) -> String {
             add(&name, route, "(inherits from its parent)");
         }
     }
-    inspector.other_routes().iter().for_each(|(name, route)| add(name, Some(route), ""));
+    for (name, route) in &inspector.other_routes() {
+        add(name, Some(route), "");
+    }
     table.to_string()
 }
 
@@ -61,9 +63,9 @@ fn tools(agents: &[AgentView]) -> String {
     }
     let mut table = Table::new(["AGENT", "TOOLS"]);
     for (tools, names) in by_tools {
-        names.chunks(3).enumerate().for_each(|(at, names)| {
-            table.row([list(names), if at == 0 { tools.clone() } else { "(the same)".to_owned() }])
-        });
+        for (position, names) in names.chunks(3).enumerate() {
+            table.row([list(names).as_str(), if position == 0 { &tools } else { "(the same)" }]);
+        }
     }
     table.to_string()
 }
@@ -131,7 +133,9 @@ fn facts(plan: &Sealed) -> String {
     ];
     let mut table = Table::headless();
     table.row(["primary", &plan.default_agent]);
-    plan.preset.iter().for_each(|preset| table.row(["preset", preset]));
+    if let Some(preset) = &plan.preset {
+        table.row(["preset", preset]);
+    }
     table.row(["budget", &list(limits.into_iter().flatten())]);
     table.row(["sandbox", &format!("{}, network {}", plan.sandbox.mode, plan.sandbox.network)]);
     for (name, needs) in [

@@ -36,35 +36,31 @@ pub(crate) fn of(run: &SavedRun, id: &SessionId, with_text: bool) -> Prompt {
         digest: Digest::of_bytes(text.as_bytes()),
         text: with_text.then_some(text),
     };
-    let system =
-        system_prompt(&run.plan, &session.started).into_iter().map(|it| part("system", it));
-    let inputs = run.records.iter().filter(|record| record.session.as_ref() == Some(id)).flat_map(
-        |record| match &record.event {
-            Event::Assigned { input, .. } | Event::Noted { input, .. } => input.parts.clone(),
-            _ => Vec::new(),
-        },
-    );
-    Prompt {
-        session: id.clone(),
-        agent: session.started.agent.to_string(),
-        parts: system.chain(inputs.map(|it| part("user", it))).collect(),
+    let mut parts = Vec::new();
+    for system in system_prompt(&run.plan, &session.started) {
+        parts.push(part("system", system));
     }
+    for record in &run.records {
+        if record.session.as_ref() == Some(id)
+            && let Event::Assigned { input, .. } | Event::Noted { input, .. } = &record.event
+        {
+            parts.extend(input.parts.iter().map(|user| part("user", user.clone())));
+        }
+    }
+    Prompt { session: id.clone(), agent: session.started.agent.to_string(), parts }
 }
 
 pub(crate) fn text(prompts: &[Prompt]) -> String {
     let session = |Prompt { session, agent, parts }: &Prompt| {
         let mut table = Table::headless().indented();
-        parts.iter().for_each(|part| {
-            table.row([part.role, &part.origin, &format!("{} bytes", part.bytes)])
-        });
-        let texts = parts.iter().filter_map(|part| {
-            Some(format!(
-                "\n{}{}\n",
-                heading(&format!("[{}]", part.origin)),
-                foreign(part.text.as_ref()?)
-            ))
-        });
-        heading(&format!("{session}: {agent}")) + &table.to_string() + &String::from_iter(texts)
+        let mut texts = String::new();
+        for Part { role, origin, bytes, text, .. } in parts {
+            table.row([*role, origin.as_str(), &format!("{bytes} bytes")]);
+            if let Some(text) = text {
+                texts += &format!("\n{}{}\n", heading(&format!("[{origin}]")), foreign(text));
+            }
+        }
+        heading(&format!("{session}: {agent}")) + &table.to_string() + &texts
     };
     Vec::from_iter(prompts.iter().map(session)).join("\n")
 }

@@ -3,56 +3,18 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 use serde_json::Value;
 use zuno_diagnostics::text::{one_line, shorten};
 use zuno_executor::SavedRun;
-use zuno_executor::state::{RunState, SessionState};
-use zuno_schema::event::{
-    CouncilResult, Denial, Failure, NodeResult, Outcome, Status, Target, Usage,
-};
+use zuno_executor::state::RunState;
+use zuno_schema::event::{CouncilResult, Denial, Failure, NodeResult, Outcome, Target, Usage};
 use zuno_schema::{AgentName, Digest, JobId, ModelId, NodeId, RunId, SessionId};
 
+use super::standing::{Standing, since_last_event, working_time};
 use super::table::Table;
 use super::{cost, denial, time, tokens, tree};
 use crate::advice;
-
-/// How something stands, which for a run without an owner may be other than how it ended.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Standing {
-    Running,
-    /// Its process died without recording an end.
-    Interrupted,
-    Ended(Status),
-}
-
-impl Standing {
-    fn of(status: Option<Status>, live: bool) -> Self {
-        status.map_or(if live { Self::Running } else { Self::Interrupted }, Self::Ended)
-    }
-
-    pub(super) fn of_session(session: &SessionState, live: bool) -> Self {
-        let died_in_side_effect =
-            (!live && session.uncertain_call().is_some()).then_some(Status::Uncertain);
-        Self::of(session.outcome.as_ref().map(|it| it.status).or(died_in_side_effect), live)
-    }
-}
-
-impl std::fmt::Display for Standing {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Running => f.write_str("running"),
-            Self::Interrupted => f.write_str("interrupted"),
-            Self::Ended(status) => status.fmt(f),
-        }
-    }
-}
-
-impl Serialize for Standing {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
-    }
-}
 
 #[derive(Serialize)]
 pub(crate) struct RunView {
@@ -112,17 +74,6 @@ pub(crate) struct JobView {
 
 fn error_of(outcome: Option<&Outcome>) -> Option<Failure> {
     outcome?.error.as_ref().map(advice::in_failure)
-}
-
-/// How long ago the latest event of a live run was.
-fn since_last_event(state: &RunState) -> Duration {
-    Timestamp::now().duration_since(state.last_time).try_into().unwrap_or_default()
-}
-
-pub(super) fn working_time(state: &RunState, session: &SessionState, live: bool) -> Duration {
-    let unrecorded = || state.running_time - session.span.end + since_last_event(state);
-    session.working_time
-        + if live && session.outcome.is_none() { unrecorded() } else { Duration::ZERO }
 }
 
 impl SessionView {
@@ -247,25 +198,33 @@ pub(crate) fn show(stored: &SavedRun) -> String {
     facts.row(["used", &run.totals()]);
     facts.row(["workspace", &run.workspace]);
     facts.row(["plan", run.digest.as_str()]);
-    run.error.iter().for_each(|error| facts.row(["error", &error.message]));
-    let Some(Details { sessions, councils, jobs, denials, .. }) = &run.details else {
-        return facts.to_string();
-    };
+    if let Some(error) = &run.error {
+        facts.row(["error", &error.message]);
+    }
+    let mut text = format!("{facts}\n{}", tree::table(&rows(stored)));
+    let notes = run.details.as_ref().map(notes).unwrap_or_default();
+    if !notes.is_empty() {
+        text += &format!("\n{}\n", notes.join("\n"));
+    }
+    text
+}
 
-    let table = tree::table(&rows(stored));
-    let seats = councils.iter().flat_map(|council| &council.seats);
-    let seats = seats.filter_map(|it| {
-        Some(one_line(&format!("seat {}: no report: {}", it.agent, it.outcome.error.as_ref()?)))
-    });
-    let errors = sessions
-        .iter()
-        .filter_map(|it| Some(one_line(&format!("{}: {}", it.id, it.error.as_ref()?))));
-    let jobs = jobs.iter().map(|job| format!("job {} of {}: {}", job.id, job.session, job.status));
-    let notes: String = errors
-        .chain(seats)
-        .chain(jobs)
-        .chain(denials.iter().map(denial))
-        .map(|line| format!("\n{line}"))
-        .collect();
-    format!("{facts}\n{table}{notes}{}", if notes.is_empty() { "" } else { "\n" })
+/// What the table of sessions leaves out.
+fn notes(Details { sessions, councils, jobs, denials, .. }: &Details) -> Vec<String> {
+    let mut notes = Vec::new();
+    for session in sessions {
+        if let Some(error) = &session.error {
+            notes.push(one_line(&format!("{}: {error}", session.id)));
+        }
+    }
+    for seat in councils.iter().flat_map(|council| &council.seats) {
+        if let Some(error) = &seat.outcome.error {
+            notes.push(one_line(&format!("seat {}: no report: {error}", seat.agent)));
+        }
+    }
+    notes.extend(
+        jobs.iter().map(|job| format!("job {} of {}: {}", job.id, job.session, job.status)),
+    );
+    notes.extend(denials.iter().map(denial));
+    notes
 }

@@ -9,7 +9,7 @@ use crate::terminal;
 
 const GAP: &str = "  ";
 /// Below this, words and numbers would be split.
-const NARROWEST_COLUMN: usize = 10;
+const MIN_COLUMN_WIDTH: usize = 10;
 
 pub(crate) struct Table<const N: usize> {
     header: Option<[String; N]>,
@@ -35,19 +35,19 @@ impl<const N: usize> Table<N> {
     }
 
     /// The widest column gives way first.
-    fn widths(&self, most: Option<usize>) -> [usize; N] {
+    fn widths(&self, max_width: Option<usize>) -> [usize; N] {
         let widest = |column: usize| {
             self.header.iter().chain(&self.rows).map(|row| measure_text_width(&row[column])).max()
         };
-        let room = most.map_or(usize::MAX, |most| {
-            most.saturating_sub(self.indent.len() + GAP.len() * (N - 1))
+        let room = max_width.map_or(usize::MAX, |max_width| {
+            max_width.saturating_sub(self.indent.len() + GAP.len() * (N - 1))
         });
         let mut widths: [usize; N] = std::array::from_fn(|column| {
-            widest(column).unwrap_or(0).min(room.max(NARROWEST_COLUMN))
+            widest(column).unwrap_or(0).min(room.max(MIN_COLUMN_WIDTH))
         });
         while widths.iter().sum::<usize>() > room {
             match widths.iter_mut().max() {
-                Some(width) if *width > NARROWEST_COLUMN => *width -= 1,
+                Some(width) if *width > MIN_COLUMN_WIDTH => *width -= 1,
                 _ => break,
             }
         }
@@ -63,8 +63,8 @@ impl<const N: usize> Table<N> {
         self.render(Term::stderr().size_checked().map(|(_, width)| width.into()))
     }
 
-    fn render(&self, most: Option<usize>) -> String {
-        let widths = self.widths(most);
+    fn render(&self, max_width: Option<usize>) -> String {
+        let widths = self.widths(max_width);
         let mut text = String::new();
         for (index, row) in self.header.iter().chain(&self.rows).enumerate() {
             let cells: Vec<_> =
@@ -83,7 +83,7 @@ impl<const N: usize> Table<N> {
                 let line = style(line.trim_end());
                 text += &format!(
                     "{}\n",
-                    if index == 0 && self.header.is_some() && most.is_some() {
+                    if index == 0 && self.header.is_some() && max_width.is_some() {
                         line.dim()
                     } else {
                         line

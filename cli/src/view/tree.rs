@@ -7,24 +7,23 @@ use zuno_executor::state::{RunState, SessionState};
 use zuno_schema::event::{Cause, Usage};
 use zuno_schema::{NodeId, SessionId};
 
-use super::run::{Standing, working_time};
+use super::standing::{Standing, working_time};
 use super::table::Table;
 use super::{cost, time, tokens};
 
 pub(crate) const COLUMNS: [&str; 7] =
     ["SESSION", "AGENT", "STATUS", "MODEL", "TIME", "TOKENS", "COST"];
 
-#[derive(Clone)]
 pub(crate) struct Row {
     name: String,
     status: String,
-    work: Option<Work>,
+    details: Option<Details>,
     /// Present while it is running.
     pub activity: Option<String>,
 }
 
-#[derive(Clone)]
-struct Work {
+/// What only a row with a session has.
+struct Details {
     session: SessionId,
     route: String,
     time: Duration,
@@ -33,17 +32,17 @@ struct Work {
 
 impl Row {
     fn without_session(name: String, status: impl ToString) -> Self {
-        Self { name, status: status.to_string(), work: None, activity: None }
+        Self { name, status: status.to_string(), details: None, activity: None }
     }
 
     pub(crate) fn session(&self) -> Option<&SessionId> {
-        self.work.as_ref().map(|work| &work.session)
+        self.details.as_ref().map(|details| &details.session)
     }
 
     pub(crate) fn cells(&self) -> [String; 7] {
         let (name, status) = (self.name.clone(), self.status.clone());
-        match &self.work {
-            Some(Work { session, route, time: spent, usage }) => [
+        match &self.details {
+            Some(Details { session, route, time: spent, usage }) => [
                 session.to_string(),
                 name,
                 status,
@@ -74,49 +73,53 @@ pub(crate) fn rows<'a>(
     nodes: impl IntoIterator<Item = &'a NodeId>,
     live: bool,
 ) -> Vec<Row> {
-    let sessions = state.tree().into_iter().map(|(depth, id, session)| {
-        let job =
-            state.jobs.iter().find(|(_, job)| Some(&job.caller) == session.started.cause.caller());
-        let job = job.map(|(id, _)| format!(" [job {id}]")).unwrap_or_default();
+    let mut rows = Vec::new();
+    for (depth, id, session) in state.tree() {
+        let mut name = "  ".repeat(depth) + &label(session);
+        let caller = session.started.cause.caller();
+        if let Some((job, _)) = state.jobs.iter().find(|(_, job)| Some(&job.caller) == caller) {
+            name += &format!(" [job {job}]");
+        }
         let standing = Standing::of_session(session, live);
-        Row {
-            name: format!("{}{}{job}", "  ".repeat(depth), label(session)),
-            status: standing.to_string(),
-            activity: (standing == Standing::Running).then(|| session.activity.clone()),
-            work: Some(Work {
-                session: id.clone(),
-                route: session.route().to_string(),
-                time: working_time(state, session, live),
-                usage: session.usage,
-            }),
+        let details = Details {
+            session: id.clone(),
+            route: session.route().to_string(),
+            time: working_time(state, session, live),
+            usage: session.usage,
+        };
+        let activity = (standing == Standing::Running).then(|| session.activity.clone());
+        rows.push(Row { name, status: standing.to_string(), details: Some(details), activity });
+    }
+    for (id, job) in &state.jobs {
+        if !state.has_begun(&job.caller) {
+            let status = job
+                .outcome
+                .as_ref()
+                .map_or("queued".to_owned(), |outcome| outcome.status.to_string());
+            rows.push(Row::without_session(format!("job {id}"), status));
         }
-    });
-    let jobs =
-        state.jobs.iter().filter(|(_, job)| !state.has_begun(&job.caller)).map(|(id, job)| {
-            let status =
-                job.outcome.as_ref().map_or("queued".to_owned(), |it| it.status.to_string());
-            Row::without_session(format!("job {id}"), status)
-        });
-    let has_session = |id: &NodeId| {
-        state
-            .sessions
-            .values()
-            .any(|it| it.parent().is_none() && it.started.cause.node() == Some(id))
-    };
-    let nodes = nodes.into_iter().filter(|id| !has_session(id)).map(|id| {
-        match state.nodes.get(&(None, id.clone())).map(|node| &node.result) {
-            Some(node) if node.reused_from.is_some() => {
-                Row::without_session(id.to_string(), "reused")
-            }
-            Some(node) => Row::without_session(id.to_string(), node.outcome.status),
-            None => Row::without_session(id.to_string(), "waiting"),
+    }
+    for id in nodes {
+        let runs_node = |session: &SessionState| {
+            session.parent().is_none() && session.started.cause.node() == Some(id)
+        };
+        if state.sessions.values().any(runs_node) {
+            continue;
         }
-    });
-    sessions.chain(jobs).chain(nodes).collect()
+        let status = match state.nodes.get(&(None, id.clone())) {
+            Some(node) if node.result.reused_from.is_some() => "reused".to_owned(),
+            Some(node) => node.result.outcome.status.to_string(),
+            None => "waiting".to_owned(),
+        };
+        rows.push(Row::without_session(id.to_string(), status));
+    }
+    rows
 }
 
 pub(crate) fn table(rows: &[Row]) -> Table<7> {
     let mut table = Table::new(COLUMNS);
-    rows.iter().for_each(|row| table.row(row.cells()));
+    for row in rows {
+        table.row(row.cells());
+    }
     table
 }

@@ -21,6 +21,7 @@ pub use self::record::*;
 pub use self::results::*;
 pub use self::start::*;
 pub use self::usage::*;
+pub use crate::tool::arguments::Delivery;
 
 /// The format of the journals that this version writes. It reads every earlier one too.
 pub const FORMAT: u64 = 2;

@@ -9,6 +9,7 @@ use super::{
     RequestStarted, RunFinished, RunStarted, SessionStarted, Settings, Spent, ToolIdentity,
     ToolResult, Turn,
 };
+use crate::tool::arguments::Delivery;
 use crate::{AgentName, Digest, JobId, ModelId, RunId, ServerName, SessionId};
 
 /// One line of a journal or of `--format json`. Readers ignore fields that they do not know.
@@ -270,15 +271,4 @@ pub enum Note {
     Stored(JobId),
     /// A person's text, from the session's inbox.
     Steer,
-}
-
-/// `nextStep` wakes the parent with the job's report; `quiet` only stores it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub enum Delivery {
-    /// The report wakes the parent.
-    #[default]
-    NextStep,
-    /// The report waits until the parent asks for it.
-    Quiet,
 }

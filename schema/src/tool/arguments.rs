@@ -6,11 +6,10 @@
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Definition, Tool};
-use crate::event::Delivery;
 use crate::tidy::tidy;
 
 /// Reads a text file with line numbers, shows an image or a PDF, or lists a folder.
@@ -183,6 +182,17 @@ pub struct Task {
     pub model: Option<String>,
     /// A variant of `model`.
     pub effort: Option<String>,
+}
+
+/// `nextStep` wakes the parent with the job's report; `quiet` only stores it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Delivery {
+    /// The report wakes the parent.
+    #[default]
+    NextStep,
+    /// The report waits until the parent asks for it.
+    Quiet,
 }
 
 /// The paths of a task.

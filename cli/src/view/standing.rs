@@ -1,0 +1,65 @@
+//! How a run or a session stands now, which its journal alone does not say.
+
+use std::fmt;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Serialize, Serializer};
+use zuno_executor::state::{RunState, SessionState};
+use zuno_schema::event::Status;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Standing {
+    Running,
+    /// Its process died without recording an end.
+    Interrupted,
+    Ended(Status),
+}
+
+impl Standing {
+    /// `is_live` says whether a process owns the run.
+    pub(super) fn of(status: Option<Status>, is_live: bool) -> Self {
+        match status {
+            Some(status) => Self::Ended(status),
+            None if is_live => Self::Running,
+            None => Self::Interrupted,
+        }
+    }
+
+    pub(super) fn of_session(session: &SessionState, is_live: bool) -> Self {
+        let standing = Self::of(session.outcome.as_ref().map(|outcome| outcome.status), is_live);
+        if standing == Self::Interrupted && session.uncertain_call().is_some() {
+            return Self::Ended(Status::Uncertain);
+        }
+        standing
+    }
+}
+
+impl fmt::Display for Standing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Running => f.write_str("running"),
+            Self::Interrupted => f.write_str("interrupted"),
+            Self::Ended(status) => status.fmt(f),
+        }
+    }
+}
+
+impl Serialize for Standing {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+/// How long ago the latest event of a live run was.
+pub(super) fn since_last_event(state: &RunState) -> Duration {
+    Timestamp::now().duration_since(state.last_time).try_into().unwrap_or_default()
+}
+
+/// For a session that is at work, this includes the time since its latest event.
+pub(super) fn working_time(state: &RunState, session: &SessionState, is_live: bool) -> Duration {
+    if !is_live || session.outcome.is_some() {
+        return session.working_time;
+    }
+    session.working_time + (state.running_time - session.span.end) + since_last_event(state)
+}

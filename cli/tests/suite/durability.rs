@@ -14,11 +14,11 @@ const CHAIN: &[(&str, &[&str])] = &[("a", &[]), ("b", &["a"]), ("c", &["b"])];
 fn faulty_at_b(fault: Answer) -> (Provider, Arc<AtomicBool>) {
     let healed = Arc::new(AtomicBool::new(false));
     let flag = healed.clone();
-    let script = move |it: &Request| {
-        if it.node() == "b" && !flag.load(SeqCst) {
+    let script = move |request: &Request| {
+        if request.node() == "b" && !flag.load(SeqCst) {
             fault.clone()
         } else {
-            Answer::text(&format!("out-{}", it.node()))
+            Answer::text(&format!("out-{}", request.node()))
         }
     };
     (Provider::new(script), healed)
@@ -379,16 +379,59 @@ fn a_run_can_be_inspected_and_its_text_stays_text() {
 }
 
 #[test]
-fn a_plan_and_a_journal_of_format_1_still_open() {
-    let fixture = repository().join("testdata/formats/1");
-    let project = Project::copy_of(&fixture).with_env("ZUNO_STATE_DIR", ".");
-    project
-        .zuno("exec runs/fixture/plan.json go --workflow w --dry-run")
-        .exits(0)
-        .says(&["request 2"]);
-    assert_golden(
-        &fixture.join("shown.json"),
-        &project.zuno("runs show fixture --format json").exits(0).stdout,
-    );
-    project.zuno("runs show fixture --session main").exits(0).says(&["[call workflow #2]"]);
+fn reuse_sees_the_skills_that_a_node_loaded_and_all_that_its_delegates_are() {
+    let provider = Provider::new(|request| match request.turn() {
+        0 if request.is_child() => {
+            Answer::call("skill", json!({ "action": "load", "name": "used" }))
+        }
+        0 => Answer::call("task", task("helper", json!({}))),
+        _ => Answer::text("done"),
+    });
+    let project = Project::empty();
+    let write_skill = |name: &str, body: &str| {
+        project.write(
+            &format!(".zuno/skills/{name}/SKILL.md"),
+            format!("---\nname: {name}\ndescription: d\n---\n{body}"),
+        );
+    };
+    let mut config = json!({
+        "subagent_depth": 2,
+        "agents": { "lead": { "delegates": ["helper"] }, "helper": { "prompt": "Help." }, "bystander": {} },
+        "workflows": { "w": { "nodes": [{ "id": "a", "agent": "lead" }] } },
+    });
+    write_skill("used", "first");
+    write_skill("unused", "first");
+    project.configure(&provider.url, config.clone());
+    project.run("--workflow w").exits(0);
+
+    let mut is_reused_after = |change: Value| {
+        config = merged(config.take(), change);
+        project.configure(&provider.url, config.clone());
+        provider.forget();
+        project.run("--workflow w --reuse last").exits(0);
+        provider.count() == 0
+    };
+    write_skill("unused", "second");
+    assert!(is_reused_after(json!({ "agents": { "bystander": { "prompt": "Changed." } } })));
+    // What the node loaded is remembered through that reuse.
+    write_skill("used", "second");
+    assert!(!is_reused_after(json!({})));
+    for change in [
+        json!({ "prompt": "Help more." }),
+        json!({ "model": "p/small" }),
+        json!({ "steps": 7 }),
+        json!({ "permission": { "rules": { "grep": "deny" } } }),
+    ] {
+        assert!(!is_reused_after(json!({ "agents": { "helper": change } })), "{change}");
+    }
+    assert!(is_reused_after(json!({})));
+}
+
+#[test]
+fn debug_prompt_means_the_last_run_by_default() {
+    let provider = Provider::echoing();
+    let project = Project::on(&provider, json!({}));
+    project.zuno("debug prompt").exits(1).says(&["no run"]);
+    project.write("AGENTS.md", "Be brief.").run("").exits(0);
+    project.zuno("debug prompt").exits(0).says(&["AGENTS.md"]);
 }

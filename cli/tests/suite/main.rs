@@ -18,6 +18,7 @@ mod mutation;
 mod permissions;
 mod providers;
 mod real_model;
+mod released;
 mod review;
 mod routing;
 mod sandbox;

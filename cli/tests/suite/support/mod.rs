@@ -1,6 +1,8 @@
 //! A scratch project, and the binary run inside it.
 
+mod embedded;
 mod provider;
+mod terminal;
 mod wire;
 
 use std::fs;
@@ -13,7 +15,9 @@ use rustix::process::{Pid, Signal, kill_process};
 pub(crate) use serde_json::{Value, json};
 use tempfile::TempDir;
 
+pub(crate) use self::embedded::*;
 pub(crate) use self::provider::{Provider, Request};
+pub(crate) use self::terminal::Terminal;
 pub(crate) use self::wire::Answer;
 
 pub(crate) const PNG: &[u8] = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR";
@@ -51,14 +55,30 @@ pub(crate) fn assert_has(text: &str, parts: &[&str]) {
     parts.iter().for_each(|part| assert!(text.contains(part), "{part:?} is not in:\n{text}"));
 }
 
+/// There are as many texts as parts, and each text has its part.
+#[track_caller]
+pub(crate) fn assert_each_has(texts: &[String], parts: &[&str]) {
+    assert_eq!(texts.len(), parts.len(), "{texts:#?}");
+    for (text, part) in texts.iter().zip(parts) {
+        assert_has(text, &[part]);
+    }
+}
+
 /// Waits for something that must happen. The deadline only keeps a broken test from hanging.
 #[track_caller]
-pub(crate) fn wait_until(holds: impl Fn() -> bool) {
+pub(crate) fn wait_until(mut holds: impl FnMut() -> bool) {
     let deadline = Instant::now() + Duration::from_secs(60);
     while !holds() {
         assert!(Instant::now() < deadline, "it never happened");
         std::thread::sleep(Duration::from_millis(2));
     }
+}
+
+/// The exit code, without reading any of the output.
+#[track_caller]
+pub(crate) fn wait_for_exit(child: &mut Child) -> Option<i32> {
+    wait_until(|| child.try_wait().unwrap().is_some());
+    child.wait().unwrap().code()
 }
 
 pub(crate) fn signal(child: Child, signal: Signal) -> Ran {
@@ -211,8 +231,12 @@ impl Project {
 
     /// Each finding as `severity rule`.
     pub(crate) fn rules(&self, flags: &str) -> Vec<String> {
-        let brief = |it: &Value| {
-            format!("{} {}", it["severity"].as_str().unwrap(), it["rule"].as_str().unwrap())
+        let brief = |finding: &Value| {
+            format!(
+                "{} {}",
+                finding["severity"].as_str().unwrap(),
+                finding["rule"].as_str().unwrap()
+            )
         };
         self.findings(flags).iter().map(brief).collect()
     }

@@ -40,14 +40,17 @@ impl Request {
             .as_array()
             .into_iter()
             .flatten()
-            .map(|it| it.get("function").unwrap_or(it)["name"].as_str().unwrap())
+            .map(|tool| tool.get("function").unwrap_or(tool)["name"].as_str().unwrap())
             .collect()
     }
 
     fn chat_messages(&self, role: &str) -> Vec<String> {
-        let messages =
-            self.body["messages"].as_array().into_iter().flatten().filter(|it| it["role"] == role);
-        messages.map(|it| it["content"].as_str().unwrap_or_default().to_owned()).collect()
+        let messages = self.body["messages"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter(|message| message["role"] == role);
+        messages.map(|message| message["content"].as_str().unwrap_or_default().to_owned()).collect()
     }
 
     /// The tool results of a Chat Completions request.

@@ -158,7 +158,7 @@ fn messages(text: &str, calls: &Calls, usage: Option<(u64, u64)>) -> Vec<Value> 
         (start, json!({ "type": "input_json_delta", "partial_json": arguments.to_string() }))
     }));
     let mut events = vec![
-        json!({ "type": "message_start", "message": { "usage": { "input_tokens": usage.map(|it| it.0) } } }),
+        json!({ "type": "message_start", "message": { "usage": { "input_tokens": usage.map(|tokens| tokens.0) } } }),
     ];
     for (index, (start, delta)) in blocks.into_iter().enumerate() {
         events
@@ -166,7 +166,7 @@ fn messages(text: &str, calls: &Calls, usage: Option<(u64, u64)>) -> Vec<Value> 
         events.push(json!({ "type": "content_block_delta", "index": index, "delta": delta }));
     }
     let reason = if calls.is_empty() { "end_turn" } else { "tool_use" };
-    events.push(json!({ "type": "message_delta", "delta": { "stop_reason": reason }, "usage": { "output_tokens": usage.map(|it| it.1) } }));
+    events.push(json!({ "type": "message_delta", "delta": { "stop_reason": reason }, "usage": { "output_tokens": usage.map(|tokens| tokens.1) } }));
     events.push(json!({ "type": "message_stop" }));
     events
 }

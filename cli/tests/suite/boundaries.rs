@@ -8,7 +8,7 @@ use crate::support::*;
 /// The names of all packages that `root` links, on this platform.
 fn reach(metadata: &Value, root: &str) -> BTreeSet<String> {
     let find = |list: &Value, key: &str, wanted: &Value| {
-        list.as_array().unwrap().iter().find(|it| it[key] == *wanted).unwrap().clone()
+        list.as_array().unwrap().iter().find(|item| item[key] == *wanted).unwrap().clone()
     };
     let mut names = BTreeSet::new();
     let mut seen = BTreeSet::new();
@@ -17,8 +17,12 @@ fn reach(metadata: &Value, root: &str) -> BTreeSet<String> {
         if seen.insert(id.to_string()) {
             names.insert(find(&metadata["packages"], "id", &id)["name"].as_str().unwrap().into());
             let node = find(&metadata["resolve"]["nodes"], "id", &id);
-            let is_linked = |it: &&Value| {
-                it["dep_kinds"].as_array().unwrap().iter().any(|it| it["kind"].is_null())
+            let is_linked = |dependency: &&Value| {
+                dependency["dep_kinds"]
+                    .as_array()
+                    .unwrap()
+                    .iter()
+                    .any(|kind| kind["kind"].is_null())
             };
             next.extend(
                 node["deps"]
@@ -26,7 +30,7 @@ fn reach(metadata: &Value, root: &str) -> BTreeSet<String> {
                     .unwrap()
                     .iter()
                     .filter(is_linked)
-                    .map(|it| it["pkg"].clone()),
+                    .map(|dependency| dependency["pkg"].clone()),
             );
         }
     }
@@ -52,7 +56,7 @@ fn the_executor_cannot_read_config_and_the_compiler_cannot_use_the_network() {
     ] {
         let reached = reach(&metadata, root);
         assert_eq!(
-            Vec::from_iter(reached.iter().filter(|it| it.starts_with("zuno"))),
+            Vec::from_iter(reached.iter().filter(|name| name.starts_with("zuno"))),
             Vec::from_iter(ours),
             "{root}"
         );

@@ -45,8 +45,8 @@ fn sixty_four_parallel_nodes_overshoot_by_one_request_at_most() {
 
 #[test]
 fn a_flag_only_lowers_the_budget_and_unreported_usage_still_counts() {
-    let provider = Provider::new(|it| {
-        Answer::call("glob", json!({ "pattern": format!("{}", it.number) })).using(None)
+    let provider = Provider::new(|request| {
+        Answer::call("glob", json!({ "pattern": format!("{}", request.number) })).using(None)
     });
     Project::on(&provider, json!({ "budget": { "maxTokens": 100 } }))
         .run("--max-tokens 1000000")

@@ -59,8 +59,10 @@ impl CrashRig {
             .split_inclusive('\n')
             .filter(|line| line.ends_with('\n'))
             .map(|line| serde_json::from_str::<Value>(line).unwrap());
-        let finished: Vec<_> =
-            whole.filter(|it| it["type"] == "node_finished").map(|it| it["id"].clone()).collect();
+        let finished: Vec<_> = whole
+            .filter(|record| record["type"] == "node_finished")
+            .map(|record| record["id"].clone())
+            .collect();
         self.provider.forget();
         let resumed = self.project.zuno("resume last --format json");
         assert!(

@@ -38,6 +38,7 @@ fn three_children_run_on_three_transports_as_the_plan_says() {
     let project = Project::on(&lead, config);
     let plan = project.plan("-o plan.json");
     project.zuno("exec plan.json go --sandbox-on-unavailable run-unconfined").exits(0);
+    assert_eq!(lead.last().results().len(), agents.len());
     for ((agent, _), (server, result)) in
         agents.iter().zip(servers.iter().zip(lead.last().results()))
     {
@@ -73,20 +74,12 @@ fn the_task_schema_fits_the_caller_and_no_child_starts_from_a_bad_call() {
     let lead = json!({ "delegates": ["explorer", "oracle"], "permission": { "rules": { "task": { "oracle": "deny" } } } });
     Project::on(&provider, json!({ "agents": { "orchestrator": lead } })).run("").exits(0);
     assert_eq!(provider.count(), 2);
-    provider
-        .last()
-        .results()
-        .iter()
-        .zip(&cases)
-        .for_each(|(result, (_, part))| assert_has(result, &[part]));
+    assert_each_has(&provider.last().results(), &cases.map(|(_, part)| part));
 
     let tools = provider.last().body["tools"].take();
-    let tool = &tools
-        .as_array()
-        .unwrap()
-        .iter()
-        .find(|it| it["function"]["name"] == "task")
-        .unwrap()["function"];
+    let tool =
+        &tools.as_array().unwrap().iter().find(|tool| tool["function"]["name"] == "task").unwrap()
+            ["function"];
     assert_eq!(
         tool["parameters"]["required"],
         json!(["agent", "objective", "deliverable", "instructions", "success_evidence"])
@@ -130,17 +123,12 @@ fn a_chosen_model_and_effort_are_checked_and_then_frozen() {
         "frozen",
         "task_id: s1\n\nanswer 1",
     ];
-    provider
-        .last()
-        .results()
-        .iter()
-        .zip(expected)
-        .for_each(|(result, part)| assert_has(result, &[part]));
+    assert_each_has(&provider.last().results(), &expected);
     let children: Value = provider
         .requests()
         .iter()
-        .filter(|it| it.model() == "small")
-        .map(|it| it.body["reasoning_effort"].clone())
+        .filter(|request| request.model() == "small")
+        .map(|request| request.body["reasoning_effort"].clone())
         .collect();
     assert_eq!(children, json!(["d", "d"]));
     assert!(ran.events("request_started").iter().all(|event| event["policy"] == policy));
@@ -302,7 +290,10 @@ fn a_job_can_be_watched_cancelled_and_awaited() {
     let job = |tool, id, action: Option<&str>| {
         Answer::call(
             tool,
-            merged(json!({ "jobID": id }), action.map_or(json!({}), |it| json!({ "action": it }))),
+            merged(
+                json!({ "jobID": id }),
+                action.map_or(json!({}), |name| json!({ "action": name })),
+            ),
         )
     };
     let turns = vec![
@@ -328,12 +319,7 @@ fn a_job_can_be_watched_cancelled_and_awaited() {
         "REPORT",
         "no job `j9`",
     ];
-    provider
-        .last()
-        .results()
-        .iter()
-        .zip(expected)
-        .for_each(|(result, part)| assert_has(result, &[part]));
+    assert_each_has(&provider.last().results(), &expected);
 }
 
 #[test]
@@ -342,7 +328,7 @@ fn the_workflow_tool_takes_a_template_and_a_prompt_and_nothing_else() {
         |more| Answer::call("workflow", merged(json!({ "workflow": "w", "prompt": "ROOT" }), more));
     let provider = team(
         vec![run(json!({ "maxParallel": 9 })), run(json!({ "workflow": "x" })), run(json!({}))],
-        |it| Answer::text(&format!("out-{}", it.node())),
+        |request| Answer::text(&format!("out-{}", request.node())),
     );
     Project::on(&provider, workflow(&[("b", &["a"]), ("a", &[])])).run("").exits(0);
     let seen = provider.last().results();
@@ -393,4 +379,55 @@ fn a_council_shows_dissent_and_missing_seats_and_needs_its_quorum() {
     let failed =
         Project::on(&provider, json!({})).run("--council balanced-review").exits(1).finished();
     assert_eq!((provider.count(), &failed["error"]["kind"]), (3, &json!("quorum")));
+}
+
+#[test]
+fn intent_is_only_a_label_and_cannot_fail_a_call() {
+    for (intent, label) in
+        [(json!(7), Value::Null), (json!({ "a": [] }), Value::Null), (json!("look"), json!("look"))]
+    {
+        let provider = Provider::playing([Answer::call(
+            "task",
+            task("explorer", json!({ "intent": intent })),
+        )]);
+        let ran = Project::on(&provider, json!({})).run("").exits(0);
+        assert_eq!(ran.events("session_started")[1]["intent"], label);
+    }
+}
+
+#[test]
+fn whatever_children_hand_back_keeps_to_tool_output() {
+    const REPORT: &str =
+        r#"{"verdict":"v","confidence":1,"evidence":[],"risks":[],"recommendation":"r"}"#;
+    let in_background = task("explorer", json!({ "background": true }));
+    for (calls, parts) in [
+        (vec![("task", task("explorer", json!({})))], &["task_id: s1"][..]),
+        (vec![("task", in_background.clone())], &["Background job j1 has ended"]),
+        (
+            vec![("task", in_background), ("job", json!({ "jobID": "j1", "action": "wait" }))],
+            &["Job j1 is completed"],
+        ),
+        (
+            vec![("workflow", json!({ "workflow": "w", "prompt": "p" }))],
+            &["### a", "### b", "### c"],
+        ),
+        (vec![("council_run", json!({ "question": "q" }))], &["Seats (3 of 3"]),
+    ] {
+        let provider = Provider::new(move |request| match request.turn() {
+            _ if request.has("seconds left") => Answer::text(REPORT),
+            _ if !request.has("THE-PARENT") => Answer::text(&"y".repeat(50_000)),
+            0 => Answer::calls(calls.clone()),
+            _ => Answer::text("done"),
+        });
+        let limits = json!({ "tool_output": { "max_bytes": 1000 }, "agents": { "orchestrator": { "permission": { "rules": { "council_run": "allow" } } } } });
+        let project =
+            Project::on(&provider, merged(workflow(&[("a", &[]), ("b", &[]), ("c", &[])]), limits));
+        project.zuno("run THE-PARENT").exits(0);
+        let told = provider.last().body["messages"].to_string();
+        assert_has(&told, parts);
+        assert!(
+            told.contains("output truncated") && told.matches("yyyyyyyyyy").count() <= 100,
+            "{parts:?}"
+        );
+    }
 }

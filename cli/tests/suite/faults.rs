@@ -97,8 +97,8 @@ fn a_final_error_says_who_failed_why_and_what_to_do() {
 
 #[test]
 fn a_fallback_is_taken_once_the_retries_are_spent() {
-    let provider = Provider::new(|it| {
-        if it.model() == "big" { Answer::error(500, "", "down") } else { Answer::text("ok") }
+    let provider = Provider::new(|request| {
+        if request.model() == "big" { Answer::error(500, "", "down") } else { Answer::text("ok") }
     });
     Project::on(
         &provider,

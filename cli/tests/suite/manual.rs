@@ -10,7 +10,7 @@ const LOCAL_SERVER: &str = "http://127.0.0.1:8080/v1";
 
 fn pages() -> Vec<PathBuf> {
     let docs = fs::read_dir(repository().join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let docs = docs.filter(|path| path.extension().is_some_and(|it| it == "md"));
+    let docs = docs.filter(|path| path.extension().is_some_and(|extension| extension == "md"));
     docs.chain([repository().join("README.md")]).collect()
 }
 
@@ -76,7 +76,7 @@ fn every_link_in_the_manual_leads_somewhere() {
             let (file, section) = link.split_once('#').unwrap_or((link, ""));
             let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
             let has_section =
-                || fs::read_to_string(&target).unwrap().lines().any(|it| anchor(it) == section);
+                || fs::read_to_string(&target).unwrap().lines().any(|line| anchor(line) == section);
             assert!(target.exists() && (section.is_empty() || has_section()), "{page:?}: {link}");
         }
     }

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use crate::support::*;
 
-const LARGEST_MESSAGE: usize = 16 << 20;
+const MAX_MESSAGE_BYTES: usize = 16 << 20;
 
 /// Has `query` and `drop`. With `shifty`, the schema of `drop` differs at each listing.
 fn server(shifty: bool) -> Provider {
@@ -22,7 +22,7 @@ fn server(shifty: bool) -> Provider {
                 return Answer::silence();
             }
             Some("tools/call") if request.body["params"]["arguments"]["q"] == "all" => {
-                json!({ "content": [{ "type": "text", "text": "x".repeat(LARGEST_MESSAGE) }] })
+                json!({ "content": [{ "type": "text", "text": "x".repeat(MAX_MESSAGE_BYTES) }] })
             }
             Some("tools/call") => {
                 json!({ "content": [{ "type": "text", "text": format!("rows for {}", request.body["params"]["arguments"]) }] })
@@ -146,7 +146,7 @@ fn official_servers_make_a_round_trip() {
     let bin = std::env::var("ZUNO_TEST_MCP_BIN").unwrap();
     let project =
         Project::empty().with_env("PASSED_TOKEN", "p4ssed").with_env("OTHER_TOKEN", "h1dden");
-    project.write("huge.txt", "x".repeat(LARGEST_MESSAGE));
+    project.write("huge.txt", "x".repeat(MAX_MESSAGE_BYTES));
     let servers = json!({
         "fs": { "type": "local", "command": [format!("{bin}/mcp-server-filesystem"), "."] },
         "all": { "type": "local", "command": [format!("{bin}/mcp-server-everything")], "environment": { "API_TOKEN": "{env:PASSED_TOKEN}" } },
@@ -169,4 +169,116 @@ fn official_servers_make_a_round_trip() {
     assert_has(&seen[3], &["An image is attached."]);
     assert_has(&seen[4], &["`fs`", "exceed"]);
     assert!(seen[2].contains("p4ssed") && !seen[2].contains("h1dden"));
+}
+
+/// The server of `testdata/mcp`, as `desk`.
+fn desk(argument: &str, more: Value) -> Value {
+    let command = json!([repository().join("testdata/mcp/server.sh"), argument]);
+    merged(json!({ "mcp": { "desk": { "type": "local", "command": command } } }), more)
+}
+
+#[test]
+fn a_server_is_stopped_by_the_end_of_its_input_and_only_then_by_a_signal() {
+    for (argument, log) in
+        [("willing", "started\nclosed\n"), ("stubborn", "started\nclosed\nterminated\n")]
+    {
+        let project = Project::empty();
+        make_calls(&project, desk(argument, json!({})), "--trust-project", &[]);
+        assert_eq!(project.read("server.log"), log);
+    }
+}
+
+#[test]
+fn a_server_that_dies_is_started_again_a_few_times_and_then_reported() {
+    let provider = Provider::new(|request| match request.turn() {
+        0 if !request.tools().contains(&"desk_ping") => Answer::text("no tool"),
+        0 => Answer::call("desk_ping", json!({ "last": true })),
+        _ => Answer::text(&request.results()[0]),
+    });
+    let node = |number: usize| {
+        let before = Vec::from_iter((0..number).map(|earlier| format!("n{earlier}")));
+        json!({ "id": format!("n{number}"), "agent": "general", "dependsOn": before })
+    };
+    let workflows = json!({ "workflows": { "w": { "nodes": Vec::from_iter((0..5).map(node)) } } });
+    let finished = Project::on(&provider, desk("", workflows))
+        .run("--trust-project --workflow w")
+        .exits(0)
+        .finished();
+    let outputs = Vec::from_iter(
+        finished["nodes"].as_array().unwrap().iter().map(|node| node["output"].clone()),
+    );
+    assert_eq!(outputs, ["pong", "pong", "pong", "pong", "no tool"]);
+    assert_has(
+        &finished["warnings"].to_string(),
+        &["`desk` stopped and was started again", "`desk` is given up"],
+    );
+}
+
+#[test]
+fn a_call_that_its_server_died_in_is_uncertain_and_not_repeated() {
+    let provider = Provider::playing([Answer::call("desk_crash", json!({}))]);
+    let project = Project::on(&provider, desk("", json!({})));
+    let ran =
+        project.run("--trust-project").exits(1).says(&["stopped during the call", "--retry main"]);
+    assert_eq!(ran.finished()["status"], "uncertain");
+    project.zuno("resume last").exits(1);
+    project.zuno("resume last --skip main").exits(0);
+    assert_eq!((project.read("server.log").matches("crash").count(), provider.count()), (1, 2));
+}
+
+/// Speaks only the protocol of 2026-07-28, which has no `initialize`.
+fn modern_server(tools: Vec<Value>, result: Value) -> Provider {
+    Provider::new(move |request| {
+        let answer = match request.body["method"].as_str() {
+            Some("server/discover") => json!({
+                "supportedVersions": ["2026-07-28"], "capabilities": { "tools": {} }, "instructions": "Query before you drop.",
+            }),
+            Some("tools/list") => json!({ "tools": tools }),
+            Some("tools/call") => result.clone(),
+            _ => return Answer::http(400, ""),
+        };
+        let answer = merged(
+            answer,
+            json!({ "resultType": "complete", "ttlMs": 0, "cacheScope": "private" }),
+        );
+        Answer::http(200, json!({ "jsonrpc": "2.0", "id": request.body["id"], "result": answer }))
+            .header("content-type", "application/json")
+    })
+}
+
+#[test]
+fn instructions_structured_content_and_embedded_images_reach_the_model() {
+    let result = json!({
+        "content": [
+            { "type": "text", "text": "2 rows" },
+            { "type": "resource", "resource": { "uri": "db://chart", "mimeType": "image/png", "blob": "iVBORw0KGgoAAAANSUhEUg==" } },
+        ],
+        "structuredContent": { "rows": ["R-41", "R-42"] },
+    });
+    let server = modern_server(vec![json!({ "name": "query", "inputSchema": {} })], result);
+    let provider = Provider::playing([Answer::call("db_query", json!({}))]);
+    Project::on(&provider, remote(&server, json!({ "model": "p/eye" }))).run("").exits(0);
+    assert_has(
+        &provider.last().system(),
+        &["<instructions server=\"db\">\nQuery before you drop."],
+    );
+    assert_has(&provider.last().results()[0], &["2 rows", "R-42"]);
+    assert!(provider.last().has("data:image/png;base64,iVBOR"));
+}
+
+#[test]
+fn a_request_keeps_to_the_number_and_form_of_tools_that_chat_takes() {
+    let tool = |number| json!({ "name": format!("t{number}"), "inputSchema": { "properties": { "ids": { "type": "array" } } } });
+    let server = modern_server((0..200).map(tool).collect(), json!({}));
+    let provider = Provider::echoing();
+    Project::on(&provider, remote(&server, json!({})))
+        .run("")
+        .exits(0)
+        .says(&["MCP tools are left out"]);
+    let request = provider.last();
+    assert_eq!((request.tools().len(), request.tools()[0]), (128, "read"));
+    assert_eq!(
+        request.body["tools"][127]["function"]["parameters"]["properties"]["ids"]["items"],
+        json!({})
+    );
 }

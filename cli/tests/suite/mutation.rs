@@ -17,7 +17,7 @@ fn pointers(value: &Value, above: &str, all: &mut Vec<String>) {
     let members = value.as_object().into_iter().flatten();
     let members = members.map(|(key, it)| (key.replace('~', "~0").replace('/', "~1"), it));
     let items =
-        value.as_array().into_iter().flatten().zip(0..).map(|(it, at)| (at.to_string(), it));
+        value.as_array().into_iter().flatten().zip(0..).map(|(item, at)| (at.to_string(), item));
     for (step, inner) in members.chain(items) {
         let pointer = format!("{above}/{step}");
         pointers(inner, &pointer, all);
@@ -36,11 +36,11 @@ fn mutate(sound: &Value, seed: u64) -> Value {
     let keys = Vec::from_iter(std::collections::BTreeSet::from_iter(all.iter().map(key_of)));
     for _ in 0..rng.usize(1..4) {
         let key = rng.choice(&keys).unwrap();
-        let namesakes = Vec::from_iter(all.iter().filter(|it| key_of(it) == *key));
+        let namesakes = Vec::from_iter(all.iter().filter(|other| key_of(other) == *key));
         let Some(target) = mutated.pointer_mut(rng.choice(&namesakes).unwrap()) else { continue };
         let kind = std::mem::discriminant(&*target);
-        let others = all.iter().map(|it| sound.pointer(it).unwrap());
-        let alike = Vec::from_iter(others.filter(|it| std::mem::discriminant(*it) == kind));
+        let others = all.iter().map(|other| sound.pointer(other).unwrap());
+        let alike = Vec::from_iter(others.filter(|value| std::mem::discriminant(*value) == kind));
         match (rng.u8(..4), target) {
             (0, Value::Array(items)) => items.extend(rng.choice(items.clone())),
             (1, Value::Array(items)) if !items.is_empty() => {
@@ -147,7 +147,8 @@ fn a_damaged_journal_is_resumed_or_refused() {
     project.run("").exits(0);
     let folder = project.run_folder().unwrap();
     let run = folder.file_name().unwrap().to_str().unwrap();
-    let records = Vec::from_iter(project.journal().lines().map(|it| it.parse::<Value>().unwrap()));
+    let records =
+        Vec::from_iter(project.journal().lines().map(|line| line.parse::<Value>().unwrap()));
     assert_mixed(seeds().map(|seed| {
         let mut rng = Rng::with_seed(seed);
         let mut kept = records[..rng.usize(2..=records.len())].to_vec();

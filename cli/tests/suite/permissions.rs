@@ -196,6 +196,7 @@ fn every_command_of_a_line_meets_a_deny() {
     ];
     let (project, denials) =
         shell_denials(rules(json!({ "shell": { "touch *": "deny" } })), &lines);
+    assert_eq!(denials.len(), lines.len());
     assert_eq!(Vec::from_iter(lines.iter().zip(denials).filter(|(_, denied)| !denied)), []);
     assert!(!project.path("x").exists());
     let ordinary = [

@@ -20,7 +20,7 @@ fn keep(name: &str, provider: &Provider) {
     let requests: Value = provider
         .requests()
         .into_iter()
-        .map(|it| json!({ "path": it.path, "body": it.body }))
+        .map(|request| json!({ "path": request.path, "body": request.body }))
         .collect();
     std::fs::write(
         std::path::Path::new(&folder).join(format!("{name}.json")),
@@ -71,8 +71,11 @@ fn each_level_on_each_transport_is_sent_as_it_was_frozen() {
                 assert_eq!(&provider.last().body[key], frozen, "{transport} {level}");
             }
         }
-        let sent: Value =
-            provider.requests().iter().map(|it| it.body.pointer(field).cloned()).collect();
+        let sent: Value = provider
+            .requests()
+            .iter()
+            .map(|request| request.body.pointer(field).cloned())
+            .collect();
         assert_eq!(sent, expected, "{transport}");
         keep(&format!("levels-{number}"), &provider);
     }

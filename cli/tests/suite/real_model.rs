@@ -3,6 +3,8 @@
 //! The model is tiny: its chat template nudges it to call the first tool, so this proves the wire
 //! and the loop, not the quality of an answer.
 
+use std::io::{BufRead, BufReader};
+
 use crate::support::*;
 
 fn project(surface: &str, more: Value) -> Project {
@@ -49,8 +51,8 @@ fn text_and_a_tool_round_trip_work_on_three_surfaces() {
 
 fn assert_round_trip(ran: &Ran) {
     let result = &ran.events("tool_finished")[0];
-    let is_later_answer = |it: &Value| {
-        it["session"] == result["session"] && it["seq"].as_u64() > result["seq"].as_u64()
+    let is_later_answer = |event: &Value| {
+        event["session"] == result["session"] && event["seq"].as_u64() > result["seq"].as_u64()
     };
     assert!(ran.events("response").iter().any(is_later_answer), "{ran:#?}");
 }
@@ -66,8 +68,37 @@ fn a_three_node_workflow_completes() {
     ]);
     let project = project("chat", json!({ "workflows": { "w": { "nodes": nodes } } }));
     project.zuno("plan -o plan.json").exits(0);
-    let ran = project.zuno("exec plan.json --workflow w --format json").exits(0);
+    let ran = project.zuno("exec plan.json --workflow w --format json --stream").exits(0);
     assert_eq!(ran.nodes(), ["capital completed", "files completed", "sum completed"]);
     assert!(ran.finished()["output"]["city"].is_string());
     assert_round_trip(&ran);
+}
+
+#[test]
+#[ignore = "needs the local model"]
+fn a_nodes_delta_is_seen_before_its_answer_ends() {
+    let nodes = json!([{ "id": "tale", "agent": "talker", "prompt": "Name the capitals of France, Spain and Italy." }]);
+    for surface in ["chat", "responses", "messages"] {
+        let project = project(surface, json!({ "workflows": { "w": { "nodes": nodes } } }));
+        let mut child = project.command("run --workflow w --format json --stream").spawn().unwrap();
+        let mut pieces = Vec::new();
+        let mut answer = None;
+        for line in BufReader::new(child.stdout.take().unwrap()).lines() {
+            let event: Value = serde_json::from_str(&line.unwrap()).unwrap();
+            if event["type"] == "delta" {
+                // A piece that is read while the journal has no answer was printed before its end.
+                let is_early = !project.journal().contains("\"type\":\"response\"");
+                pieces.push((event["text"].as_str().unwrap().to_owned(), is_early));
+            } else if event["type"] == "run_finished" {
+                answer = Some(event["output"].clone());
+            }
+        }
+        Ran::of(child).exits(0);
+        assert!(pieces.len() > 1 && pieces[0].1, "{surface}: {pieces:?}");
+        assert_eq!(
+            answer.unwrap(),
+            String::from_iter(pieces.into_iter().map(|(text, _)| text)),
+            "{surface}"
+        );
+    }
 }

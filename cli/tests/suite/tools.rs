@@ -161,15 +161,10 @@ fn webfetch_converts_pages_and_refuses_private_addresses_that_no_rule_names() {
     ]);
     let (ran, seen) = make_calls(&Project::empty(), naming(&site), "--yes", &calls);
     assert_eq!(seen[0], "# Title\n\n[link](/b)");
-    for (result, part) in seen[1..].iter().zip([
-        "private address",
-        "limit of 5 MiB",
-        "timed out",
-        "private address",
-        "Only http",
-    ]) {
-        assert_has(result, &[part]);
-    }
+    assert_each_has(
+        &seen[1..],
+        &["private address", "limit of 5 MiB", "timed out", "private address", "Only http"],
+    );
     assert_eq!((private.count(), ran.events("permission_denied").len()), (0, 2));
 }
 
@@ -191,9 +186,5 @@ fn skill_lists_loads_and_reads_resources_inside_its_folder() {
             resource("../secret"),
         ],
     );
-    for (result, part) in
-        seen.iter().zip(["ABOUT", "BODY", "RESOURCE", "outside the skill's folder"])
-    {
-        assert_has(result, &[part]);
-    }
+    assert_each_has(&seen, &["ABOUT", "BODY", "RESOURCE", "outside the skill's folder"]);
 }

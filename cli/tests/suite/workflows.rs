@@ -152,7 +152,7 @@ fn random_graphs_and_outcomes_are_published_in_template_order() {
         for (index, id) in ids.iter().enumerate() {
             let after: Vec<&str> =
                 ids[..index].iter().filter(|_| rng.u8(..3) == 0).map(String::as_str).collect();
-            let status = match after.iter().all(|it| expected[it] == "completed") {
+            let status = match after.iter().all(|id| expected[id] == "completed") {
                 false => "skipped",
                 true if id.ends_with("bad") => "failed",
                 true => "completed",
@@ -161,8 +161,8 @@ fn random_graphs_and_outcomes_are_published_in_template_order() {
             nodes.push((id, after));
         }
         rng.shuffle(&mut nodes);
-        let provider = Provider::new(|it| {
-            if it.node().ends_with("bad") {
+        let provider = Provider::new(|request| {
+            if request.node().ends_with("bad") {
                 Answer::error(400, "", "no")
             } else {
                 Answer::text("ok")
@@ -187,8 +187,8 @@ fn random_graphs_and_outcomes_are_published_in_template_order() {
 
 #[test]
 fn fail_fast_cancels_the_other_branches() {
-    let provider = Provider::new(|it| {
-        if it.node() == "a" { Answer::error(400, "", "no") } else { Answer::silence() }
+    let provider = Provider::new(|request| {
+        if request.node() == "a" { Answer::error(400, "", "no") } else { Answer::silence() }
     });
     let graph = workflow(&[("b", &[]), ("a", &[]), ("after-a", &["a"]), ("after-b", &["b"])]);
     let ran = Project::on(&provider, graph).run("--workflow w --fail-fast").exits(1);
@@ -198,8 +198,8 @@ fn fail_fast_cancels_the_other_branches() {
 
 #[test]
 fn a_failed_workflow_still_prints_what_was_finished() {
-    let provider = Provider::new(|it| {
-        if it.node() == "b" { Answer::error(400, "", "no") } else { Answer::text("kept") }
+    let provider = Provider::new(|request| {
+        if request.node() == "b" { Answer::error(400, "", "no") } else { Answer::text("kept") }
     });
     let ran = Project::on(&provider, workflow(DIAMOND))
         .zuno("run --workflow w")
@@ -255,7 +255,7 @@ fn a_dry_run_shows_the_real_requests_and_sends_none() {
 
     project.with_env("P_KEY", "k").run("--workflow w").exits(0);
     assert_eq!(
-        provider.requests().into_iter().find(|it| it.node() == "a").unwrap().body,
+        provider.requests().into_iter().find(|request| request.node() == "a").unwrap().body,
         shown[0]["body"]
     );
 }
@@ -274,8 +274,8 @@ fn only_a_dash_reads_standard_input() {
 
 #[test]
 fn a_session_stops_at_its_steps_or_when_it_repeats_itself() {
-    let provider = Provider::new(|it| {
-        if it.tools().is_empty() {
+    let provider = Provider::new(|request| {
+        if request.tools().is_empty() {
             Answer::text("closing")
         } else {
             Answer::call("glob", json!({ "pattern": "*" }))
@@ -347,5 +347,39 @@ fn check_the_flag_and_the_tool_agree_on_who_may_start_a_workflow() {
         project.run("--workflow w").exits(3).says(&["cannot run workflow `w`"]);
         assert_eq!(project.run("").exits(0).finished()["denials"][0]["tool"], "workflow");
         assert_eq!(provider.nodes(), ["", ""], "{rules}");
+    }
+}
+
+#[test]
+fn the_words_around_a_prompt_are_the_plans_and_not_the_binarys() {
+    let provider = Provider::new(|request| match request.turn() {
+        _ if !request.has("THE-PARENT") => Answer::text("{}"),
+        0 => Answer::calls([
+            ("task", task("explorer", json!({}))),
+            ("workflow", json!({ "workflow": "w", "prompt": "p" })),
+        ]),
+        _ => Answer::text("done"),
+    });
+    let nodes = json!([{ "id": "a", "agent": "explorer" }, { "id": "b", "agent": "explorer", "dependsOn": ["a"], "output": { "type": "object" } }]);
+    let project = Project::on(&provider, json!({ "workflows": { "w": { "nodes": nodes } } }));
+    project.write("AGENTS.md", "Be brief.").write("notes.txt", "n");
+
+    let mut plan = json!(*project.sealed_plan());
+    for (name, sentence) in plan["wording"]["sentences"].as_object_mut().unwrap() {
+        *sentence = format!("<{name}>{}", sentence.as_str().unwrap()).into();
+    }
+    plan["wording"]["tools"]["read"]["description"] = "<read>".into();
+    project.write(
+        "plan.json",
+        zuno_schema::plan::Sealed::new(serde_json::from_value(plan).unwrap()).to_text(),
+    );
+    project.zuno("exec plan.json THE-PARENT --file notes.txt").exits(0);
+
+    let sent =
+        String::from_iter(provider.requests().iter().map(|request| request.body.to_string()));
+    let names = "read instructions text_file task_example list_entry task task_result node_output node_step \
+                 node_without_prompt output_schema workflow_result node_result";
+    for name in names.split(' ') {
+        assert!(sent.contains(&format!("<{name}>")), "{name}");
     }
 }

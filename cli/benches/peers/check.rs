@@ -7,9 +7,10 @@ use crate::{Bench, report};
 
 /// Node `n` of 64 depends on the one before it, and on the one halfway back.
 fn dependencies(node: usize) -> Vec<String> {
-    let mut earlier = Vec::from_iter(node.checked_sub(1).into_iter().flat_map(|it| [it / 2, it]));
+    let mut earlier =
+        Vec::from_iter(node.checked_sub(1).into_iter().flat_map(|last| [last / 2, last]));
     earlier.dedup();
-    earlier.iter().map(|it| format!("n{it}")).collect()
+    earlier.iter().map(|node| format!("n{node}")).collect()
 }
 
 fn config(agents: usize, workflows: usize) -> String {
@@ -26,7 +27,7 @@ fn config(agents: usize, workflows: usize) -> String {
     };
     let workflow = |number: usize| {
         let node = |node: usize| {
-            let agent = (number * 64 + node).checked_rem(agents).map(|it| format!("a{it}"));
+            let agent = (number * 64 + node).checked_rem(agents).map(|agent| format!("a{agent}"));
             json!({
                 "id": format!("n{node}"),
                 "agent": agent.as_deref().unwrap_or("explorer"),
@@ -71,8 +72,8 @@ fn catalog() -> String {
 
 pub(crate) fn against_actionlint(bench: &Bench) {
     let job = |node| {
-        let needs = Some(dependencies(node).join(", ")).filter(|it| !it.is_empty());
-        let needs = needs.map(|it| format!("    needs: [{it}]\n")).unwrap_or_default();
+        let needs = Some(dependencies(node).join(", ")).filter(|list| !list.is_empty());
+        let needs = needs.map(|list| format!("    needs: [{list}]\n")).unwrap_or_default();
         format!(
             "  n{node}:\n    runs-on: ubuntu-latest\n{needs}    steps:\n      - run: echo Step {node}.\n"
         )

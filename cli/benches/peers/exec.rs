@@ -6,6 +6,9 @@ use crate::measure::{Job, Measured, in_turn, mib, ms};
 use crate::mock::Mock;
 use crate::{Bench, report, source};
 
+/// The wait before each retry, which only a `ticks` model causes.
+const TIMER_MS: usize = 5;
+
 /// Each node's id, its model on the mock, and its dependencies.
 type Shape = Vec<(String, String, Vec<String>)>;
 
@@ -37,6 +40,7 @@ fn zuno<'a>(bench: &'a Bench, mock: &Mock, name: &str, shape: &Shape) -> Job<'a>
         "model": format!("mock/{}", shape[0].1),
         "provider": { "mock": {
             "options": { "baseURL": mock.url },
+            "retry": { "max_attempts": 100, "initial_delay_ms": TIMER_MS, "max_delay_ms": TIMER_MS, "jitter_percent": 0 },
             "models": Value::from_iter(models().map(|model| (model, json!({})))),
         } },
         "agents": Value::from_iter(models().map(|model| (model, agent(model)))),
@@ -57,7 +61,7 @@ fn langgraph<'a>(bench: &'a Bench, mock: &Mock, shape: &Shape) -> Job<'a> {
 fn side_by_side(bench: &Bench, mock: &Mock, shape: &Shape) -> [Measured; 2] {
     let both =
         in_turn(11, Some(mock), [zuno(bench, mock, "shape", shape), langgraph(bench, mock, shape)]);
-    both.iter().for_each(|it| assert_eq!(it.traffic.requests, shape.len()));
+    both.iter().for_each(|measured| assert_eq!(measured.traffic.requests, shape.len()));
     both
 }
 
@@ -75,7 +79,7 @@ pub(crate) fn against_langgraph(bench: &Bench, mock: &Mock) {
 
     let floor = bench.job(std::env::current_exe().unwrap(), &format!("floor {} 64", mock.url));
     let jobs = [zuno(bench, mock, "chain", &long_chain), floor];
-    let [ours, floor] = in_turn(51, Some(mock), jobs).map(|it| it.traffic.span_ms);
+    let [ours, floor] = in_turn(51, Some(mock), jobs).map(|measured| measured.traffic.span_ms);
     report(
         "`exec`, span of the chain",
         ms(ours),
@@ -85,7 +89,8 @@ pub(crate) fn against_langgraph(bench: &Bench, mock: &Mock) {
         "×",
     );
 
-    let [ours, peer] = side_by_side(bench, mock, &uneven()).map(|it| it.traffic.span_ms);
+    let [ours, peer] =
+        side_by_side(bench, mock, &uneven()).map(|measured| measured.traffic.span_ms);
     let other = format!("the ideal, 1000 ms (LangGraph {})", ms(peer));
     report("`exec`, span of an uneven graph", ms(ours), other, ours / 1000.0, 1.02, "×");
 }
@@ -98,7 +103,8 @@ pub(crate) fn growth(bench: &Bench, mock: &Mock) {
         ("`exec`, 200 tool turns", "turns-200", "100 turns", "turns-100"),
         ("`exec`, a 10 MB answer", "stream-10000000", "1 MB", "stream-1000000"),
     ] {
-        let jobs = [model, lesser_model].map(|it| zuno(bench, mock, it, &chain("n", 1, it)));
+        let jobs =
+            [model, lesser_model].map(|model| zuno(bench, mock, model, &chain("n", 1, model)));
         let [large, small] = in_turn(11, Some(mock), jobs);
         let bytes = large.traffic.bytes as f64 / small.traffic.bytes as f64;
         let other = format!("{lesser}, {}", ms(small.wall_ms));
@@ -106,4 +112,31 @@ pub(crate) fn growth(bench: &Bench, mock: &Mock) {
         let other = format!("{lesser}, {}", mib(small.peak_mib));
         report("… memory", mib(large.peak_mib), other, large.peak_mib / small.peak_mib, bytes, "×");
     }
+}
+
+/// A large answer may cost neither much memory nor its siblings' time.
+pub(crate) fn large_answers(bench: &Bench, mock: &Mock) {
+    let jobs = ["stream-10000000", "stream-20"]
+        .map(|model| zuno(bench, mock, model, &chain("n", 1, model)));
+    let [large, empty] = in_turn(1, Some(mock), jobs).map(|measured| measured.peak_mib);
+    let other = format!("20 bytes, {}", mib(empty));
+    report("`exec`, memory of a 10 MB answer", mib(large), other, large - empty, 40.0, " MiB more");
+
+    // The timers go on until the answer has been journaled and sent on to the next node.
+    let beside_timers = |model: &str| {
+        let timers = chain("timers", 1, &format!("ticks-{TIMER_MS}"));
+        let next = ("next".into(), "delay-0".into(), vec!["n0".into()]);
+        zuno(bench, mock, model, &[timers, chain("n", 1, model), vec![next]].concat())
+    };
+    let jobs = [beside_timers(&format!("stream-{}", 30 << 20)), beside_timers("stream-1000000")];
+    let [large, small] = in_turn(11, Some(mock), jobs).map(|measured| measured.traffic.late_ms);
+    let work = "`exec`, a sibling's latest timer beside a 30 MiB answer";
+    report(
+        work,
+        format!("{} late", ms(large)),
+        format!("1 MB, {} late", ms(small)),
+        large,
+        20.0,
+        " ms",
+    );
 }

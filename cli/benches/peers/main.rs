@@ -56,13 +56,15 @@ fn report(work: &str, ours: String, other: String, result: f64, goal: f64, unit:
 }
 
 fn main() {
-    let arguments: Vec<String> = std::env::args().skip(1).filter(|it| it != "--bench").collect();
+    let arguments: Vec<String> =
+        std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
     if let [role, url, requests] = &arguments[..]
         && role == "floor"
     {
         return floor::run(url, requests.parse().unwrap());
     }
-    let is_wanted = |half| arguments.is_empty() || arguments.iter().any(|it| it == half);
+    let is_wanted =
+        |half| arguments.is_empty() || arguments.iter().any(|argument| argument == half);
     let bench = Bench::new();
     println!("| Work | zuno | Beside | Result | Goal, at most | |\n|---|---|---|---|---|---|");
     if is_wanted("check") {
@@ -74,5 +76,6 @@ fn main() {
         let mock = mock::Mock::start();
         exec::against_langgraph(&bench, &mock);
         exec::growth(&bench, &mock);
+        exec::large_answers(&bench, &mock);
     }
 }

@@ -68,6 +68,7 @@ pub(crate) fn in_turn<const N: usize>(
         peak_mib: peaks[job],
         traffic: Traffic {
             span_ms: median(samples.iter().map(|round| round[job].1.span_ms)),
+            late_ms: median(samples.iter().map(|round| round[job].1.late_ms)),
             ..samples[0][job].1
         },
     })

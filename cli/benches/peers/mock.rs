@@ -2,7 +2,9 @@
 //!
 //! - `delay-N` answers after N milliseconds;
 //! - `turns-N` calls `read` N times, and then answers;
-//! - `stream-N` answers with N bytes, 20 to an event.
+//! - `stream-N` answers with N bytes, 20 to an event;
+//! - `ticks-N` fails, so that its client sets a timer of N milliseconds for a retry, again and
+//!   again until a `delay` model has been asked.
 
 use std::io::{BufRead, BufReader, BufWriter, Read, Write};
 use std::iter::repeat_n;
@@ -20,12 +22,17 @@ pub(crate) struct Traffic {
     pub bytes: usize,
     /// From the first request to the last response.
     pub span_ms: f64,
+    /// The most by which a `ticks` request came later than its timer was due.
+    pub late_ms: f64,
 }
 
 #[derive(Default)]
 struct Log {
     traffic: Traffic,
     began: Option<Instant>,
+    ticks: usize,
+    last_tick: Option<Instant>,
+    has_seen_delay: bool,
 }
 
 pub(crate) struct Mock {
@@ -68,7 +75,23 @@ fn exchange(connection: &mut BufReader<TcpStream>, log: &Mutex<Log>) -> Option<(
         (*log.began.get_or_insert_with(Instant::now), log.traffic.requests - 1)
     };
 
-    let pieces = answer(str::from_utf8(&body).unwrap(), earlier);
+    let (model, script, number) = script_of(&body);
+    if script == "ticks" && tick(number, &mut log.lock().unwrap()) {
+        return connection
+            .get_ref()
+            .write_all(b"HTTP/1.1 503 Busy\r\ncontent-length: 0\r\n\r\n")
+            .ok();
+    }
+    let is_last = {
+        let mut log = log.lock().unwrap();
+        log.has_seen_delay |= script == "delay";
+        log.has_seen_delay
+    };
+    // Between two rounds of retries, a `ticks` model calls a tool.
+    let pieces = match script {
+        "ticks" if !is_last => answer(model, "turns", usize::MAX - 1, earlier),
+        _ => answer(model, script, number, earlier),
+    };
     let length: usize = pieces.iter().map(|(events, times)| events.len() * times).sum();
     let head = "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ncontent-length";
     let mut response = BufWriter::with_capacity(64 << 10, connection.get_ref());
@@ -83,12 +106,33 @@ fn exchange(connection: &mut BufReader<TcpStream>, log: &Mutex<Log>) -> Option<(
     response.flush().ok()
 }
 
-/// Events, each with how often it is sent. The body is not parsed, so that the mock's own time
+/// The model, and the two parts of its name. The body is not parsed, so that the mock's own time
 /// does not grow with it.
-fn answer(body: &str, earlier_requests: usize) -> [(String, usize); 2] {
-    let model = body.split_once("\"model\"").unwrap().1.split('"').nth(1).unwrap();
+fn script_of(body: &[u8]) -> (&str, &str, usize) {
+    let start = body[..body.len().min(1000)].utf8_chunks().next().unwrap().valid();
+    let model = start.split_once("\"model\"").unwrap().1.split('"').nth(1).unwrap();
     let (script, number) = model.split_once('-').unwrap();
-    let number: usize = number.parse().unwrap();
+    (model, script, number.parse().unwrap())
+}
+
+/// Notes how late this request is, and returns whether it is to fail.
+fn tick(timer_ms: usize, log: &mut Log) -> bool {
+    if let Some(last) = log.last_tick.replace(Instant::now()) {
+        let late_ms = last.elapsed().as_secs_f64() * 1000.0 - timer_ms as f64;
+        log.traffic.late_ms = log.traffic.late_ms.max(late_ms);
+    }
+    log.ticks += 1;
+    // A request has 100 attempts at most.
+    !log.has_seen_delay && !log.ticks.is_multiple_of(90)
+}
+
+/// Events, each with how often it is sent.
+fn answer(
+    model: &str,
+    script: &str,
+    number: usize,
+    earlier_requests: usize,
+) -> [(String, usize); 2] {
     let event = |delta: Value, finish: Option<&str>| {
         let choice = json!({ "index": 0, "delta": delta, "finish_reason": finish });
         let usage = finish

@@ -4,15 +4,20 @@ use serde::Serialize;
 
 use crate::{Span, Suggestion};
 
+/// How much a finding matters, from least to most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Severity {
+    /// Worth knowing. Only `zuno check` shows it.
     Note,
+    /// Probably a mistake, but the config still compiles.
     Warning,
+    /// The config does not compile.
     Error,
 }
 
 impl Severity {
+    /// The lowercase name that reports use.
     pub fn name(self) -> &'static str {
         match self {
             Self::Note => "note",
@@ -25,15 +30,18 @@ impl Severity {
 /// A kind of fault.
 #[derive(Debug, PartialEq)]
 pub struct Rule {
+    /// The name that `--allow` and `zuno explain` take, such as `unknown-key`.
     pub id: &'static str,
     /// The usual severity; `explanation` names any exception.
     pub severity: Severity,
+    /// One sentence that says what is wrong.
     pub summary: &'static str,
     /// Why it matters and what to do, in Markdown.
     pub explanation: &'static str,
 }
 
 impl Rule {
+    /// Starts a finding of this rule, with its usual severity and no label yet.
     pub fn report(&'static self, message: impl Into<String>) -> Diagnostic {
         Diagnostic {
             rule: self,
@@ -46,47 +54,64 @@ impl Rule {
     }
 }
 
+/// One finding.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Diagnostic {
+    /// The rule that is broken.
     pub rule: &'static Rule,
+    /// The severity of this finding, which may differ from the rule's usual one.
     pub severity: Severity,
+    /// What is wrong: a lowercase fact, with names in backticks.
     pub message: String,
     /// The first marks the fault; the others mark what it is related to.
     pub labels: Vec<Label>,
+    /// What to do about it.
     pub help: Option<String>,
+    /// The repair that `zuno check --fix` applies.
     pub fix: Option<Fix>,
 }
 
+/// A place that a finding points at.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Label {
+    /// The marked text.
     pub span: Span,
+    /// A few words that are shown beside it. May be empty.
     pub message: String,
 }
 
 /// An unambiguous repair: within `span`, the name `from` becomes `to`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Fix {
+    /// The name as it is written, with its quotes if it has any.
     pub span: Span,
+    /// The name that is there now.
     pub from: String,
+    /// The name that replaces it.
     pub to: String,
 }
 
 impl Diagnostic {
+    /// Where the fault is: the span of the first label.
     pub fn span(&self) -> Option<Span> {
         self.labels.first().map(|label| label.span)
     }
 
-    /// Adds a label, if there is a place for it.
+    /// Adds a label. Does nothing if `span` is `None`.
     pub fn at(mut self, span: impl Into<Option<Span>>, message: impl Into<String>) -> Self {
-        self.labels.extend(span.into().map(|span| Label { span, message: message.into() }));
+        if let Some(span) = span.into() {
+            self.labels.push(Label { span, message: message.into() });
+        }
         self
     }
 
+    /// Sets the advice, replacing any that was set before.
     pub fn help(mut self, help: impl Into<String>) -> Self {
         self.help = Some(help.into());
         self
     }
 
+    /// Overrides the rule's usual severity.
     pub fn severity(mut self, severity: Severity) -> Self {
         self.severity = severity;
         self

@@ -1,5 +1,7 @@
 //! One finding type, the sources that findings point into, and the renderers.
 
+#![warn(missing_docs)]
+
 mod finding;
 pub mod render;
 mod source;

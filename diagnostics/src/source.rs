@@ -8,34 +8,40 @@ use std::path::{Path, PathBuf};
 use codespan_reporting::files::{self, Files, SimpleFile};
 use serde::Serialize;
 
-/// Files are numbered in the order in which they were added.
+/// Identifies a source. Sources are numbered in the order in which they were added.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct FileId(u32);
 
 /// A range of bytes in one source.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Span {
+    /// The source that holds the bytes.
     pub file: FileId,
     start: u32,
     end: u32,
 }
 
 impl Span {
+    /// The span of `range` in `file`. A range that ends before it starts becomes empty.
     pub fn new(file: FileId, range: Range<usize>) -> Self {
         let narrow = |offset| u32::try_from(offset).unwrap_or(u32::MAX);
         Self { file, start: narrow(range.start), end: narrow(range.end.max(range.start)) }
     }
 
+    /// The byte offsets within the source.
     pub fn range(self) -> Range<usize> {
         self.start as usize..self.end as usize
     }
 }
 
-/// Lines and columns count from 1; a column counts characters.
+/// A position as people read it. It is displayed as `file:line`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Location {
+    /// The source's name.
     pub file: String,
+    /// The line, counted from 1.
     pub line: usize,
+    /// The column, counted in characters from 1.
     pub column: usize,
 }
 
@@ -51,20 +57,23 @@ pub type SecretFinder = fn(&str) -> Vec<Range<usize>>;
 struct Source {
     file: SimpleFile<String, String>,
     path: Option<PathBuf>,
+    /// The text with its secrets masked, made when it is first quoted.
     masked: OnceCell<String>,
 }
 
+/// The texts that spans point into.
 pub struct Sources {
     sources: Vec<Source>,
     find_secrets: SecretFinder,
 }
 
 impl Sources {
+    /// An empty store. Whatever `find_secrets` finds in a source is masked when it is quoted.
     pub fn new(find_secrets: SecretFinder) -> Self {
         Self { sources: Vec::new(), find_secrets }
     }
 
-    /// `path` is absent for text that came from a flag or a variable.
+    /// Adds a source. `path` is absent for text that came from a flag or a variable.
     pub fn add(&mut self, name: String, path: Option<PathBuf>, text: String) -> FileId {
         let id = FileId(self.sources.len() as u32);
         let file = SimpleFile::new(name, text);
@@ -76,10 +85,12 @@ impl Sources {
         &self.sources[file.0 as usize]
     }
 
+    /// The name that reports show for a source.
     pub fn name(&self, file: FileId) -> &str {
         self.get(file).file.name()
     }
 
+    /// The file that a source was read from, if any.
     pub fn path(&self, file: FileId) -> Option<&Path> {
         self.get(file).path.as_deref()
     }
@@ -87,7 +98,7 @@ impl Sources {
     /// Whether a source was read from this canonical path.
     pub fn has_path(&self, real: &Path) -> bool {
         let mut paths = self.sources.iter().filter_map(|source| source.path.as_ref());
-        paths.any(|path| path.canonicalize().is_ok_and(|it| it == real))
+        paths.any(|path| path.canonicalize().is_ok_and(|canonical| canonical == real))
     }
 
     /// The text as written, secrets included. It is for parsing, never for showing.
@@ -106,10 +117,12 @@ impl Sources {
         })
     }
 
+    /// Where `span` starts.
     pub fn start(&self, span: Span) -> Location {
         self.locate(span.file, span.range().start)
     }
 
+    /// The position just after `span`.
     pub fn end(&self, span: Span) -> Location {
         self.locate(span.file, span.range().end)
     }

@@ -1,12 +1,15 @@
 //! Finding the name that a typo was meant to be.
 
 /// Longer text is not a name, and comparing it would be slow.
-const LONGEST_NAME: usize = 128;
+const MAX_NAME_BYTES: usize = 128;
 
+/// The name that was probably meant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Suggestion<'a> {
+    /// The closest known name.
     pub name: &'a str,
-    /// No other name is close, and this one is at most one slip away.
+    /// Whether it is safe to apply unasked: no other name is close, and this one is at most one
+    /// edit away.
     pub certain: bool,
 }
 
@@ -15,28 +18,28 @@ pub fn suggest<'a>(
     written: &str,
     names: impl IntoIterator<Item = &'a str>,
 ) -> Option<Suggestion<'a>> {
-    if written.len() > LONGEST_NAME {
+    if written.len() > MAX_NAME_BYTES {
         return None;
     }
     let fold = |name: &str| name.to_lowercase().replace(['_', '-', ' '], "");
     let folded = fold(written);
-    let allowed = (folded.chars().count() / 3).min(3);
+    let max_distance = (folded.chars().count() / 3).min(3);
     let mut close: Vec<(usize, &str)> = names
         .into_iter()
-        .filter(|name| *name != written && name.len().abs_diff(written.len()) <= allowed + 3)
+        .filter(|name| *name != written && name.len().abs_diff(written.len()) <= max_distance + 3)
         .map(|name| (strsim::osa_distance(&folded, &fold(name)), name))
-        .filter(|(distance, _)| *distance <= allowed.max(usize::from(folded.len() > 1)))
+        .filter(|(distance, _)| *distance <= max_distance.max(usize::from(folded.len() > 1)))
         .collect();
     close.sort_unstable_by_key(|&(distance, name)| {
         (distance, name.len().abs_diff(written.len()), name)
     });
     close.dedup();
     let &(distance, name) = close.first()?;
-    let rival = close.get(1).is_some_and(|(next, _)| distance > 0 || *next == 0);
-    // `step3` is no misspelling of `step2`.
+    let has_rival = close.get(1).is_some_and(|(next, _)| distance > 0 || *next == 0);
+    // Names that differ in a digit, such as `step2` and `step3`, are different names.
     let digits = |name: &str| String::from_iter(name.chars().filter(char::is_ascii_digit));
-    let is_slip = distance <= 1 && folded.len() > 3 && digits(written) == digits(name);
-    Some(Suggestion { name, certain: is_slip && !rival })
+    let is_typo = distance <= 1 && folded.len() > 3 && digits(written) == digits(name);
+    Some(Suggestion { name, certain: is_typo && !has_rival })
 }
 
 #[cfg(test)]

@@ -29,9 +29,9 @@ fn escape(text: &str, kept: &[char]) -> String {
     safe
 }
 
-/// At most `most` characters of `text`, and `…` if there were more.
-pub fn shorten(text: &str, most: usize) -> String {
-    match text.char_indices().nth(most) {
+/// At most `max_chars` characters of `text`, and `…` if there were more.
+pub fn shorten(text: &str, max_chars: usize) -> String {
+    match text.char_indices().nth(max_chars) {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text.to_owned(),
     }
@@ -39,17 +39,19 @@ pub fn shorten(text: &str, most: usize) -> String {
 
 /// `` `a`, `b`, `c` ``, cut short when there are many.
 pub fn quoted(names: impl IntoIterator<Item = impl Display>) -> String {
-    const SHOWN: usize = 16;
+    const MAX_NAMES: usize = 16;
     let mut names = names.into_iter();
-    let shown: Vec<_> = names.by_ref().take(SHOWN).map(|name| format!("`{name}`")).collect();
-    match (shown.is_empty(), names.count()) {
-        (true, _) => "none".to_owned(),
-        (false, 0) => shown.join(", "),
-        (false, more) => format!("{} and {more} more", shown.join(", ")),
+    let shown: Vec<_> = names.by_ref().take(MAX_NAMES).map(|name| format!("`{name}`")).collect();
+    if shown.is_empty() {
+        return "none".to_owned();
+    }
+    match names.count() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
     }
 }
 
-/// `1 error`, `2 errors`.
+/// A number with its noun: `1 error`, `2 errors`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

@@ -10,10 +10,10 @@ use crate::text::{is_unsafe, one_line};
 use crate::{Label, Sources};
 
 /// Longer lines are cropped.
-const WIDEST_LINE: usize = 200;
+const MAX_LINE_BYTES: usize = 200;
 
 /// How much of a cropped line is shown before its label.
-const LEAD: usize = 40;
+const BYTES_BEFORE_LABEL: usize = 40;
 
 #[derive(Debug, Default)]
 pub(super) struct Excerpts {
@@ -83,7 +83,7 @@ impl Excerpts {
         self.text.push('\n');
     }
 
-    /// Keeps the byte length, so that labels still fit.
+    /// Appends `line` with a `?` for each byte of an unsafe character, so that labels still fit.
     fn push_safely(&mut self, line: &str) {
         for letter in line.chars() {
             if is_unsafe(letter) && letter != '\t' {
@@ -99,7 +99,7 @@ impl Excerpts {
 fn groups<'a>(labels: &'a [Label], sources: &Sources) -> Vec<Vec<&'a Label>> {
     let on_long_line = |label: &Label| {
         let line = sources.line(label.span.file, sources.line_of(label.span));
-        line.is_some_and(|line| line.len() > WIDEST_LINE)
+        line.is_some_and(|line| line.len() > MAX_LINE_BYTES)
     };
     let near = |a: &Label, b: &Label| {
         a.span.file == b.span.file
@@ -117,12 +117,14 @@ fn groups<'a>(labels: &'a [Label], sources: &Sources) -> Vec<Vec<&'a Label>> {
     groups
 }
 
+/// The part of `line` to show: all of it, or of a long line the part around `focus`.
 fn crop(text: &str, line: Range<usize>, focus: usize) -> Range<usize> {
-    if line.len() <= WIDEST_LINE {
+    if line.len() <= MAX_LINE_BYTES {
         return line;
     }
-    let start = text.floor_char_boundary(focus.saturating_sub(LEAD).clamp(line.start, line.end));
-    start..text.floor_char_boundary((start + 3 * LEAD).min(line.end))
+    let start = text
+        .floor_char_boundary(focus.saturating_sub(BYTES_BEFORE_LABEL).clamp(line.start, line.end));
+    start..text.floor_char_boundary((start + 3 * BYTES_BEFORE_LABEL).min(line.end))
 }
 
 impl SourceCode for Excerpts {
@@ -136,14 +138,15 @@ impl SourceCode for Excerpts {
         let Excerpt { file, range, first_line } = self
             .excerpts
             .iter()
-            .find(|it| {
-                it.range.start <= span.offset() && span.offset() + span.len() <= it.range.end
+            .find(|Excerpt { range, .. }| {
+                range.start <= span.offset() && span.offset() + span.len() <= range.end
             })
             .ok_or(MietteError::OutOfBounds)?;
         // miette asks without context only to learn the position for an excerpt's heading.
-        let heading =
-            self.labels.iter().find(|(label, ..)| lines_before == 0 && label.inner() == span);
-        let (line, column) = heading.map_or((*first_line, 0), |&(_, line, column)| (line, column));
+        let (line, column) = match self.labels.iter().find(|(label, ..)| label.inner() == span) {
+            Some(&(_, line, column)) if lines_before == 0 => (line, column),
+            _ => (*first_line, 0),
+        };
         let text = &self.text[range.clone()];
         Ok(Box::new(MietteSpanContents::new_named(
             file.clone(),

@@ -6,7 +6,8 @@ use super::message_with_help;
 use crate::text::printable;
 use crate::{Diagnostic, Severity, Sources};
 
-/// Files are named from `root`, the top of the checkout, as annotations require.
+/// Renders one annotation for each finding. Files are named from `root`, the top of the checkout,
+/// as annotations require.
 pub fn github(diagnostics: &[Diagnostic], sources: &Sources, root: &Path) -> String {
     let annotation = |diagnostic: &Diagnostic| {
         let command = match diagnostic.severity {
@@ -17,18 +18,18 @@ pub fn github(diagnostics: &[Diagnostic], sources: &Sources, root: &Path) -> Str
             let start = sources.start(span);
             let inside = sources.path(span.file).and_then(|path| path.strip_prefix(root).ok());
             let file = inside.map_or(start.file, |path| path.display().to_string());
-            format!("file={},line={},col={},", property(&file), start.line, start.column)
+            format!("file={},line={},col={},", escape_property(&file), start.line, start.column)
         });
-        let message = data(&message_with_help(diagnostic, "\n"));
+        let message = escape_data(&message_with_help(diagnostic, "\n"));
         format!("::{command} {place}title={}::{message}\n", diagnostic.rule.id)
     };
     diagnostics.iter().map(annotation).collect()
 }
 
-fn data(text: &str) -> String {
+fn escape_data(text: &str) -> String {
     printable(&text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A"))
 }
 
-fn property(text: &str) -> String {
-    data(text).replace(':', "%3A").replace(',', "%2C")
+fn escape_property(text: &str) -> String {
+    escape_data(text).replace(':', "%3A").replace(',', "%2C")
 }

@@ -8,6 +8,7 @@ use super::excerpt::Excerpts;
 use crate::text::one_line;
 use crate::{Diagnostic, Severity, Sources};
 
+/// Renders each finding with the lines that it points at.
 pub fn human(diagnostics: &[Diagnostic], sources: &Sources, color: bool) -> String {
     let mut theme =
         if color { GraphicalTheme::unicode() } else { GraphicalTheme::unicode_nocolor() };

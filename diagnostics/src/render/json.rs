@@ -28,6 +28,7 @@ struct Related<'a> {
     location: Location,
 }
 
+/// Renders the document `{"diagnostics": [...]}`.
 pub fn json(diagnostics: &[Diagnostic], sources: &Sources) -> String {
     let findings = diagnostics.iter().map(|diagnostic| {
         let start = diagnostic.span().map(|span| sources.start(span));

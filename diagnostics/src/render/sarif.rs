@@ -9,14 +9,15 @@ use url::Url;
 use super::message_with_help;
 use crate::{Diagnostic, Label, Sources};
 
-/// Files under `root`, the top of the checkout, get relative addresses.
+/// Renders a log of one run. Files under `root`, the top of the checkout, get relative addresses.
 pub fn sarif(diagnostics: &[Diagnostic], sources: &Sources, root: &Path) -> String {
-    let rules: BTreeMap<_, _> = diagnostics.iter().map(|it| (it.rule.id, it.rule)).collect();
+    let rules: BTreeMap<_, _> =
+        diagnostics.iter().map(|Diagnostic { rule, .. }| (rule.id, *rule)).collect();
     let rules = rules.values().map(|rule| {
         json!({
             "id": rule.id,
-            "shortDescription": { "text": plain(rule.summary) },
-            "help": { "text": plain(rule.explanation) },
+            "shortDescription": { "text": escape(rule.summary) },
+            "help": { "text": escape(rule.explanation) },
             "defaultConfiguration": { "level": rule.severity.name() },
         })
     });
@@ -26,7 +27,7 @@ pub fn sarif(diagnostics: &[Diagnostic], sources: &Sources, root: &Path) -> Stri
         json!({
             "ruleId": diagnostic.rule.id,
             "level": diagnostic.severity.name(),
-            "message": { "text": plain(&message_with_help(diagnostic, "\n")) },
+            "message": { "text": escape(&message_with_help(diagnostic, "\n")) },
             "locations": Vec::from_iter(locations.next()),
             "relatedLocations": Vec::from_iter(locations),
         })
@@ -56,7 +57,7 @@ fn location(id: usize, label: &Label, sources: &Sources, root: &Path) -> Value {
     let uri = address.strip_prefix(&base).map_or(address.clone(), |rest| rest.replace(':', "%3A"));
     json!({
         "id": id,
-        "message": { "text": plain(&label.message) },
+        "message": { "text": escape(&label.message) },
         "physicalLocation": {
             "artifactLocation": { "uri": uri },
             "region": {
@@ -70,6 +71,6 @@ fn location(id: usize, label: &Label, sources: &Sources, root: &Path) -> Value {
 }
 
 /// In a SARIF message, braces are placeholders and brackets are links.
-fn plain(text: &str) -> String {
+fn escape(text: &str) -> String {
     text.replace('{', "{{").replace('}', "}}").replace('[', "\\[").replace(']', "\\]")
 }

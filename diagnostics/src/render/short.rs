@@ -7,6 +7,7 @@ use super::message_with_help;
 use crate::text::one_line;
 use crate::{Diagnostic, Severity, Sources};
 
+/// Renders each finding as `file:line:column: severity[rule]: message`.
 pub fn short(diagnostics: &[Diagnostic], sources: &Sources) -> String {
     let config = Config { display_style: DisplayStyle::Short, ..Config::default() };
     let line = |diagnostic: &Diagnostic| {

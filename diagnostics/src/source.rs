@@ -59,6 +59,33 @@ struct Source {
     path: Option<PathBuf>,
     /// The text with its secrets masked, made when it is first quoted.
     masked: OnceCell<String>,
+    /// The number of characters before each block of [`BLOCK_BYTES`], counted when first needed.
+    block_starts: OnceCell<Vec<usize>>,
+}
+
+/// Finding a column reads at most two blocks, however long the line is.
+const BLOCK_BYTES: usize = 256;
+
+impl Source {
+    /// The number of characters that start before the byte at `offset`.
+    fn chars_before(&self, offset: usize) -> usize {
+        let bytes = self.file.source().as_bytes();
+        let block_starts = self.block_starts.get_or_init(|| {
+            let mut starts = vec![0];
+            for (index, block) in bytes.chunks_exact(BLOCK_BYTES).enumerate() {
+                starts.push(starts[index] + count_chars(block));
+            }
+            starts
+        });
+        let offset = offset.min(bytes.len());
+        let block = offset / BLOCK_BYTES;
+        block_starts[block] + count_chars(&bytes[block * BLOCK_BYTES..offset])
+    }
+}
+
+/// Counts the bytes that start a UTF-8 character.
+fn count_chars(bytes: &[u8]) -> usize {
+    bytes.iter().filter(|byte| **byte & 0b1100_0000 != 0b1000_0000).count()
 }
 
 /// The texts that spans point into.
@@ -77,7 +104,12 @@ impl Sources {
     pub fn add(&mut self, name: String, path: Option<PathBuf>, text: String) -> FileId {
         let id = FileId(self.sources.len() as u32);
         let file = SimpleFile::new(name, text);
-        self.sources.push(Source { file, path, masked: OnceCell::new() });
+        self.sources.push(Source {
+            file,
+            path,
+            masked: OnceCell::new(),
+            block_starts: OnceCell::new(),
+        });
         id
     }
 
@@ -128,9 +160,12 @@ impl Sources {
     }
 
     fn locate(&self, file: FileId, offset: usize) -> Location {
-        let found = self.location(file, offset).ok();
-        let (line, column) = found.map_or((1, 1), |at| (at.line_number, at.column_number));
-        Location { file: self.name(file).to_owned(), line, column }
+        let source = self.get(file);
+        let offset = self.text(file).floor_char_boundary(offset);
+        let line = self.line_index(file, offset).unwrap_or(0);
+        let line_start = self.line_range(file, line).map_or(0, |range| range.start);
+        let column = source.chars_before(offset) - source.chars_before(line_start);
+        Location { file: self.name(file).to_owned(), line: line + 1, column: column + 1 }
     }
 
     /// The line, counted from 0, on which `span` starts.
@@ -165,5 +200,23 @@ impl<'a> Files<'a> for Sources {
 
     fn line_range(&'a self, file: FileId, line: usize) -> Result<Range<usize>, files::Error> {
         self.get(file).file.line_range((), line)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_offset_has_the_position_that_counting_from_the_line_start_gives() {
+        let text = format!("a\n{}\n\n{}", "é日x".repeat(200), "y".repeat(332));
+        assert_eq!(text.len() % BLOCK_BYTES, 0);
+        let mut sources = Sources::new(|_| Vec::new());
+        let file = sources.add("file".to_owned(), None, text.clone());
+        for offset in 0..text.len() + 2 {
+            let expected = sources.location(file, offset).unwrap();
+            let Location { line, column, .. } = sources.start(Span::new(file, offset..offset));
+            assert_eq!((line, column), (expected.line_number, expected.column_number), "{offset}");
+        }
     }
 }

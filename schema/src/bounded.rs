@@ -16,10 +16,12 @@ impl<const MIN: u64, const MAX: u64> Bounded<MIN, MAX> {
         Self(value.clamp(MIN, MAX))
     }
 
+    /// The value.
     pub fn get(self) -> u64 {
         self.0
     }
 
+    /// The value as a number of things in memory. It saturates where `usize` is too small.
     pub fn count(self) -> usize {
         usize::try_from(self.0).unwrap_or(usize::MAX)
     }

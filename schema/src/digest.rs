@@ -13,6 +13,7 @@ use sha2::{Digest as _, Sha256};
 pub struct Digest(String);
 
 impl Digest {
+    /// The digest of exactly these bytes.
     pub fn of_bytes(bytes: &[u8]) -> Self {
         Self(format!("sha256:{}", hex::encode(Sha256::digest(bytes))))
     }
@@ -24,6 +25,7 @@ impl Digest {
         Self::of_bytes(&canonical)
     }
 
+    /// The digest as it is written, with its `sha256:`.
     pub fn as_str(&self) -> &str {
         &self.0
     }

@@ -1,21 +1,37 @@
 //! Typed names, so that an agent is never looked up by a node's id.
 
-use std::borrow::Borrow;
+use std::borrow::{Borrow, Cow};
 use std::fmt;
 use std::ops::Deref;
 
-use schemars::JsonSchema;
+use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Serialize};
 
 macro_rules! names {
     ($($(#[$doc:meta])* $name:ident,)*) => {$(
         $(#[$doc])*
         #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        #[derive(Serialize, Deserialize, JsonSchema)]
+        #[derive(Serialize, Deserialize)]
         #[serde(transparent)]
         pub struct $name(String);
 
+        /// A plain string. The field that holds a name describes it better than its type could.
+        impl JsonSchema for $name {
+            fn inline_schema() -> bool {
+                true
+            }
+
+            fn schema_name() -> Cow<'static, str> {
+                String::schema_name()
+            }
+
+            fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+                String::json_schema(generator)
+            }
+        }
+
         impl $name {
+            /// The name as text.
             pub fn as_str(&self) -> &str {
                 &self.0
             }
@@ -62,22 +78,36 @@ macro_rules! names {
 }
 
 names! {
+    /// The name of an agent.
     AgentName,
+    /// The name of a category: a kind of work that a preset routes.
     CategoryName,
+    /// The name of a council.
     CouncilName,
+    /// The id of a background job, unique within its run.
     JobId,
+    /// A model, as `provider/model`.
     ModelId,
+    /// The id of a node, unique within its workflow.
     NodeId,
+    /// The name of a preset.
     PresetName,
+    /// The id of a provider: its key under `provider`.
     ProviderId,
+    /// The id of a run.
     RunId,
+    /// The name of an MCP server.
     ServerName,
+    /// The id of a session, unique within its run.
     SessionId,
+    /// The name of a skill.
     SkillName,
+    /// The name of a workflow.
     WorkflowName,
 }
 
 impl ModelId {
+    /// The id of the model that has the key `model` in `provider`.
     pub fn new(provider: &ProviderId, model: &str) -> Self {
         Self(format!("{provider}/{model}"))
     }

@@ -13,8 +13,11 @@ use wildmatch::WildMatch;
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Action {
+    /// The call is made.
     Allow,
+    /// The call is made only if a person agrees.
     Ask,
+    /// The call is refused.
     Deny,
 }
 
@@ -25,9 +28,12 @@ pub enum Action {
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum PermissionMode {
+    /// Every ask counts as an allow.
     AllowAll,
+    /// The rules decide.
     #[default]
     Standard,
+    /// Every side effect needs a person, even one that the rules allow.
     Strict,
 }
 
@@ -39,41 +45,28 @@ pub struct Rule {
     pub permission: String,
     /// A wildcard over what the tool acts on: a path, a command, a URL or an agent.
     pub pattern: String,
+    /// What happens to a call that matches.
     pub action: Action,
     /// `base`, `role`, or the config key that holds the rule.
     pub origin: String,
 }
 
 impl Rule {
+    /// Whether the rule applies to the tools that are looked up under `permission`.
     pub fn governs(&self, permission: &str) -> bool {
         matches(&self.permission, permission)
     }
 
     /// Whether this rule matches every call that `other` does.
     pub fn covers(&self, other: &Self) -> bool {
-        let covers = |wide: &str, narrow: &str| {
-            let question_could_meet_star = wide.contains('?') && narrow.contains('*');
-            wide == narrow || (!question_could_meet_star && matches(wide, narrow))
-        };
-        covers(&self.permission, &other.permission) && covers(&self.pattern, &other.pattern)
+        pattern_covers(&self.permission, &other.permission)
+            && pattern_covers(&self.pattern, &other.pattern)
     }
 
     /// False only if no call can match both rules.
     pub fn may_overlap(&self, other: &Self) -> bool {
-        let overlap = |a: &str, b: &str| {
-            let agree = |a: &mut dyn Iterator<Item = char>, b: &mut dyn Iterator<Item = char>| {
-                let mut fixed = a.zip(b).take_while(|pair| pair.0 != '*' && pair.1 != '*');
-                fixed.all(|(a, b)| a == b || a == '?' || b == '?')
-            };
-            match a.contains(['*', '?']) && b.contains(['*', '?']) {
-                true => {
-                    agree(&mut a.chars(), &mut b.chars())
-                        && agree(&mut a.chars().rev(), &mut b.chars().rev())
-                }
-                false => matches(a, b) || matches(b, a),
-            }
-        };
-        overlap(&self.permission, &other.permission) && overlap(&self.pattern, &other.pattern)
+        patterns_may_overlap(&self.permission, &other.permission)
+            && patterns_may_overlap(&self.pattern, &other.pattern)
     }
 }
 
@@ -93,6 +86,28 @@ pub fn matches(pattern: &str, text: &str) -> bool {
     }
     WildMatch::new(pattern).matches(text)
         || pattern.strip_suffix(" *").is_some_and(|bare| WildMatch::new(bare).matches(text))
+}
+
+/// Whether `wide` matches every text that `narrow` does. When in doubt, it says no.
+fn pattern_covers(wide: &str, narrow: &str) -> bool {
+    // A `?` would match the character `*`, but not all that a `*` stands for.
+    let is_in_doubt = wide.contains('?') && narrow.contains('*');
+    wide == narrow || (!is_in_doubt && matches(wide, narrow))
+}
+
+/// Whether some text may match both patterns. When in doubt, it says yes.
+fn patterns_may_overlap(a: &str, b: &str) -> bool {
+    if a.contains(['*', '?']) && b.contains(['*', '?']) {
+        agree_until_a_star(a.chars(), b.chars())
+            && agree_until_a_star(a.chars().rev(), b.chars().rev())
+    } else {
+        matches(a, b) || matches(b, a)
+    }
+}
+
+fn agree_until_a_star(a: impl Iterator<Item = char>, b: impl Iterator<Item = char>) -> bool {
+    let mut pairs = a.zip(b).take_while(|(a, b)| *a != '*' && *b != '*');
+    pairs.all(|(a, b)| a == b || a == '?' || b == '?')
 }
 
 /// The rule that decides a call on `resource`.

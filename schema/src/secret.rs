@@ -1,12 +1,15 @@
 //! Which names and values are taken to hold a credential.
 
+/// A name that has one of these words holds a credential.
 const WORDS: [&str; 8] = ["key", "keys", "pat", "pass", "pwd", "auth", "cookie", "credentials"];
+/// So does one with a word that ends like this, as `PGPASSWORD` does.
 const ENDINGS: [&str; 8] =
     ["apikey", "token", "secret", "secrets", "password", "passwd", "authorization", "credential"];
 
 /// True for names such as `apiKey`, `X-Api-Key` and `GITHUB_TOKEN`; false for `maxTokens`.
 pub fn is_secret_name(name: &str) -> bool {
-    // The working folder, and the names of Git's settings, without which Git does not start.
+    // These only look like credentials: `PWD` is the working folder, and `GIT_CONFIG_KEY_0` names
+    // a setting of Git, which does not start if that variable is withheld.
     if name == "PWD" || name.starts_with("GIT_CONFIG_KEY_") {
         return false;
     }

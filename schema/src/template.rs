@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 pub struct Template(pub String);
 
 impl Template {
+    /// The names of the environment variables that the text refers to.
     pub fn variables(&self) -> impl Iterator<Item = &str> {
         pieces(&self.0).filter_map(|piece| match piece {
             Piece::Env(name) => Some(name),
@@ -17,13 +18,18 @@ impl Template {
     }
 }
 
+/// One part of a text that may hold references.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Piece<'a> {
+    /// Plain text.
     Text(&'a str),
+    /// `{env:NAME}`, with the name.
     Env(&'a str),
+    /// `{file:PATH}`, with the path.
     File(&'a str),
 }
 
+/// Whether `text` holds an `{env:}` or a `{file:}`.
 pub fn has_reference(text: &str) -> bool {
     pieces(text).any(|piece| !matches!(piece, Piece::Text(_)))
 }

@@ -56,6 +56,7 @@ pub struct Agent {
     pub color: Option<String>,
     /// Renames the agent. Presets, workflows and `delegates` then use the new name.
     pub name: Option<AgentName>,
+    /// The keys that are not listed above. They are request options too.
     #[serde(flatten)]
     pub other_options: Object,
 }
@@ -65,16 +66,21 @@ pub struct Agent {
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum AgentMode {
+    /// Only at the top of a run.
     Primary,
+    /// Only as a child.
     Subagent,
+    /// As either.
     All,
 }
 
 impl AgentMode {
+    /// Whether the agent may be the primary agent of a run.
     pub fn can_lead(self) -> bool {
         self != Self::Subagent
     }
 
+    /// Whether the agent may be a delegate, a workflow node or a council seat.
     pub fn can_be_child(self) -> bool {
         self != Self::Primary
     }
@@ -86,11 +92,17 @@ impl AgentMode {
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Level {
+    /// No reasoning.
     Off,
+    /// The least reasoning.
     Low,
+    /// More than `low`.
     Medium,
+    /// More than `medium`. `--thinking` chooses it where it can.
     High,
+    /// More than `high`.
     Xhigh,
+    /// The most that the model can do.
     Max,
 }
 
@@ -108,7 +120,9 @@ pub struct Permission {
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(untagged)]
 pub enum Actions {
+    /// The action for every call.
     Always(Action),
+    /// An action for each pattern. The last match wins.
     ByPattern(IndexMap<String, Action>),
 }
 
@@ -126,10 +140,13 @@ pub struct Preset {
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(untagged)]
 pub enum ModelChoice {
+    /// The model alone.
     Bare(ModelId),
+    /// The model with its reasoning level or fallbacks.
     Detailed(DetailedChoice),
 }
 
+/// A model with its reasoning level and fallbacks.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct DetailedChoice {
@@ -141,6 +158,7 @@ pub struct DetailedChoice {
     pub fallback: Option<Vec<ModelChoice>>,
 }
 
+/// The models that a delegating model may pick for its child.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ModelSelection {

@@ -1,4 +1,6 @@
 //! Config as people write it. Every field is optional, because a layer may set any part alone.
+//!
+//! The doc comments here are also the tooltips of the published JSON Schema.
 
 mod agent;
 mod provider;

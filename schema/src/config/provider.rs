@@ -42,31 +42,47 @@ pub struct Provider {
     pub concurrency: Option<Bounded<1, 4096>>,
 }
 
+/// A family of protocols, with its vendor's default address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema, Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Transport {
+    /// OpenAI, on the API that `surface` chooses.
     Openai,
+    /// Chat Completions at any address.
     OpenaiCompatible,
+    /// OpenRouter's dialect of Chat Completions.
     Openrouter,
+    /// Anthropic's Messages API.
     Anthropic,
+    /// Google's Gemini API.
     Google,
+    /// Gemini on Vertex AI. zuno cannot route to it.
     GoogleVertex,
+    /// Anthropic on Vertex AI. zuno cannot route to it.
     GoogleVertexAnthropic,
+    /// Amazon Bedrock. zuno cannot route to it.
     Bedrock,
+    /// Bedrock's Mantle endpoint. zuno cannot route to it.
     BedrockMantle,
+    /// Bedrock's runtime endpoint. zuno cannot route to it.
     BedrockRuntime,
 }
 
+/// The API that transport `openai` speaks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema, Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Surface {
+    /// Chat Completions.
     Chat,
+    /// Responses.
     Responses,
+    /// Anthropic's Messages.
     Messages,
 }
 
+/// How a provider is reached, and the defaults of its requests.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ProviderOptions {
@@ -95,6 +111,7 @@ pub struct ProviderOptions {
     pub reasoning_replay: Option<String>,
     /// Not used.
     pub reasoning_replay_max_age: Option<Bounded<0>>,
+    /// The keys that are not listed above, such as defaults for request options.
     #[serde(flatten)]
     pub other: Object,
 }
@@ -103,10 +120,13 @@ pub struct ProviderOptions {
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(untagged)]
 pub enum Timeout {
+    /// The limit in milliseconds.
     Millis(Bounded<1>),
+    /// `true` for the default limit, `false` for none.
     Enabled(bool),
 }
 
+/// How often a failed request is sent again, and how long the waits are.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Retry {
@@ -167,15 +187,21 @@ pub struct Model {
     pub variants: Option<IndexMap<String, Variant>>,
 }
 
+/// A model's lifecycle stage. It is shown, and has no effect on routing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ModelStatus {
+    /// An early preview.
     Alpha,
+    /// A late preview.
     Beta,
+    /// Generally available.
     Active,
+    /// Due to be withdrawn.
     Deprecated,
 }
 
+/// One way to control how much a model reasons.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 pub struct ReasoningOption {
     /// The kind of control.
@@ -189,14 +215,19 @@ pub struct ReasoningOption {
     pub max: Option<f64>,
 }
 
+/// A kind of reasoning control.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ReasoningControl {
+    /// A named effort, such as `high`.
     Effort,
+    /// A number of thinking tokens.
     BudgetTokens,
+    /// Reasoning can be switched off.
     Toggle,
 }
 
+/// A model's token limits. A limit of 0 counts as unset.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 pub struct Limit {
     /// The most prompt tokens. Compaction and skill budgets derive from it.
@@ -208,6 +239,7 @@ pub struct Limit {
     pub output: Option<Bounded<0>>,
 }
 
+/// A model's prices in US dollars.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 pub struct Cost {
     /// The price of a million prompt tokens.
@@ -226,6 +258,7 @@ pub struct Cost {
     pub context_over_200k: Option<Box<Cost>>,
 }
 
+/// The kinds of content that a model takes and gives.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 pub struct Modalities {
     /// What a prompt may hold.
@@ -234,18 +267,25 @@ pub struct Modalities {
     pub output: Option<Vec<Modality>>,
 }
 
+/// A kind of content.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[derive(Serialize, Deserialize, JsonSchema, Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Modality {
+    /// Text.
     Text,
+    /// Sound.
     Audio,
+    /// A picture.
     Image,
+    /// A film.
     Video,
+    /// A PDF document.
     Pdf,
 }
 
+/// How one model is reached, where that differs from its provider.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ModelProvider {
@@ -262,6 +302,7 @@ pub struct ModelProvider {
 pub struct Variant {
     /// Removes the variant.
     pub disabled: Option<bool>,
+    /// The request options that the variant sets.
     #[serde(flatten)]
     pub options: Object,
 }

@@ -8,6 +8,7 @@ use strum::{Display, EnumString, VariantNames};
 
 use crate::Bounded;
 
+/// How much work may run at once.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Concurrency {
@@ -21,6 +22,7 @@ pub struct Concurrency {
     pub lsp_requests: Option<Bounded<1, 64>>,
 }
 
+/// Ceilings on a whole run, children included.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Budget {
@@ -35,6 +37,7 @@ pub struct Budget {
     pub timeout_ms: Option<Bounded<1>>,
 }
 
+/// What a `shell` command can reach.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Sandbox {
@@ -52,53 +55,68 @@ pub struct Sandbox {
     pub protected_paths: Option<Vec<String>>,
 }
 
+/// Where commands may write, from narrowest to widest.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 #[derive(Serialize, Deserialize, JsonSchema, Display, EnumString, VariantNames)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum SandboxMode {
+    /// Not in the workspace.
     ReadOnly,
+    /// In the workspace and the writable roots.
     #[default]
     WorkspaceWrite,
+    /// Anywhere: there is no sandbox.
     DangerFullAccess,
 }
 
+/// Whether commands may use the network.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 #[derive(Serialize, Deserialize, JsonSchema, Display, EnumString, VariantNames)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Network {
+    /// They may not.
     #[default]
     Deny,
+    /// They may.
     Allow,
 }
 
+/// What happens on a machine that cannot enforce the sandbox.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 #[derive(Serialize, Deserialize, JsonSchema, Display, EnumString, VariantNames)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum OnUnavailable {
+    /// The `shell` tool is withheld.
     #[default]
     Deny,
+    /// Commands run without a sandbox.
     RunUnconfined,
 }
 
+/// The sandbox's implementation. zuno has one, so this has no effect.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum SandboxBackend {
+    /// The program chooses.
     Auto,
+    /// The native backend. Only a trusted layer may name it.
     Native,
 }
 
+/// How much of a tool's output reaches the model. The rest is cut.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ToolOutput {
-    /// Default: 2000.
+    /// The most lines. Default: 2000.
     pub max_lines: Option<Bounded<1>>,
-    /// Default: 51200, and less for a model with a small context.
+    /// The most bytes. Default: 51200, and less for a model with a small context.
     pub max_bytes: Option<Bounded<1, 16_777_216>>,
 }
 
+/// How a long history is summarised to fit the model's context.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Compaction {
@@ -116,6 +134,7 @@ pub struct Compaction {
     pub reserved: Option<Bounded<0>>,
 }
 
+/// What project files may do without `--trust-project`.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Trust {
@@ -123,13 +142,17 @@ pub struct Trust {
     pub project_host_commands: Option<TrustedProjects>,
 }
 
+/// Every project or none, or the projects below some folders.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(untagged)]
 pub enum TrustedProjects {
+    /// Whether every project is trusted.
     All(bool),
+    /// The absolute folders whose projects are trusted.
     Under(Vec<String>),
 }
 
+/// Where skills are found and how much of the context they may take.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Skills {
@@ -147,6 +170,7 @@ pub struct Skills {
     pub config: Option<Vec<SkillSetting>>,
 }
 
+/// Settings for the skill at a path, or for all skills below it.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SkillSetting {
@@ -164,8 +188,11 @@ pub struct SkillSetting {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Exposure {
+    /// Listed in the prompt.
     Index,
+    /// Listed by the `skill` tool.
     Search,
+    /// Loaded only by name.
     Explicit,
 }
 
@@ -193,9 +220,12 @@ pub struct McpServer {
     pub timeout: Option<Bounded<1>>,
 }
 
+/// How an MCP server is reached.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum McpKind {
+    /// A program that zuno starts.
     Local,
+    /// A streamable HTTP server.
     Remote,
 }

@@ -11,10 +11,14 @@ use crate::permission::{PermissionMode, Rule};
 use crate::tool::{Tool, mcp_prefix};
 use crate::{AgentName, Bounded, Digest, ModelId, ServerName, SkillName};
 
+/// An agent, with everything about it decided.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Agent {
+    /// What a delegating model reads to choose a child.
     pub description: String,
+    /// Where the agent may run.
     pub mode: AgentMode,
+    /// The models that it can run on.
     pub routes: Routes,
     /// Model turns before the closing request.
     pub steps: Bounded<1>,
@@ -23,12 +27,17 @@ pub struct Agent {
     /// Tools that its config names and that zuno does not have.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub not_provided: BTreeSet<String>,
+    /// The MCP tools that it may receive.
     #[serde(default, skip_serializing_if = "McpGrants::is_empty")]
     pub mcp: McpGrants,
+    /// The agents that it may start.
     pub delegates: BTreeSet<AgentName>,
+    /// The skills that are always part of its prompt.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub required_skills: Vec<SkillName>,
+    /// The start of its system prompt.
     pub prompt: Vec<PromptPart>,
+    /// How its asks are treated.
     pub permission_mode: PermissionMode,
     /// The last rule that matches a call decides it.
     pub rules: Vec<Rule>,
@@ -57,10 +66,12 @@ impl Routes {
         self.child.clone().or_else(|| self.inheriting(parent))
     }
 
+    /// The routing that inherits the model `parent`.
     pub(super) fn inheriting(&self, parent: &ModelId) -> Option<Routing> {
         self.inherited.iter().find(|route| route.model == *parent).cloned().map(Routing::from)
     }
 
+    /// Every route, fallbacks included.
     pub fn all(&self) -> impl Iterator<Item = &Route> {
         let fixed = self.primary.iter().chain(&self.child).flat_map(Routing::all);
         fixed.chain(&self.inherited).chain(&self.selectable)
@@ -77,14 +88,17 @@ pub struct McpGrants {
 }
 
 impl McpGrants {
+    /// Whether nothing is granted.
     pub fn is_empty(&self) -> bool {
         self.servers.is_empty() && self.tools.is_empty()
     }
 
+    /// Whether the tool `tool_id` of `server` is granted.
     pub fn covers(&self, server: &ServerName, tool_id: &str) -> bool {
         self.servers.contains(server) || self.tools.contains(tool_id)
     }
 
+    /// Whether some tool of `server` may be granted.
     pub fn may_use(&self, server: &ServerName) -> bool {
         let prefix = mcp_prefix(server);
         self.servers.contains(server) || self.tools.iter().any(|id| id.starts_with(&prefix))
@@ -94,31 +108,40 @@ impl McpGrants {
 /// A piece of a prompt, labelled with where it came from.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct PromptPart {
+    /// A config key, a file, or the name of a built-in text.
     pub origin: String,
+    /// The text itself.
     pub text: String,
 }
 
 impl PromptPart {
+    /// A part with this origin and text.
     pub fn new(origin: impl Into<String>, text: impl Into<String>) -> Self {
         Self { origin: origin.into(), text: text.into() }
     }
 
+    /// The texts of `parts`, with an empty line between them.
     pub fn join(parts: &[Self]) -> String {
         parts.iter().map(|part| part.text.as_str()).collect::<Vec<_>>().join("\n\n")
     }
 }
 
+/// A text that an agent can load when it fits its task.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Skill {
+    /// The `name` in its front matter.
     pub name: SkillName,
+    /// What a model reads to decide whether to load it.
     pub description: String,
     /// `built-in`, or the path of its `SKILL.md`.
     pub source: String,
+    /// How a model learns of it.
     pub exposure: Exposure,
     /// The folder from which resource files are read, if it has any.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resources: Option<String>,
     /// The digest of `body`.
     pub digest: Digest,
+    /// The text after its front matter.
     pub body: String,
 }

@@ -15,6 +15,7 @@ use crate::{Bounded, ModelId, ProviderId};
 /// A model, and the exact fields that each request to it carries.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Route {
+    /// A key of the plan's `models`.
     pub model: ModelId,
     /// The level or variant that `parameters` implement.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -35,13 +36,16 @@ impl fmt::Display for Route {
 /// A route, and those to try in order when it is out of retries or quota.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Routing {
+    /// The first choice.
     #[serde(flatten)]
     pub route: Route,
+    /// The routes to try next, in order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub fallback: Vec<Route>,
 }
 
 impl Routing {
+    /// The first choice, then the fallbacks.
     pub fn all(&self) -> impl Iterator<Item = &Route> {
         std::iter::once(&self.route).chain(&self.fallback)
     }
@@ -53,60 +57,87 @@ impl From<Route> for Routing {
     }
 }
 
+/// What all models of one provider share.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Provider {
     /// The first that can be filled in is used. Empty: the provider needs none.
     pub credentials: Vec<Template>,
     /// The most requests in flight at once.
     pub concurrency: Option<Bounded<1, 4096>>,
+    /// How long a request may take.
     pub timeouts: Timeouts,
+    /// How a failed request is retried.
     pub retry: Retry,
 }
 
-/// `null` means no limit.
+/// Limits on one request, in milliseconds. `null` means no limit.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Timeouts {
+    /// Until the response starts.
     pub header_ms: Option<Bounded<1>>,
+    /// Without progress in the stream.
     pub idle_ms: Option<Bounded<1>>,
+    /// For the whole request.
     pub total_ms: Option<Bounded<1>>,
 }
 
+/// How a failed request is retried.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Retry {
+    /// Attempts for one request, the first included.
     pub max_attempts: Bounded<1, 100>,
+    /// The first wait, which then doubles.
     pub initial_delay_ms: Bounded<0>,
+    /// The longest wait that doubling reaches.
     pub max_delay_ms: Bounded<0>,
+    /// How much each wait varies at random.
     pub jitter_percent: Bounded<0, 100>,
+    /// How long after its first failure a request may still be retried.
     pub recovery_window_ms: Bounded<0>,
 }
 
+/// A model: how it is reached, and what it can do.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Model {
+    /// A key of the plan's `providers`.
     pub provider: ProviderId,
+    /// The protocol of its requests.
     pub api: Api,
+    /// The address that the API's paths are added to.
     pub base_url: Template,
     /// The id that the provider knows the model by.
     pub wire_id: String,
+    /// Extra HTTP headers, by lowercase name.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub headers: BTreeMap<String, Template>,
     /// The most prompt tokens, if known.
     pub context: Option<Bounded<1>>,
+    /// The kinds of content that a prompt may hold.
     pub inputs: BTreeSet<Modality>,
+    /// Whether requests carry tools.
     pub tool_call: bool,
+    /// When a request may carry an output schema.
     pub structured_output: StructuredOutput,
     /// Whether requests carry a `prompt_cache_key`.
     pub cache_key: bool,
+    /// Absent when the price is unknown.
     pub price: Option<Price>,
+    /// The tokens that skills may take.
     pub skill_budget: SkillBudget,
 }
 
+/// A protocol that zuno speaks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Api {
+    /// OpenAI's Chat Completions.
     Chat,
+    /// OpenAI's Responses.
     Responses,
+    /// Anthropic's Messages.
     Messages,
+    /// Google's Gemini API.
     Gemini,
 }
 
@@ -114,13 +145,18 @@ pub enum Api {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum StructuredOutput {
+    /// In no request.
     Never,
+    /// Only in a request that offers no tools.
     WithoutTools,
+    /// In any request.
     Always,
 }
 
+/// What a model costs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Price {
+    /// The usual rates.
     #[serde(flatten)]
     pub rates: Rates,
     /// For a request with more than 200,000 prompt tokens.
@@ -129,17 +165,25 @@ pub struct Price {
 }
 
 impl Price {
+    /// The rates of a request with this many prompt tokens.
     pub fn rates_for(&self, input_tokens: u64) -> &Rates {
-        self.over_200k.as_ref().filter(|_| input_tokens > 200_000).unwrap_or(&self.rates)
+        match &self.over_200k {
+            Some(rates) if input_tokens > 200_000 => rates,
+            _ => &self.rates,
+        }
     }
 }
 
 /// US dollars per million tokens.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Rates {
+    /// For prompt tokens.
     pub input: f64,
+    /// For output tokens, reasoning included.
     pub output: f64,
+    /// For tokens read from the prompt cache.
     pub cache_read: f64,
+    /// For tokens written to the prompt cache.
     pub cache_write: f64,
 }
 

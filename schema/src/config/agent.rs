@@ -1,5 +1,6 @@
 //! Agents, their permissions, and the presets that route them.
 
+use derive_fields::Fields;
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -10,7 +11,7 @@ use crate::permission::{Action, PermissionMode};
 use crate::{AgentName, Bounded, CategoryName, ModelId, SkillName};
 
 /// An agent. Keys other than those listed are sent to the provider, like `options`.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, Fields)]
 pub struct Agent {
     /// What the agent is for. A delegating model reads this to choose a child.
     pub description: Option<String>,
@@ -107,7 +108,7 @@ pub enum Level {
 }
 
 /// What tools may do.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, Fields)]
 #[serde(deny_unknown_fields)]
 pub struct Permission {
     /// How asks are treated. Default: `standard`.
@@ -117,7 +118,7 @@ pub struct Permission {
 }
 
 /// One action for every call, or an action for each path, command, URL or agent pattern.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, JsonSchema, Fields)]
 #[serde(untagged)]
 pub enum Actions {
     /// The action for every call.
@@ -127,7 +128,7 @@ pub enum Actions {
 }
 
 /// Routes for a whole team. A preset never creates agents or grants tools.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, Fields)]
 #[serde(deny_unknown_fields)]
 pub struct Preset {
     /// A route for each agent. An agent's own `model` wins over it.
@@ -137,7 +138,7 @@ pub struct Preset {
 }
 
 /// `provider/model`, alone or with a reasoning level.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, JsonSchema, Fields)]
 #[serde(untagged)]
 pub enum ModelChoice {
     /// The model alone.
@@ -147,7 +148,7 @@ pub enum ModelChoice {
 }
 
 /// A model with its reasoning level and fallbacks.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, Fields)]
 #[serde(deny_unknown_fields)]
 pub struct DetailedChoice {
     /// The model, as `provider/model`. Required once all layers are merged.
@@ -159,7 +160,7 @@ pub struct DetailedChoice {
 }
 
 /// The models that a delegating model may pick for its child.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, Fields)]
 #[serde(deny_unknown_fields)]
 pub struct ModelSelection {
     /// Adds `model` and `effort` to the `task` tool. Default: false.

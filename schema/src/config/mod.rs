@@ -3,24 +3,40 @@
 //! The doc comments here are also the tooltips of the published JSON Schema.
 
 mod agent;
+mod cursor;
 mod provider;
 mod runtime;
 mod workflow;
 
+use derive_fields::Fields;
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
 pub use self::agent::*;
+pub use self::cursor::{Cursor, Keys};
 pub use self::provider::*;
 pub use self::runtime::*;
 pub use self::workflow::*;
 use crate::json::Object;
 use crate::{AgentName, Bounded, ModelId, PresetName, ProviderId, ServerName, WorkflowName};
 
+/// The steps of every config type, for a glob import. See [`Cursor`].
+pub mod fields {
+    pub use super::{
+        ActionsFields, AgentFields, BudgetFields, CompactionFields, ConcurrencyFields,
+        ConfigFields, CostFields, DetailedChoiceFields, LimitFields, McpServerFields,
+        ModalitiesFields, ModelChoiceFields, ModelFields, ModelProviderFields,
+        ModelSelectionFields, NodeFields, PermissionFields, PresetFields, ProviderFields,
+        ProviderOptionsFields, ReasoningOptionFields, RetryFields, SandboxFields,
+        SkillSettingFields, SkillsFields, TimeoutFields, ToolOutputFields, TrustFields,
+        TrustedProjectsFields, VariantFields, WorkflowFields,
+    };
+}
+
 /// One layer of zuno config.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, Fields)]
 #[serde(deny_unknown_fields)]
 #[schemars(title = "zuno config")]
 pub struct Config {
@@ -141,3 +157,56 @@ pub const CLIENT_KEYS: &[&str] = &[
     "watcher",
     "web_search",
 ];
+
+#[cfg(test)]
+mod tests {
+    use super::fields::*;
+    use super::{Agent, CLIENT_KEYS, Config, Cursor, Keys, McpServer, ProviderOptions, Sandbox};
+
+    /// A cursor that only remembers its last key.
+    struct LastKey<T>(&'static str, Option<T>);
+
+    impl<T> Cursor<T> for LastKey<T> {
+        type To<U> = LastKey<U>;
+
+        fn step<U>(self, key: &'static str) -> LastKey<U> {
+            LastKey(key, None)
+        }
+
+        fn cast<U>(self) -> LastKey<U> {
+            LastKey(self.0, None)
+        }
+    }
+
+    fn at<T>() -> LastKey<T> {
+        LastKey("", None)
+    }
+
+    #[test]
+    fn a_step_takes_the_key_that_serde_reads() {
+        assert_eq!(at::<Config>().sandbox().writable_roots().0, "writableRoots");
+        assert_eq!(at::<ProviderOptions>().base_url().0, "baseURL");
+        assert_eq!(at::<McpServer>().kind().0, "type");
+    }
+
+    #[test]
+    fn the_keys_of_a_type_are_those_of_its_schema() {
+        let schema = crate::json_schema::config();
+        let definitions = &schema["definitions"];
+        for (keys, object) in [
+            (Config::KEYS, &schema),
+            (Agent::KEYS, &definitions["Agent"]),
+            (ProviderOptions::KEYS, &definitions["ProviderOptions"]),
+            (Sandbox::KEYS, &definitions["Sandbox"]),
+        ] {
+            assert_eq!(Vec::from_iter(object["properties"].as_object().unwrap().keys()), keys);
+        }
+    }
+
+    #[test]
+    fn every_client_key_is_a_key_of_the_config() {
+        for key in CLIENT_KEYS {
+            assert!(Config::KEYS.contains(key), "{key}");
+        }
+    }
+}

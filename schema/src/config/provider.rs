@@ -1,5 +1,6 @@
 //! Providers and their models as written.
 
+use derive_fields::Fields;
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -10,7 +11,7 @@ use crate::Bounded;
 use crate::json::Object;
 
 /// A service that answers model requests.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, Fields)]
 #[serde(deny_unknown_fields)]
 pub struct Provider {
     /// Not used: routes name a provider by its key.
@@ -83,7 +84,7 @@ pub enum Surface {
 }
 
 /// How a provider is reached, and the defaults of its requests.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, Fields)]
 #[serde(rename_all = "camelCase")]
 pub struct ProviderOptions {
     /// The credential. Write `{env:NAME}` or `{file:PATH}`; it is read when a run starts.
@@ -117,7 +118,7 @@ pub struct ProviderOptions {
 }
 
 /// Milliseconds, or `false` for no limit.
-#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema, Fields)]
 #[serde(untagged)]
 pub enum Timeout {
     /// The limit in milliseconds.
@@ -127,7 +128,7 @@ pub enum Timeout {
 }
 
 /// How often a failed request is sent again, and how long the waits are.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, Fields)]
 #[serde(deny_unknown_fields)]
 pub struct Retry {
     /// Attempts for one request, the first included. Default: 3.
@@ -143,7 +144,7 @@ pub struct Retry {
 }
 
 /// A model and what it can do.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, Fields)]
 pub struct Model {
     /// The id sent to the provider. Default: this entry's key.
     pub id: Option<String>,
@@ -202,7 +203,7 @@ pub enum ModelStatus {
 }
 
 /// One way to control how much a model reasons.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, JsonSchema, Fields)]
 pub struct ReasoningOption {
     /// The kind of control.
     #[serde(rename = "type")]
@@ -228,7 +229,7 @@ pub enum ReasoningControl {
 }
 
 /// A model's token limits. A limit of 0 counts as unset.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, Fields)]
 pub struct Limit {
     /// The most prompt tokens. Compaction and skill budgets derive from it.
     pub context: Option<Bounded<0>>,
@@ -240,7 +241,7 @@ pub struct Limit {
 }
 
 /// A model's prices in US dollars.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, Fields)]
 pub struct Cost {
     /// The price of a million prompt tokens.
     #[schemars(range(min = 0, max = 1_000_000))]
@@ -259,7 +260,7 @@ pub struct Cost {
 }
 
 /// The kinds of content that a model takes and gives.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, Fields)]
 pub struct Modalities {
     /// What a prompt may hold.
     pub input: Option<Vec<Modality>>,
@@ -286,7 +287,7 @@ pub enum Modality {
 }
 
 /// How one model is reached, where that differs from its provider.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, Fields)]
 #[serde(deny_unknown_fields)]
 pub struct ModelProvider {
     /// The protocol family of this model.
@@ -298,7 +299,7 @@ pub struct ModelProvider {
 }
 
 /// Request options under a name.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, Fields)]
 pub struct Variant {
     /// Removes the variant.
     pub disabled: Option<bool>,

@@ -1,5 +1,6 @@
 //! Settings of the run itself, as written.
 
+use derive_fields::Fields;
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -9,7 +10,7 @@ use strum::{Display, EnumString, VariantNames};
 use crate::Bounded;
 
 /// How much work may run at once.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, Fields)]
 #[serde(deny_unknown_fields)]
 pub struct Concurrency {
     /// Read-only tool calls of one turn that run at once. Default: 8.
@@ -23,7 +24,7 @@ pub struct Concurrency {
 }
 
 /// Ceilings on a whole run, children included.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, Fields)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Budget {
     /// US dollars. Every model that a run can reach then needs a `cost`.
@@ -38,7 +39,7 @@ pub struct Budget {
 }
 
 /// What a `shell` command can reach.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, Fields)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Sandbox {
     /// Where commands may write. Default: `workspace-write`.
@@ -97,8 +98,9 @@ pub enum OnUnavailable {
 }
 
 /// The sandbox's implementation. zuno has one, so this has no effect.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema, Display)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum SandboxBackend {
     /// The program chooses.
     Auto,
@@ -107,7 +109,7 @@ pub enum SandboxBackend {
 }
 
 /// How much of a tool's output reaches the model. The rest is cut.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, Fields)]
 #[serde(deny_unknown_fields)]
 pub struct ToolOutput {
     /// The most lines. Default: 2000.
@@ -117,7 +119,7 @@ pub struct ToolOutput {
 }
 
 /// How a long history is summarised to fit the model's context.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, Fields)]
 #[serde(deny_unknown_fields)]
 pub struct Compaction {
     /// Whether history is compacted at all. Default: true.
@@ -135,7 +137,7 @@ pub struct Compaction {
 }
 
 /// What project files may do without `--trust-project`.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, Fields)]
 #[serde(deny_unknown_fields)]
 pub struct Trust {
     /// Lets project files name programs to run: `true`, or the absolute folders that may.
@@ -143,7 +145,7 @@ pub struct Trust {
 }
 
 /// Every project or none, or the projects below some folders.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, JsonSchema, Fields)]
 #[serde(untagged)]
 pub enum TrustedProjects {
     /// Whether every project is trusted.
@@ -153,7 +155,7 @@ pub enum TrustedProjects {
 }
 
 /// Where skills are found and how much of the context they may take.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, Fields)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Skills {
     /// More folders to search for `SKILL.md` files.
@@ -171,7 +173,7 @@ pub struct Skills {
 }
 
 /// Settings for the skill at a path, or for all skills below it.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, Fields)]
 #[serde(deny_unknown_fields)]
 pub struct SkillSetting {
     /// A skill's folder or its `SKILL.md`.
@@ -197,7 +199,7 @@ pub enum Exposure {
 }
 
 /// An MCP server: a program to start, or an address to call.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, Fields)]
 pub struct McpServer {
     /// `local` starts `command`; `remote` calls `url`.
     #[serde(rename = "type")]

@@ -1,5 +1,6 @@
 //! Workflow graphs as written.
 
+use derive_fields::Fields;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -7,7 +8,7 @@ use crate::json::Object;
 use crate::{AgentName, Bounded, CategoryName, NodeId};
 
 /// A fixed graph of agents.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, Fields)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Workflow {
     /// How many nodes may run at once. Default: 4.
@@ -19,7 +20,7 @@ pub struct Workflow {
 }
 
 /// One step of a workflow. It has exactly one of `agent` and `category`.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, Fields)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Node {
     /// The node's name, unique in its workflow.

@@ -5,22 +5,31 @@
 
 mod builtin;
 mod catalog;
+mod cursor;
 pub mod diff;
 mod discover;
 mod findings;
 mod fix;
 mod freeze;
 pub mod inspect;
+mod key_path;
+mod layers;
 mod load;
 mod merge;
+mod names;
 mod options;
 mod parse;
+mod places;
+mod raised;
 mod resolve;
 pub mod rules;
 mod secrets;
+mod skills;
 mod substitute;
 mod tree;
+mod untyped;
 mod validate;
+mod written;
 
 use std::path::PathBuf;
 
@@ -29,10 +38,12 @@ pub use zuno_schema::Environment;
 
 pub use crate::catalog::count_catalog_models;
 use crate::discover::Disk;
+use crate::findings::Findings;
 pub use crate::fix::Repair;
 pub use crate::freeze::Frozen;
 pub use crate::options::{Options, ReasoningFlag};
 use crate::resolve::Team;
+use crate::written::Inlined;
 
 /// Everything that one pass over the config found.
 pub struct Compilation {
@@ -51,13 +62,15 @@ pub fn compile(options: &Options) -> Compilation {
     let mut disk = Disk::new(options);
     let mut diagnostics = Vec::new();
     let team = load::load(&mut disk, &mut diagnostics).map(resolve::resolve);
-    let mut hidden = Vec::new();
+    let nothing_inlined = Inlined::default();
+    let mut findings =
+        Findings::new(team.as_ref().map_or(&nothing_inlined, |team| &team.written.inlined));
+    findings.extend(diagnostics);
     if let Some(team) = &team {
-        rules::lint(team, &mut diagnostics);
-        hidden = team.written.inlined_secrets();
+        rules::lint(team, &mut findings);
     }
     let Disk { sources, places, outside_inputs, .. } = disk;
-    let diagnostics = findings::tidy(diagnostics, &sources, &options.allow, &hidden);
+    let diagnostics = findings.finish(&sources, &options.allow);
     Compilation { sources, diagnostics, root: places.root, outside_inputs, team }
 }
 

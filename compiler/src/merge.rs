@@ -1,7 +1,12 @@
 //! Lays one layer over another, keeping the spans of whatever is replaced.
 
+use zuno_schema::config::fields::*;
+
+use crate::key_path::KeyPath;
 use crate::tree::{Kind, Node};
 
+/// Objects merge deeply, `instructions` add up, and any other value replaces the lower one. A
+/// `null` leaves the lower layer's value in place, except in request options.
 pub(crate) fn merge(base: &mut Node, over: &Node) {
     merge_at(&mut Vec::new(), base, over);
 }
@@ -11,49 +16,66 @@ fn merge_at<'a>(path: &mut Vec<&'a str>, base: &mut Node, over: &'a Node) {
         (Kind::Object(members), Kind::Object(higher)) => {
             for (key, value) in higher.iter() {
                 path.push(key);
-                match members.get_mut(key) {
-                    _ if value.at().is_null() && !is_free_form(path) => {}
-                    Some(lower) => merge_at(path, lower, value),
-                    None => drop(members.insert(key.clone(), alone(path, value))),
+                if !value.is_null() || is_null_a_value(path) {
+                    if let Some(lower) = members.get_mut(key) {
+                        merge_at(path, lower, value);
+                    } else {
+                        members.insert(key.clone(), without_nulls(path, value));
+                    }
                 }
                 path.pop();
             }
             base.incomplete |= over.incomplete;
             (base.span, base.key_span) = (over.span, over.key_span);
         }
-        (Kind::Array(items), Kind::Array(more)) if path[..] == ["instructions"] => {
+        (Kind::Array(items), Kind::Array(more)) if KeyPath::ROOT.instructions().matches(path) => {
             items.extend_from_slice(more);
         }
         (lower, higher) => {
-            // The higher object may be a mere amendment to what the fault hides.
+            // The higher object may only amend the faulty one, so it can lack required keys.
             let amends_fault = matches!((&lower, higher), (Kind::Faulty, Kind::Object(_)));
             let mut shadowed = std::mem::take(&mut base.shadowed);
-            shadowed.extend(base.at().span_if_set());
+            if !base.is_null() {
+                shadowed.push(base.span);
+            }
             let incomplete = over.incomplete || amends_fault;
-            *base = Node { shadowed, incomplete, ..alone(path, over) };
+            *base = Node { shadowed, incomplete, ..without_nulls(path, over) };
         }
     }
 }
 
-/// A copy of `node` without the nulls that say nothing.
-fn alone<'a>(path: &mut Vec<&'a str>, node: &'a Node) -> Node {
+/// A copy of `node`, which is at `path`, without the members whose `null` means "not set".
+fn without_nulls<'a>(path: &mut Vec<&'a str>, node: &'a Node) -> Node {
     let Kind::Object(_) = node.kind else { return node.clone() };
     let mut copy = Node::empty(node.span);
     merge_at(path, &mut copy, node);
     copy
 }
 
-/// In these maps `null` is a value like any other; elsewhere it says nothing.
-fn is_free_form(path: &[&str]) -> bool {
-    match path {
-        ["provider", _, "options", key] => {
-            !["apiKey", "baseURL", "endpoint", "headers", "extraBody"].contains(key)
-                && !key.ends_with("imeout")
-        }
-        ["provider", _, "models", _, "variants", _, key] => *key != "disabled",
-        ["agents" | "provider", _, "options", _, ..]
-        | ["provider", _, "models", _, "options", _, ..]
-        | ["provider", _, "models", _, "variants", _, _, ..] => true,
-        _ => false,
-    }
+/// Whether `path` leads to a request option or into one. There a `null` is kept, and later removes
+/// the option from the request.
+fn is_null_a_value(path: &[&str]) -> bool {
+    let provider = KeyPath::ROOT.provider().any();
+    let model = provider.models().any();
+    let (options, variant) = (provider.options(), model.variants().any());
+    let holders = [
+        options.untyped(),
+        variant.untyped(),
+        model.options().untyped(),
+        KeyPath::ROOT.agents().any().options().untyped(),
+    ];
+    // These sit among the request options, but are settings like any other.
+    let settings = [
+        options.api_key().untyped(),
+        options.base_url().untyped(),
+        options.endpoint().untyped(),
+        options.headers().untyped(),
+        options.extra_body().untyped(),
+        options.timeout().untyped(),
+        options.header_timeout().untyped(),
+        options.chunk_timeout().untyped(),
+        variant.disabled().untyped(),
+    ];
+    holders.iter().any(|holder| holder.strip_from(path).is_some_and(|rest| !rest.is_empty()))
+        && !settings.iter().any(|setting| setting.matches(path))
 }

@@ -4,97 +4,111 @@ use std::path::Path;
 
 use zuno_diagnostics::{Diagnostic, Span};
 use zuno_schema::config::CLIENT_KEYS;
+use zuno_schema::secret::is_secret_name;
 use zuno_schema::template::{Piece, has_reference, pieces};
 
-use crate::discover::{Disk, Origin, reported};
-use crate::rules::{invalid_value, unexpanded_reference, unset_variable};
-use crate::secrets::Role;
-use crate::tree::{Kind, Node};
+use crate::discover::Disk;
+use crate::names::is_variable_name;
+use crate::places::Origin;
+use crate::raised::{OrReport, invalid_value, unexpanded_reference, unset_variable};
+use crate::secrets::Purpose;
+use crate::tree::Kind;
+use crate::written::{Inlined, Layer};
 
 /// One string may not grow past this by repeating references.
-const LARGEST_STRING: usize = 32 << 20;
+const MAX_STRING_BYTES: usize = 32 << 20;
 
-/// A variable whose value became part of the config.
-pub(crate) struct Inlined {
-    pub variable: String,
-    pub value: String,
-    pub span: Span,
-}
+/// Masking a shorter value would garble ordinary words.
+const MIN_SECRET_BYTES: usize = 4;
 
+/// A string whose references cannot be filled in becomes faulty.
 pub(crate) fn substitute(
-    layer: &mut Node,
-    origin: &Origin,
+    Layer { origin, tree }: &mut Layer,
     disk: &mut Disk<'_>,
-    inlined: &mut Vec<Inlined>,
+    inlined: &mut Inlined,
     out: &mut Vec<Diagnostic>,
 ) {
-    layer.for_each_string(&mut |path, node| {
-        let Some(text) = node.at().str() else { return };
+    tree.for_each_string(&mut |path, node| {
+        let Some(text) = node.as_str() else { return };
         if path.first().is_some_and(|key| CLIENT_KEYS.contains(key)) {
             return;
         }
-        let role = Role::of(path);
-        out.extend(unexpanded_reference::check_string(path, role, text, node.span));
+        let purpose = Purpose::of(path);
+        out.extend(unexpanded_reference::check(path, purpose, text, node.span));
         if has_reference(text) {
-            let mut site = Site { path, role, span: node.span, origin, disk, inlined };
-            node.kind = site.fill(text, out).map_or(Kind::Faulty, |text| Kind::Scalar(text.into()));
+            let mut filler = Filler { path, purpose, span: node.span, origin, disk, inlined };
+            node.kind = match filler.fill(text, out) {
+                Some(filled) => Kind::Scalar(filled.into()),
+                None => Kind::Faulty,
+            };
         }
     });
 }
 
-/// One string, and what filling it in needs.
-struct Site<'a, 'd> {
+/// Fills in the string at one place.
+struct Filler<'a, 'd> {
     path: &'a [&'a str],
-    role: Role,
+    purpose: Purpose,
     span: Span,
     origin: &'a Origin,
     disk: &'a mut Disk<'d>,
-    inlined: &'a mut Vec<Inlined>,
+    inlined: &'a mut Inlined,
 }
 
-impl Site<'_, '_> {
+impl Filler<'_, '_> {
     /// Reports every reference that fails, not only the first.
     fn fill(&mut self, text: &str, out: &mut Vec<Diagnostic>) -> Option<String> {
-        let mut filled = Some(String::new());
+        let mut filled = String::new();
+        let mut is_complete = true;
         for piece in pieces(text) {
-            let more = reported(self.piece(piece), out);
-            filled = filled.zip(more).map(|(filled, more)| filled + &more);
-            if filled.as_ref().is_some_and(|filled| filled.len() > LARGEST_STRING) {
-                out.push(self.invalid("grows past the limit of 32 MiB"));
+            match self.piece(piece).or_report(out) {
+                Some(more) if is_complete => filled += &more,
+                _ => is_complete = false,
+            }
+            if filled.len() > MAX_STRING_BYTES {
+                let limit = MAX_STRING_BYTES >> 20;
+                out.push(self.invalid(&format!("grows past the limit of {limit} MiB")));
                 return None;
             }
         }
-        filled
+        is_complete.then_some(filled)
     }
 
     fn piece(&mut self, piece: Piece<'_>) -> Result<String, Box<Diagnostic>> {
         match piece {
             Piece::Text(text) => Ok(text.to_owned()),
-            Piece::Env(name) if !invalid_value::is_variable_name(name) => {
-                let fault = self.invalid("has an `{env:}` without a variable's name");
-                Err(fault.help("write it like `{env:MY_KEY}`, with no spaces").into())
-            }
-            Piece::Env(name) if self.role.defers(name) => Ok(format!("{{env:{name}}}")),
-            Piece::Env(name) => {
-                let value = self.disk.options.environment.get(name);
-                let value =
-                    value.ok_or_else(|| unset_variable::report(name, self.path, self.span))?;
-                let (variable, value) = (name.to_owned(), value.to_owned());
-                self.inlined.push(Inlined { variable, value: value.clone(), span: self.span });
-                Ok(value)
-            }
+            Piece::Env(name) => self.variable(name),
             Piece::File(written) => self.file(written),
         }
     }
 
+    fn variable(&mut self, name: &str) -> Result<String, Box<Diagnostic>> {
+        if !is_variable_name(name) {
+            let fault = self.invalid("has an `{env:}` without a variable's name");
+            return Err(fault.help("write it like `{env:MY_KEY}`, with no spaces").into());
+        }
+        if self.purpose.defers(name) {
+            return Ok(format!("{{env:{name}}}"));
+        }
+        let Some(value) = self.disk.options.environment.get(name) else {
+            return Err(unset_variable::report(name, self.path, self.span).into());
+        };
+        self.inlined.uses.push((name.to_owned(), self.span));
+        if is_secret_name(name) && value.len() >= MIN_SECRET_BYTES {
+            self.inlined.secrets.insert(value.to_owned());
+        }
+        Ok(value.to_owned())
+    }
+
     fn file(&mut self, written: &str) -> Result<String, Box<Diagnostic>> {
         let path = self.disk.places.resolve(&self.origin.folder, written);
-        if self.role == Role::Credential {
+        if self.purpose == Purpose::Credential {
+            // The run reads the file. A relative path must then start at the workspace.
             self.disk.confine(&path, self.origin.trust, Some(self.span))?;
-            let as_written = Path::new(written).is_absolute();
-            let name =
-                if as_written { written.to_owned() } else { self.disk.places.display(&path) };
-            return Ok(format!("{{file:{name}}}"));
+            if Path::new(written).is_absolute() {
+                return Ok(format!("{{file:{written}}}"));
+            }
+            return Ok(format!("{{file:{}}}", self.disk.places.display(&path)));
         }
         let text =
             self.disk.read(&path, self.origin.trust, Some(self.span)).map_err(|mut fault| {
@@ -102,7 +116,7 @@ impl Site<'_, '_> {
                 fault
             })?;
         // The run would fill these in, which would be a second substitution.
-        if self.role != Role::Plain && has_reference(&text) {
+        if self.purpose != Purpose::Plain && has_reference(&text) {
             return Err(self.invalid("includes a file that holds a reference itself").into());
         }
         Ok(text.trim().to_owned())

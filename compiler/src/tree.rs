@@ -2,10 +2,12 @@
 
 use indexmap::IndexMap;
 use serde_json::Value;
-use zuno_diagnostics::{Span, Suggestion};
+use zuno_diagnostics::Span;
 
+/// The members of an object, in written order.
 pub(crate) type Members = IndexMap<String, Node, foldhash::fast::RandomState>;
 
+/// One value of a layer, or of the merged config.
 #[derive(Clone, Debug)]
 pub(crate) struct Node {
     pub kind: Kind,
@@ -23,7 +25,8 @@ pub(crate) enum Kind {
     Scalar(Value),
     Array(Vec<Node>),
     Object(Box<Members>),
-    /// Stands for a value whose fault is already reported, so that its absence is not.
+    /// Replaces a value whose fault is already reported. Were it removed, later rules would report
+    /// it again as missing.
     Faulty,
 }
 
@@ -36,19 +39,48 @@ impl Node {
         Self::new(Kind::Scalar(text.into()), span)
     }
 
+    /// An object without members.
     pub(crate) fn empty(span: Span) -> Self {
         Self::new(Kind::Object(Box::default()), span)
     }
 
-    /// This value as the only content of an object, at `path`.
+    /// Wraps this value in one object for each key of `path`.
     pub(crate) fn nested(self, path: &[&str]) -> Self {
         path.iter().rev().fold(self, |inner, key| {
             let span = inner.key_span;
-            Self::new(
-                Kind::Object(Box::new(Members::from_iter([((*key).to_owned(), inner)]))),
-                span,
-            )
+            let members = Members::from_iter([((*key).to_owned(), inner)]);
+            Self::new(Kind::Object(Box::new(members)), span)
         })
+    }
+
+    pub(crate) fn scalar(&self) -> Option<&Value> {
+        match &self.kind {
+            Kind::Scalar(value) => Some(value),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn as_str(&self) -> Option<&str> {
+        self.scalar()?.as_str()
+    }
+
+    pub(crate) fn is_null(&self) -> bool {
+        self.scalar().is_some_and(Value::is_null)
+    }
+
+    /// The items of an array. Any other value has none.
+    pub(crate) fn items(&self) -> &[Node] {
+        match &self.kind {
+            Kind::Array(items) => items,
+            _ => &[],
+        }
+    }
+
+    pub(crate) fn members(&self) -> Option<&Members> {
+        match &self.kind {
+            Kind::Object(members) => Some(members),
+            _ => None,
+        }
     }
 
     pub(crate) fn members_mut(&mut self) -> Option<&mut Members> {
@@ -58,7 +90,19 @@ impl Node {
         }
     }
 
-    /// `path` holds keys and array positions.
+    /// The items of an array, or the values of an object.
+    pub(crate) fn children(&self) -> impl Iterator<Item = &Node> {
+        self.items().iter().chain(self.members().into_iter().flat_map(Members::values))
+    }
+
+    /// Whether a reported fault hides this value or a part of it, at any depth.
+    pub(crate) fn has_fault_within(&self) -> bool {
+        matches!(self.kind, Kind::Faulty)
+            || self.incomplete
+            || self.children().any(Self::has_fault_within)
+    }
+
+    /// The value at `path`, which holds keys and array positions.
     pub(crate) fn get_mut(&mut self, path: &[String]) -> Option<&mut Node> {
         path.iter().try_fold(self, |node, step| match &mut node.kind {
             Kind::Object(members) => members.get_mut(step),
@@ -67,7 +111,7 @@ impl Node {
         })
     }
 
-    /// Calls `visit` on every value that is a string, with its path.
+    /// Calls `visit` on every string, with the keys that lead to it. Array positions are left out.
     pub(crate) fn for_each_string(&mut self, visit: &mut impl FnMut(&[&str], &mut Node)) {
         self.walk_strings(&mut Vec::new(), visit);
     }
@@ -81,7 +125,11 @@ impl Node {
             return visit(path, self);
         }
         match &mut self.kind {
-            Kind::Array(items) => items.iter_mut().for_each(|item| item.walk_strings(path, visit)),
+            Kind::Array(items) => {
+                for item in items {
+                    item.walk_strings(path, visit);
+                }
+            }
             Kind::Object(members) => {
                 for (key, member) in members.iter_mut() {
                     path.push(key);
@@ -93,24 +141,29 @@ impl Node {
         }
     }
 
-    /// Removes faulty array items, which have no name to be missed by, to match `to_json`.
+    /// Removes the faulty items of arrays, so that positions here and in [`Self::to_json`] agree.
     pub(crate) fn drop_faulty_items(&mut self) {
         match &mut self.kind {
             Kind::Array(items) => {
                 let before = items.len();
                 items.retain(|item| !matches!(item.kind, Kind::Faulty));
                 self.incomplete |= items.len() < before;
-                items.iter_mut().for_each(Self::drop_faulty_items);
+                for item in items {
+                    item.drop_faulty_items();
+                }
             }
-            Kind::Object(members) => members.values_mut().for_each(Self::drop_faulty_items),
+            Kind::Object(members) => {
+                for member in members.values_mut() {
+                    member.drop_faulty_items();
+                }
+            }
             Kind::Scalar(_) | Kind::Faulty => {}
         }
     }
 
     /// How many values this is, itself included.
     pub(crate) fn size(&self) -> usize {
-        let inner = self.at().items().chain(self.at().members().map(|(_, member)| member));
-        1 + inner.map(|at| at.node.size()).sum::<usize>()
+        1 + self.children().map(Self::size).sum::<usize>()
     }
 
     /// The value without its faulty parts.
@@ -124,124 +177,5 @@ impl Node {
                 .collect(),
             Kind::Faulty => return None,
         })
-    }
-
-    pub(crate) fn at(&self) -> At<'_> {
-        At { node: self, exists: true }
-    }
-}
-
-/// A place in a tree. Where nothing is written, it rests on the nearest value that is.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct At<'a> {
-    node: &'a Node,
-    exists: bool,
-}
-
-impl<'a> At<'a> {
-    fn step(self, next: Option<&'a Node>) -> Self {
-        next.map_or(Self { exists: false, ..self }, Node::at)
-    }
-
-    pub(crate) fn node(self) -> Option<&'a Node> {
-        self.exists.then_some(self.node)
-    }
-
-    pub(crate) fn kind(self) -> Option<&'a Kind> {
-        self.node().map(|node| &node.kind)
-    }
-
-    pub(crate) fn key(self, key: &str) -> Self {
-        self.step(match self.kind() {
-            Some(Kind::Object(members)) => members.get(key),
-            _ => None,
-        })
-    }
-
-    pub(crate) fn item(self, index: usize) -> Self {
-        self.step(match self.kind() {
-            Some(Kind::Array(items)) => items.get(index),
-            _ => None,
-        })
-    }
-
-    /// `path` holds keys and array positions.
-    pub(crate) fn path(self, path: &[impl AsRef<str>]) -> Self {
-        path.iter().map(AsRef::as_ref).fold(self, |at, step| match (at.kind(), step.parse()) {
-            (Some(Kind::Array(_)), Ok(index)) => at.item(index),
-            _ => at.key(step),
-        })
-    }
-
-    pub(crate) fn members(self) -> impl Iterator<Item = (&'a str, At<'a>)> + Clone {
-        let members = match self.kind() {
-            Some(Kind::Object(members)) => Some(members.iter()),
-            _ => None,
-        };
-        members.into_iter().flatten().map(|(key, node)| (key.as_str(), node.at()))
-    }
-
-    pub(crate) fn keys(self) -> impl Iterator<Item = &'a str> {
-        self.members().map(|(key, _)| key)
-    }
-
-    pub(crate) fn items(self) -> impl Iterator<Item = At<'a>> {
-        let items = match self.kind() {
-            Some(Kind::Array(items)) => items.as_slice(),
-            _ => &[],
-        };
-        items.iter().map(Node::at)
-    }
-
-    /// The items of an array that are strings, with their spans.
-    pub(crate) fn strings(self) -> impl Iterator<Item = (&'a str, Span)> {
-        self.items().filter_map(|item| Some((item.str()?, item.span())))
-    }
-
-    pub(crate) fn scalar(self) -> Option<&'a Value> {
-        match self.kind()? {
-            Kind::Scalar(value) => Some(value),
-            _ => None,
-        }
-    }
-
-    pub(crate) fn str(self) -> Option<&'a str> {
-        self.scalar()?.as_str()
-    }
-
-    pub(crate) fn is_null(self) -> bool {
-        self.scalar().is_some_and(Value::is_null)
-    }
-
-    /// Whether something other than `null` is written here, even something faulty.
-    pub(crate) fn is_set(self) -> bool {
-        self.exists && !self.is_null()
-    }
-
-    /// Whether a reported fault hides what is, or might have been, written here.
-    pub(crate) fn is_faulty(self) -> bool {
-        matches!(self.node.kind, Kind::Faulty) || self.node.incomplete
-    }
-
-    pub(crate) fn has_fault_within(self) -> bool {
-        self.is_faulty()
-            || self.items().chain(self.members().map(|(_, at)| at)).any(Self::has_fault_within)
-    }
-
-    pub(crate) fn span(self) -> Span {
-        if self.exists { self.node.span } else { self.node.key_span }
-    }
-
-    pub(crate) fn key_span(self) -> Span {
-        self.node.key_span
-    }
-
-    /// A repair that would give this object a key twice is not certain.
-    pub(crate) fn vacant(self, meant: Suggestion<'_>) -> Suggestion<'_> {
-        Suggestion { certain: meant.certain && !self.key(meant.name).exists, ..meant }
-    }
-
-    pub(crate) fn span_if_set(self) -> Option<Span> {
-        self.is_set().then(|| self.span())
     }
 }

@@ -23,10 +23,9 @@ fn each_rule_has_a_failing_fixture_and_a_near_miss() {
     );
     for rule in zuno_compiler::rules::all() {
         let id = rule.id;
-        assert!(
-            repository().join(format!("compiler/src/rules/{}.rs", id.replace('-', "_"))).exists(),
-            "{id}"
-        );
+        let file = |folder| format!("compiler/src/{folder}/{}.rs", id.replace('-', "_"));
+        let exists = ["raised", "rules"].map(|folder| repository().join(file(folder)).exists());
+        assert!(exists[0] != exists[1], "{id} must have exactly one file");
         page += &format!(
             "\n## {id}\n\n**{}:** {}\n\n{}\n",
             rule.severity.name(),

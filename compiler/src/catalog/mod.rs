@@ -13,8 +13,8 @@ use zuno_schema::{ModelId, ProviderId, json};
 pub(crate) use self::model::{Connection, Model, Unusable};
 pub(crate) use self::models_dev::ModelsDev;
 pub use self::models_dev::count_catalog_models;
-use crate::load::Written;
-use crate::tree::At;
+use crate::untyped::At;
+use crate::written::Written;
 
 pub(crate) struct Catalog {
     /// Only providers that the config names are loaded, unless all were asked for.

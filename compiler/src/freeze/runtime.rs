@@ -12,7 +12,7 @@ use zuno_schema::tool::Tool;
 use zuno_schema::{Bounded, ServerName};
 
 use crate::builtin::COMPACTION_PROMPT;
-use crate::discover::Named;
+use crate::places::WrittenPath;
 use crate::resolve::Team;
 
 pub(super) fn limits(team: &Team) -> plan::Limits {
@@ -59,7 +59,7 @@ pub(super) fn sandbox(team: &Team) -> plan::Sandbox {
 }
 
 /// A relative path starts at the project folder whose config wrote it, else at the workspace.
-fn portable(team: &Team, Named { path, origin, .. }: Named<'_>) -> String {
+fn portable(team: &Team, WrittenPath { path, origin, .. }: WrittenPath<'_>) -> String {
     let places = &team.written.places;
     if path.starts_with('~') || Path::new(path).is_absolute() {
         return path.to_owned();

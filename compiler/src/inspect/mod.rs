@@ -14,11 +14,12 @@ use zuno_schema::tool::Tool;
 
 pub use self::views::*;
 use crate::catalog::Miss;
+use crate::names::is_variable_name;
 use crate::resolve::authority::{Lack, PlacedRule, Policy};
 use crate::resolve::routes::{Choice, Ladder, Resolved, Source};
 use crate::resolve::{Agent, Team, parameters, reasoning};
-use crate::rules::invalid_value::is_variable_name;
-use crate::tree::{At, Kind};
+use crate::tree::Kind;
+use crate::untyped::At;
 
 const MASK: &str = "***";
 
@@ -242,9 +243,7 @@ impl Inspector<'_> {
                 *text = MASK.to_owned()
             }
             Value::String(text) => {
-                for secret in self.team.written.inlined_secrets() {
-                    *text = text.replace(secret, MASK);
-                }
+                *text = self.team.written.inlined.mask(std::mem::take(text));
             }
             Value::Array(items) => items.iter_mut().for_each(|item| self.mask(key, item)),
             Value::Object(members) => members.iter_mut().for_each(|(key, it)| self.mask(key, it)),

@@ -8,9 +8,9 @@ use jsonc_parser::{CollectOptions, ParseOptions, Scanner, ScannerOptions};
 use serde_json::Value;
 use zuno_diagnostics::{Diagnostic, FileId, Span};
 
-use super::{DEEPEST, number, object, too_deep};
-use crate::rules::syntax_error;
-use crate::rules::too_large::{self, MOST_VALUES};
+use super::values::{MAX_DEPTH, number, object, too_deep};
+use crate::raised::too_large::{self, MAX_VALUES};
+use crate::raised::{OrReport, syntax_error};
 use crate::tree::{Kind, Node};
 
 const JSONC: ParseOptions = ParseOptions {
@@ -29,7 +29,7 @@ const JSONC: ParseOptions = ParseOptions {
 /// A file with no value in it is an empty layer.
 pub(crate) fn json(file: FileId, text: &str, out: &mut Vec<Diagnostic>) -> Option<Node> {
     if has_too_many_values(text) {
-        out.push(too_large::report(MOST_VALUES, "values", Span::new(file, 0..0)));
+        out.push(too_large::report(MAX_VALUES, "values", Span::new(file, 0..0)));
         return None;
     }
     let converted = match jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &JSONC) {
@@ -45,15 +45,19 @@ pub(crate) fn json(file: FileId, text: &str, out: &mut Vec<Diagnostic>) -> Optio
             }))
         }
     };
-    converted.map_err(|fault| out.push(*fault)).ok()
+    converted.or_report(out)
 }
 
-/// The parser would hold them all in memory before they could be counted.
+/// Whether `text` is far past the limit on values. It is checked on tokens, because the parser
+/// would hold every value in memory before they could be counted exactly.
 fn has_too_many_values(text: &str) -> bool {
+    if text.len() <= 4 * MAX_VALUES {
+        return false;
+    }
     let mut scanner = Scanner::new(text, &ScannerOptions::default());
     let tokens = std::iter::from_fn(|| scanner.scan().ok()?);
-    let mut commas = tokens.filter(|token| matches!(token, Token::Comma | Token::OpenBracket));
-    text.len() > 4 * MOST_VALUES && commas.nth(2 * MOST_VALUES).is_some()
+    let mut separators = tokens.filter(|token| matches!(token, Token::Comma | Token::OpenBracket));
+    separators.nth(2 * MAX_VALUES).is_some()
 }
 
 fn convert(
@@ -63,7 +67,7 @@ fn convert(
     out: &mut Vec<Diagnostic>,
 ) -> Result<Node, Box<Diagnostic>> {
     let span = Span::new(file, value.start()..value.end());
-    if depth > DEEPEST {
+    if depth > MAX_DEPTH {
         return Err(too_deep(span).into());
     }
     let kind = match value {

@@ -2,39 +2,9 @@
 
 mod front_matter;
 mod json;
+mod values;
+mod yaml;
 
-use serde_json::{Number, Value};
-use zuno_diagnostics::{Diagnostic, Span};
-
-pub(crate) use self::front_matter::{Markdown, markdown, yaml};
+pub(crate) use self::front_matter::{Markdown, markdown};
 pub(crate) use self::json::json;
-use crate::rules::{duplicate_key, too_large};
-use crate::tree::{Kind, Members, Node};
-
-/// Deeper values are refused, which bounds every recursion over a tree.
-const DEEPEST: usize = 64;
-
-fn too_deep(span: Span) -> Diagnostic {
-    too_large::report(DEEPEST, "levels of nesting", span).help("flatten the value")
-}
-
-/// An object from members in written order. Of two with one key, the later wins.
-fn object(members: Vec<(String, Node)>, out: &mut Vec<Diagnostic>) -> Kind {
-    let mut unique = Members::with_capacity_and_hasher(members.len(), Default::default());
-    for (key, member) in members {
-        if let Some(earlier) = unique.get(&key) {
-            out.push(duplicate_key::report(&key, member.key_span, earlier.key_span));
-        }
-        unique.insert(key, member);
-    }
-    Kind::Object(Box::new(unique))
-}
-
-/// `8000.0` is the integer 8000, as JSON Schema and the digest both see it.
-fn number(value: f64) -> Option<Value> {
-    const EXACT: f64 = 9_007_199_254_740_992.0;
-    if value.fract() == 0.0 && value.abs() <= EXACT {
-        return Some((value as i64).into());
-    }
-    Number::from_f64(value).map(Value::Number)
-}
+pub(crate) use self::yaml::yaml;

@@ -10,8 +10,8 @@ use zuno_schema::plan::McpGrants;
 use zuno_schema::tool::{EXTERNAL_DIRECTORY, NOT_PROVIDED, Tool, mcp_prefix};
 
 use crate::builtin::Role;
-use crate::load::Written;
-use crate::tree::At;
+use crate::untyped::At;
+use crate::written::Written;
 
 const BASE: [(&str, &str, Action); 5] = [
     ("*", "*", Action::Allow),

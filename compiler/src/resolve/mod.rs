@@ -7,7 +7,7 @@ pub(crate) mod parameters;
 pub(crate) mod reasoning;
 mod roster;
 pub(crate) mod routes;
-pub(crate) mod skills;
+mod skills;
 pub(crate) mod workflows;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -16,16 +16,17 @@ use indexmap::IndexMap;
 use zuno_diagnostics::Span;
 use zuno_schema::config::{self, AgentMode};
 use zuno_schema::plan::PromptPart;
-use zuno_schema::{AgentName, PresetName, ServerName};
+use zuno_schema::{AgentName, PresetName};
 
 use self::authority::Authority;
 use self::routes::Ladder;
-use self::skills::Skill;
 use self::workflows::Workflow;
 use crate::builtin::{self, Role};
 use crate::catalog::Catalog;
-use crate::load::{Loaded, Written};
-use crate::tree::At;
+use crate::load::Loaded;
+use crate::skills::Skill;
+use crate::untyped::At;
+use crate::written::Written;
 
 pub(crate) struct Team {
     pub written: Written,
@@ -94,14 +95,6 @@ impl Team {
 
     pub(crate) fn max_delegations(&self) -> u64 {
         self.config().concurrency.as_ref().and_then(|it| it.delegations).map_or(8, |it| it.get())
-    }
-}
-
-impl Written {
-    pub(crate) fn enabled_servers(
-        &self,
-    ) -> impl Iterator<Item = (&ServerName, &config::McpServer)> {
-        self.config.mcp.iter().flatten().filter(|(_, server)| server.enabled != Some(false))
     }
 }
 

@@ -12,7 +12,7 @@ use super::authority::Policy;
 use super::routes::{Ladder, Router};
 use crate::builtin::{ORCHESTRATOR, RESERVED, ROSTER};
 use crate::catalog::Catalog;
-use crate::load::Written;
+use crate::written::Written;
 
 pub(super) struct Roster {
     pub agents: IndexMap<AgentName, Agent>,

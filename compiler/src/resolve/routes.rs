@@ -8,8 +8,9 @@ use zuno_schema::ModelId;
 use super::Team;
 use super::reasoning::Request;
 use crate::catalog::{Catalog, Miss, Model};
-use crate::load::Written;
-use crate::tree::At;
+use crate::options::ReasoningFlag;
+use crate::untyped::At;
+use crate::written::Written;
 
 /// A model as a route names it.
 #[derive(Clone)]
@@ -135,8 +136,14 @@ impl<'a> Router<'a> {
             ladder.candidates.insert(0, (Source::Flag, choice));
         }
         let winner = ladder.candidates.iter_mut().find(|(_, choice)| choice.model.is_ok());
-        if let (Some((_, winner)), Some(flag)) = (winner, &self.written.flags.reasoning) {
-            winner.reasoning = Some(flag.clone());
+        if let (Some((_, winner)), Some((flag, span))) = (winner, &self.written.flags.reasoning) {
+            winner.reasoning = Some((
+                match flag {
+                    ReasoningFlag::Variant(name) => Request::named(name),
+                    ReasoningFlag::Thinking => Request::Thinking,
+                },
+                *span,
+            ));
         }
         ladder
     }

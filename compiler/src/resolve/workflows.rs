@@ -9,8 +9,8 @@ use zuno_schema::config::{self, Node};
 
 use super::Team;
 use crate::builtin::GENERAL;
-use crate::load::Written;
-use crate::tree::At;
+use crate::untyped::At;
+use crate::written::Written;
 
 pub(crate) struct Workflow {
     pub name: WorkflowName,

@@ -1,8 +1,9 @@
 use std::collections::HashSet;
 
-use zuno_diagnostics::{Diagnostic, Rule, Severity};
+use zuno_diagnostics::{Rule, Severity};
 use zuno_schema::tool::{Tool, mcp_prefix};
 
+use crate::findings::Findings;
 use crate::resolve::authority::Lack;
 use crate::resolve::{Agent, Team};
 
@@ -16,7 +17,7 @@ pub(crate) static RULE: Rule = Rule {
         deny that tool, because the list only narrows.",
 };
 
-pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
+pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     let parents = team.parents();
     for agent in team.agents.values() {
         let listed = || team.entry(agent).key("tools").strings();

@@ -1,6 +1,7 @@
-use zuno_diagnostics::{Diagnostic, Rule, Severity};
+use zuno_diagnostics::{Rule, Severity};
 use zuno_schema::tool::Tool;
 
+use crate::findings::Findings;
 use crate::resolve::Team;
 
 pub(crate) static RULE: Rule = Rule {
@@ -12,7 +13,7 @@ pub(crate) static RULE: Rule = Rule {
         delegate can never be started.",
 };
 
-pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
+pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     for agent in team.agents.values().filter(|agent| agent.authority.has(Tool::Task)) {
         for (name, span) in team.entry(agent).key("delegates").strings() {
             if let Some(denial) = agent.authority.denying(Tool::Task.name(), name) {

@@ -2,8 +2,9 @@ use std::collections::HashSet;
 
 use petgraph::algo::{astar, kosaraju_scc};
 use petgraph::graph::{DiGraph, NodeIndex};
-use zuno_diagnostics::{Diagnostic, Rule, Severity, Span};
+use zuno_diagnostics::{Rule, Severity, Span};
 
+use crate::findings::Findings;
 use crate::resolve::Team;
 use crate::resolve::workflows::NodeExt;
 
@@ -18,7 +19,7 @@ pub(crate) static RULE: Rule = Rule {
 
 const MOST_CYCLES: usize = 64;
 
-pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
+pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     for workflow in &team.workflows {
         for cycle in cycles(&workflow.graph) {
             let graph = &workflow.graph;

@@ -1,6 +1,7 @@
-use zuno_diagnostics::{Diagnostic, Rule, Severity};
+use zuno_diagnostics::{Rule, Severity};
 
 use super::mentions::Mention;
+use crate::findings::Findings;
 use crate::resolve::Team;
 
 pub(crate) static RULE: Rule = Rule {
@@ -12,7 +13,7 @@ pub(crate) static RULE: Rule = Rule {
         `\"disable\": true`. A category node needs `general`.",
 };
 
-pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
+pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     for Mention { name, span, .. } in team.child_mentions().chain(team.primary_mention()) {
         if let Some(disable) = team.disabled.get(name).filter(|_| !team.agents.contains_key(name)) {
             out.push(

@@ -1,6 +1,7 @@
-use zuno_diagnostics::{Diagnostic, Rule, Severity};
+use zuno_diagnostics::{Rule, Severity};
 
-use super::repeats;
+use crate::findings::Findings;
+use crate::names::repeats;
 use crate::resolve::Team;
 
 pub(crate) static RULE: Rule = Rule {
@@ -11,7 +12,7 @@ pub(crate) static RULE: Rule = Rule {
         Dependencies and results refer to a node by its id, so it must be unique.",
 };
 
-pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
+pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     for workflow in &team.workflows {
         let ids = team
             .nodes_of(workflow)

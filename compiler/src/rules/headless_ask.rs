@@ -1,9 +1,10 @@
 use std::collections::HashSet;
 
-use zuno_diagnostics::{Diagnostic, Rule, Severity};
+use zuno_diagnostics::{Rule, Severity};
 use zuno_schema::permission::{Action, PermissionMode};
 use zuno_schema::tool::{EXTERNAL_DIRECTORY, Tool, mcp_prefix};
 
+use crate::findings::Findings;
 use crate::resolve::Team;
 
 pub(crate) static RULE: Rule = Rule {
@@ -15,7 +16,7 @@ pub(crate) static RULE: Rule = Rule {
         `--yes`. Mode `strict` asks before every side effect.",
 };
 
-pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
+pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     let help =
         "without a terminal an ask is denied; pass `--yes`, or decide it with `allow` or `deny`";
     let mut seen = HashSet::new();

@@ -1,6 +1,7 @@
-use zuno_diagnostics::{Diagnostic, Rule, Severity};
+use zuno_diagnostics::{Rule, Severity};
 use zuno_schema::tool::Tool;
 
+use crate::findings::Findings;
 use crate::resolve::Team;
 use crate::resolve::authority::Lack;
 
@@ -14,7 +15,7 @@ pub(crate) static RULE: Rule = Rule {
         `\"task\": \"allow\"` in its own rules.",
 };
 
-pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
+pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     for agent in team.agents.values().filter(|agent| !agent.delegates.is_empty()) {
         let delegates = team.entry(agent).key("delegates");
         let (cause, help) = match agent.authority.lacks.get(&Tool::Task) {

@@ -1,13 +1,14 @@
-use zuno_diagnostics::{Diagnostic, Rule, Severity, suggest};
+use zuno_diagnostics::{Rule, Severity, suggest};
 use zuno_schema::config::Transport;
 
 use crate::builtin::RESERVED;
 use crate::catalog::Connection;
-use crate::findings::MOST;
+use crate::findings::Findings;
+use crate::findings::MAX_FINDINGS;
 use crate::resolve::Team;
 use crate::resolve::parameters::REQUEST_OPTIONS;
-use crate::tree::At;
-use crate::validate::keys_of;
+use crate::untyped::At;
+use crate::untyped::keys_of;
 
 pub(crate) static RULE: Rule = Rule {
     id: "ignored-setting",
@@ -21,7 +22,7 @@ pub(crate) static RULE: Rule = Rule {
         option that zuno does not know is a note.",
 };
 
-pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
+pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     let ignored =
         |message: String, at: At<'_>| RULE.report(message).at(at.key_span(), "has no effect");
     for agent in team.agents.values().filter(|agent| agent.config.temperature.is_some()) {
@@ -69,7 +70,9 @@ pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
         }
     }
     let mut misspelt = |list: At<'_>, names: Vec<&str>| {
-        for (name, span) in list.strings().filter(|(name, _)| !names.contains(name)).take(MOST) {
+        for (name, span) in
+            list.strings().filter(|(name, _)| !names.contains(name)).take(MAX_FINDINGS)
+        {
             if let Some(meant) = suggest(name, names.iter().copied()) {
                 let finding =
                     RULE.report(format!("`{name}` excludes nothing")).at(span, "has no effect");

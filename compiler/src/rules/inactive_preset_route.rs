@@ -1,6 +1,7 @@
 use zuno_diagnostics::{Diagnostic, Rule, Severity};
 
 use super::{unknown_model, unsupported_reasoning};
+use crate::findings::Findings;
 use crate::resolve::Team;
 
 pub(crate) static RULE: Rule = Rule {
@@ -12,14 +13,14 @@ pub(crate) static RULE: Rule = Rule {
         wrong today, but it will be on the day that someone switches presets.",
 };
 
-pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
+pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     for (preset, at) in team.at("presets").members() {
         if team.active_preset().is_some_and(|active| active.as_str() == preset) {
             continue;
         }
         for (_, choice) in team.preset_routes(at) {
             for choice in choice.fallback.iter().chain([&choice]) {
-                if !super::has_room(out) {
+                if !out.has_room() {
                     return;
                 }
                 let finding = unknown_model::describe(&RULE, team, choice)

@@ -1,7 +1,9 @@
-use zuno_diagnostics::{Diagnostic, Rule, Severity};
+use zuno_diagnostics::{Rule, Severity};
 
-use super::{repeats, unknown_model};
-use crate::findings::MOST;
+use super::unknown_model;
+use crate::findings::Findings;
+use crate::findings::MAX_FINDINGS;
+use crate::names::repeats;
 use crate::resolve::Team;
 
 pub(crate) static RULE: Rule = Rule {
@@ -13,7 +15,7 @@ pub(crate) static RULE: Rule = Rule {
         without repeats, and wholly in the catalog.",
 };
 
-pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
+pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     let Some(allowed) = team.allowed_models() else { return };
     let list = team.at("subagent_model_selection").key("allowed_models");
     if allowed.is_empty() && !list.is_faulty() {
@@ -28,5 +30,5 @@ pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
         out.push(finding.at(again, "again").at(first, "first here").help("remove one"));
     }
     let unknown = allowed.iter().filter_map(|choice| unknown_model::describe(&RULE, team, choice));
-    out.extend(unknown.take(MOST + 1));
+    out.extend(unknown.take(MAX_FINDINGS + 1));
 }

@@ -1,6 +1,7 @@
 use jsonschema::error::ValidationErrorKind as Violation;
-use zuno_diagnostics::{Diagnostic, Rule, Severity};
+use zuno_diagnostics::{Rule, Severity};
 
+use crate::findings::Findings;
 use crate::resolve::Team;
 use crate::resolve::workflows::NodeExt;
 use crate::validate::path_of;
@@ -14,7 +15,7 @@ pub(crate) static RULE: Rule = Rule {
         complete in itself: a `$ref` cannot name a file or an address.",
 };
 
-pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
+pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     for (node, at) in team.nodes() {
         let Some(schema) = &node.output else { continue };
         if let Err(error) = jsonschema::validator_for(&schema.clone().into()) {

@@ -1,6 +1,7 @@
-use zuno_diagnostics::{Diagnostic, Rule, Severity};
+use zuno_diagnostics::{Rule, Severity};
 
 use super::mentions::Mention;
+use crate::findings::Findings;
 use crate::resolve::Team;
 use crate::resolve::delegation::Unavailable;
 
@@ -14,7 +15,7 @@ pub(crate) static RULE: Rule = Rule {
         `delegates` or a node is an error.",
 };
 
-pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
+pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     for Mention { name, span, parent } in team.child_mentions() {
         if let (Err(Unavailable::Blind), Some(looker)) =
             (team.child(parent, name), team.agents.get(name))

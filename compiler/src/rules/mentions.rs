@@ -6,8 +6,8 @@ use crate::builtin::GENERAL;
 use crate::catalog::Model;
 use crate::resolve::routes::Resolved;
 use crate::resolve::{Agent, Team};
-use crate::tree::At;
-use crate::validate::keys_of;
+use crate::untyped::At;
+use crate::untyped::keys_of;
 
 /// A place that names an agent.
 pub(super) struct Mention<'a> {

@@ -1,5 +1,6 @@
-use zuno_diagnostics::{Diagnostic, Rule, Severity, suggest};
+use zuno_diagnostics::{Rule, Severity, suggest};
 
+use crate::findings::Findings;
 use crate::resolve::Team;
 
 pub(crate) static RULE: Rule = Rule {
@@ -11,7 +12,7 @@ pub(crate) static RULE: Rule = Rule {
         for a category.",
 };
 
-pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
+pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     let preset = team.router().preset();
     let categories = preset.key("categories");
     for (_, node) in team.nodes() {
@@ -20,7 +21,7 @@ pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
         if categories.key(name).is_set()
             || categories.is_faulty()
             || preset_is_lost
-            || !super::has_room(out)
+            || !out.has_room()
         {
             continue;
         }

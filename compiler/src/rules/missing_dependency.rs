@@ -1,8 +1,9 @@
 use std::collections::BTreeSet;
 
 use zuno_diagnostics::text::quoted;
-use zuno_diagnostics::{Diagnostic, Rule, Severity, suggest};
+use zuno_diagnostics::{Rule, Severity, suggest};
 
+use crate::findings::Findings;
 use crate::resolve::Team;
 use crate::resolve::workflows::NodeExt;
 
@@ -15,7 +16,7 @@ pub(crate) static RULE: Rule = Rule {
         earlier nodes had been paid for.",
 };
 
-pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
+pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     for workflow in &team.workflows {
         let ids: BTreeSet<&str> = workflow.nodes.iter().map(NodeExt::id).collect();
         // A node whose id is lost may be the one that is meant.
@@ -25,7 +26,7 @@ pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
         for (node, at) in team.nodes_of(workflow) {
             let others = || ids.iter().copied().filter(|id| *id != node.id());
             for (id, span) in at.key("dependsOn").strings() {
-                if !ids.contains(id) && !id.trim().is_empty() && super::has_room(out) {
+                if !ids.contains(id) && !id.trim().is_empty() && out.has_room() {
                     out.push(
                         RULE.report(format!("node `{}` depends on unknown node `{id}`", node.id()))
                             .at(span, "no such node")

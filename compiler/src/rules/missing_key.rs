@@ -1,9 +1,10 @@
-use zuno_diagnostics::{Diagnostic, Rule, Severity};
+use zuno_diagnostics::{Rule, Severity};
 use zuno_schema::config::McpKind;
 
+use crate::findings::Findings;
 use crate::resolve::Team;
-use crate::tree::At;
 use crate::tree::Kind;
+use crate::untyped::At;
 
 pub(crate) static RULE: Rule = Rule {
     id: "missing-key",
@@ -15,7 +16,7 @@ pub(crate) static RULE: Rule = Rule {
         `url` of an enabled MCP server.",
 };
 
-pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
+pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     let mut require = |object: At<'_>, key: &str, owner: &str| {
         let is_object = matches!(object.kind(), Some(Kind::Object(_)));
         if is_object && !object.is_faulty() && !object.key(key).is_set() {

@@ -1,7 +1,8 @@
 use zuno_diagnostics::text::quoted;
-use zuno_diagnostics::{Diagnostic, Rule, Severity, suggest};
+use zuno_diagnostics::{Rule, Severity, suggest};
 
-use crate::findings::MOST;
+use crate::findings::Findings;
+use crate::findings::MAX_FINDINGS;
 use crate::resolve::Team;
 
 pub(crate) static RULE: Rule = Rule {
@@ -13,12 +14,12 @@ pub(crate) static RULE: Rule = Rule {
         own config, or `skills.paths`. It goes by the `name` in its front matter.",
 };
 
-pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
+pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     let names = || team.skills.iter().map(|skill| skill.frozen.name.as_str());
     for (name, span) in team
         .required_skills()
         .filter(|(name, _)| team.skills_named(name).next().is_none())
-        .take(MOST + 1)
+        .take(MAX_FINDINGS + 1)
     {
         out.push(
             RULE.report(format!("required skill `{name}` was not found"))

@@ -1,31 +1,7 @@
-//! Every rule, one to a file. A rule's id is its file's name, its fixture folder and its anchor
-//! in the manual. Rules do no I/O.
-
-mod foreign_keys;
-mod mentions;
-
-use std::collections::HashMap;
-
-use zuno_diagnostics::{Diagnostic, Rule, Span};
-
-use crate::resolve::Team;
-
-macro_rules! rules {
-    (raised: [$($raised:ident),* $(,)?], checked: [$($checked:ident),* $(,)?],) => {
-        /// Every rule, sorted by id.
-        pub fn all() -> Vec<&'static Rule> {
-            let mut all = vec![$(&$raised::RULE,)* $(&$checked::RULE,)*];
-            all.sort_by_key(|rule| rule.id);
-            all
-        }
-
-        /// Each rule sees only its own findings, so that a flood of one hides no other.
-        pub(crate) fn lint(team: &Team, out: &mut Vec<Diagnostic>) {
-            let mut own = Vec::new();
-            $($checked::check(team, &mut own); out.append(&mut own);)*
-        }
-    };
-}
+//! The rules that read the resolved team, one to a file.
+//!
+//! A rule's id is its file's name, its fixture folder and its anchor in the manual. Rules do no
+//! I/O. Those that an earlier stage raises are in the module `raised`; [`all`] lists both kinds.
 
 mod ambiguous_skill;
 mod dead_grant;
@@ -33,31 +9,23 @@ mod denied_delegate;
 mod dependency_cycle;
 mod depth_exhausted;
 mod disabled_agent;
-pub(crate) mod duplicate_agent;
-pub(crate) mod duplicate_key;
 mod duplicate_node;
 mod headless_ask;
 mod hidden_task;
 mod ignored_setting;
 mod inactive_preset_route;
-pub(crate) mod invalid_catalog;
 mod invalid_model_selection;
 mod invalid_output_schema;
-pub(crate) mod invalid_skill;
-pub(crate) mod invalid_value;
-pub(crate) mod legacy_key;
-pub(crate) mod literal_credential;
 mod looker_without_vision;
+mod mentions;
 mod missing_category;
 mod missing_dependency;
 mod missing_key;
 mod missing_skill;
 mod near_miss_key;
-pub(crate) mod no_config;
 mod no_route;
 mod node_target;
 mod null_preset;
-pub(crate) mod outside_worktree;
 mod overridden_rule;
 mod parallel_above_capacity;
 mod parallel_editors;
@@ -65,73 +33,133 @@ mod preset_unknown_agent;
 mod primary_only_agent;
 mod reasoning_and_variant;
 mod reasoning_without_model;
-pub(crate) mod remote_source;
 mod reserved_option;
 mod sandbox_conflict;
 mod secret_in_plan;
 mod shadowed_preset_route;
+pub(crate) mod size;
 mod skill_over_budget;
 mod subagent_as_primary;
-pub(crate) mod syntax_error;
-pub(crate) mod too_large;
-pub(crate) mod too_many_findings;
 mod tools_unsupported;
-pub(crate) mod unexpanded_reference;
 mod unknown_agent;
-pub(crate) mod unknown_key;
 mod unknown_model;
 mod unknown_preset;
 mod unknown_tool;
 mod unmatchable_pattern;
-pub(crate) mod unmatched_path;
 mod unpriced_route;
 mod unreachable_agent;
-pub(crate) mod unreadable_file;
 mod unrunnable_workflow;
-pub(crate) mod unset_variable;
 mod unsupported_reasoning;
 mod unsupported_transport;
 mod untrusted_setting;
 mod unusable_provider;
 mod workflow_bounds;
 
-// `raised` rules are reported by the stage that meets the fault; `checked` ones read the `Team`.
-rules! {
-    raised: [
-        duplicate_key, invalid_catalog, invalid_skill, legacy_key, literal_credential, no_config,
-        outside_worktree, remote_source, syntax_error, too_many_findings, unexpanded_reference, unknown_key,
+use zuno_diagnostics::Rule;
 
-        unmatched_path, unreadable_file, unset_variable,
-    ],
-    checked: [
-        ambiguous_skill, dead_grant, denied_delegate, dependency_cycle, depth_exhausted,
-        disabled_agent, duplicate_agent, duplicate_node, headless_ask, hidden_task, ignored_setting,
-        inactive_preset_route, invalid_model_selection, invalid_output_schema, invalid_value,
-        looker_without_vision, missing_category, missing_dependency, missing_key, missing_skill,
-        near_miss_key, no_route, node_target, null_preset, overridden_rule, parallel_above_capacity,
-        parallel_editors, preset_unknown_agent, primary_only_agent, reasoning_and_variant,
-        reasoning_without_model, reserved_option, sandbox_conflict, secret_in_plan,
-        shadowed_preset_route, skill_over_budget, subagent_as_primary, too_large,
-        tools_unsupported,
-        unknown_agent, unknown_model, unknown_preset, unknown_tool, unmatchable_pattern,
-        unpriced_route,
-        unreachable_agent, unrunnable_workflow, unsupported_reasoning, unsupported_transport,
-        untrusted_setting, unusable_provider, workflow_bounds,
-    ],
+use crate::findings::Findings;
+use crate::raised;
+use crate::resolve::Team;
+
+/// A rule, and the function that looks for its faults.
+type Check = (&'static Rule, fn(&Team, &mut Findings<'_>));
+
+/// The rules that only an earlier stage reports.
+static RAISED: &[&Rule] = &[
+    &raised::duplicate_key::RULE,
+    &raised::invalid_catalog::RULE,
+    &raised::invalid_skill::RULE,
+    &raised::legacy_key::RULE,
+    &raised::literal_credential::RULE,
+    &raised::no_config::RULE,
+    &raised::outside_worktree::RULE,
+    &raised::remote_source::RULE,
+    &raised::syntax_error::RULE,
+    &raised::too_many_findings::RULE,
+    &raised::unexpanded_reference::RULE,
+    &raised::unknown_key::RULE,
+    &raised::unmatched_path::RULE,
+    &raised::unreadable_file::RULE,
+    &raised::unset_variable::RULE,
+];
+
+/// The rules that are checked once the team is resolved.
+static CHECKS: &[Check] = &[
+    (&ambiguous_skill::RULE, ambiguous_skill::check),
+    (&dead_grant::RULE, dead_grant::check),
+    (&denied_delegate::RULE, denied_delegate::check),
+    (&dependency_cycle::RULE, dependency_cycle::check),
+    (&depth_exhausted::RULE, depth_exhausted::check),
+    (&disabled_agent::RULE, disabled_agent::check),
+    (&raised::duplicate_agent::RULE, check_agent_names),
+    (&duplicate_node::RULE, duplicate_node::check),
+    (&headless_ask::RULE, headless_ask::check),
+    (&hidden_task::RULE, hidden_task::check),
+    (&ignored_setting::RULE, ignored_setting::check),
+    (&inactive_preset_route::RULE, inactive_preset_route::check),
+    (&invalid_model_selection::RULE, invalid_model_selection::check),
+    (&invalid_output_schema::RULE, invalid_output_schema::check),
+    (&raised::invalid_value::RULE, check_values),
+    (&looker_without_vision::RULE, looker_without_vision::check),
+    (&missing_category::RULE, missing_category::check),
+    (&missing_dependency::RULE, missing_dependency::check),
+    (&missing_key::RULE, missing_key::check),
+    (&missing_skill::RULE, missing_skill::check),
+    (&near_miss_key::RULE, near_miss_key::check),
+    (&no_route::RULE, no_route::check),
+    (&node_target::RULE, node_target::check),
+    (&null_preset::RULE, null_preset::check),
+    (&overridden_rule::RULE, overridden_rule::check),
+    (&parallel_above_capacity::RULE, parallel_above_capacity::check),
+    (&parallel_editors::RULE, parallel_editors::check),
+    (&preset_unknown_agent::RULE, preset_unknown_agent::check),
+    (&primary_only_agent::RULE, primary_only_agent::check),
+    (&reasoning_and_variant::RULE, reasoning_and_variant::check),
+    (&reasoning_without_model::RULE, reasoning_without_model::check),
+    (&reserved_option::RULE, reserved_option::check),
+    (&sandbox_conflict::RULE, sandbox_conflict::check),
+    (&secret_in_plan::RULE, secret_in_plan::check),
+    (&shadowed_preset_route::RULE, shadowed_preset_route::check),
+    (&skill_over_budget::RULE, skill_over_budget::check),
+    (&subagent_as_primary::RULE, subagent_as_primary::check),
+    (&raised::too_large::RULE, size::check),
+    (&tools_unsupported::RULE, tools_unsupported::check),
+    (&unknown_agent::RULE, unknown_agent::check),
+    (&unknown_model::RULE, unknown_model::check),
+    (&unknown_preset::RULE, unknown_preset::check),
+    (&unknown_tool::RULE, unknown_tool::check),
+    (&unmatchable_pattern::RULE, unmatchable_pattern::check),
+    (&unpriced_route::RULE, unpriced_route::check),
+    (&unreachable_agent::RULE, unreachable_agent::check),
+    (&unrunnable_workflow::RULE, unrunnable_workflow::check),
+    (&unsupported_reasoning::RULE, unsupported_reasoning::check),
+    (&unsupported_transport::RULE, unsupported_transport::check),
+    (&untrusted_setting::RULE, untrusted_setting::check),
+    (&unusable_provider::RULE, unusable_provider::check),
+    (&workflow_bounds::RULE, workflow_bounds::check),
+];
+
+/// Every rule, sorted by id.
+pub fn all() -> Vec<&'static Rule> {
+    let checked = CHECKS.iter().map(|(rule, _)| *rule);
+    let mut all: Vec<_> = RAISED.iter().copied().chain(checked).collect();
+    all.sort_by_key(|rule| rule.id);
+    all
 }
 
-/// Whether more findings would be shown. Finding the name that was meant is too slow to waste.
-pub(crate) fn has_room(findings: &[Diagnostic]) -> bool {
-    findings.len() <= crate::findings::MOST
+/// Checks `team` against every rule.
+pub(crate) fn lint(team: &Team, out: &mut Findings<'_>) {
+    for (_, check) in CHECKS {
+        out.start_rule();
+        check(team, out);
+    }
 }
 
-/// Each name that was seen before, with its span and the span of its first appearance.
-fn repeats<'a>(
-    names: impl Iterator<Item = (&'a str, Span)>,
-) -> impl Iterator<Item = (&'a str, Span, Span)> {
-    let mut first = HashMap::new();
-    names.filter_map(move |(name, span)| {
-        let first = *first.entry(name).or_insert(span);
-        (first != span).then_some((name, span, first))
-    })
+fn check_agent_names(team: &Team, out: &mut Findings<'_>) {
+    let key_of = |name: &str| Some(team.agents.get(name)?.key.as_str());
+    out.extend(raised::duplicate_agent::check_names(&team.written, key_of));
+}
+
+fn check_values(team: &Team, out: &mut Findings<'_>) {
+    out.extend(raised::invalid_value::check(&team.written));
 }

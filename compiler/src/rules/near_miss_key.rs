@@ -1,11 +1,12 @@
-use zuno_diagnostics::{Diagnostic, Rule, Severity, suggest};
+use zuno_diagnostics::{Rule, Severity, suggest};
 
-use super::foreign_keys;
 use crate::builtin::ROSTER;
+use crate::findings::Findings;
+use crate::raised::foreign_keys;
 use crate::resolve::parameters::REQUEST_OPTIONS;
 use crate::resolve::{Agent, Team};
-use crate::tree::At;
-use crate::validate::keys_of;
+use crate::untyped::At;
+use crate::untyped::keys_of;
 
 pub(crate) static RULE: Rule = Rule {
     id: "near-miss-key",
@@ -17,8 +18,14 @@ pub(crate) static RULE: Rule = Rule {
         schema, but the setting that was meant is not applied.",
 };
 
-pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
+pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     let mut inspect = |object: At<'_>, definition: Option<&str>, options: &[&'static str]| {
+        let foreign = match definition {
+            Some("Agent") => foreign_keys::IN_AGENT,
+            Some("Model") => foreign_keys::IN_MODEL,
+            Some("McpServer") => foreign_keys::IN_MCP_SERVER,
+            _ => &[],
+        };
         let known = || definition.into_iter().flat_map(keys_of).chain(options.iter().copied());
         for (key, at) in object.members() {
             if at.is_faulty() || WIRE_NAMES.contains(&key) || known().any(|known| known == key) {
@@ -26,7 +33,7 @@ pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
             }
             let finding = RULE.report(format!("`{key}` is not a known key here"));
             let finding = finding.at(at.key_span(), "not understood");
-            if let Some(advice) = definition.and_then(|it| foreign_keys::advice(it, key)) {
+            if let Some(advice) = foreign_keys::advice(foreign, key) {
                 out.push(finding.help(advice));
             } else if let Some(meant) = suggest(key, known()) {
                 out.push(finding.did_you_mean(key, Some(object.vacant(meant))));

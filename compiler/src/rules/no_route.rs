@@ -1,5 +1,6 @@
-use zuno_diagnostics::{Diagnostic, Rule, Severity};
+use zuno_diagnostics::{Rule, Severity};
 
+use crate::findings::Findings;
 use crate::resolve::Team;
 
 pub(crate) static RULE: Rule = Rule {
@@ -11,7 +12,7 @@ pub(crate) static RULE: Rule = Rule {
         route it in the active preset, or pass `--model`.",
 };
 
-pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
+pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     // The last layer holds the flags. Without another, only the catalog is being looked at.
     let (Some(agent), Some(highest)) = (team.primary(), team.written.layers.iter().nth_back(1))
     else {

@@ -1,5 +1,6 @@
-use zuno_diagnostics::{Diagnostic, Rule, Severity};
+use zuno_diagnostics::{Rule, Severity};
 
+use crate::findings::Findings;
 use crate::resolve::Team;
 use crate::resolve::workflows::NodeExt;
 
@@ -12,7 +13,7 @@ pub(crate) static RULE: Rule = Rule {
         route for the category.",
 };
 
-pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
+pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     for (node, at) in team.nodes() {
         let (agent, category) = (at.key("agent"), at.key("category"));
         let finding = match (agent.is_set(), category.is_set()) {

@@ -1,5 +1,6 @@
-use zuno_diagnostics::{Diagnostic, Rule, Severity};
+use zuno_diagnostics::{Rule, Severity};
 
+use crate::findings::Findings;
 use crate::resolve::Team;
 
 pub(crate) static RULE: Rule = Rule {
@@ -11,7 +12,7 @@ pub(crate) static RULE: Rule = Rule {
         instead; an empty one routes no agent.",
 };
 
-pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
+pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     let (Some(name), chosen) = (team.active_preset(), team.at("preset").span()) else { return };
     for layer in team.written.layers.iter().filter(|layer| layer.origin.file > chosen.file) {
         let preset = layer.tree.at().key("preset");

@@ -1,5 +1,6 @@
-use zuno_diagnostics::{Diagnostic, Rule, Severity};
+use zuno_diagnostics::{Rule, Severity};
 
+use crate::findings::Findings;
 use crate::resolve::Team;
 use crate::resolve::authority::{PlacedRule, Policy};
 
@@ -13,7 +14,7 @@ pub(crate) static RULE: Rule = Rule {
         reported.",
 };
 
-pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
+pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     let policy = Policy::new(&team.written);
     for rules in policy.by_agent.values().chain([&policy.global]) {
         for (index, earlier) in rules.iter().enumerate() {

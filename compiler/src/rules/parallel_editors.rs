@@ -1,6 +1,7 @@
-use zuno_diagnostics::{Diagnostic, Rule, Severity};
+use zuno_diagnostics::{Rule, Severity};
 use zuno_schema::graph::Dag;
 
+use crate::findings::Findings;
 use crate::resolve::workflows::{NodeExt, Workflow};
 use crate::resolve::{Agent, Team};
 
@@ -13,7 +14,7 @@ pub(crate) static RULE: Rule = Rule {
         them with `dependsOn`, use a read-only agent, or give them separate files.",
 };
 
-pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
+pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     if team.primary().is_none_or(|agent| !agent.authority.can_edit()) || team.max_delegations() == 1
     {
         return;

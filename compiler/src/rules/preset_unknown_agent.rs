@@ -1,6 +1,7 @@
-use zuno_diagnostics::{Diagnostic, Rule, Severity, suggest};
+use zuno_diagnostics::{Rule, Severity, suggest};
 
 use crate::builtin::RESERVED;
+use crate::findings::Findings;
 use crate::resolve::Team;
 
 pub(crate) static RULE: Rule = Rule {
@@ -12,11 +13,11 @@ pub(crate) static RULE: Rule = Rule {
         meant runs on another model. Inactive presets are checked too.",
 };
 
-pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
+pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     for (preset, at) in team.at("presets").members() {
         let routes = at.key("agents");
         for (name, route) in routes.members() {
-            if team.is_unknown_agent(name) && !RESERVED.contains(&name) && super::has_room(out) {
+            if team.is_unknown_agent(name) && !RESERVED.contains(&name) && out.has_room() {
                 let meant = suggest(name, team.agent_names()).map(|it| routes.vacant(it));
                 out.push(
                     RULE.report(format!("preset `{preset}` routes unknown agent `{name}`"))

@@ -1,5 +1,6 @@
-use zuno_diagnostics::{Diagnostic, Rule, Severity};
+use zuno_diagnostics::{Rule, Severity};
 
+use crate::findings::Findings;
 use crate::resolve::Team;
 
 pub(crate) static RULE: Rule = Rule {
@@ -23,7 +24,7 @@ const RESERVED: [&str; 9] = [
     "tools",
 ];
 
-pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
+pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     for (key, at) in team.request_options() {
         let inside = at.members().filter(|_| key == "extraBody");
         for (key, at) in inside.chain([(key, at)]).filter(|(key, _)| RESERVED.contains(key)) {

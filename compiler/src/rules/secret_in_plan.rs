@@ -1,11 +1,12 @@
 use std::collections::{BTreeMap, HashSet};
 
-use zuno_diagnostics::{Diagnostic, Rule, Severity, Span};
+use zuno_diagnostics::{Rule, Severity, Span};
 use zuno_schema::secret::is_secret_name;
 use zuno_schema::template::{Piece, pieces};
 
+use crate::findings::Findings;
 use crate::resolve::Team;
-use crate::tree::At;
+use crate::untyped::At;
 
 pub(crate) static RULE: Rule = Rule {
     id: "secret-in-plan",
@@ -21,7 +22,7 @@ pub(crate) static RULE: Rule = Rule {
 const CERTAIN: [&str; 7] =
     ["API_KEY", "ACCESS_KEY", "PRIVATE_KEY", "SECRET_KEY", "TOKEN", "SECRET", "PASSWORD"];
 
-pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
+pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     let mut credentials = HashSet::new();
     for (_, provider) in team.at("provider").members() {
         credentials.extend(provider.key("env").strings().map(|(name, _)| name));
@@ -37,8 +38,8 @@ pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
     }
     let is_credential =
         |name: &str| credentials.contains(name) || CERTAIN.iter().any(|it| name.ends_with(it));
-    for inlined in team.written.inlined.iter().filter(|it| is_credential(&it.variable)) {
-        found.insert(inlined.span, inlined.variable.as_str());
+    for (variable, span) in team.written.inlined.uses.iter().filter(|it| is_credential(&it.0)) {
+        found.insert(*span, variable.as_str());
     }
     out.extend(found.into_iter().map(|(span, name)| {
         RULE.report(format!("the value of `{name}` would be written into the plan"))

@@ -1,5 +1,6 @@
-use zuno_diagnostics::{Diagnostic, Rule, Severity};
+use zuno_diagnostics::{Rule, Severity};
 
+use crate::findings::Findings;
 use crate::resolve::Team;
 use crate::resolve::routes::Source;
 
@@ -12,7 +13,7 @@ pub(crate) static RULE: Rule = Rule {
         agent. Remove whichever of the two is not meant.",
 };
 
-pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
+pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     for agent in team.agents.values() {
         let ladder = if agent.mode.can_be_child() { &agent.as_child } else { &agent.as_primary };
         let from = |source| {

@@ -1,8 +1,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use zuno_diagnostics::text::quoted;
-use zuno_diagnostics::{Diagnostic, Rule, Severity};
+use zuno_diagnostics::{Rule, Severity};
 
+use crate::findings::Findings;
 use crate::resolve::Team;
 use crate::resolve::routes::Resolved;
 
@@ -15,7 +16,7 @@ pub(crate) static RULE: Rule = Rule {
         can only answer from its prompt. If that is meant, deny the agent every tool.",
 };
 
-pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
+pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     let mut agents_by_route: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
     for agent in team.agents.values().filter(|agent| agent.authority.tools().next().is_some()) {
         for route in

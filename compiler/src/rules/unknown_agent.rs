@@ -1,7 +1,8 @@
 use zuno_diagnostics::text::quoted;
-use zuno_diagnostics::{Diagnostic, Rule, Severity, suggest};
+use zuno_diagnostics::{Rule, Severity, suggest};
 
 use super::mentions::Mention;
+use crate::findings::Findings;
 use crate::resolve::Team;
 
 pub(crate) static RULE: Rule = Rule {
@@ -13,9 +14,9 @@ pub(crate) static RULE: Rule = Rule {
         `.zuno/agent/`. `zuno agent list` shows them.",
 };
 
-pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
+pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     for Mention { name, span, .. } in team.child_mentions().chain(team.primary_mention()) {
-        if team.is_unknown_agent(name) && super::has_room(out) {
+        if team.is_unknown_agent(name) && out.has_room() {
             out.push(
                 RULE.report(format!("unknown agent `{name}`"))
                     .at(span, "no such agent")

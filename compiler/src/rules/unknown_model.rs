@@ -2,6 +2,7 @@ use zuno_diagnostics::text::quoted;
 use zuno_diagnostics::{Diagnostic, Rule, Severity, suggest};
 
 use crate::catalog::Miss;
+use crate::findings::Findings;
 use crate::resolve::Team;
 use crate::resolve::routes::Choice;
 
@@ -15,14 +16,14 @@ pub(crate) static RULE: Rule = Rule {
         when it comes from `--model`, or when it leaves the selected agent without a route.",
 };
 
-pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
+pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     let stranded = team.primary().map(|agent| &agent.as_primary).filter(|it| it.winner().is_none());
     let is_fatal = |choice: &Choice| {
         choice.span.file == team.written.flags_file
             || stranded.is_some_and(|it| it.candidates.iter().any(|(_, it)| it.span == choice.span))
     };
     for choice in team.active_choices() {
-        if (super::has_room(out) || is_fatal(&choice))
+        if (out.has_room() || is_fatal(&choice))
             && let Some(finding) = describe(&RULE, team, &choice)
         {
             out.push(if is_fatal(&choice) { finding.severity(Severity::Error) } else { finding });

@@ -1,6 +1,7 @@
 use zuno_diagnostics::text::quoted;
-use zuno_diagnostics::{Diagnostic, Rule, Severity, Suggestion, suggest};
+use zuno_diagnostics::{Rule, Severity, Suggestion, suggest};
 
+use crate::findings::Findings;
 use crate::resolve::Team;
 
 pub(crate) static RULE: Rule = Rule {
@@ -11,7 +12,7 @@ pub(crate) static RULE: Rule = Rule {
         Going on without it would run the whole team on other models than were meant.",
 };
 
-pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
+pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     let Some(name) = team.active_preset() else { return };
     let preset = team.router().preset();
     if !preset.is_set() && !preset.is_faulty() {

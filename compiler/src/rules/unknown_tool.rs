@@ -1,8 +1,9 @@
-use zuno_diagnostics::{Diagnostic, Rule, Severity, Span, Suggestion, suggest};
+use zuno_diagnostics::{Rule, Severity, Span, Suggestion, suggest};
 use zuno_schema::tool::{NOT_PROVIDED, OTHER_PERMISSIONS, Tool, mcp_prefix};
 
+use crate::findings::Findings;
 use crate::resolve::Team;
-use crate::tree::At;
+use crate::untyped::At;
 
 pub(crate) static RULE: Rule = Rule {
     id: "unknown-tool",
@@ -17,7 +18,7 @@ pub(crate) static RULE: Rule = Rule {
 /// Names that other agent programs use.
 const ALIASES: [(&str, &str); 3] = [("bash", "shell"), ("fetch", "webfetch"), ("patch", "edit")];
 
-pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
+pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     let known = || {
         let native = Tool::ALL.iter().map(|tool| tool.name());
         native.chain(NOT_PROVIDED.iter().chain(OTHER_PERMISSIONS).copied())

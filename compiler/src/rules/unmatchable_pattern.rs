@@ -1,6 +1,7 @@
-use zuno_diagnostics::{Diagnostic, Rule, Severity, suggest};
+use zuno_diagnostics::{Rule, Severity, suggest};
 use zuno_schema::permission;
 
+use crate::findings::Findings;
 use crate::resolve::Team;
 use crate::resolve::authority::Policy;
 
@@ -16,10 +17,10 @@ pub(crate) static RULE: Rule = Rule {
 
 const NO_COLONS: [&str; 5] = ["cargo", "gh", "git", "kubectl", "terraform"];
 
-pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
+pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     let policy = Policy::new(&team.written);
     for placed in policy.by_agent.values().flatten().chain(&policy.global) {
-        if super::has_room(out)
+        if out.has_room()
             && let Some(help) = correction(team, &placed.rule)
         {
             let finding = RULE.report(format!("rule `{}` never matches", placed.rule));

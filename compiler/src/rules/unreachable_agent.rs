@@ -1,8 +1,9 @@
 use std::collections::HashSet;
 
-use zuno_diagnostics::{Diagnostic, Rule, Severity};
+use zuno_diagnostics::{Rule, Severity};
 use zuno_schema::config::AgentMode;
 
+use crate::findings::Findings;
 use crate::resolve::Team;
 
 pub(crate) static RULE: Rule = Rule {
@@ -15,7 +16,7 @@ pub(crate) static RULE: Rule = Rule {
         need not be used by every project.",
 };
 
-pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
+pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     let Some(primary) = team.primary().filter(|agent| agent.config.delegates.is_some()) else {
         return;
     };

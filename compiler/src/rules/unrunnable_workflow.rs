@@ -1,6 +1,7 @@
-use zuno_diagnostics::{Diagnostic, Rule, Severity};
+use zuno_diagnostics::{Rule, Severity};
 use zuno_schema::tool::Tool;
 
+use crate::findings::Findings;
 use crate::resolve::Team;
 use crate::resolve::authority::Lack;
 use crate::resolve::delegation::Obstacle;
@@ -16,7 +17,7 @@ pub(crate) static RULE: Rule = Rule {
         each of them and for `workflow:<name>`, and a `subagent_depth` of 1 or more.",
 };
 
-pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
+pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     let Some(agent) = team.primary().filter(|agent| !team.entry(agent).has_fault_within()) else {
         return;
     };

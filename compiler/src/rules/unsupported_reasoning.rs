@@ -2,6 +2,7 @@ use zuno_diagnostics::text::quoted;
 use zuno_diagnostics::{Diagnostic, Rule, Severity, suggest};
 use zuno_schema::config::Level;
 
+use crate::findings::Findings;
 use crate::resolve::parameters::route;
 use crate::resolve::reasoning::{Request, available};
 use crate::resolve::routes::{Choice, Resolved};
@@ -17,7 +18,7 @@ pub(crate) static RULE: Rule = Rule {
         name a variant that does not exist, or to ask with `--variant` or `--thinking`.",
 };
 
-pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
+pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     let mut report = |choice: &Choice, agent| {
         let Some(finding) = describe(&RULE, team, choice, agent) else { return };
         let is_demanded = choice.reasoning.as_ref().is_some_and(|(request, span)| {

@@ -1,7 +1,8 @@
-use zuno_diagnostics::{Diagnostic, Rule, Severity};
+use zuno_diagnostics::{Rule, Severity};
 use zuno_schema::config::Transport;
 
 use crate::catalog::Unusable;
+use crate::findings::Findings;
 use crate::resolve::Team;
 
 pub(crate) static RULE: Rule = Rule {
@@ -13,7 +14,7 @@ pub(crate) static RULE: Rule = Rule {
         for a cloud account. An entry with such a transport is fine as long as no route uses it.",
 };
 
-pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
+pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     for choice in team.routed_choices() {
         let Ok(model) = &choice.model else { continue };
         let Err(Unusable::Unsupported(transport)) = model.connection() else { continue };

@@ -1,11 +1,12 @@
 use std::path::Path;
 
-use zuno_diagnostics::{Diagnostic, Rule, Severity};
+use zuno_diagnostics::{Rule, Severity};
 use zuno_schema::config::TrustedProjects;
 
-use crate::discover::Trust;
+use crate::findings::Findings;
+use crate::places::Trust;
 use crate::resolve::Team;
-use crate::tree::At;
+use crate::untyped::At;
 
 pub(crate) static RULE: Rule = Rule {
     id: "untrusted-setting",
@@ -18,7 +19,7 @@ pub(crate) static RULE: Rule = Rule {
         `trust.project_host_commands`, set outside the project, allows the programs alone.",
 };
 
-pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
+pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     for layer in team.written.layers.iter().filter(|layer| layer.origin.trust == Trust::Untrusted) {
         let top = layer.tree.at();
         let mut refuse = |key: &str, at: At<'_>| {

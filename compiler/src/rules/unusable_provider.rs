@@ -1,12 +1,13 @@
 use std::collections::HashSet;
 
 use url::Url;
-use zuno_diagnostics::{Diagnostic, Rule, Severity};
+use zuno_diagnostics::{Rule, Severity};
 use zuno_schema::template::has_reference;
 
 use crate::catalog::{Model, Unusable};
+use crate::findings::Findings;
 use crate::resolve::Team;
-use crate::tree::At;
+use crate::untyped::At;
 
 pub(crate) static RULE: Rule = Rule {
     id: "unusable-provider",
@@ -19,7 +20,7 @@ pub(crate) static RULE: Rule = Rule {
         checked.",
 };
 
-pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
+pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     let mut seen = HashSet::new();
     for choice in team.routed_choices() {
         let Ok(model) = &choice.model else { continue };

@@ -1,5 +1,6 @@
-use zuno_diagnostics::{Diagnostic, Rule, Severity};
+use zuno_diagnostics::{Rule, Severity};
 
+use crate::findings::Findings;
 use crate::resolve::Team;
 use crate::resolve::workflows::Workflow;
 
@@ -12,7 +13,7 @@ pub(crate) static RULE: Rule = Rule {
         default) may not exceed `maxAgents`.",
 };
 
-pub(super) fn check(team: &Team, out: &mut Vec<Diagnostic>) {
+pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     for workflow in &team.workflows {
         let Workflow { name, max_parallel, max_agents, nodes, .. } = workflow;
         let entry = team.workflow_entry(workflow);

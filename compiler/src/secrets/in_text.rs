@@ -8,9 +8,14 @@ use regex::Regex;
 use zuno_schema::secret::is_secret_name;
 use zuno_schema::template::{Piece, pieces};
 
-use super::KEY_SHAPE;
+use super::literals::KEY_SHAPE;
 
+/// How far a value is searched. Without a bound, a long line of keys would take quadratic time.
+const MAX_VALUE_BYTES: usize = 16 << 10;
+
+/// The byte ranges of `text` that may hold a credential.
 pub(crate) fn find_in_text(text: &str) -> Vec<Range<usize>> {
+    // A flag in a list of arguments (group 1) or a key (group 2), up to where its value starts.
     static KEY: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#"(-[A-Za-z0-9_-]+",)[ \t\n]*"|([A-Za-z0-9_.-]+)(?:["'”][ \t\n]*[:=]*|[ \t]*[:=])[ \t\n]*"#)
             .expect("the pattern is valid")
@@ -20,19 +25,20 @@ pub(crate) fn find_in_text(text: &str) -> Vec<Range<usize>> {
     });
     let keyed = KEY.captures_iter(text).filter_map(|found| {
         let end = found.get_match().end();
-        match found.get(1) {
-            Some(flag) => is_secret_name(flag.as_str()).then(|| value_at(text, end - 1))?,
-            None => is_secret_name(&found[2]).then(|| value_at(text, end))?,
-        }
+        let (name, value_start) = match found.get(1) {
+            // The match takes in the quote that opens the flag's value.
+            Some(flag) => (flag.as_str(), end - 1),
+            None => (&found[2], end),
+        };
+        if is_secret_name(name) { value_at(text, value_start) } else { None }
     });
     let passwords = PASSWORD.captures_iter(text).filter_map(|found| Some(found.get(1)?.range()));
-    keyed.chain(passwords).chain(KEY_SHAPE.find_iter(text).map(|it| it.range())).collect()
+    keyed.chain(passwords).chain(KEY_SHAPE.find_iter(text).map(|key| key.range())).collect()
 }
 
 /// The value that starts at `start`, unless it is plainly not a secret.
 fn value_at(text: &str, start: usize) -> Option<Range<usize>> {
-    // A bound on the search keeps a long line of such keys from taking quadratic time.
-    let rest = &text[start..text.floor_char_boundary(start + (16 << 10))];
+    let rest = &text[start..text.floor_char_boundary(start + MAX_VALUE_BYTES)];
     let line = rest.split('\n').next()?;
     let (start, value) = match line.strip_prefix(['"', '\'']) {
         Some(inner) => {
@@ -48,12 +54,12 @@ fn value_at(text: &str, start: usize) -> Option<Range<usize>> {
         None if line.starts_with(['{', '[', ',', ']', '}']) => return None,
         None => (start, line.split([',', '}']).next()?.trim_end_matches('"')),
     };
-    let harmless = ["true", "false", "null", "allow", "ask", "deny"].contains(&value.trim())
+    let is_harmless = ["true", "false", "null", "allow", "ask", "deny"].contains(&value.trim())
         || pieces(value).all(|piece| match piece {
             Piece::Text(text) => matches!(text.trim(), "" | "Bearer" | "Basic"),
             Piece::Env(_) | Piece::File(_) => true,
         });
-    (!harmless).then(|| start..start + value.len())
+    if is_harmless { None } else { Some(start..start + value.len()) }
 }
 
 #[cfg(test)]
@@ -81,7 +87,8 @@ mod tests {
             r#"{"url": "https://example.com/?token=CANARY"}"#,
         ] {
             let at = text.find("CANARY").unwrap();
-            let covered = find_in_text(text).iter().any(|it| it.start <= at && at + 6 <= it.end);
+            let covered =
+                find_in_text(text).iter().any(|range| range.start <= at && at + 6 <= range.end);
             assert!(covered, "{text}");
         }
         let clean = r#"{"apiKey": "{env:K}", "maxTokens": 5, "env": ["MY_KEY", "OTHER_KEY"]}"#;

@@ -1,8 +1,8 @@
 use zuno_diagnostics::{Diagnostic, Rule, Severity};
 
 use super::unexpanded_reference;
-use crate::secrets::{Literal, literals, variable_for};
-use crate::tree::At;
+use crate::secrets::{Literal, find_literals, variable_for};
+use crate::tree::Node;
 
 pub(crate) static RULE: Rule = Rule {
     id: "literal-credential",
@@ -14,8 +14,10 @@ pub(crate) static RULE: Rule = Rule {
         value on in memory; `zuno exec` needs that variable.",
 };
 
-pub(crate) fn check_layer(layer: At<'_>, out: &mut Vec<Diagnostic>) {
-    for Literal { path, text, span } in literals(layer) {
+/// Checks one layer, before its references are filled in.
+pub(crate) fn check(layer: &Node, out: &mut Vec<Diagnostic>) {
+    for Literal { path, text, span } in find_literals(layer) {
+        // `$KEY` is a reference in another program's syntax, and has its own rule.
         if !unexpanded_reference::has_shell_variable(&text) {
             let variable = variable_for(&path);
             out.push(

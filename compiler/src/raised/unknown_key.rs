@@ -1,7 +1,9 @@
 use zuno_diagnostics::text::quoted;
 use zuno_diagnostics::{Diagnostic, Rule, Severity, Span, Suggestion};
+use zuno_schema::config::fields::*;
 
 use super::foreign_keys;
+use crate::key_path::KeyPath;
 
 pub(crate) static RULE: Rule = Rule {
     id: "unknown-key",
@@ -13,6 +15,7 @@ pub(crate) static RULE: Rule = Rule {
         it too.",
 };
 
+/// Reports `key` in the object at `path`, which takes the keys `known`.
 pub(crate) fn report(
     path: &[String],
     key: &str,
@@ -24,13 +27,16 @@ pub(crate) fn report(
         [] => (String::new(), "`zuno schema config` lists the keys".to_owned()),
         _ => (format!(" in `{}`", path.join(".")), format!("the keys here are {}", quoted(known))),
     };
-    let advice = match path {
-        [] => foreign_keys::advice("Config", key),
-        [section, _] if section == "provider" => foreign_keys::advice("Provider", key),
-        _ => None,
+    let foreign = if path.is_empty() {
+        foreign_keys::IN_CONFIG
+    } else if KeyPath::ROOT.provider().any().matches(path) {
+        foreign_keys::IN_PROVIDER
+    } else {
+        &[]
     };
-    RULE.report(format!("unknown key `{key}`{place}"))
-        .at(span, "not a known key")
-        .help(advice.map_or(help, str::to_owned))
-        .did_you_mean(key, meant.filter(|_| advice.is_none()))
+    let finding = RULE.report(format!("unknown key `{key}`{place}")).at(span, "not a known key");
+    match foreign_keys::advice(foreign, key) {
+        Some(advice) => finding.help(advice),
+        None => finding.help(help).did_you_mean(key, meant),
+    }
 }

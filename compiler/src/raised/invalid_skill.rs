@@ -16,7 +16,7 @@ pub(crate) fn needs_text(key: &str, span: Span) -> Diagnostic {
         .help("start the file with `name` and `description` between two `---` lines")
 }
 
-/// A fault that would be an error in config.
+/// Turns a fault that would be an error in a config file into this rule's warning.
 pub(crate) fn from_fault(fault: Diagnostic) -> Diagnostic {
     Diagnostic { rule: &RULE, severity: RULE.severity, ..fault }
 }

@@ -1,0 +1,179 @@
+//! Reads files and lists folders, within the limits and the trust rules.
+
+use std::fs;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use zuno_diagnostics::{Diagnostic, FileId, Sources, Span};
+
+use crate::options::Options;
+use crate::places::{Places, Trust, normalize};
+use crate::raised::{outside_worktree, unreadable_file};
+use crate::secrets;
+
+const MAX_FILE_BYTES: u64 = 32 << 20;
+const MAX_TOTAL_BYTES: u64 = 128 << 20;
+const MAX_FILES: usize = 10_000;
+/// For one search of a folder tree.
+const MAX_ENTRIES: usize = 500_000;
+
+/// A person's own instructions. The file lies in the project, but is not committed with it.
+pub(super) const LOCAL_INSTRUCTIONS: &str = "AGENTS.local.md";
+
+/// The files of one compilation, and how much of them has been read.
+pub(crate) struct Disk<'a> {
+    pub options: &'a Options,
+    pub places: Places,
+    pub sources: Sources,
+    /// The files and variables outside the project that took part.
+    pub outside_inputs: Vec<String>,
+    files_read: usize,
+    bytes_read: u64,
+}
+
+impl<'a> Disk<'a> {
+    pub(crate) fn new(options: &'a Options) -> Self {
+        let folder = &options.folder;
+        let root = folder.ancestors().find(|above| above.join(".git").exists()).unwrap_or(folder);
+        Self {
+            options,
+            places: Places::new(options, root),
+            sources: Sources::new(secrets::find_in_text),
+            outside_inputs: Vec::new(),
+            files_read: 0,
+            bytes_read: 0,
+        }
+    }
+
+    /// How far the project's own files are trusted.
+    pub(super) fn project_trust(&self) -> Trust {
+        if self.options.trust_project { Trust::Trusted } else { Trust::Untrusted }
+    }
+
+    /// Refuses a path that an untrusted layer may not name. The file need not exist.
+    pub(crate) fn confine(
+        &self,
+        path: &Path,
+        trust: Trust,
+        named_at: Option<Span>,
+    ) -> Result<(), Box<Diagnostic>> {
+        let real = || path.canonicalize().unwrap_or_else(|_| normalize(path));
+        if trust == Trust::Untrusted && !real().starts_with(&self.places.root) {
+            return Err(outside_worktree::report(&self.places.display(path), named_at).into());
+        }
+        Ok(())
+    }
+
+    /// The text of a file, without a byte-order mark and with `\n` line endings.
+    pub(crate) fn read(
+        &mut self,
+        path: &Path,
+        trust: Trust,
+        named_at: Option<Span>,
+    ) -> Result<String, Box<Diagnostic>> {
+        self.confine(path, trust, named_at)?;
+        let name = self.places.display(path);
+        let text = self
+            .read_within_limits(path)
+            .map_err(|error| unreadable_file::report(&name, &error, named_at))?;
+        if !path.starts_with(&self.places.root) || path.ends_with(LOCAL_INSTRUCTIONS) {
+            self.outside_inputs.push(name);
+        }
+        if !text.starts_with('\u{feff}') && !text.contains('\r') {
+            return Ok(text);
+        }
+        Ok(text.strip_prefix('\u{feff}').unwrap_or(&text).replace("\r\n", "\n"))
+    }
+
+    /// Reads a file that findings will point into.
+    pub(super) fn open(&mut self, path: &Path, trust: Trust) -> Result<FileId, Box<Diagnostic>> {
+        let text = self.read(path, trust, None)?;
+        Ok(self.sources.add(self.places.display(path), Some(path.to_owned()), text))
+    }
+
+    fn read_within_limits(&mut self, path: &Path) -> io::Result<String> {
+        // Opening a pipe would block, and a device has no end.
+        let metadata = fs::metadata(path)?;
+        if !metadata.is_file() {
+            return Err(io::Error::other("it is not a regular file"));
+        }
+        let too_large = |reason| Err(io::Error::new(io::ErrorKind::FileTooLarge, reason));
+        if metadata.len() > MAX_FILE_BYTES {
+            let limit = MAX_FILE_BYTES >> 20;
+            return too_large(format!("it is larger than the limit of {limit} MiB"));
+        }
+        if self.files_read >= MAX_FILES || self.bytes_read > MAX_TOTAL_BYTES {
+            let limit = format!("{MAX_FILES} files or {} MiB", MAX_TOTAL_BYTES >> 20);
+            return too_large(format!("the config is past the limit of {limit}"));
+        }
+        self.files_read += 1;
+        self.bytes_read += metadata.len();
+        let mut text = String::with_capacity(metadata.len() as usize);
+        fs::File::open(path)?.take(MAX_FILE_BYTES).read_to_string(&mut text)?;
+        Ok(text)
+    }
+
+    /// Everything below `folder` that is not a folder, sorted. Links are followed.
+    pub(super) fn files_under(
+        &self,
+        folder: &Path,
+        max_depth: Option<usize>,
+    ) -> Result<Vec<PathBuf>, Box<Diagnostic>> {
+        if !is_present(folder) {
+            return Ok(Vec::new());
+        }
+        let unreadable = |error: io::Error| {
+            Box::new(unreadable_file::report(&self.places.display(folder), &error, None))
+        };
+        let walk = ignore::WalkBuilder::new(folder)
+            .standard_filters(false)
+            .follow_links(true)
+            .max_depth(max_depth)
+            .filter_entry(|entry| {
+                !matches!(entry.file_name().to_str(), Some(".git" | "node_modules"))
+            })
+            .sort_by_file_name(Ord::cmp)
+            .build();
+        let mut files = Vec::new();
+        for (seen, entry) in walk.enumerate() {
+            if seen >= MAX_ENTRIES {
+                let refusal = format!("it holds more than the limit of {MAX_ENTRIES} entries");
+                return Err(unreadable(io::Error::other(refusal)));
+            }
+            match entry {
+                Ok(entry) if entry.file_type().is_some_and(|kind| kind.is_dir()) => {}
+                Ok(entry) => files.push(entry.into_path()),
+                // A broken link matters only if it is wanted, and reading it then names the cause.
+                Err(ignore::Error::WithPath { path, .. }) if !path.is_dir() => files.push(path),
+                Err(error) => return Err(unreadable(io::Error::other(error))),
+            }
+        }
+        Ok(files)
+    }
+
+    /// The models.dev file that was named, or else the cached one.
+    pub(crate) fn catalog_path(&self) -> Option<PathBuf> {
+        match &self.options.catalog {
+            Some(named) => Some(self.places.workspace.join(named)),
+            None if self.options.isolated => None,
+            None => self.options.environment.catalog_cache().filter(|cache| is_present(cache)),
+        }
+    }
+
+    /// The catalog's name and text.
+    pub(crate) fn catalog(&mut self) -> Result<Option<(String, String)>, Box<Diagnostic>> {
+        let Some(path) = self.catalog_path() else { return Ok(None) };
+        Ok(Some((self.places.display(&path), self.read(&path, Trust::Trusted, None)?)))
+    }
+}
+
+/// True for anything that has a name on disk, so that a broken link is reported, not skipped.
+pub(super) fn is_present(path: &Path) -> bool {
+    use io::ErrorKind::{NotADirectory, NotFound};
+    !path.symlink_metadata().is_err_and(|error| matches!(error.kind(), NotFound | NotADirectory))
+}
+
+/// `path` with its links followed, if it can be. It tells two ways to one file apart from two files.
+pub(super) fn real_path(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.to_owned())
+}

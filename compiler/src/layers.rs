@@ -1,0 +1,162 @@
+//! Reads each layer through parsing, substitution and validation, and merges them all.
+
+use serde::Deserialize;
+use zuno_diagnostics::{Diagnostic, FileId, Span};
+use zuno_schema::AgentName;
+use zuno_schema::config::fields::*;
+use zuno_schema::config::{self, Config};
+
+use crate::cursor::At;
+use crate::discover::{self, Disk, Format, FoundLayer};
+use crate::key_path::KeyPath;
+use crate::merge::merge;
+use crate::options::{Options, ReasoningFlag};
+use crate::parse::{self, Markdown};
+use crate::places::{Origin, Trust};
+use crate::raised::duplicate_agent::AgentFiles;
+use crate::raised::{invalid_value, literal_credential, no_config, too_large};
+use crate::secrets;
+use crate::substitute::substitute;
+use crate::tree::{Kind, Node};
+use crate::validate::validate;
+use crate::written::{Inlined, Layer, RouteFlags, Written};
+
+/// Returns `None` if a layer is lost as a whole, since any conclusion could then be wrong.
+pub(crate) fn read(disk: &mut Disk<'_>, out: &mut Vec<Diagnostic>) -> Option<Written> {
+    let found = discover::layers(disk, out);
+    // A catalog alone is enough to list its models, or to run one of them.
+    let is_catalog_enough = disk.options.model.is_some() || disk.options.whole_catalog;
+    if found.is_empty() && !(is_catalog_enough && disk.catalog_path().is_some()) {
+        out.push(no_config::report());
+        return None;
+    }
+    let mut inlined = Inlined::default();
+    let mut layers = read_files(found, disk, &mut inlined, out)?;
+
+    let (flag_layer, flags) = read_flags(disk);
+    let flags_file = flag_layer.origin.file;
+    let mut tree = Node::empty(flag_layer.tree.span);
+    layers.push(flag_layer);
+    for layer in &layers {
+        merge(&mut tree, &layer.tree);
+    }
+    let secrets = secrets::extract(&mut tree);
+    let config = match Config::deserialize(tree.to_json()?) {
+        Ok(config) => config,
+        Err(error) => {
+            out.push(invalid_value::RULE.report(error.to_string()));
+            return None;
+        }
+    };
+    let places = disk.places.clone();
+    Some(Written { config, tree, layers, flags, flags_file, places, secrets, inlined })
+}
+
+/// Goes on after a lost layer, so that one run reports the faults of all.
+fn read_files(
+    found: Vec<FoundLayer>,
+    disk: &mut Disk<'_>,
+    inlined: &mut Inlined,
+    out: &mut Vec<Diagnostic>,
+) -> Option<Vec<Layer>> {
+    let mut agent_files = AgentFiles::default();
+    let mut layers = Vec::new();
+    let mut is_complete = true;
+    let mut values = 0;
+    for FoundLayer { origin, format } in found {
+        let parsed = origin.and_then(|origin| {
+            let tree = parse_layer(&format, origin.file, disk.sources.text(origin.file), out)?;
+            Some(Layer { origin, tree })
+        });
+        let Some(mut layer) = parsed else {
+            is_complete = false;
+            continue;
+        };
+        values += layer.tree.size();
+        if values > too_large::MAX_VALUES {
+            out.push(too_large::report(too_large::MAX_VALUES, "values", layer.tree.span));
+            return None;
+        }
+        if let Format::Markdown(_) = format {
+            agent_files.check(&layer, out);
+        }
+        literal_credential::check(&layer.tree, out);
+        substitute(&mut layer, disk, inlined, out);
+        out.extend(validate(&mut layer.tree));
+        is_complete &= !matches!(layer.tree.kind, Kind::Faulty);
+        layers.push(layer);
+    }
+    is_complete.then_some(layers)
+}
+
+fn parse_layer(
+    format: &Format,
+    file: FileId,
+    text: &str,
+    out: &mut Vec<Diagnostic>,
+) -> Option<Node> {
+    match format {
+        Format::Json => parse::json(file, text, out),
+        Format::Markdown(name) => Some(markdown_agent(name, file, text, out)),
+    }
+}
+
+/// A Markdown agent as the layer `{"agents": {name: {...front matter, "prompt": body}}}`.
+fn markdown_agent(name: &AgentName, file: FileId, text: &str, out: &mut Vec<Diagnostic>) -> Node {
+    let agents = KeyPath::ROOT.agents();
+    let Some(Markdown { mut front, body, body_span }) = parse::markdown(file, text, out) else {
+        return Node::new(Kind::Faulty, Span::new(file, 0..0)).nested(&[agents.key(), name]);
+    };
+    // In front matter, `name` says which agent this is. It does not rename another.
+    let own_name = At::<config::Agent>::root(&front).name().text().map(str::to_owned);
+    if let Some(members) = front.members_mut() {
+        if own_name.is_some() {
+            members.shift_remove(agents.any().name().key());
+        }
+        if !body.is_empty() {
+            members.insert(agents.any().prompt().key().to_owned(), Node::string(&body, body_span));
+        }
+    }
+    front.nested(&[agents.key(), own_name.as_deref().unwrap_or(name)])
+}
+
+/// The flags as the highest layer, spelt out as a source so that findings can point at them.
+fn read_flags(disk: &mut Disk<'_>) -> (Layer, RouteFlags) {
+    let Options { preset, agent, sandbox, model, reasoning, .. } = disk.options;
+    let mut text = String::new();
+    let mut add_line = |flag: &str, value: &str| {
+        text += flag;
+        let start = text.len();
+        text += value;
+        text.push('\n');
+        start..start + value.len()
+    };
+    let root = KeyPath::ROOT;
+    let mut settings = Vec::new();
+    for (flag, path, value) in [
+        ("--preset ", root.preset().untyped(), preset.as_ref().map(ToString::to_string)),
+        ("--agent ", root.default_agent().untyped(), agent.as_ref().map(ToString::to_string)),
+        ("--sandbox ", root.sandbox().mode().untyped(), sandbox.as_ref().map(ToString::to_string)),
+    ] {
+        if let Some(value) = value {
+            settings.push((path, add_line(flag, &value), value));
+        }
+    }
+    let model = model.as_ref().map(|model| (model.clone(), add_line("--model ", model)));
+    let reasoning = reasoning.as_ref().map(|flag| match flag {
+        ReasoningFlag::Variant(name) => (flag.clone(), add_line("--variant ", name)),
+        ReasoningFlag::Thinking => (flag.clone(), add_line("", "--thinking")),
+    });
+
+    let file = disk.sources.add("command line".to_owned(), None, text);
+    let mut tree = Node::empty(Span::new(file, 0..0));
+    for (path, range, value) in settings {
+        merge(&mut tree, &Node::string(&value, Span::new(file, range)).nested(path.steps()));
+    }
+    let flags = RouteFlags {
+        model: model.map(|(model, range)| (model, Span::new(file, range))),
+        reasoning: reasoning.map(|(flag, range)| (flag, Span::new(file, range))),
+    };
+    let origin = Origin { file, folder: disk.places.workspace.clone(), trust: Trust::Trusted };
+    (Layer { origin, tree }, flags)
+}

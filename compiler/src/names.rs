@@ -1,0 +1,26 @@
+//! Checks on names that several stages share.
+
+use std::collections::HashMap;
+
+use zuno_diagnostics::Span;
+
+/// Whether `name` can be the name of an environment variable.
+pub(crate) fn is_variable_name(name: &str) -> bool {
+    !name.is_empty() && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
+}
+
+/// Whether `name` is a pattern that can match other names than itself.
+pub(crate) fn has_wildcard(name: &str) -> bool {
+    name.contains(['*', '?'])
+}
+
+/// Each name that was seen before, with its span and the span of its first appearance.
+pub(crate) fn repeats<'a>(
+    names: impl Iterator<Item = (&'a str, Span)>,
+) -> impl Iterator<Item = (&'a str, Span, Span)> {
+    let mut first_spans = HashMap::new();
+    names.filter_map(move |(name, span)| {
+        let first = *first_spans.entry(name).or_insert(span);
+        (first != span).then_some((name, span, first))
+    })
+}

@@ -1,0 +1,43 @@
+//! Keys that other agent programs use, or that are written in the wrong place.
+
+/// Keys that people write in one kind of object, and what to write instead. The keys are in
+/// lowercase, without `_` and `-`.
+pub(crate) type ForeignKeys = &'static [(&'static [&'static str], &'static str)];
+
+pub(crate) const IN_CONFIG: ForeignKeys = &[
+    (&["mcpservers"], "use `mcp`"),
+    (&["apikey", "baseurl"], "it goes under `provider.<name>.options`"),
+    (&["retry"], "it goes under `provider.<name>`"),
+];
+
+pub(crate) const IN_PROVIDER: ForeignKeys =
+    &[(&["apikey", "baseurl", "timeout"], "it goes under `options`")];
+
+pub(crate) const IN_MODEL: ForeignKeys = &[
+    (&["context", "contextwindow", "contextlength"], "use `limit.context`"),
+    (&["maxtokens", "maxoutputtokens"], "use `limit.output`"),
+];
+
+pub(crate) const IN_AGENT: ForeignKeys = &[
+    (&["rules"], "it goes under `permission`"),
+    (&["allowedtools"], "use `tools`"),
+    (&["disallowedtools", "deniedtools"], "deny them under `permission.rules`"),
+    (&["permissionmode"], "use `permission.mode`"),
+    (&["enabled"], "use `disable`"),
+    (&["systemprompt"], "use `prompt`"),
+    (&["skills"], "use `requiredSkills`"),
+    (&["subagents"], "use `delegates`"),
+    (&["maxsteps", "maxturns", "maxiterations"], "use `steps`"),
+];
+
+pub(crate) const IN_MCP_SERVER: ForeignKeys = &[
+    (&["args"], "`command` is a list of the program and its arguments"),
+    (&["env"], "use `environment`"),
+    (&["disabled"], "use `enabled`"),
+];
+
+/// What to write instead of `key`, if it is one of `foreign`.
+pub(crate) fn advice(foreign: ForeignKeys, key: &str) -> Option<&'static str> {
+    let key = key.to_lowercase().replace(['_', '-'], "");
+    foreign.iter().find(|(keys, _)| keys.contains(&key.as_str())).map(|(_, advice)| *advice)
+}

@@ -1,0 +1,154 @@
+use jsonschema::JsonType;
+use serde_json::Value;
+use zuno_diagnostics::text::quoted;
+use zuno_diagnostics::{Diagnostic, Rule, Severity, suggest};
+use zuno_schema::config::fields::*;
+
+use crate::cursor::At;
+use crate::names::{is_variable_name, repeats};
+use crate::tree::Node;
+use crate::written::Written;
+
+pub(crate) static RULE: Rule = Rule {
+    id: "invalid-value",
+    severity: Severity::Error,
+    summary: "A value has the wrong type, is out of range, or is blank.",
+    explanation: "\
+        Each layer is checked against the schema that `zuno schema config` prints. Besides that, \
+        `tools`, `delegates` and `requiredSkills` may not be empty or name something twice, and \
+        names and node prompts may not be blank.",
+};
+
+/// What the schema wanted.
+pub(crate) enum Expected {
+    Types(Vec<JsonType>),
+    OneOf(Vec<String>),
+    Range {
+        min: Option<f64>,
+        max: Option<f64>,
+    },
+    /// A form that this description of the key explains.
+    Described(&'static str),
+}
+
+/// Reports the value `node` at `path`. The message never quotes it, since it might be a credential.
+pub(crate) fn report(path: &[String], node: &Node, expected: &Expected) -> Diagnostic {
+    let name =
+        if path.is_empty() { "a config file".to_owned() } else { format!("`{}`", path.join(".")) };
+    let finding = |message: String, label: &str| RULE.report(message).at(node.span, label);
+    match expected {
+        Expected::Types(types) => {
+            let wanted: Vec<_> = types
+                .iter()
+                .filter(|kind| **kind != JsonType::Null)
+                .map(|kind| noun(*kind))
+                .collect();
+            let found =
+                node.to_json().map_or("something else", |value| noun(JsonType::from(&value)));
+            let finding = finding(
+                format!("{name} must be {}", wanted.join(" or ")),
+                &format!("this is {found}"),
+            );
+            match node.as_str() {
+                Some(_) if types.contains(&JsonType::Array) => finding.help("put it in `[ ]`"),
+                Some(text) if text.parse::<f64>().is_ok() || text.parse::<bool>().is_ok() => {
+                    finding.help("remove the quotes")
+                }
+                _ => finding,
+            }
+        }
+        Expected::OneOf(names) => {
+            let written = node.as_str().unwrap_or_default();
+            finding(format!("{name} must be one of {}", quoted(names)), "not one of these")
+                .did_you_mean(written, suggest(written, names.iter().map(String::as_str)))
+        }
+        Expected::Range { min, max } => {
+            // A huge maximum only guards against overflow, so it is named only if it is passed.
+            let value = node.scalar().and_then(Value::as_f64);
+            let max = max.filter(|max| *max < 1e9 || value > Some(*max));
+            let range = match (min.unwrap_or(0.0), max) {
+                (min, Some(max)) => format!("between {min} and {max}"),
+                (min, None) => format!("at least {min}"),
+            };
+            finding(format!("{name} must be {range}"), "out of range")
+        }
+        Expected::Described(description) => {
+            finding(format!("{name} has the wrong form"), "here").help(*description)
+        }
+    }
+}
+
+fn noun(kind: JsonType) -> &'static str {
+    match kind {
+        JsonType::Array => "a list",
+        JsonType::Boolean => "true or false",
+        JsonType::Integer => "a whole number",
+        JsonType::Null => "null",
+        JsonType::Number => "a number",
+        JsonType::Object => "an object",
+        JsonType::String => "a string",
+    }
+}
+
+/// Checks the merged config for what the schema cannot say.
+pub(crate) fn check(written: &Written) -> Vec<Diagnostic> {
+    let mut findings = Vec::new();
+    let out = &mut findings;
+    for (key, agent) in written.root().agents().entries() {
+        if key.trim().is_empty() {
+            out.push(RULE.report("an agent's name is blank").at(agent.key_span(), "blank"));
+        }
+        check_not_blank(agent.name(), out);
+        check_exact_list(agent.tools(), out);
+        check_exact_list(agent.delegates(), out);
+        check_exact_list(agent.required_skills(), out);
+    }
+    for provider in written.root().provider().values() {
+        for (name, span) in provider.env().texts() {
+            if !is_variable_name(name) {
+                out.push(
+                    RULE.report("`env` takes the names of variables")
+                        .at(span, "not a name")
+                        .help("write the bare name, such as `MY_KEY`, and never the key itself"),
+                );
+            }
+        }
+    }
+    for node in written.nodes() {
+        check_not_blank(node.id(), out);
+        check_not_blank(node.agent(), out);
+        check_not_blank(node.category(), out);
+        check_not_blank(node.prompt(), out);
+        check_names(node.depends_on(), out);
+    }
+    findings
+}
+
+fn check_not_blank(at: At<'_, impl AsRef<str>>, out: &mut Vec<Diagnostic>) {
+    if at.text().is_some_and(|text| text.trim().is_empty()) {
+        out.push(RULE.report(format!("`{}` has a blank value", at.key())).at(at.span(), "blank"));
+    }
+}
+
+/// Checks a list that replaces a default, where an empty one is more likely a mistake than meant.
+fn check_exact_list(list: At<'_, Vec<impl AsRef<str>>>, out: &mut Vec<Diagnostic>) {
+    if list.is_set() && !list.is_faulty() && !list.has_items() {
+        out.push(
+            RULE.report(format!("`{}` is empty", list.key()))
+                .at(list.span(), "empty")
+                .help("name at least one, or remove the key; a permission rule can deny them all"),
+        );
+    }
+    check_names(list, out);
+}
+
+/// Checks that no name of a list is blank or repeated.
+fn check_names(list: At<'_, Vec<impl AsRef<str>>>, out: &mut Vec<Diagnostic>) {
+    for item in list.items() {
+        check_not_blank(item, out);
+    }
+    for (name, again, first) in repeats(list.texts()) {
+        let finding = RULE.report(format!("`{}` names `{name}` twice", list.key()));
+        out.push(finding.at(again, "again").at(first, "first here").help("remove one"));
+    }
+}

@@ -1,0 +1,44 @@
+//! The rules that a stage raises when it meets the fault, one to a file that is named after its id.
+//!
+//! The stages call these modules, so nothing here may use a stage. The rules that read the
+//! resolved team are in [`crate::rules`], which also lists both kinds.
+
+pub(crate) mod duplicate_agent;
+pub(crate) mod duplicate_key;
+pub(crate) mod foreign_keys;
+pub(crate) mod invalid_catalog;
+pub(crate) mod invalid_skill;
+pub(crate) mod invalid_value;
+pub(crate) mod legacy_key;
+pub(crate) mod literal_credential;
+pub(crate) mod no_config;
+pub(crate) mod outside_worktree;
+pub(crate) mod remote_source;
+pub(crate) mod syntax_error;
+pub(crate) mod too_large;
+pub(crate) mod too_many_findings;
+pub(crate) mod unexpanded_reference;
+pub(crate) mod unknown_key;
+pub(crate) mod unmatched_path;
+pub(crate) mod unreadable_file;
+pub(crate) mod unset_variable;
+
+use zuno_diagnostics::Diagnostic;
+
+/// Lets a stage record a fault and go on.
+pub(crate) trait OrReport<T> {
+    /// The value, or `None` after adding the fault to `out`.
+    fn or_report(self, out: &mut Vec<Diagnostic>) -> Option<T>;
+}
+
+impl<T> OrReport<T> for Result<T, Box<Diagnostic>> {
+    fn or_report(self, out: &mut Vec<Diagnostic>) -> Option<T> {
+        match self {
+            Ok(value) => Some(value),
+            Err(fault) => {
+                out.push(*fault);
+                None
+            }
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! The config as it was written: each layer, and all of them merged.
+
+use std::collections::BTreeMap;
+
+use indexmap::IndexSet;
+use zuno_diagnostics::{FileId, Span};
+use zuno_schema::config::fields::*;
+use zuno_schema::config::{self, Config};
+use zuno_schema::{ModelId, ServerName};
+
+use crate::cursor::At;
+use crate::options::ReasoningFlag;
+use crate::places::{Origin, Places, WrittenPath};
+use crate::tree::Node;
+
+/// The merged config, both as values and with spans.
+pub(crate) struct Written {
+    /// The values of `tree`, without its faulty parts.
+    pub config: Config,
+    pub tree: Node,
+    /// Lowest first. The last holds the flags.
+    pub layers: Vec<Layer>,
+    pub flags: RouteFlags,
+    /// The source that spells out the command line.
+    pub flags_file: FileId,
+    pub places: Places,
+    /// Literal credentials, by the variable that stands for each in `tree`.
+    pub secrets: BTreeMap<String, String>,
+    pub inlined: Inlined,
+}
+
+/// One file of config, or the flags, with its references filled in and its faults marked.
+pub(crate) struct Layer {
+    pub origin: Origin,
+    pub tree: Node,
+}
+
+/// Flags that bind the selected agent's route rather than a config key.
+pub(crate) struct RouteFlags {
+    pub model: Option<(ModelId, Span)>,
+    pub reasoning: Option<(ReasoningFlag, Span)>,
+}
+
+/// The environment variables whose values became part of the config.
+#[derive(Default)]
+pub(crate) struct Inlined {
+    /// Each variable's name, with the string that refers to it.
+    pub uses: Vec<(String, Span)>,
+    /// The values of those that are named like a credential. No output may quote them.
+    pub secrets: IndexSet<String>,
+}
+
+impl Inlined {
+    /// `text` with `***` in place of each secret value.
+    pub(crate) fn mask(&self, text: String) -> String {
+        self.secrets.iter().fold(text, |text, secret| text.replace(secret, "***"))
+    }
+}
+
+impl Layer {
+    pub(crate) fn root(&self) -> At<'_, Config> {
+        At::root(&self.tree)
+    }
+}
+
+impl Written {
+    pub(crate) fn root(&self) -> At<'_, Config> {
+        At::root(&self.tree)
+    }
+
+    /// Whether the value at `span` was given on the command line.
+    pub(crate) fn is_flag(&self, span: Span) -> bool {
+        span.file == self.flags_file
+    }
+
+    /// The origin of the layer that `span` lies in.
+    pub(crate) fn origin_of(&self, span: Span) -> Option<&Origin> {
+        let index = self.layers.binary_search_by_key(&span.file, |layer| layer.origin.file).ok()?;
+        Some(&self.layers[index].origin)
+    }
+
+    /// The file path that is written at `at`.
+    pub(crate) fn path<'a>(&'a self, at: At<'a, String>) -> Option<WrittenPath<'a>> {
+        let (path, span) = at.spanned_text()?;
+        Some(WrittenPath { path, span, origin: self.origin_of(span)? })
+    }
+
+    /// The file paths of a list.
+    pub(crate) fn paths<'a>(&'a self, list: At<'a, Vec<String>>) -> Vec<WrittenPath<'a>> {
+        list.items().filter_map(|item| self.path(item)).collect()
+    }
+
+    pub(crate) fn enabled_servers(
+        &self,
+    ) -> impl Iterator<Item = (&ServerName, &config::McpServer)> {
+        self.config.mcp.iter().flatten().filter(|(_, server)| server.enabled != Some(false))
+    }
+
+    /// Every node of every workflow.
+    pub(crate) fn nodes(&self) -> impl Iterator<Item = At<'_, config::Node>> {
+        self.root().workflows().values().flat_map(|workflow| workflow.nodes().items())
+    }
+}

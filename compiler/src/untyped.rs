@@ -26,14 +26,7 @@ impl Written {
 
 pub(crate) fn keys_of(definition: &str) -> impl Iterator<Item = &'static str> + use<> {
     let keys = match definition {
-        "Agent" => config::Agent::KEYS,
-        "Cost" => config::Cost::KEYS,
-        "Limit" => config::Limit::KEYS,
-        "McpServer" => config::McpServer::KEYS,
-        "Modalities" => config::Modalities::KEYS,
-        "Model" => config::Model::KEYS,
         "ProviderOptions" => config::ProviderOptions::KEYS,
-        "Variant" => config::Variant::KEYS,
         _ => &[],
     };
     keys.iter().copied()

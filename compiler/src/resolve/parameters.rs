@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 use zuno_schema::config::Transport;
+use zuno_schema::config::fields::*;
 use zuno_schema::json::{Object, merge, object};
 use zuno_schema::plan::{Api, Route, Routing};
 
@@ -9,6 +10,11 @@ use super::Agent;
 use super::reasoning::{self, Request};
 use super::routes::Resolved;
 use crate::catalog::{Connection, Model};
+use crate::cursor::At;
+use crate::written::Written;
+
+/// The option whose members go into the request body as they are.
+pub(crate) const EXTRA_BODY: &str = "extraBody";
 
 /// The options that are translated for each API. Any other is sent under its own name.
 pub(crate) const REQUEST_OPTIONS: [&str; 12] = [
@@ -25,6 +31,22 @@ pub(crate) const REQUEST_OPTIONS: [&str; 12] = [
     "topK",
     "topP",
 ];
+
+/// Every written option that can end up in a request body, with its name.
+pub(crate) fn written_options(written: &Written) -> Vec<(&str, At<'_, Value>)> {
+    let mut options = Vec::new();
+    for agent in written.root().agents().values() {
+        options.extend(agent.other_members().chain(agent.options().members()));
+    }
+    for provider in written.root().provider().values() {
+        for model in provider.models().values() {
+            options.extend(model.variants().values().flat_map(At::other_members));
+            options.extend(model.options().members());
+        }
+        options.push((EXTRA_BODY, provider.options().extra_body().untyped()));
+    }
+    options
+}
 
 pub(crate) fn routing(resolved: Resolved<'_>, agent: Option<&Agent>) -> Routing {
     let of = |it: Resolved<'_>| route(it.model, agent, it.request());

@@ -5,10 +5,12 @@ use std::collections::HashMap;
 use petgraph::graph::{DiGraph, NodeIndex};
 use zuno_diagnostics::Span;
 use zuno_schema::WorkflowName;
+use zuno_schema::config::fields::*;
 use zuno_schema::config::{self, Node};
 
 use super::Team;
 use crate::builtin::GENERAL;
+use crate::cursor;
 use crate::untyped::At;
 use crate::written::Written;
 
@@ -73,19 +75,25 @@ fn graph(nodes: &[Node], written: At<'_>) -> DiGraph<(), Span> {
 }
 
 impl Team {
-    pub(crate) fn workflow_entry(&self, workflow: &Workflow) -> At<'_> {
-        self.at("workflows").key(&workflow.name)
+    pub(crate) fn root(&self) -> cursor::At<'_, config::Config> {
+        self.written.root()
+    }
+
+    pub(crate) fn workflow_entry(&self, workflow: &Workflow) -> cursor::At<'_, config::Workflow> {
+        self.root().workflows().entry(&workflow.name)
     }
 
     pub(crate) fn nodes_of<'a>(
         &'a self,
         workflow: &'a Workflow,
-    ) -> impl Iterator<Item = (&'a Node, At<'a>)> {
-        workflow.nodes.iter().zip(self.workflow_entry(workflow).key("nodes").items())
+    ) -> impl Iterator<Item = (&'a Node, cursor::At<'a, Node>)> {
+        workflow.nodes.iter().zip(self.workflow_entry(workflow).nodes().items())
     }
 
     /// Every node of every workflow, with where it is written.
     pub(crate) fn nodes(&self) -> impl Iterator<Item = (&Node, At<'_>)> {
-        self.workflows.iter().flat_map(|workflow| self.nodes_of(workflow))
+        self.workflows.iter().flat_map(|workflow| {
+            workflow.nodes.iter().zip(self.at("workflows").key(&workflow.name).key("nodes").items())
+        })
     }
 }

@@ -6,7 +6,7 @@ use zuno_diagnostics::{Rule, Severity, Span};
 
 use crate::findings::Findings;
 use crate::resolve::Team;
-use crate::resolve::workflows::NodeExt;
+use crate::resolve::workflows::{NodeExt, Workflow};
 
 pub(crate) static RULE: Rule = Rule {
     id: "dependency-cycle",
@@ -17,22 +17,19 @@ pub(crate) static RULE: Rule = Rule {
         every dependency that lies on a cycle has been shown, or 64 cycles of one workflow have.",
 };
 
-const MOST_CYCLES: usize = 64;
+const MAX_CYCLES: usize = 64;
+const MAX_LABELS: usize = 64;
 
+/// See "Configuration-owned workflow DAGs" in the Zuno orchestration guide.
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
-    for workflow in &team.workflows {
-        for cycle in cycles(&workflow.graph) {
-            let graph = &workflow.graph;
-            let id = |node: NodeIndex| workflow.nodes[node.index()].id();
+    for Workflow { name, nodes, graph, .. } in &team.workflows {
+        let id = |node: NodeIndex| nodes[node.index()].id();
+        for cycle in cycles(graph) {
             let path: Vec<_> = cycle.iter().chain(cycle.first()).map(|node| id(*node)).collect();
             let mut finding = RULE
-                .report(format!(
-                    "dependency cycle in workflow `{}`: {}",
-                    workflow.name,
-                    path.join(" -> ")
-                ))
+                .report(format!("dependency cycle in workflow `{name}`: {}", path.join(" -> ")))
                 .help("remove one of these dependencies");
-            for (from, to) in steps(&cycle).take(MOST_CYCLES) {
+            for (from, to) in edges(&cycle).take(MAX_LABELS) {
                 let span = graph.find_edge(from, to).map(|edge| graph[edge]);
                 finding = finding.at(span, format!("`{}` depends on `{}`", id(from), id(to)));
             }
@@ -45,28 +42,30 @@ pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
 fn cycles(graph: &DiGraph<(), Span>) -> Vec<Vec<NodeIndex>> {
     let mut component = vec![0; graph.node_count()];
     for (number, members) in kosaraju_scc(graph).into_iter().enumerate() {
-        members.into_iter().for_each(|node| component[node.index()] = number);
+        for node in members {
+            component[node.index()] = number;
+        }
     }
     let mut shown = HashSet::new();
     let mut cycles = Vec::new();
     for edge in graph.raw_edges() {
         let (from, to) = (edge.source(), edge.target());
-        if component[from.index()] != component[to.index()]
-            || shown.contains(&(from, to))
-            || cycles.len() == MOST_CYCLES
+        let is_on_a_cycle = component[from.index()] == component[to.index()];
+        if is_on_a_cycle
+            && !shown.contains(&(from, to))
+            && cycles.len() < MAX_CYCLES
+            && let Some((_, mut cycle)) = astar(graph, to, |node| node == from, |_| 1, |_| 0)
         {
-            continue;
-        }
-        if let Some((_, mut cycle)) = astar(graph, to, |node| node == from, |_| 1, |_| 0) {
             let earliest = (0..cycle.len()).min_by_key(|index| cycle[*index]).unwrap_or(0);
             cycle.rotate_left(earliest);
-            shown.extend(steps(&cycle));
+            shown.extend(edges(&cycle));
             cycles.push(cycle);
         }
     }
     cycles
 }
 
-fn steps(cycle: &[NodeIndex]) -> impl Iterator<Item = (NodeIndex, NodeIndex)> {
+/// Each node of a cycle with the one after it.
+fn edges(cycle: &[NodeIndex]) -> impl Iterator<Item = (NodeIndex, NodeIndex)> {
     cycle.iter().copied().zip(cycle.iter().copied().cycle().skip(1))
 }

@@ -1,4 +1,5 @@
 use zuno_diagnostics::{Rule, Severity};
+use zuno_schema::config::fields::*;
 
 use crate::findings::Findings;
 use crate::names::repeats;
@@ -12,13 +13,12 @@ pub(crate) static RULE: Rule = Rule {
         Dependencies and results refer to a node by its id, so it must be unique.",
 };
 
+/// See "Configuration-owned workflow DAGs" in the Zuno orchestration guide.
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
-    for workflow in &team.workflows {
-        let ids = team
-            .nodes_of(workflow)
-            .filter_map(|(_, at)| Some((at.key("id").str()?, at.key("id").span())));
+    for (name, workflow) in team.root().workflows().entries() {
+        let ids = workflow.nodes().items().filter_map(|node| node.id().spanned_text());
         for (id, again, first) in repeats(ids) {
-            let finding = RULE.report(format!("workflow `{}` has two nodes `{id}`", workflow.name));
+            let finding = RULE.report(format!("workflow `{name}` has two nodes `{id}`"));
             out.push(finding.at(again, "again").at(first, "first here").help("rename one"));
         }
     }

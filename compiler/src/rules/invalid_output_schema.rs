@@ -1,9 +1,9 @@
 use jsonschema::error::ValidationErrorKind as Violation;
 use zuno_diagnostics::{Rule, Severity};
+use zuno_schema::config::fields::*;
 
 use crate::findings::Findings;
 use crate::resolve::Team;
-use crate::resolve::workflows::NodeExt;
 use crate::validate::path_of;
 
 pub(crate) static RULE: Rule = Rule {
@@ -15,10 +15,16 @@ pub(crate) static RULE: Rule = Rule {
         complete in itself: a `$ref` cannot name a file or an address.",
 };
 
+const HELP: &str =
+    r#"write it like `{"type": "object", "properties": {"ok": {"type": "boolean"}}}`"#;
+
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
-    for (node, at) in team.nodes() {
-        let Some(schema) = &node.output else { continue };
-        if let Err(error) = jsonschema::validator_for(&schema.clone().into()) {
+    for node in team.written.nodes() {
+        let output = node.output();
+        if output.is_object()
+            && let Some(schema) = output.node().and_then(|schema| schema.to_json())
+            && let Err(error) = jsonschema::validator_for(&schema)
+        {
             let path = path_of(&error);
             let problem = match (error.kind(), path.last()) {
                 (Violation::AnyOf { .. } | Violation::OneOfNotValid { .. }, Some(key)) => {
@@ -26,11 +32,11 @@ pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
                 }
                 _ => error.to_string(),
             };
-            out.push(
-                RULE.report(format!("the `output` of node `{}` is not a valid JSON Schema: {problem}", node.id()))
-                    .at(at.key("output").path(&path).span(), "here")
-                    .help(r#"write it like `{"type": "object", "properties": {"ok": {"type": "boolean"}}}`"#),
-            );
+            let id = node.id().text().unwrap_or_default();
+            let message =
+                format!("the `output` of node `{id}` is not a valid JSON Schema: {problem}");
+            let span = output.untyped().follow(&path).span();
+            out.push(RULE.report(message).at(span, "here").help(HELP));
         }
     }
 }

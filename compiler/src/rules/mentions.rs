@@ -7,7 +7,6 @@ use crate::catalog::Model;
 use crate::resolve::routes::Resolved;
 use crate::resolve::{Agent, Team};
 use crate::untyped::At;
-use crate::untyped::keys_of;
 
 /// A place that names an agent.
 pub(super) struct Mention<'a> {
@@ -67,22 +66,5 @@ impl Team {
     /// Where a model is declared.
     pub(super) fn model_entry(&self, model: &Model) -> At<'_> {
         self.at("provider").key(&model.provider_id).key("models").key(&model.key)
-    }
-
-    /// Every written option that can end up in a request body.
-    pub(super) fn request_options(&self) -> impl Iterator<Item = (&str, At<'_>)> {
-        let agents = self.at("agents").members().flat_map(|(_, agent)| {
-            let loose =
-                agent.members().filter(|(key, _)| keys_of("Agent").all(|known| known != *key));
-            loose.chain(agent.key("options").members())
-        });
-        let providers = self.at("provider").members().flat_map(|(_, provider)| {
-            let models = provider.key("models").members().flat_map(|(_, model)| {
-                let variants = model.key("variants").members().flat_map(|(_, it)| it.members());
-                variants.chain(model.key("options").members())
-            });
-            models.chain(provider.key("options").members().filter(|(key, _)| *key == "extraBody"))
-        });
-        agents.chain(providers)
     }
 }

@@ -1,8 +1,8 @@
 use zuno_diagnostics::{Rule, Severity};
+use zuno_schema::config::fields::*;
 
 use crate::findings::Findings;
 use crate::resolve::Team;
-use crate::resolve::workflows::NodeExt;
 
 pub(crate) static RULE: Rule = Rule {
     id: "node-target",
@@ -13,18 +13,21 @@ pub(crate) static RULE: Rule = Rule {
         route for the category.",
 };
 
+/// See "Host-owned category routing" in the Zuno orchestration guide.
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
-    for (node, at) in team.nodes() {
-        let (agent, category) = (at.key("agent"), at.key("category"));
-        let finding = match (agent.is_set(), category.is_set()) {
-            (true, true) => RULE
-                .report(format!("node `{}` has both `agent` and `category`", node.id()))
+    for node in team.written.nodes() {
+        let (agent, category) = (node.agent(), node.category());
+        if agent.is_set() != category.is_set() {
+            continue;
+        }
+        let id = node.id().text().unwrap_or_default();
+        let finding = if agent.is_set() {
+            RULE.report(format!("node `{id}` has both `agent` and `category`"))
                 .at(category.key_span(), "a category")
-                .at(agent.key_span(), "and an agent"),
-            (false, false) => RULE
-                .report(format!("node `{}` has neither `agent` nor `category`", node.id()))
-                .at(at.key("id").span(), "nothing runs this"),
-            _ => continue,
+                .at(agent.key_span(), "and an agent")
+        } else {
+            RULE.report(format!("node `{id}` has neither `agent` nor `category`"))
+                .at(node.id().span(), "nothing runs this")
         };
         out.push(finding.help("give it exactly one"));
     }

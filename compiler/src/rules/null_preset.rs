@@ -1,4 +1,5 @@
 use zuno_diagnostics::{Rule, Severity};
+use zuno_schema::config::fields::*;
 
 use crate::findings::Findings;
 use crate::resolve::Team;
@@ -12,10 +13,11 @@ pub(crate) static RULE: Rule = Rule {
         instead; an empty one routes no agent.",
 };
 
+/// See "Switching teams at run time" in the Zuno model routing guide.
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
-    let (Some(name), chosen) = (team.active_preset(), team.at("preset").span()) else { return };
-    for layer in team.written.layers.iter().filter(|layer| layer.origin.file > chosen.file) {
-        let preset = layer.tree.at().key("preset");
+    let Some((name, chosen)) = team.root().preset().spanned_text() else { return };
+    for higher in team.written.layers.iter().filter(|layer| layer.origin.file > chosen.file) {
+        let preset = higher.root().preset();
         if preset.is_null() {
             out.push(
                 RULE.report(format!("`\"preset\": null` leaves preset `{name}` active"))

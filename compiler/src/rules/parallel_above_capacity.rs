@@ -1,7 +1,9 @@
 use zuno_diagnostics::{Rule, Severity};
+use zuno_schema::config::fields::*;
 
 use crate::findings::Findings;
 use crate::resolve::Team;
+use crate::resolve::workflows::Workflow;
 
 pub(crate) static RULE: Rule = Rule {
     id: "parallel-above-capacity",
@@ -12,19 +14,22 @@ pub(crate) static RULE: Rule = Rule {
         parallel as it asks.",
 };
 
+/// See "Depth, permissions, and capacity" in the Zuno orchestration guide.
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     let capacity = team.max_delegations();
-    let limit = team.at("concurrency").key("delegations");
-    for workflow in
-        team.workflows.iter().filter(|it| it.max_parallel > capacity && !limit.is_faulty())
-    {
-        if let Some(parallel) = team.workflow_entry(workflow).key("maxParallel").span_if_set() {
+    let limit = team.root().concurrency().delegations();
+    if limit.is_faulty() {
+        return;
+    }
+    for workflow @ Workflow { name, max_parallel, .. } in &team.workflows {
+        if *max_parallel > capacity
+            && let Some(span) = team.workflow_entry(workflow).max_parallel().span_if_set()
+        {
             out.push(
                 RULE.report(format!(
-                    "workflow `{}` asks for {} nodes at once, and gets {capacity}",
-                    workflow.name, workflow.max_parallel
+                    "workflow `{name}` asks for {max_parallel} nodes at once, and gets {capacity}"
                 ))
-                .at(parallel, "never reached")
+                .at(span, "never reached")
                 .at(limit.span_if_set(), "the limit")
                 .help("raise `concurrency.delegations`, or lower `maxParallel`"),
             );

@@ -1,9 +1,10 @@
-use zuno_diagnostics::{Rule, Severity};
+use zuno_diagnostics::{Rule, Severity, Span};
+use zuno_schema::config::fields::*;
 use zuno_schema::graph::Dag;
 
 use crate::findings::Findings;
+use crate::resolve::Team;
 use crate::resolve::workflows::{NodeExt, Workflow};
-use crate::resolve::{Agent, Team};
 
 pub(crate) static RULE: Rule = Rule {
     id: "parallel-editors",
@@ -14,48 +15,75 @@ pub(crate) static RULE: Rule = Rule {
         them with `dependsOn`, use a read-only agent, or give them separate files.",
 };
 
+/// A larger workflow is an error anyway, and comparing all its pairs would be slow.
+const MAX_NODES: usize = 64;
+
+/// A node whose agent can edit files.
+#[derive(Clone, Copy)]
+struct Editor<'a> {
+    position: usize,
+    id: &'a str,
+    span: Span,
+}
+
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
-    if team.primary().is_none_or(|agent| !agent.authority.can_edit()) || team.max_delegations() == 1
-    {
+    // A node holds no more than the primary agent does.
+    let primary_can_edit = team.primary().is_some_and(|agent| agent.authority.can_edit());
+    if !primary_can_edit || team.max_delegations() == 1 {
         return;
     }
-    for workflow in team.workflows.iter().filter(|it| it.max_parallel > 1 && it.nodes.len() <= 64) {
-        let can_edit =
-            |name| team.agents.get(name).is_some_and(|it: &Agent| it.authority.can_edit());
-        let editors: Vec<_> = (team.nodes_of(workflow).enumerate())
-            .filter(|(_, (node, _))| node.runner().is_some_and(can_edit))
-            .map(|(index, (node, at))| (index, node.id(), at.key("id").span()))
-            .collect();
-        // With a dependency missing or circular, the order that was meant is unknown.
-        let written: usize =
-            workflow.nodes.iter().flat_map(|node| &node.depends_on).map(Vec::len).sum();
-        let Some(dag) = dag(workflow).filter(|_| {
-            workflow.graph.edge_count() == written
-                && !team.workflow_entry(workflow).has_fault_within()
-        }) else {
-            continue;
-        };
-        let mut pairs = editors
-            .iter()
-            .enumerate()
-            .flat_map(|(at, b)| editors[..at].iter().map(move |a| (a, b)));
-        if let Some(((_, first, first_span), (_, second, second_span))) =
-            pairs.find(|(a, b)| !dag.are_ordered(a.0, b.0))
+    for workflow in &team.workflows {
+        if workflow.max_parallel > 1
+            && workflow.nodes.len() <= MAX_NODES
+            && let Some((first, second)) = unordered_editors(team, workflow)
         {
             out.push(
                 RULE.report(format!(
-                    "nodes `{first}` and `{second}` can edit files at the same time"
+                    "nodes `{}` and `{}` can edit files at the same time",
+                    first.id, second.id
                 ))
-                .at(*second_span, "can edit")
-                .at(*first_span, "and so can this")
+                .at(second.span, "can edit")
+                .at(first.span, "and so can this")
                 .help("order them with `dependsOn`, or use a read-only agent"),
             );
         }
     }
 }
 
-fn dag(workflow: &Workflow) -> Option<Dag> {
+/// The first two editors of which neither waits for the other.
+fn unordered_editors<'a>(
+    team: &'a Team,
+    workflow: &'a Workflow,
+) -> Option<(Editor<'a>, Editor<'a>)> {
+    let mut editors = Vec::new();
+    for (position, (node, entry)) in team.nodes_of(workflow).enumerate() {
+        let agent = node.runner().and_then(|name| team.agents.get(name));
+        if agent.is_some_and(|agent| agent.authority.can_edit()) {
+            editors.push(Editor { position, id: node.id(), span: entry.id().span() });
+        }
+    }
+    if editors.len() < 2 {
+        return None;
+    }
+    let order = known_order(team, workflow)?;
+    for (index, &second) in editors.iter().enumerate() {
+        for &first in &editors[..index] {
+            if !order.are_ordered(first.position, second.position) {
+                return Some((first, second));
+            }
+        }
+    }
+    None
+}
+
+/// The workflow's graph, unless a faulty, missing or circular dependency hides what was meant.
+fn known_order(team: &Team, workflow: &Workflow) -> Option<Dag> {
     let graph = &workflow.graph;
+    let written: usize =
+        workflow.nodes.iter().flat_map(|node| &node.depends_on).map(Vec::len).sum();
+    if graph.edge_count() != written || team.workflow_entry(workflow).has_fault_within() {
+        return None;
+    }
     let dependencies = |node| graph.neighbors(node).map(|dependency| dependency.index()).collect();
     Dag::new(&Vec::from_iter(graph.node_indices().map(dependencies)))
 }

@@ -1,4 +1,5 @@
 use zuno_diagnostics::{Rule, Severity, suggest};
+use zuno_schema::config::fields::*;
 
 use crate::builtin::RESERVED;
 use crate::findings::Findings;
@@ -13,17 +14,18 @@ pub(crate) static RULE: Rule = Rule {
         meant runs on another model. Inactive presets are checked too.",
 };
 
+/// See "Presets" in the Zuno orchestration guide.
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
-    for (preset, at) in team.at("presets").members() {
-        let routes = at.key("agents");
-        for (name, route) in routes.members() {
+    for (preset, entry) in team.root().presets().entries() {
+        let routes = entry.agents();
+        for (name, route) in routes.entries() {
             if team.is_unknown_agent(name) && !RESERVED.contains(&name) && out.has_room() {
-                let meant = suggest(name, team.agent_names()).map(|it| routes.vacant(it));
+                let meant = suggest(name, team.agent_names());
                 out.push(
                     RULE.report(format!("preset `{preset}` routes unknown agent `{name}`"))
                         .at(route.key_span(), "no such agent")
                         .help("define it under `agents`, or remove the route")
-                        .did_you_mean(name, meant),
+                        .did_you_mean(name, meant.map(|meant| routes.uncertain_if_taken(meant))),
                 );
             }
         }

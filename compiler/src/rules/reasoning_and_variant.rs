@@ -1,4 +1,5 @@
 use zuno_diagnostics::{Rule, Severity};
+use zuno_schema::config::fields::*;
 
 use crate::findings::Findings;
 use crate::resolve::Team;
@@ -12,9 +13,10 @@ pub(crate) static RULE: Rule = Rule {
         different layers.",
 };
 
+/// See "Agent definitions" in the Zuno orchestration guide.
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
-    for (name, agent) in team.at("agents").members() {
-        let (reasoning, variant) = (agent.key("reasoning"), agent.key("variant"));
+    for (name, agent) in team.root().agents().entries() {
+        let (reasoning, variant) = (agent.reasoning(), agent.variant());
         if reasoning.is_set() && variant.is_set() {
             out.push(
                 RULE.report(format!("agent `{name}` sets both `reasoning` and `variant`"))

@@ -1,4 +1,5 @@
 use zuno_diagnostics::{Rule, Severity};
+use zuno_schema::config::fields::*;
 
 use crate::findings::Findings;
 use crate::resolve::Team;
@@ -12,19 +13,22 @@ pub(crate) static RULE: Rule = Rule {
         parent supplies. Add `model`, or put the level in the preset's route.",
 };
 
+/// See "Reasoning levels and variants" in the Zuno model routing guide.
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
-    for (name, agent) in team.at("agents").members() {
-        if agent.key("model").is_set() || agent.is_faulty() {
+    for (name, agent) in team.root().agents().entries() {
+        if agent.model().is_set() || agent.is_faulty() {
             continue;
         }
-        for key in
-            ["reasoning", "variant", "fallback"].into_iter().filter(|key| agent.key(key).is_set())
-        {
-            out.push(
-                RULE.report(format!("agent `{name}` sets `{key}` but no `model`"))
-                    .at(agent.key(key).key_span(), "needs `model`")
-                    .help("add `model` beside it, or move it to the agent's route in a preset"),
-            );
+        let settings =
+            [agent.reasoning().untyped(), agent.variant().untyped(), agent.fallback().untyped()];
+        for setting in settings {
+            if setting.is_set() {
+                out.push(
+                    RULE.report(format!("agent `{name}` sets `{}` but no `model`", setting.key()))
+                        .at(setting.key_span(), "needs `model`")
+                        .help("add `model` beside it, or move it to the agent's route in a preset"),
+                );
+            }
         }
     }
 }

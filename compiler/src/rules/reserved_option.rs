@@ -1,7 +1,10 @@
+use serde_json::Value;
 use zuno_diagnostics::{Rule, Severity};
 
+use crate::cursor::At;
 use crate::findings::Findings;
 use crate::resolve::Team;
+use crate::resolve::parameters::{EXTRA_BODY, written_options};
 
 pub(crate) static RULE: Rule = Rule {
     id: "reserved-option",
@@ -12,6 +15,7 @@ pub(crate) static RULE: Rule = Rule {
         one of these names would make the request differ from what `zuno plan` shows.",
 };
 
+/// The fields that hold the model, the conversation, the tools and streaming, on any API.
 const RESERVED: [&str; 9] = [
     "contents",
     "input",
@@ -25,12 +29,22 @@ const RESERVED: [&str; 9] = [
 ];
 
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
-    for (key, at) in team.request_options() {
-        let inside = at.members().filter(|_| key == "extraBody");
-        for (key, at) in inside.chain([(key, at)]).filter(|(key, _)| RESERVED.contains(key)) {
-            let finding = RULE.report(format!("request option `{key}` is set by zuno itself"));
-            let help = "remove it; an agent's own text goes in `prompt`, and a wire id in the model's `id`";
-            out.push(finding.at(at.key_span(), "reserved").help(help));
+    for (key, option) in written_options(&team.written) {
+        if key == EXTRA_BODY {
+            for (key, field) in option.members() {
+                check_field(key, field, out);
+            }
+        } else {
+            check_field(key, option, out);
         }
+    }
+}
+
+fn check_field(key: &str, field: At<'_, Value>, out: &mut Findings<'_>) {
+    if RESERVED.contains(&key) {
+        let help =
+            "remove it; an agent's own text goes in `prompt`, and a wire id in the model's `id`";
+        let finding = RULE.report(format!("request option `{key}` is set by zuno itself"));
+        out.push(finding.at(field.key_span(), "reserved").help(help));
     }
 }

@@ -1,4 +1,6 @@
 use zuno_diagnostics::{Rule, Severity};
+use zuno_schema::config::fields::*;
+use zuno_schema::config::{Network, SandboxMode};
 
 use crate::findings::Findings;
 use crate::resolve::Team;
@@ -13,25 +15,29 @@ pub(crate) static RULE: Rule = Rule {
 };
 
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
-    let sandbox = team.at("sandbox");
-    let mode = sandbox.key("mode");
-    let excluded: &[&str] = match mode.str() {
-        Some("read-only") if mode.span().file != team.written.flags_file => &["writableRoots"],
-        Some("danger-full-access") => &["network", "writableRoots", "protectedPaths"],
-        _ => &[],
+    let sandbox = team.root().sandbox();
+    let Some(mode) = sandbox.mode().get() else { return };
+    let mut conflicts = Vec::new();
+    let (forbids_roots, enforces_nothing) = match mode {
+        SandboxMode::ReadOnly => (!team.written.is_flag(sandbox.mode().span()), false),
+        SandboxMode::WorkspaceWrite => (false, false),
+        SandboxMode::DangerFullAccess => (true, true),
     };
-    for key in excluded {
-        let setting = sandbox.key(key);
-        if setting.str() == Some("deny") || setting.items().next().is_some() {
-            out.push(
-                RULE.report(format!(
-                    "sandbox mode `{}` cannot honour `{key}`",
-                    mode.str().unwrap_or_default()
-                ))
+    if enforces_nothing && sandbox.network().get() == Some(Network::Deny) {
+        conflicts.push(sandbox.network().untyped());
+    }
+    if forbids_roots && sandbox.writable_roots().has_items() {
+        conflicts.push(sandbox.writable_roots().untyped());
+    }
+    if enforces_nothing && sandbox.protected_paths().has_items() {
+        conflicts.push(sandbox.protected_paths().untyped());
+    }
+    for setting in conflicts {
+        out.push(
+            RULE.report(format!("sandbox mode `{mode}` cannot honour `{}`", setting.key()))
                 .at(setting.key_span(), "not enforceable")
-                .at(mode.span(), "in this mode")
+                .at(sandbox.mode().span(), "in this mode")
                 .help("remove it, or use mode `workspace-write`"),
-            );
-        }
+        );
     }
 }

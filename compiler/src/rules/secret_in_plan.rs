@@ -1,12 +1,15 @@
 use std::collections::{BTreeMap, HashSet};
 
+use serde_json::Value;
 use zuno_diagnostics::{Rule, Severity, Span};
+use zuno_schema::config::fields::*;
 use zuno_schema::secret::is_secret_name;
 use zuno_schema::template::{Piece, pieces};
 
+use crate::cursor::At;
 use crate::findings::Findings;
 use crate::resolve::Team;
-use crate::untyped::At;
+use crate::resolve::parameters::written_options;
 
 pub(crate) static RULE: Rule = Rule {
     id: "secret-in-plan",
@@ -18,42 +21,62 @@ pub(crate) static RULE: Rule = Rule {
         the run to fill in.",
 };
 
-/// Endings of a variable's name that leave no doubt, as that of `JIRA_PROJECT_KEY` does.
-const CERTAIN: [&str; 7] =
+/// A variable whose name ends like this is surely a credential. A bare `KEY` is not enough, since
+/// `JIRA_PROJECT_KEY` is none.
+const CREDENTIAL_ENDINGS: [&str; 7] =
     ["API_KEY", "ACCESS_KEY", "PRIVATE_KEY", "SECRET_KEY", "TOKEN", "SECRET", "PASSWORD"];
 
+/// An option with one of these in its name is no credential: `prompt_cache_key`, `stop_token`.
+const HARMLESS_WORDS: [&str; 4] = ["cache", "stop", "eos", "idempotency"];
+
+const HELP: &str = "put a credential in the provider's `options.apiKey` or `headers`; give anything else another name";
+
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
-    let mut credentials = HashSet::new();
-    for (_, provider) in team.at("provider").members() {
-        credentials.extend(provider.key("env").strings().map(|(name, _)| name));
-        let key = provider.key("options").key("apiKey").str().unwrap_or_default();
-        credentials.extend(pieces(key).filter_map(|piece| match piece {
-            Piece::Env(name) => Some(name),
-            Piece::Text(_) | Piece::File(_) => None,
-        }));
+    let mut names_by_span = BTreeMap::new();
+    for (key, option) in written_options(&team.written) {
+        find_secret_options(key, option, &mut names_by_span);
     }
-    let mut found = BTreeMap::new();
-    for (key, at) in team.request_options() {
-        under_secret_keys(key, at, &mut found);
+    let provider_variables = provider_variables(team);
+    for (variable, span) in &team.written.inlined.uses {
+        if provider_variables.contains(variable.as_str())
+            || CREDENTIAL_ENDINGS.iter().any(|ending| variable.ends_with(ending))
+        {
+            names_by_span.insert(*span, variable);
+        }
     }
-    let is_credential =
-        |name: &str| credentials.contains(name) || CERTAIN.iter().any(|it| name.ends_with(it));
-    for (variable, span) in team.written.inlined.uses.iter().filter(|it| is_credential(&it.0)) {
-        found.insert(*span, variable.as_str());
+    for (span, name) in names_by_span {
+        let finding = RULE.report(format!("the value of `{name}` would be written into the plan"));
+        out.push(finding.at(span, "frozen as it is").help(HELP));
     }
-    out.extend(found.into_iter().map(|(span, name)| {
-        RULE.report(format!("the value of `{name}` would be written into the plan"))
-            .at(span, "frozen as it is")
-            .help("put a credential in the provider's `options.apiKey` or `headers`; give anything else another name")
-    }));
 }
 
-fn under_secret_keys<'a>(key: &'a str, at: At<'a>, found: &mut BTreeMap<Span, &'a str>) {
-    // `prompt_cache_key` and `stop_token` are no credentials.
-    let is_harmless =
-        ["cache", "stop", "eos", "idempotency"].iter().any(|it| key.to_lowercase().contains(it));
-    if is_secret_name(key) && !is_harmless && at.str().is_some() {
-        found.insert(at.span(), key);
+/// The variables that some provider takes its credential from.
+fn provider_variables(team: &Team) -> HashSet<&str> {
+    let mut variables = HashSet::new();
+    for provider in team.root().provider().values() {
+        variables.extend(provider.env().texts().map(|(name, _)| name));
+        for piece in pieces(provider.options().api_key().text().unwrap_or_default()) {
+            if let Piece::Env(name) = piece {
+                variables.insert(name);
+            }
+        }
     }
-    at.members().for_each(|(key, inner)| under_secret_keys(key, inner, found));
+    variables
+}
+
+/// Finds the strings, at any depth of `option`, whose key is named like a credential.
+fn find_secret_options<'a>(
+    key: &'a str,
+    option: At<'a, Value>,
+    found: &mut BTreeMap<Span, &'a str>,
+) {
+    if option.as_str().is_some()
+        && is_secret_name(key)
+        && !HARMLESS_WORDS.iter().any(|word| key.to_lowercase().contains(word))
+    {
+        found.insert(option.span(), key);
+    }
+    for (key, member) in option.members() {
+        find_secret_options(key, member, found);
+    }
 }

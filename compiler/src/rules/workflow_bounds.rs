@@ -1,4 +1,5 @@
 use zuno_diagnostics::{Rule, Severity};
+use zuno_schema::config::fields::*;
 
 use crate::findings::Findings;
 use crate::resolve::Team;
@@ -13,38 +14,43 @@ pub(crate) static RULE: Rule = Rule {
         default) may not exceed `maxAgents`.",
 };
 
+/// See "Configuration-owned workflow DAGs" in the Zuno orchestration guide.
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     for workflow in &team.workflows {
         let Workflow { name, max_parallel, max_agents, nodes, .. } = workflow;
         let entry = team.workflow_entry(workflow);
-        let (parallel, agents, list) =
-            (entry.key("maxParallel"), entry.key("maxAgents"), entry.key("nodes"));
-        if nodes.is_empty() && !list.is_faulty() {
-            let finding = RULE.report(format!("workflow `{name}` has no nodes"));
+        if nodes.is_empty() && !entry.nodes().is_faulty() {
             out.push(
-                finding
-                    .at(list.key_span(), "empty")
+                RULE.report(format!("workflow `{name}` has no nodes"))
+                    .at(entry.nodes().key_span(), "empty")
                     .help("add `nodes`, each with an `id` and an `agent`"),
             );
         }
-        if nodes.len() as u64 > *max_agents && !agents.is_faulty() {
+        if entry.max_agents().is_faulty() {
+            continue;
+        }
+        let bound = entry.max_agents().span_if_set();
+        if nodes.len() as u64 > *max_agents {
             out.push(
                 RULE.report(format!(
                     "workflow `{name}` has {} nodes, and `maxAgents` is {max_agents}",
                     nodes.len()
                 ))
-                .at(agents.span_if_set(), "the bound")
-                .at(list.key_span(), "too many")
+                .at(bound, "the bound")
+                .at(entry.nodes().key_span(), "too many")
                 .help("raise `maxAgents`, to 64 at most, or split the workflow"),
             );
         }
-        if max_parallel > max_agents && !parallel.is_faulty() && !agents.is_faulty() {
-            let default = if parallel.is_set() { "" } else { " by default" };
+        if max_parallel > max_agents && !entry.max_parallel().is_faulty() {
+            let by_default = if entry.max_parallel().is_set() { "" } else { " by default" };
             out.push(
-                RULE.report(format!("workflow `{name}` has `maxParallel` {max_parallel}{default}, above `maxAgents` {max_agents}"))
-                    .at(parallel.span_if_set(), "larger")
-                    .at(agents.span_if_set(), "the bound")
-                    .help(format!("set `maxParallel` to {max_agents} or less")),
+                RULE.report(format!(
+                    "workflow `{name}` has `maxParallel` {max_parallel}{by_default}, \
+                     above `maxAgents` {max_agents}"
+                ))
+                .at(entry.max_parallel().span_if_set(), "larger")
+                .at(bound, "the bound")
+                .help(format!("set `maxParallel` to {max_agents} or less")),
             );
         }
     }

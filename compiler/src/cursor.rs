@@ -115,6 +115,11 @@ impl<'a, T> At<'a, T> {
         matches!(self.node.kind, Kind::Faulty) || self.node.incomplete
     }
 
+    /// Whether a value is written here of which nothing is usable.
+    pub(crate) fn is_wholly_faulty(self) -> bool {
+        self.node().is_some_and(|node| matches!(node.kind, Kind::Faulty))
+    }
+
     /// Like [`Self::is_faulty`], for this value or any below it.
     pub(crate) fn has_fault_within(self) -> bool {
         self.is_faulty() || self.node().is_some_and(Node::has_fault_within)

@@ -7,8 +7,10 @@ use zuno_diagnostics::{Diagnostic, Sources};
 
 /// The repairs to one file.
 pub struct Repair {
+    /// The file to repair.
     pub path: PathBuf,
-    /// By line and byte within it, which a byte-order mark and CRLF do not move.
+    /// Each old and new name, by line and by byte within the line. Unlike an offset in the file,
+    /// these are the same with a byte-order mark and with CRLF.
     edits: BTreeMap<(usize, usize), (String, String)>,
 }
 
@@ -25,7 +27,8 @@ pub(crate) fn repairs(diagnostics: &[Diagnostic], sources: &Sources) -> Vec<Repa
         if bare != fix.from || fix.to.contains(['"', '\'', '\\', '\n']) {
             continue;
         }
-        let column = fix.span.range().start + (written.len() - bare.len()) / 2 - line_range.start;
+        let opening_quote = (written.len() - bare.len()) / 2;
+        let column = fix.span.range().start + opening_quote - line_range.start;
         let repair = files
             .entry(file)
             .or_insert_with(|| Repair { path: path.to_owned(), edits: BTreeMap::new() });
@@ -35,17 +38,22 @@ pub(crate) fn repairs(diagnostics: &[Diagnostic], sources: &Sources) -> Vec<Repa
 }
 
 impl Repair {
+    /// How many names are replaced.
     pub fn count(&self) -> usize {
         self.edits.len()
     }
 
-    /// The repaired form of `saved`, or nothing if that is no longer what was compiled.
+    /// Repairs `saved`, the file's text as it is on disk. Returns `None` if a name is no longer
+    /// where it was when the file was compiled.
     pub fn apply(&self, saved: &str) -> Option<String> {
         let text = saved.strip_prefix('\u{feff}').unwrap_or(saved);
         let mut lines: Vec<String> = text.split_inclusive('\n').map(str::to_owned).collect();
         for (&(line, column), (from, to)) in self.edits.iter().rev() {
             let (line, range) = (lines.get_mut(line)?, column..column + from.len());
-            (line.get(range.clone())? == from).then(|| line.replace_range(range, to))?;
+            if line.get(range.clone())? != from {
+                return None;
+            }
+            line.replace_range(range, to);
         }
         Some(saved[..saved.len() - text.len()].to_owned() + &lines.concat())
     }

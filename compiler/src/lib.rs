@@ -1,7 +1,9 @@
 //! Compiles layered config into a plan:
 //! `discover → parse → validate → merge → resolve → lint → freeze`.
 //!
-//! Only [`discover`] touches the disk. Nothing here uses the network or runs a program.
+//! Only discovery touches the disk. Nothing here uses the network or runs a program.
+
+#![warn(missing_docs)]
 
 mod builtin;
 mod catalog;
@@ -27,7 +29,6 @@ mod secrets;
 mod skills;
 mod substitute;
 mod tree;
-mod untyped;
 mod validate;
 mod written;
 
@@ -42,13 +43,16 @@ use crate::findings::Findings;
 pub use crate::fix::Repair;
 pub use crate::freeze::Frozen;
 pub use crate::options::{Options, ReasoningFlag};
+use crate::raised::OrReport;
 use crate::resolve::Team;
+use crate::resolve::policy::Policy;
 use crate::written::Inlined;
 
 /// Everything that one pass over the config found.
 pub struct Compilation {
+    /// The texts that the findings point into.
     pub sources: Sources,
-    /// Sorted by file and position.
+    /// The findings, sorted by file and position.
     pub diagnostics: Vec<Diagnostic>,
     /// The top of the Git worktree, or the working folder without one.
     pub root: PathBuf,
@@ -58,14 +62,15 @@ pub struct Compilation {
     team: Option<Team>,
 }
 
+/// Reads, resolves and checks the config that `options` lead to. Every fault becomes a finding.
 pub fn compile(options: &Options) -> Compilation {
     let mut disk = Disk::new(options);
-    let mut diagnostics = Vec::new();
-    let team = load::load(&mut disk, &mut diagnostics).map(resolve::resolve);
+    let mut raised = Vec::new();
+    let team = read_team(&mut disk, &mut raised);
     let nothing_inlined = Inlined::default();
     let mut findings =
         Findings::new(team.as_ref().map_or(&nothing_inlined, |team| &team.written.inlined));
-    findings.extend(diagnostics);
+    findings.extend(raised);
     if let Some(team) = &team {
         rules::lint(team, &mut findings);
     }
@@ -74,14 +79,26 @@ pub fn compile(options: &Options) -> Compilation {
     Compilation { sources, diagnostics, root: places.root, outside_inputs, team }
 }
 
+/// The stages up to resolution.
+fn read_team(disk: &mut Disk<'_>, out: &mut Vec<Diagnostic>) -> Option<Team> {
+    let written = layers::read(disk, out)?;
+    let policy = Policy::new(&written);
+    rules::size::check_written(&written, &policy).or_report(out)?;
+    Some(resolve::resolve(load::load(written, disk, out)?, policy))
+}
+
 impl Compilation {
+    /// How many findings have this severity.
     pub fn count(&self, severity: Severity) -> usize {
         self.diagnostics.iter().filter(|diagnostic| diagnostic.severity == severity).count()
     }
 
     /// The plan, unless there are errors.
     pub fn freeze(&self) -> Option<Frozen> {
-        self.team.as_ref().filter(|_| self.count(Severity::Error) == 0).map(freeze::freeze)
+        if self.count(Severity::Error) > 0 {
+            return None;
+        }
+        self.team.as_ref().map(freeze::freeze)
     }
 
     /// Views of the resolved config. They are available in spite of most errors.

@@ -1,4 +1,4 @@
-//! Gathers everything that is on disk: the layers, the files that they name, and the catalog.
+//! Gathers what goes with the merged config: instructions, skills and the catalog.
 
 use zuno_diagnostics::Diagnostic;
 use zuno_schema::config::fields::*;
@@ -6,7 +6,6 @@ use zuno_schema::plan::PromptPart;
 
 use crate::catalog::{Catalog, ModelsDev};
 use crate::discover::{self, Disk};
-use crate::layers;
 use crate::raised::{OrReport, invalid_catalog, remote_source};
 use crate::skills::{self, Skill, SkillSettings};
 use crate::written::Written;
@@ -19,13 +18,12 @@ pub(crate) struct Loaded {
     pub skills: Vec<Skill>,
 }
 
-/// Returns `None` if a layer or the catalog could not be read.
-pub(crate) fn load(disk: &mut Disk<'_>, out: &mut Vec<Diagnostic>) -> Option<Loaded> {
-    let written = layers::read(disk, out)?;
-    if let Some(fault) = crate::rules::size::check_written(&written) {
-        out.push(fault);
-        return None;
-    }
+/// Returns `None` if the catalog could not be read.
+pub(crate) fn load(
+    written: Written,
+    disk: &mut Disk<'_>,
+    out: &mut Vec<Diagnostic>,
+) -> Option<Loaded> {
     let instruction_paths = written.paths(written.root().instructions());
     let instructions = discover::instructions(disk, &instruction_paths, out);
     let skills = load_skills(&written, disk, out);

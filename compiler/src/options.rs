@@ -5,20 +5,28 @@ use std::path::PathBuf;
 use zuno_schema::config::SandboxMode;
 use zuno_schema::{AgentName, Environment, ModelId, PresetName};
 
+/// The flags and the environment of one compilation.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     /// The working folder, as a canonical path.
     pub folder: PathBuf,
+    /// The variables that `{env:}` and the search for config read.
     pub environment: Environment,
     /// Extra layers, lowest first.
     pub configs: Vec<PathBuf>,
     /// Use only flags and the project's own files.
     pub isolated: bool,
+    /// Lets the project's files name programs, widen the sandbox and reach outside the worktree.
     pub trust_project: bool,
+    /// Overrides `preset`.
     pub preset: Option<PresetName>,
+    /// Overrides `default_agent`.
     pub agent: Option<AgentName>,
+    /// The first candidate for the primary agent's route.
     pub model: Option<ModelId>,
+    /// Overrides the reasoning of the primary agent's route.
     pub reasoning: Option<ReasoningFlag>,
+    /// Overrides `sandbox.mode`.
     pub sandbox: Option<SandboxMode>,
     /// A models.dev file.
     pub catalog: Option<PathBuf>,
@@ -28,8 +36,11 @@ pub struct Options {
     pub allow: Vec<String>,
 }
 
+/// The reasoning that the command line asks for. It is an error if the model lacks it.
 #[derive(Clone, Debug)]
 pub enum ReasoningFlag {
+    /// `--variant`: the level or variant of this name.
     Variant(String),
+    /// `--thinking`: `high`, else the strongest level that the model has.
     Thinking,
 }

@@ -13,6 +13,9 @@ use crate::options::ReasoningFlag;
 use crate::places::{Origin, Places, WrittenPath};
 use crate::tree::Node;
 
+/// What is shown in place of a credential.
+pub(crate) const MASK: &str = "***";
+
 /// The merged config, both as values and with spans.
 pub(crate) struct Written {
     /// The values of `tree`, without its faulty parts.
@@ -51,9 +54,9 @@ pub(crate) struct Inlined {
 }
 
 impl Inlined {
-    /// `text` with `***` in place of each secret value.
+    /// `text` with [`MASK`] in place of each secret value.
     pub(crate) fn mask(&self, text: String) -> String {
-        self.secrets.iter().fold(text, |text, secret| text.replace(secret, "***"))
+        self.secrets.iter().fold(text, |text, secret| text.replace(secret, MASK))
     }
 }
 
@@ -88,6 +91,15 @@ impl Written {
     /// The file paths of a list.
     pub(crate) fn paths<'a>(&'a self, list: At<'a, Vec<String>>) -> Vec<WrittenPath<'a>> {
         list.items().filter_map(|item| self.path(item)).collect()
+    }
+
+    /// The preset that `preset` chooses. If none is chosen, a place where nothing is written.
+    pub(crate) fn active_preset(&self) -> At<'_, config::Preset> {
+        let chosen = self.root().preset();
+        match chosen.text() {
+            Some(name) => self.root().presets().entry(name),
+            None => chosen.nothing(),
+        }
     }
 
     pub(crate) fn enabled_servers(

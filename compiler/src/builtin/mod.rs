@@ -10,6 +10,7 @@ pub(crate) const LOOKER: &str = "looker";
 /// Side-work agents of other Zuno programs. Config may name them, but they are not agents here.
 pub(crate) const RESERVED: [&str; 4] = ["compaction", "council-synth", "summary", "title"];
 
+/// See "Council" in the Zuno orchestration guide.
 pub(crate) const COUNCIL: &str = "balanced-review";
 pub(crate) const COUNCIL_SEATS: [&str; 3] = ["explorer", "librarian", "oracle"];
 /// The preset category that routes the council's synthesis.
@@ -21,6 +22,7 @@ pub(crate) const COMPACTION_PROMPT: &str = include_str!("prompts/compaction.md")
 /// Follows the prompt of every built-in agent.
 pub(crate) const GROUND_RULES: &str = include_str!("prompts/ground-rules.md");
 
+/// A built-in agent, before config amends it.
 pub(crate) struct Role {
     pub name: &'static str,
     pub description: &'static str,
@@ -28,6 +30,7 @@ pub(crate) struct Role {
     pub mode: AgentMode,
     pub temperature: f64,
     pub tools: &'static [Tool],
+    /// Whether it gets the tools of every MCP server without a grant.
     pub inherits_mcp: bool,
 }
 
@@ -49,6 +52,7 @@ macro_rules! role {
     };
 }
 
+/// See "Built-in agent responsibilities" in the Zuno orchestration guide.
 pub(crate) const ROSTER: &[Role] = &[
     role!("orchestrator", Primary, 0.1, Tool::ALL, mcp: true,
         "Owns the outcome: splits the work, delegates it, and verifies the result."),
@@ -78,6 +82,7 @@ pub(crate) struct BuiltinSkill {
     pub body: &'static str,
 }
 
+/// See "First-party Skills and slash entry points" in the Zuno orchestration guide.
 pub(crate) const SKILLS: &[BuiltinSkill] = &[
     BuiltinSkill {
         name: "develop-zuno",

@@ -3,105 +3,176 @@
 mod model;
 mod models_dev;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::rc::Rc;
 
 use serde::Deserialize;
-use zuno_schema::config::{self, Transport};
+use zuno_schema::config::fields::*;
+use zuno_schema::config::{self, Config, Transport};
 use zuno_schema::{ModelId, ProviderId, json};
 
 pub(crate) use self::model::{Connection, Model, Unusable};
 pub(crate) use self::models_dev::ModelsDev;
 pub use self::models_dev::count_catalog_models;
-use crate::untyped::At;
+use crate::cursor::At;
+use crate::tree::Node;
 use crate::written::Written;
 
 pub(crate) struct Catalog {
     /// Only providers that the config names are loaded, unless all were asked for.
     models: BTreeMap<ModelId, Rc<Model>>,
-    /// Models that are there but may not be used, with the key that says so.
-    filtered: BTreeMap<ModelId, &'static str>,
+    /// Models that are there but may not be used.
+    excluded: BTreeMap<ModelId, Exclusion>,
+    /// Every provider, loaded or not.
     providers: BTreeSet<ProviderId>,
 }
 
 /// Why a route names no model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Miss {
+pub(crate) enum LookupError {
+    /// The id has no `provider/`.
     Unqualified,
     UnknownProvider,
     UnknownModel,
-    FilteredBy(&'static str),
+    Excluded(Exclusion),
+}
+
+/// The list that keeps a model from being used.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Exclusion {
+    DisabledProviders,
+    EnabledProviders,
+    Blacklist,
+    Whitelist,
+}
+
+impl Exclusion {
+    /// Where the list that excludes the model `id` is written.
+    pub(crate) fn list<'a>(
+        self,
+        config: At<'a, Config>,
+        id: &ModelId,
+    ) -> At<'a, serde_json::Value> {
+        let provider = config.provider().entry(id.split().map_or("", |(provider, _)| provider));
+        match self {
+            Self::DisabledProviders => config.disabled_providers().untyped(),
+            Self::EnabledProviders => config.enabled_providers().untyped(),
+            Self::Blacklist => provider.blacklist().untyped(),
+            Self::Whitelist => provider.whitelist().untyped(),
+        }
+    }
+}
+
+/// A list of names to refuse, and one of the only names to accept.
+struct Filter<'a> {
+    refused: HashSet<&'a str>,
+    accepted: Option<HashSet<&'a str>>,
+    /// What a name is excluded by in each case.
+    exclusions: [Exclusion; 2],
+}
+
+impl<'a> Filter<'a> {
+    fn new<T: AsRef<str>>(
+        refused: &'a Option<Vec<T>>,
+        accepted: &'a Option<Vec<T>>,
+        exclusions: [Exclusion; 2],
+    ) -> Self {
+        Self {
+            refused: refused.iter().flatten().map(AsRef::as_ref).collect(),
+            accepted: accepted.as_ref().map(|names| names.iter().map(AsRef::as_ref).collect()),
+            exclusions,
+        }
+    }
+
+    fn exclusion(&self, name: &str) -> Option<Exclusion> {
+        let [is_refused, is_not_accepted] = self.exclusions;
+        if self.refused.contains(name) {
+            Some(is_refused)
+        } else if self.accepted.as_ref().is_some_and(|accepted| !accepted.contains(name)) {
+            Some(is_not_accepted)
+        } else {
+            None
+        }
+    }
 }
 
 impl Catalog {
+    /// Loads the providers that `written` names, or with `load_all` every one.
     pub(crate) fn new(
         written: &Written,
         published: &ModelsDev<'_>,
-        whole: bool,
+        load_all: bool,
     ) -> serde_json::Result<Self> {
-        let declared = written.at("provider");
-        let providers: BTreeSet<ProviderId> =
-            published.provider_ids().chain(declared.keys()).map(Into::into).collect();
-        let mut named: BTreeSet<&str> = declared.keys().collect();
+        let declared = written.root().provider();
+        let ids: BTreeSet<&str> = published.provider_ids().chain(declared.names()).collect();
+        let mut named: BTreeSet<&str> = declared.names().collect();
         if !published.is_empty() {
-            named_providers(written.tree.at(), &mut named);
+            add_named_providers(&written.tree, &mut named);
             named.extend(written.flags.model.as_ref().and_then(|(id, _)| Some(id.split()?.0)));
         }
-
-        let mut catalog = Self { models: BTreeMap::new(), filtered: BTreeMap::new(), providers };
-        for id in catalog.providers.clone().iter().filter(|id| whole || named.contains(id.as_str()))
-        {
-            let base = published.provider(id)?;
-            let default_transport = base.is_none().then_some(Transport::OpenaiCompatible);
-            let mut entry = base.unwrap_or_default();
-            if let Some(overlay) = declared.key(id).node().and_then(|node| node.to_json()) {
-                json::merge(&mut entry, &json::object(overlay));
-            }
-            let mut provider = config::Provider::deserialize(entry)?;
-            provider.transport = provider.transport.or(default_transport);
-            catalog.add(id, provider, &written.config);
+        let filter = Filter::new(
+            &written.config.disabled_providers,
+            &written.config.enabled_providers,
+            [Exclusion::DisabledProviders, Exclusion::EnabledProviders],
+        );
+        let mut catalog = Self {
+            models: BTreeMap::new(),
+            excluded: BTreeMap::new(),
+            providers: ids.iter().copied().map(Into::into).collect(),
+        };
+        for id in ids.into_iter().filter(|id| load_all || named.contains(id)) {
+            let provider = overlay(published.provider(id)?, declared.entry(id))?;
+            catalog.add(id.into(), provider, filter.exclusion(id));
         }
         Ok(catalog)
     }
 
-    fn add(&mut self, id: &ProviderId, mut provider: config::Provider, config: &config::Config) {
-        fn holds<T: PartialEq>(list: &Option<Vec<T>>, item: &T) -> Option<bool> {
-            list.as_ref().map(|list| list.contains(item))
-        }
+    /// Adds the models of a provider. `exclusion` is the list that excludes them all, if one does.
+    fn add(
+        &mut self,
+        id: ProviderId,
+        mut provider: config::Provider,
+        exclusion: Option<Exclusion>,
+    ) {
         let entries = provider.models.take().unwrap_or_default();
         let provider = Rc::new(provider);
+        let filter = Filter::new(
+            &provider.blacklist,
+            &provider.whitelist,
+            [Exclusion::Blacklist, Exclusion::Whitelist],
+        );
         for (key, entry) in entries {
-            let filter = [
-                ("disabled_providers", holds(&config.disabled_providers, id) == Some(true)),
-                ("enabled_providers", holds(&config.enabled_providers, id) == Some(false)),
-                ("blacklist", holds(&provider.blacklist, &key) == Some(true)),
-                ("whitelist", holds(&provider.whitelist, &key) == Some(false)),
-            ];
-            let model = Model::new(id.clone(), Rc::clone(&provider), key, entry);
-            match filter.into_iter().find(|(_, excludes)| *excludes) {
-                Some((list, _)) => drop(self.filtered.insert(model.id, list)),
-                None => drop(self.models.insert(model.id.clone(), Rc::new(model))),
+            if let Some(exclusion) = exclusion.or_else(|| filter.exclusion(&key)) {
+                self.excluded.insert(ModelId::new(&id, &key), exclusion);
+            } else {
+                let model = Model::new(id.clone(), Rc::clone(&provider), key, entry);
+                self.models.insert(model.id.clone(), Rc::new(model));
             }
         }
     }
 
-    pub(crate) fn find(&self, id: &ModelId) -> Result<&Rc<Model>, Miss> {
-        let (provider, _) = id.split().ok_or(Miss::Unqualified)?;
-        self.models.get(id).ok_or_else(|| match self.filtered.get(id) {
-            Some(list) => Miss::FilteredBy(list),
-            None if self.providers.contains(provider) => Miss::UnknownModel,
-            None => Miss::UnknownProvider,
+    pub(crate) fn find(&self, id: &ModelId) -> Result<&Rc<Model>, LookupError> {
+        let (provider, _) = id.split().ok_or(LookupError::Unqualified)?;
+        self.models.get(id).ok_or_else(|| match self.excluded.get(id) {
+            Some(exclusion) => LookupError::Excluded(*exclusion),
+            None if self.providers.contains(provider) => LookupError::UnknownModel,
+            None => LookupError::UnknownProvider,
         })
     }
 
+    /// The models that may be used, sorted by id.
     pub(crate) fn models(&self) -> impl Iterator<Item = &Model> + Clone {
         self.models.values().map(Rc::as_ref)
     }
 
     /// The keys of a provider's models, excluded ones too.
-    pub(crate) fn keys_of(&self, provider: &str) -> impl Iterator<Item = &str> {
-        let ids = self.models.keys().chain(self.filtered.keys()).filter_map(ModelId::split);
-        ids.filter(move |(owner, _)| *owner == provider).map(|(_, key)| key)
+    pub(crate) fn model_keys(&self, provider: &str) -> Vec<&str> {
+        let prefix = ModelId::new(&provider.into(), "");
+        let usable = self.models.range(prefix.clone()..).map(|(id, _)| id);
+        let excluded = self.excluded.range(prefix.clone()..).map(|(id, _)| id);
+        let mut keys: Vec<&str> = usable.map_while(|id| id.strip_prefix(prefix.as_str())).collect();
+        keys.extend(excluded.map_while(|id| id.strip_prefix(prefix.as_str())));
+        keys
     }
 
     pub(crate) fn provider_ids(&self) -> impl Iterator<Item = &str> + Clone {
@@ -109,10 +180,30 @@ impl Catalog {
     }
 }
 
-/// What comes before a slash in any string. Naming too many costs only time.
-fn named_providers<'a>(at: At<'a>, named: &mut BTreeSet<&'a str>) {
-    named.extend(at.str().and_then(|text| Some(text.split_once('/')?.0)));
-    for inner in at.items().chain(at.members().map(|(_, member)| member)) {
-        named_providers(inner, named);
+/// A provider as the catalog has it, amended by what the config declares.
+fn overlay(
+    published: Option<json::Object>,
+    declared: At<'_, config::Provider>,
+) -> serde_json::Result<config::Provider> {
+    let is_published = published.is_some();
+    let mut entry = published.unwrap_or_default();
+    if let Some(amendments) = declared.node().and_then(Node::to_json) {
+        json::merge(&mut entry, &json::object(amendments));
+    }
+    let mut provider = config::Provider::deserialize(entry)?;
+    // A published provider without a transport speaks a protocol that zuno does not know.
+    if !is_published {
+        provider.transport.get_or_insert(Transport::OpenaiCompatible);
+    }
+    Ok(provider)
+}
+
+/// Adds what comes before a slash in any string. Naming too many providers costs only time.
+fn add_named_providers<'a>(node: &'a Node, named: &mut BTreeSet<&'a str>) {
+    if let Some((provider, _)) = node.as_str().and_then(|text| text.split_once('/')) {
+        named.insert(provider);
+    }
+    for child in node.children() {
+        add_named_providers(child, named);
     }
 }

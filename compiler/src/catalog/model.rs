@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use indexmap::IndexMap;
 use zuno_schema::config::{self, Modality, Surface, Transport};
 use zuno_schema::plan::{Api, Price, Rates};
 use zuno_schema::{Bounded, ModelId, ProviderId};
 
+/// See "Per-model catalog fields" in the Zuno model routing guide.
 pub(crate) struct Model {
     pub id: ModelId,
     pub provider_id: ProviderId,
@@ -25,10 +25,14 @@ pub(crate) struct Connection<'a> {
     pub base_url: &'a str,
 }
 
+/// Why a model cannot be called.
 #[derive(Clone, Copy)]
 pub(crate) enum Unusable {
+    /// The catalog names a package that zuno has no transport for.
     UnknownProtocol,
+    /// There is no address, and the transport has no default.
     UnknownAddress,
+    /// The transport needs a cloud account's signature.
     Unsupported(Transport),
 }
 
@@ -42,6 +46,12 @@ impl Model {
         Self { id: ModelId::new(&provider_id, &key), provider_id, provider, key, entry }
     }
 
+    /// The id that the provider knows the model by.
+    pub(crate) fn wire_id(&self) -> &str {
+        self.entry.id.as_deref().unwrap_or(&self.key)
+    }
+
+    /// Its provider's options.
     pub(crate) fn options(&self) -> Option<&config::ProviderOptions> {
         self.provider.options.as_ref()
     }
@@ -51,11 +61,12 @@ impl Model {
         let transport = own.and_then(|own| own.transport).or(self.provider.transport);
         let transport = transport.ok_or(Unusable::UnknownProtocol)?;
         let surface = own.and_then(|own| own.surface).or(self.provider.surface);
-        let chosen =
-            self.options().and_then(|it| it.endpoint.as_deref().or(it.base_url.as_deref()));
+        let custom_url = self
+            .options()
+            .and_then(|options| options.endpoint.as_deref().or(options.base_url.as_deref()));
         let (api, vendor_url) = match transport {
             Transport::Openai => {
-                let usual = if chosen.is_some() { Surface::Chat } else { Surface::Responses };
+                let usual = if custom_url.is_some() { Surface::Chat } else { Surface::Responses };
                 let api = match surface.unwrap_or(usual) {
                     Surface::Chat => Api::Chat,
                     Surface::Responses => Api::Responses,
@@ -71,8 +82,8 @@ impl Model {
             }
             other => return Err(Unusable::Unsupported(other)),
         };
-        let listed = own.and_then(|own| own.api.as_deref()).or(self.provider.api.as_deref());
-        let base_url = chosen.or(listed).or(vendor_url).ok_or(Unusable::UnknownAddress)?;
+        let listed_url = own.and_then(|own| own.api.as_deref()).or(self.provider.api.as_deref());
+        let base_url = custom_url.or(listed_url).or(vendor_url).ok_or(Unusable::UnknownAddress)?;
         Ok(Connection { transport, api, base_url })
     }
 
@@ -83,19 +94,23 @@ impl Model {
             .into_iter()
             .flatten()
             .map(Bounded::get)
-            .filter(|it| *it > 0)
+            .filter(|tokens| *tokens > 0)
             .min()
     }
 
+    /// The most output tokens, unless an option sets `maxTokens`.
     pub(crate) fn output_limit(&self) -> u64 {
         let declared = self.entry.limit.as_ref().and_then(|limit| limit.output);
         // Some servers refuse a cap that the context could not hold.
-        let usual = self.context().filter(|it| *it <= 32_768).map_or(32_000, |it| it.div_ceil(4));
+        let usual = match self.context() {
+            Some(context) if context <= 32_768 => context.div_ceil(4),
+            _ => 32_000,
+        };
         declared.map(Bounded::get).filter(|tokens| *tokens > 0).unwrap_or(usual)
     }
 
     pub(crate) fn inputs(&self) -> BTreeSet<Modality> {
-        match self.entry.modalities.as_ref().and_then(|it| it.input.as_ref()) {
+        match self.entry.modalities.as_ref().and_then(|modalities| modalities.input.as_ref()) {
             Some(declared) => declared.iter().copied().collect(),
             None if self.entry.attachment == Some(true) => {
                 [Modality::Text, Modality::Image, Modality::Pdf].into()
@@ -114,10 +129,17 @@ impl Model {
 
     /// The variants that are not disabled.
     pub(crate) fn variants(&self) -> impl Iterator<Item = (&str, &config::Variant)> + Clone {
-        let all = self.entry.variants.iter().flat_map(IndexMap::iter);
-        all.filter(|(_, it)| it.disabled != Some(true)).map(|(name, it)| (name.as_str(), it))
+        let all = self.entry.variants.iter().flatten();
+        all.filter(|(_, variant)| is_enabled(variant))
+            .map(|(name, variant)| (name.as_str(), variant))
     }
 
+    /// The variant of this name, unless it is disabled.
+    pub(crate) fn variant(&self, name: &str) -> Option<&config::Variant> {
+        self.entry.variants.as_ref()?.get(name).filter(|variant| is_enabled(variant))
+    }
+
+    /// Known only if both the input and the output price are.
     pub(crate) fn price(&self) -> Option<Price> {
         let rates = |cost: &config::Cost| {
             let input = cost.input?;
@@ -131,4 +153,8 @@ impl Model {
             over_200k: cost.context_over_200k.as_deref().and_then(rates),
         })
     }
+}
+
+fn is_enabled(variant: &config::Variant) -> bool {
+    variant.disabled != Some(true)
 }

@@ -1,15 +1,18 @@
 //! Reads a models.dev file into the shape of declared providers, one provider at a time.
+//!
+//! The keys here are those of models.dev. Config spells them alike, and a test holds it to that.
 
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
-use zuno_schema::config::{self, Modality, ModelStatus, ReasoningOption};
+use zuno_schema::config::{self, Modality, ModelStatus, ReasoningOption, Transport};
 use zuno_schema::json::{Object, object, parse};
 
-const MOST_VALUES: usize = 1_000_000;
+const MAX_VALUES: usize = 1_000_000;
 
+/// A models.dev file. A provider is parsed only when it is asked for.
 pub(crate) struct ModelsDev<'a>(BTreeMap<String, &'a RawValue>);
 
 #[derive(Deserialize)]
@@ -22,7 +25,7 @@ struct Provider {
     models: BTreeMap<String, Object>,
 }
 
-/// How many models a models.dev file holds, if all of them load.
+/// How many models a models.dev file holds. It is an error if one of them does not load.
 pub fn count_catalog_models(text: &str) -> serde_json::Result<usize> {
     let published = ModelsDev::parse(text)?;
     let count = |id| {
@@ -34,7 +37,7 @@ pub fn count_catalog_models(text: &str) -> serde_json::Result<usize> {
 
 impl<'a> ModelsDev<'a> {
     pub(crate) fn parse(text: &'a str) -> serde_json::Result<Self> {
-        parse(text, MOST_VALUES).map(Self)
+        parse(text, MAX_VALUES).map(Self)
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -51,7 +54,8 @@ impl<'a> ModelsDev<'a> {
         let Provider { name, npm, api, mut env, models } = serde_json::from_str(raw.get())?;
         // `env` also lists the variables of the address, and those are no credentials.
         env.retain(|variable| zuno_schema::secret::is_secret_name(variable));
-        let models: Object = models.into_iter().map(|(key, it)| (key, model(it).into())).collect();
+        let models: Object =
+            models.into_iter().map(|(key, entry)| (key, model(entry).into())).collect();
         Ok(Some(object(json!({
             "name": name,
             "transport": npm.as_deref().and_then(transport),
@@ -62,24 +66,28 @@ impl<'a> ModelsDev<'a> {
     }
 }
 
-fn transport(package: &str) -> Option<&'static str> {
-    Some(match package {
-        "@ai-sdk/openai" => "openai",
-        "@ai-sdk/openai-compatible" => "openai-compatible",
-        "@openrouter/ai-sdk-provider" => "openrouter",
-        "@ai-sdk/anthropic" => "anthropic",
-        "@ai-sdk/google" => "google",
-        "@ai-sdk/google-vertex" => "google-vertex",
-        "@ai-sdk/google-vertex/anthropic" => "google-vertex-anthropic",
-        "@ai-sdk/amazon-bedrock" => "bedrock",
+/// The transport that speaks the protocol of an npm package.
+fn transport(package: &str) -> Option<String> {
+    let transport = match package {
+        "@ai-sdk/openai" => Transport::Openai,
+        "@ai-sdk/openai-compatible" => Transport::OpenaiCompatible,
+        "@openrouter/ai-sdk-provider" => Transport::Openrouter,
+        "@ai-sdk/anthropic" => Transport::Anthropic,
+        "@ai-sdk/google" => Transport::Google,
+        "@ai-sdk/google-vertex" => Transport::GoogleVertex,
+        "@ai-sdk/google-vertex/anthropic" => Transport::GoogleVertexAnthropic,
+        "@ai-sdk/amazon-bedrock" => Transport::Bedrock,
         _ => return None,
-    })
+    };
+    Some(transport.to_string())
 }
 
+/// An address with its `${NAME}` written as `{env:NAME}`.
 fn address(api: &str) -> String {
     api.replace("${", "{env:")
 }
 
+/// A model as config would declare it.
 fn model(mut entry: Object) -> Object {
     // These keys mean something else here than in config.
     for key in ["experimental", "options", "variants", "headers"] {
@@ -104,8 +112,10 @@ fn model(mut entry: Object) -> Object {
         });
     }
     if let Some(limit) = entry.get_mut("limit") {
-        let tokens = |key: &str| limit[key].as_f64().map(|it| it as u64).filter(|it| *it > 0);
+        let tokens =
+            |key: &str| limit[key].as_f64().map(|count| count as u64).filter(|count| *count > 0);
         let (context, input) = (tokens("context"), tokens("input"));
+        // An output limit as large as the context would leave no room for the prompt.
         let output = match (tokens("output"), context) {
             (Some(output), Some(context)) if output >= context => Some((context / 4).min(32_000)),
             (output, _) => output,
@@ -113,4 +123,49 @@ fn model(mut entry: Object) -> Object {
         *limit = json!({ "context": context, "input": input, "output": output });
     }
     entry
+}
+
+#[cfg(test)]
+mod tests {
+    use zuno_schema::config::Keys;
+
+    use super::*;
+
+    #[track_caller]
+    fn assert_keys_are_read<T: Keys>(object: &Value) {
+        for key in object.as_object().unwrap().keys() {
+            assert!(T::KEYS.contains(&key.as_str()), "config has no key `{key}` here");
+        }
+    }
+
+    /// Most of these objects accept unknown keys, so a renamed one would be dropped silently.
+    #[test]
+    fn every_key_that_is_taken_from_the_catalog_is_a_key_of_the_config() {
+        let rates = json!({ "input": 1, "output": 2, "cache_read": 3, "cache_write": 4 });
+        let mut cost = rates.clone();
+        cost["context_over_200k"] = rates;
+        let entry = json!({
+            "id": "m", "name": "M", "family": "f", "release_date": "2025-01-01", "status": "beta",
+            "attachment": true, "reasoning": true, "tool_call": true, "temperature": true,
+            "structured_output": true, "cost": cost, "limit": { "context": 8, "output": 2 },
+            "modalities": { "input": ["image"], "output": ["text"] },
+            "reasoning_options": [{ "type": "effort", "values": ["low"], "min": 1, "max": 2 }],
+            "provider": { "npm": "@ai-sdk/anthropic", "api": "https://m.example" },
+            "experimental": {}, "options": {}, "variants": {}, "headers": {},
+        });
+        let text =
+            json!({ "p": { "npm": "@ai-sdk/google", "models": { "m": entry } } }).to_string();
+        let provider = Value::from(ModelsDev::parse(&text).unwrap().provider("p").unwrap());
+        let model = &provider["models"]["m"];
+        assert_keys_are_read::<config::Provider>(&provider);
+        assert_keys_are_read::<config::Model>(model);
+        assert_keys_are_read::<config::Cost>(&model["cost"]);
+        assert_keys_are_read::<config::Limit>(&model["limit"]);
+        assert_keys_are_read::<config::Modalities>(&model["modalities"]);
+        assert_keys_are_read::<config::ModelProvider>(&model["provider"]);
+        assert_keys_are_read::<ReasoningOption>(&model["reasoning_options"][0]);
+
+        let provider = config::Provider::deserialize(provider).unwrap();
+        assert_eq!(provider.transport, Some(Transport::Google));
+    }
 }

@@ -14,6 +14,7 @@ use zuno_schema::plan::{Plan, Sealed};
 
 use self::describe::{Finding, describe};
 
+/// One change of meaning.
 #[derive(Debug, Serialize)]
 pub struct Change {
     /// Whether a run can now do, reach or spend more.
@@ -22,6 +23,7 @@ pub struct Change {
     pub section: String,
     /// The entries of that part that changed in this same way.
     pub names: Vec<String>,
+    /// What changed, as the rest of a sentence whose subject is the section and the names.
     pub summary: String,
     /// A unified diff, where text changed.
     pub detail: Option<String>,

@@ -1,97 +1,162 @@
 //! Works out every route that a run could take, so that the executor never lowers an option.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
-use zuno_schema::CategoryName;
+use zuno_schema::ModelId;
+use zuno_schema::config::fields::*;
 use zuno_schema::plan::{Route, Routes, Routing};
 
-use crate::builtin::{COUNCIL_CATEGORY, GENERAL};
+use crate::builtin::{COUNCIL_CATEGORY, COUNCIL_SEATS, GENERAL};
 use crate::catalog::Model;
-use crate::resolve::parameters::{route, routing};
+use crate::resolve::parameters::route;
 use crate::resolve::reasoning::{self, Request};
-use crate::resolve::routes::Choice;
+use crate::resolve::routes::{Choice, Resolved};
 use crate::resolve::{Agent, Team};
 
-pub(super) struct Freezer<'a> {
+/// A model that a `task` call may choose, with one of its levels or variants, or with none.
+type Selection<'a> = (&'a Model, Option<Request>);
+
+/// Knows which routes each agent and each piece of side work needs.
+pub(crate) struct RouteSets<'a> {
     team: &'a Team,
-    /// Every model of the plan, sorted.
-    used: Vec<&'a Model>,
+    /// Every model of the plan, sorted by id.
+    models: Vec<&'a Model>,
     /// The models that a parent can be running on.
     inheritable: Vec<&'a Model>,
-    /// The models that a `task` call may choose.
-    selectable: Vec<&'a Model>,
+    /// Sorted by model, and then by the name of the reasoning.
+    selectable: Vec<Selection<'a>>,
 }
 
-impl<'a> Freezer<'a> {
-    pub(super) fn new(team: &'a Team, used: &[&'a Model]) -> Self {
-        let mut used = used.to_vec();
-        used.sort_by_key(|model| &model.id);
-        let allowed = team.allowed_models().unwrap_or_default();
-        let is_allowed = |model: &&Model| allowed.iter().any(|choice| choice.id == model.id);
-        let parents = || team.agents.values().filter(|agent| agent.starts_children());
-        let of_parents = Team::models_of(parents());
-        // A parent that is itself a child may be on a category's model, or on a chosen one.
-        let nested = parents().any(|parent| parent.mode.can_be_child());
-        let is_inheritable = |model: &&Model| nested || of_parents.contains_key(&model.id);
-        Self {
-            team,
-            inheritable: used.iter().copied().filter(is_inheritable).collect(),
-            selectable: used.iter().copied().filter(is_allowed).collect(),
-            used,
-        }
+/// The routes of one agent, category or piece of side work, before their parameters are lowered.
+#[derive(Default)]
+pub(crate) struct RouteSet<'a> {
+    /// The agent whose options the routes carry.
+    pub agent: Option<&'a Agent>,
+    primary: Option<Resolved<'a>>,
+    child: Option<Resolved<'a>>,
+    inherited: &'a [&'a Model],
+    selectable: &'a [Selection<'a>],
+}
+
+impl<'a> RouteSets<'a> {
+    pub(crate) fn new(team: &'a Team) -> Self {
+        let mut models: Vec<&Model> =
+            team.routed_models().iter().map(|route| route.model).collect();
+        models.sort_by_key(|model| &model.id);
+        let inheritable = inheritable(team, &models);
+        let selectable = selectable(team, &models);
+        Self { team, models, inheritable, selectable }
     }
 
-    pub(super) fn agent(&self, agent: &Agent) -> Routes {
-        let child = agent.as_child.winner().map(|winner| routing(winner, Some(agent)));
-        let runs_categories =
-            || agent.is(GENERAL) && self.team.nodes().any(|(node, _)| node.category.is_some());
-        let inherits = agent.mode.can_be_child() && (child.is_none() || runs_categories());
-        let efforts = |model: &&Model| {
-            let declared =
-                reasoning::available(model).into_iter().map(|it| Some(Request::named(it)));
-            let requests = [None].into_iter().chain(declared);
-            let mut routes: Vec<_> =
-                requests.map(|it| route(model, Some(agent), it.as_ref())).collect();
-            routes.sort_by(|a, b| a.reasoning.cmp(&b.reasoning));
-            routes.dedup();
-            routes
+    pub(crate) fn models(&self) -> &[&'a Model] {
+        &self.models
+    }
+
+    pub(super) fn agent(&'a self, agent: &'a Agent) -> RouteSet<'a> {
+        let mut set = RouteSet {
+            agent: Some(agent),
+            primary: agent.as_primary.winner(),
+            child: agent.as_child.winner(),
+            ..RouteSet::default()
         };
-        Routes {
-            primary: agent.as_primary.winner().map(|winner| routing(winner, Some(agent))),
-            child,
-            inherited: if inherits { defaults(&self.inheritable, Some(agent)) } else { Vec::new() },
-            selectable: match agent.mode.can_be_child() {
-                true => self.selectable.iter().flat_map(efforts).collect(),
-                false => Vec::new(),
-            },
+        if agent.mode.can_be_child() {
+            set.selectable = &self.selectable;
+            // A category node without a route inherits, even if `general` has a route of its own.
+            let runs_categories =
+                agent.has_role(GENERAL) && !self.team.used_categories().is_empty();
+            if set.child.is_none() || runs_categories {
+                set.inherited = &self.inheritable;
+            }
         }
+        set
     }
 
-    pub(super) fn categories(&self) -> BTreeMap<CategoryName, Routing> {
-        let general = self.team.agents.get(GENERAL);
-        let route_of = |name: &CategoryName| {
-            Some((name.clone(), routing(self.team.category(name)?.resolved()?, general)))
-        };
-        self.team.nodes().filter_map(|(node, _)| route_of(node.category.as_ref()?)).collect()
+    /// The categories that nodes use and that the preset routes. `general` runs them.
+    pub(super) fn categories(&self) -> impl Iterator<Item = (&'a str, RouteSet<'a>)> {
+        let agent = self.team.agents.get(GENERAL);
+        self.team.used_categories().into_iter().filter_map(move |name| {
+            let child = Some(self.team.category_route(name)?);
+            Some((name, RouteSet { agent, child, ..RouteSet::default() }))
+        })
     }
 
-    pub(super) fn compaction(&self) -> Routes {
-        side_work(self.team.small_model(), &self.used)
+    /// Absent when compaction is switched off.
+    pub(super) fn compaction(&'a self) -> Option<RouteSet<'a>> {
+        if self.team.root().compaction().auto().get() == Some(false) {
+            return None;
+        }
+        Some(side_work(self.team.small_model.as_ref().and_then(Choice::resolved), &self.models))
     }
 
-    pub(super) fn synthesis(&self) -> Routes {
-        side_work(self.team.category(COUNCIL_CATEGORY), &self.inheritable)
+    /// Absent when a seat cannot be filled, since there is then no council.
+    pub(super) fn synthesis(&'a self) -> Option<RouteSet<'a>> {
+        if COUNCIL_SEATS.iter().any(|seat| self.team.child(None, seat).is_err()) {
+            return None;
+        }
+        Some(side_work(self.team.category_route(COUNCIL_CATEGORY), &self.inheritable))
     }
+}
+
+fn inheritable<'a>(team: &Team, models: &[&'a Model]) -> Vec<&'a Model> {
+    let parents = || team.agents.values().filter(|agent| agent.starts_children());
+    // A parent that is itself a child may be on any model: a category's, or a chosen one.
+    if parents().any(|parent| parent.mode.can_be_child()) {
+        return models.to_vec();
+    }
+    let of_parents: BTreeSet<&ModelId> =
+        parents().flat_map(Agent::own_routes).map(|route| &route.model.id).collect();
+    models.iter().copied().filter(|model| of_parents.contains(&model.id)).collect()
+}
+
+fn selectable<'a>(team: &Team, models: &[&'a Model]) -> Vec<Selection<'a>> {
+    let allowed: BTreeSet<&ModelId> =
+        team.allowed_models.iter().flatten().map(|choice| &choice.id).collect();
+    let mut selections = Vec::new();
+    for &model in models.iter().filter(|model| allowed.contains(&model.id)) {
+        let mut names = reasoning::available(model);
+        names.sort_unstable();
+        selections.push((model, None));
+        selections.extend(names.into_iter().map(|name| (model, Some(Request::named(name)))));
+    }
+    selections
 }
 
 /// The chosen route, or else the model of whichever session needs the work done.
-fn side_work(chosen: Option<Choice>, inheritable: &[&Model]) -> Routes {
-    match chosen.as_ref().and_then(Choice::resolved) {
-        Some(resolved) => Routes { child: Some(routing(resolved, None)), ..Routes::default() },
-        None => Routes { inherited: defaults(inheritable, None), ..Routes::default() },
+fn side_work<'a>(chosen: Option<Resolved<'a>>, inherited: &'a [&'a Model]) -> RouteSet<'a> {
+    match chosen {
+        Some(_) => RouteSet { child: chosen, ..RouteSet::default() },
+        None => RouteSet { inherited, ..RouteSet::default() },
     }
 }
 
-fn defaults(models: &[&Model], agent: Option<&Agent>) -> Vec<Route> {
-    models.iter().map(|model| route(model, agent, None)).collect()
+impl RouteSet<'_> {
+    pub(super) fn freeze(&self) -> Routes {
+        Routes {
+            primary: self.primary.map(|winner| self.routing(winner)),
+            child: self.child.map(|winner| self.routing(winner)),
+            inherited: self.inherited_routes().collect(),
+            selectable: self.selectable_routes().collect(),
+        }
+    }
+
+    fn routing(&self, winner: Resolved<'_>) -> Routing {
+        let fallback = winner.fallbacks().map(|fallback| self.lower(fallback)).collect();
+        Routing { route: self.lower(winner), fallback }
+    }
+
+    fn lower(&self, resolved: Resolved<'_>) -> Route {
+        route(resolved.model, self.agent, resolved.request())
+    }
+
+    fn inherited_routes(&self) -> impl Iterator<Item = Route> {
+        self.inherited.iter().map(|model| route(model, self.agent, None))
+    }
+
+    /// A level is left out if the agent's `maxTokens` has no room for its thinking budget.
+    fn selectable_routes(&self) -> impl Iterator<Item = Route> {
+        self.selectable.iter().filter_map(|(model, request)| {
+            let route = route(model, self.agent, request.as_ref());
+            (route.reasoning.is_some() == request.is_some()).then_some(route)
+        })
+    }
 }

@@ -5,14 +5,15 @@ use std::path::Path;
 
 use indexmap::IndexMap;
 use url::Url;
+use zuno_schema::config::fields::*;
 use zuno_schema::config::{self, McpKind, Network, SandboxMode};
 use zuno_schema::plan::{self, McpConnection, Plan};
 use zuno_schema::template::Template;
 use zuno_schema::tool::Tool;
-use zuno_schema::{Bounded, ServerName};
+use zuno_schema::{AgentName, Bounded, ServerName};
 
 use crate::builtin::COMPACTION_PROMPT;
-use crate::places::WrittenPath;
+use crate::places::{Places, WrittenPath, relative_name};
 use crate::resolve::Team;
 
 pub(super) fn limits(team: &Team) -> plan::Limits {
@@ -36,31 +37,30 @@ pub(super) fn limits(team: &Team) -> plan::Limits {
 }
 
 pub(super) fn sandbox(team: &Team) -> plan::Sandbox {
-    let sandbox = team.config().sandbox.clone().unwrap_or_default();
-    let mode = sandbox.mode.unwrap_or_default();
-    let paths = |key| -> BTreeSet<_> {
-        let named = team.at("sandbox").key(key).items().filter_map(|item| team.written.named(item));
-        named.map(|named| portable(team, named)).collect()
+    let (sandbox, mode) = (team.root().sandbox(), team.sandbox_mode());
+    let paths = |list| {
+        let written = team.written.paths(list);
+        written.iter().map(|path| portable(&team.written.places, path)).collect()
     };
     plan::Sandbox {
-        shell: team.config().shell.clone().unwrap_or_else(|| "bash".to_owned()),
+        shell: team.root().shell().text().unwrap_or("bash").to_owned(),
         mode,
         network: match mode {
             SandboxMode::DangerFullAccess => Network::Allow,
-            _ => sandbox.network.unwrap_or_default(),
+            _ => sandbox.network().get().unwrap_or_default(),
         },
-        on_unavailable: sandbox.on_unavailable.unwrap_or_default(),
+        on_unavailable: sandbox.on_unavailable().get().unwrap_or_default(),
         writable_roots: match mode {
-            SandboxMode::WorkspaceWrite => paths("writableRoots"),
+            SandboxMode::WorkspaceWrite => paths(sandbox.writable_roots()),
             _ => BTreeSet::new(),
         },
-        protected_paths: paths("protectedPaths"),
+        protected_paths: paths(sandbox.protected_paths()),
     }
 }
 
-/// A relative path starts at the project folder whose config wrote it, else at the workspace.
-fn portable(team: &Team, WrittenPath { path, origin, .. }: WrittenPath<'_>) -> String {
-    let places = &team.written.places;
+/// A path as the plan holds it, where a relative one starts at the workspace. In config it starts
+/// at the project folder whose file wrote it, or at the workspace if the file is not the project's.
+fn portable(places: &Places, &WrittenPath { path, origin, .. }: &WrittenPath<'_>) -> String {
     if path.starts_with('~') || Path::new(path).is_absolute() {
         return path.to_owned();
     }
@@ -68,35 +68,32 @@ fn portable(team: &Team, WrittenPath { path, origin, .. }: WrittenPath<'_>) -> S
     let project =
         walk.rfind(|folder| origin.folder == *folder || origin.folder == folder.join(".zuno"));
     let absolute = places.resolve(project.unwrap_or(&places.workspace), path);
-    match pathdiff::diff_paths(absolute, &places.workspace)
-        .unwrap_or_default()
-        .display()
-        .to_string()
-    {
-        here if here.is_empty() => ".".to_owned(),
-        relative => relative,
-    }
+    relative_name(&pathdiff::diff_paths(absolute, &places.workspace).unwrap_or_default())
 }
 
-pub(super) fn compaction(team: &Team, routes: plan::Routes) -> Option<plan::Compaction> {
+pub(super) fn compaction(team: &Team, routes: plan::Routes) -> plan::Compaction {
     let config = team.config().compaction.clone().unwrap_or_default();
-    (config.auto != Some(false)).then(|| plan::Compaction {
+    plan::Compaction {
         threshold_percent: config.threshold_percent.unwrap_or(Bounded::nearest(80)),
         reserved_tokens: config.reserved.map_or(0, Bounded::get),
         tail_turns: config.tail_turns.map_or(2, Bounded::get),
         tail_tokens: config.preserve_recent_tokens.map(Bounded::get),
         routes,
         prompt: COMPACTION_PROMPT.trim().to_owned(),
-    })
+    }
 }
 
-/// The servers that some agent may use.
-pub(super) fn servers(team: &Team) -> BTreeMap<ServerName, plan::McpServer> {
-    let is_used = |name| team.agents.values().any(|agent| agent.authority.mcp.may_use(name));
+/// The servers that one of `agents` may use.
+pub(super) fn servers(
+    team: &Team,
+    agents: &BTreeMap<AgentName, plan::Agent>,
+) -> BTreeMap<ServerName, plan::McpServer> {
+    let is_used = |name| agents.values().any(|agent| agent.mcp.may_use(name));
     let used = team.written.enabled_servers().filter(|(name, _)| is_used(name));
     used.filter_map(|(name, config)| Some((name.clone(), server(config)?))).collect()
 }
 
+/// Returns `None` for a server that lacks a required key, which a rule reports as an error.
 fn server(config: &config::McpServer) -> Option<plan::McpServer> {
     let templates = |map: &Option<IndexMap<String, String>>| {
         map.iter().flatten().map(|(name, value)| (name.clone(), Template(value.clone()))).collect()
@@ -123,25 +120,32 @@ fn server(config: &config::McpServer) -> Option<plan::McpServer> {
     })
 }
 
+/// What the rest of `plan` needs from the machine that runs it.
 pub(super) fn needs(plan: &Plan) -> plan::Needs {
     let mut needs = plan::Needs::default();
     let mut addresses: Vec<_> = plan.models.values().map(|model| &model.base_url).collect();
     for server in plan.mcp.values() {
         match &server.connection {
-            McpConnection::Local { program, .. } => drop(needs.programs.insert(program.clone())),
+            McpConnection::Local { program, .. } => {
+                needs.programs.insert(program.clone());
+            }
             McpConnection::Remote { url, .. } => addresses.push(url),
         }
     }
     if plan.agents.values().any(|agent| agent.tools.contains(&Tool::Shell)) {
         needs.programs.insert(plan.sandbox.shell.clone());
     }
-    let host = |address: &Template| match Url::parse(&address.0) {
+    needs.hosts = addresses.into_iter().map(host).collect();
+    needs.variables = plan.templates().flat_map(Template::variables).map(str::to_owned).collect();
+    needs
+}
+
+/// The host and port of an address. One that a variable completes is given whole.
+fn host(address: &Template) -> String {
+    match Url::parse(&address.0) {
         Ok(url) if address.variables().next().is_none() => {
             url[url::Position::BeforeHost..url::Position::AfterPort].to_owned()
         }
         _ => address.0.clone(),
-    };
-    needs.hosts = addresses.into_iter().map(host).collect();
-    needs.variables = plan.templates().flat_map(Template::variables).map(str::to_owned).collect();
-    needs
+    }
 }

@@ -1,74 +1,71 @@
 //! What one agent may do: its rules in order, and the tools that they leave it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
 use zuno_diagnostics::Span;
 use zuno_schema::ServerName;
-use zuno_schema::config::{self, SandboxMode};
 use zuno_schema::permission::{self, Action, PermissionMode, Rule};
 use zuno_schema::plan::McpGrants;
-use zuno_schema::tool::{EXTERNAL_DIRECTORY, NOT_PROVIDED, Tool, mcp_prefix};
+use zuno_schema::tool::Tool;
 
-use crate::builtin::Role;
-use crate::untyped::At;
-use crate::written::Written;
+use crate::names::has_wildcard;
 
-const BASE: [(&str, &str, Action); 5] = [
-    ("*", "*", Action::Allow),
-    (EXTERNAL_DIRECTORY, "*", Action::Ask),
-    ("read", "*.env", Action::Ask),
-    ("read", "*.env.*", Action::Ask),
-    ("read", "*.env.example", Action::Allow),
-];
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Scope {
-    Base,
-    Global,
-    Role,
-    Own,
-}
-
-#[derive(Clone)]
+/// A permission rule, with where it is written.
 pub(crate) struct PlacedRule {
     pub rule: Rule,
-    pub scope: Scope,
-    /// The rule's last key: its pattern, or else its tool.
+    /// Whether it is under one agent's `permission`, and not a base, global or role rule.
+    pub is_own: bool,
+    /// The rule's last key: its pattern, or else its tool. A base or role rule has none.
     pub span: Option<Span>,
 }
 
-/// Why an agent lacks a tool.
-#[derive(Clone)]
-pub(crate) enum Lack {
-    Denied(PlacedRule),
-    /// Its exact `tools` list, at this span, leaves the tool out.
-    NotListed(Span),
-    /// The tool would have nothing to act on.
-    Idle(&'static str),
+/// An enabled MCP server.
+pub(crate) struct Server {
+    pub name: ServerName,
+    /// What the ids of its tools start with.
+    pub prefix: String,
 }
 
-impl Lack {
+/// Why an agent does not have a tool.
+pub(crate) enum Withheld {
+    /// This rule denies every call of it.
+    Denied(Rc<PlacedRule>),
+    /// The agent's exact `tools` list, at this span, leaves it out.
+    NotListed(Span),
+    /// It would have nothing to act on, for this reason.
+    Useless(&'static str),
+}
+
+impl Withheld {
+    /// What is written that withholds the tool.
     pub(crate) fn span(&self) -> Option<Span> {
         match self {
             Self::Denied(placed) => placed.span,
             Self::NotListed(list) => Some(*list),
-            Self::Idle(_) => None,
+            Self::Useless(_) => None,
         }
     }
 }
 
+/// Rules and servers are shared between agents, since there can be thousands of either.
 pub(crate) struct Authority {
     pub mode: PermissionMode,
-    pub rules: Vec<PlacedRule>,
+    /// Base, global, role and own rules, in that order. The last match decides.
+    pub rules: Vec<Rc<PlacedRule>>,
     /// The agent has every native tool that is not here.
-    pub lacks: BTreeMap<Tool, Lack>,
-    pub mcp: McpGrants,
+    pub withheld: BTreeMap<Tool, Withheld>,
+    /// The servers whose tools the agent inherits, unless its rules hide them all.
+    pub inherited_servers: Option<Rc<[Server]>>,
+    /// The MCP tools that it is granted by their exact ids.
+    pub mcp_tools: BTreeSet<String>,
+    /// Tools that its config names and that zuno does not have.
     pub not_provided: BTreeSet<String>,
 }
 
 impl Authority {
     pub(crate) fn has(&self, tool: Tool) -> bool {
-        !self.lacks.contains_key(&tool)
+        !self.withheld.contains_key(&tool)
     }
 
     pub(crate) fn tools(&self) -> impl Iterator<Item = Tool> {
@@ -79,183 +76,60 @@ impl Authority {
         self.tools().any(Tool::changes_files)
     }
 
-    fn plain(&self) -> impl DoubleEndedIterator<Item = &Rule> {
-        self.rules.iter().map(|placed| &placed.rule)
+    /// The rule that decides a call of `permission` on `resource`.
+    pub(crate) fn deciding(&self, permission: &str, resource: &str) -> Option<&Rc<PlacedRule>> {
+        self.placed(permission::deciding(self.plain_rules(), permission, resource)?)
     }
 
-    fn place(&self, rule: &Rule) -> Option<&PlacedRule> {
-        self.rules.iter().find(|placed| std::ptr::eq(&placed.rule, rule))
-    }
-
-    pub(crate) fn deciding(&self, permission: &str, resource: &str) -> Option<&PlacedRule> {
-        self.place(permission::deciding(self.plain(), permission, resource)?)
-    }
-
-    pub(crate) fn denying(&self, permission: &str, resource: &str) -> Option<&PlacedRule> {
+    /// That rule, if it denies the call.
+    pub(crate) fn denying(&self, permission: &str, resource: &str) -> Option<&Rc<PlacedRule>> {
         self.deciding(permission, resource).filter(|placed| placed.rule.action == Action::Deny)
     }
 
-    pub(crate) fn hiding(&self, permission: &str) -> Option<&PlacedRule> {
-        self.place(permission::hiding(self.plain(), permission)?)
+    /// The rule that denies every call of `permission`, if there is one.
+    pub(crate) fn hiding(&self, permission: &str) -> Option<&Rc<PlacedRule>> {
+        self.placed(permission::hiding(self.plain_rules(), permission)?)
+    }
+
+    pub(crate) fn plain_rules(&self) -> impl DoubleEndedIterator<Item = &Rule> {
+        self.rules.iter().map(|placed| &placed.rule)
+    }
+
+    fn placed(&self, rule: &Rule) -> Option<&Rc<PlacedRule>> {
+        self.rules.iter().rfind(|placed| std::ptr::eq(&placed.rule, rule))
     }
 
     /// The agent's own rules that name one tool and do not deny it.
-    pub(crate) fn own_grants(&self) -> impl Iterator<Item = &PlacedRule> {
-        self.rules.iter().filter(|it| {
-            it.scope == Scope::Own
-                && it.rule.action != Action::Deny
-                && !it.rule.permission.contains(['*', '?'])
+    pub(crate) fn own_grants(&self) -> impl Iterator<Item = &Rc<PlacedRule>> {
+        self.rules.iter().filter(|placed| {
+            placed.is_own
+                && placed.rule.action != Action::Deny
+                && !has_wildcard(&placed.rule.permission)
         })
     }
-}
 
-/// The rules of all layers. They are not merged by key: a higher layer's come after a lower's.
-pub(crate) struct Policy<'a> {
-    written: &'a Written,
-    pub global: Vec<PlacedRule>,
-    pub by_agent: BTreeMap<&'a str, Vec<PlacedRule>>,
-}
-
-impl<'a> Policy<'a> {
-    pub(crate) fn new(written: &'a Written) -> Self {
-        let mut policy = Self { written, global: Vec::new(), by_agent: BTreeMap::new() };
-        for layer in written.layers.iter().map(|layer| layer.tree.at()) {
-            let mut switches = Vec::from_iter(layer.key("tools").members());
-            // Their order means something only where a wildcard lets two cover one tool.
-            if switches.iter().all(|(tool, _)| !tool.contains(['*', '?'])) {
-                switches.sort_by_key(|(tool, _)| *tool);
-            }
-            for (tool, at) in switches {
-                let Some(allowed) = at.scalar().and_then(|it| it.as_bool()) else { continue };
-                let action = if allowed { Action::Allow } else { Action::Deny };
-                let permission = tool.parse().map_or(tool, |tool: Tool| tool.permission());
-                let rule = rule(permission, "*", action, "tools");
-                policy.global.push(PlacedRule {
-                    rule,
-                    scope: Scope::Global,
-                    span: Some(at.key_span()),
-                });
-            }
-            policy.global.extend(flatten(layer, Scope::Global, "permission.rules"));
-            for (key, entry) in layer.key("agents").members() {
-                let own = flatten(entry, Scope::Own, &format!("agents.{key}.permission.rules"));
-                policy.by_agent.entry(key).or_default().extend(own);
-            }
-        }
-        policy
+    /// Whether the MCP tool `id` is granted, by its id or with its server.
+    pub(crate) fn is_granted_mcp_tool(&self, id: &str) -> bool {
+        self.mcp_tools.contains(id)
+            || self.servers().any(|server| id.starts_with(&server.prefix) && !self.hides(server))
     }
 
-    pub(crate) fn authority(
-        &self,
-        key: &str,
-        role: Option<&Role>,
-        config: &config::Agent,
-    ) -> Authority {
-        let unplaced = |scope, rule| PlacedRule { rule, scope, span: None };
-        let base = BASE.map(|(tool, pattern, action)| {
-            unplaced(Scope::Base, rule(tool, pattern, action, "base"))
-        });
-        let outside_role = Tool::ALL
-            .iter()
-            .filter(|tool| {
-                role.is_some_and(|role| !role.tools.contains(tool)) && **tool != Tool::Write
-            })
-            .map(|tool| unplaced(Scope::Role, rule(tool.permission(), "*", Action::Deny, "role")));
-        let own = self.by_agent.get(key).into_iter().flatten().cloned();
-        let mut authority = Authority {
-            mode: self.mode(config),
-            rules: base
-                .into_iter()
-                .chain(self.global.clone())
-                .chain(outside_role)
-                .chain(own)
-                .collect(),
-            lacks: BTreeMap::new(),
-            mcp: McpGrants::default(),
-            not_provided: BTreeSet::new(),
-        };
-
-        let list_span = self.written.at("agents").key(key).key("tools").key_span();
-        let is_listed =
-            |name: &str| config.tools.as_ref().is_none_or(|it| it.iter().any(|it| it == name));
-        for &tool in Tool::ALL {
-            let as_task = || authority.hiding(Tool::Task.name()).filter(|_| tool.starts_children());
-            let lack = match authority.hiding(tool.permission()).or_else(as_task) {
-                Some(rule) => Lack::Denied(rule.clone()),
-                None if is_listed(tool.name()) => continue,
-                None => Lack::NotListed(list_span),
-            };
-            authority.lacks.insert(tool, lack);
-        }
-
-        let listed = config.tools.iter().flatten();
-        let granted = authority.own_grants().map(|placed| placed.rule.permission.clone());
-        let named: BTreeSet<String> = granted.chain(listed.cloned()).collect();
-        authority.not_provided =
-            named.iter().filter(|name| NOT_PROVIDED.contains(&name.as_str())).cloned().collect();
-
-        let inherits = role.map_or(authority.can_edit(), |role| role.inherits_mcp);
-        let servers = || self.written.enabled_servers().map(|(name, _)| name);
-        if inherits && config.tools.is_none() {
-            let is_open = |server: &&ServerName| !hides_server(&authority, server);
-            authority.mcp.servers = servers().filter(is_open).cloned().collect();
-        } else {
-            // A `tools` list only narrows, so on its own it grants nothing to a read-only role.
-            let is_granted = |id: &str| {
-                inherits
-                    || role.is_none()
-                    || authority.own_grants().any(|it| it.rule.permission == id)
-            };
-            authority.mcp.tools = named
-                .into_iter()
-                .filter(|id| servers().any(|server| id.starts_with(&mcp_prefix(server))))
-                .filter(|id| is_listed(id) && is_granted(id) && authority.hiding(id).is_none())
-                .collect();
-        }
-        authority
-    }
-
-    /// An agent's own mode wins, except that nothing loosens a global `strict`.
-    fn mode(&self, agent: &config::Agent) -> PermissionMode {
-        let config = &self.written.config;
-        let global = config.permission.as_ref().and_then(|it| it.mode);
-        let chosen = agent.permission.as_ref().and_then(|it| it.mode).or(global);
-        let sandbox = config.sandbox.as_ref().and_then(|it| it.mode);
-        if [global, chosen].contains(&Some(PermissionMode::Strict)) {
-            PermissionMode::Strict
-        } else if sandbox == Some(SandboxMode::DangerFullAccess) {
-            PermissionMode::AllowAll
-        } else {
-            chosen.unwrap_or_default()
+    pub(crate) fn mcp_grants(&self) -> McpGrants {
+        let visible = self.servers().filter(|server| !self.hides(server));
+        McpGrants {
+            servers: visible.map(|server| server.name.clone()).collect(),
+            tools: self.mcp_tools.clone(),
         }
     }
-}
 
-/// Whether the rules leave none of a server's tools, whatever they turn out to be called.
-fn hides_server(authority: &Authority, server: &ServerName) -> bool {
-    let prefix = mcp_prefix(server);
-    let names_one =
-        |it: &PlacedRule| it.rule.action != Action::Deny && it.rule.permission.starts_with(&prefix);
-    authority.hiding(&format!("{prefix}*")).is_some() && !authority.rules.iter().any(names_one)
-}
-
-fn rule(permission: &str, pattern: &str, action: Action, origin: &str) -> Rule {
-    Rule { permission: permission.into(), pattern: pattern.into(), action, origin: origin.into() }
-}
-
-/// The rules under `owner`'s `permission`, in written order.
-fn flatten(owner: At<'_>, scope: Scope, origin: &str) -> Vec<PlacedRule> {
-    let mut rules = Vec::new();
-    for (permission, at) in owner.key("permission").key("rules").members() {
-        for (pattern, at) in at.members().chain([("*", at)]) {
-            let action = at.scalar().and_then(|it| serde::Deserialize::deserialize(it).ok());
-            let place = |action| PlacedRule {
-                rule: rule(permission, pattern, action, origin),
-                scope,
-                span: Some(at.key_span()),
-            };
-            rules.extend(action.map(place));
-        }
+    fn servers(&self) -> impl Iterator<Item = &Server> {
+        self.inherited_servers.as_deref().unwrap_or_default().iter()
     }
-    rules
+
+    /// Whether the rules leave none of a server's tools, whatever they turn out to be called.
+    fn hides(&self, Server { prefix, .. }: &Server) -> bool {
+        let grants_one =
+            |rule: &Rule| rule.action != Action::Deny && rule.permission.starts_with(prefix);
+        self.hiding(&format!("{prefix}*")).is_some() && !self.plain_rules().any(grants_one)
+    }
 }

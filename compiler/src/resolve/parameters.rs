@@ -1,14 +1,14 @@
 //! Lowers the options of a provider, a model, an agent and a reasoning level to wire fields.
 
 use serde_json::{Value, json};
-use zuno_schema::config::Transport;
+use zuno_schema::Bounded;
 use zuno_schema::config::fields::*;
-use zuno_schema::json::{Object, merge, object};
-use zuno_schema::plan::{Api, Route, Routing};
+use zuno_schema::config::{ProviderOptions, Transport};
+use zuno_schema::json::{Object, object};
+use zuno_schema::plan::{Api, Route};
 
-use super::Agent;
+use super::agent::Agent;
 use super::reasoning::{self, Request};
-use super::routes::Resolved;
 use crate::catalog::{Connection, Model};
 use crate::cursor::At;
 use crate::written::Written;
@@ -16,11 +16,14 @@ use crate::written::Written;
 /// The option whose members go into the request body as they are.
 pub(crate) const EXTRA_BODY: &str = "extraBody";
 
+/// The option that caps the output tokens.
+const MAX_TOKENS: &str = "maxTokens";
+
 /// The options that are translated for each API. Any other is sent under its own name.
 pub(crate) const REQUEST_OPTIONS: [&str; 12] = [
     "effort",
-    "extraBody",
-    "maxTokens",
+    EXTRA_BODY,
+    MAX_TOKENS,
     "reasoningEffort",
     "reasoningSummary",
     "temperature",
@@ -48,21 +51,18 @@ pub(crate) fn written_options(written: &Written) -> Vec<(&str, At<'_, Value>)> {
     options
 }
 
-pub(crate) fn routing(resolved: Resolved<'_>, agent: Option<&Agent>) -> Routing {
-    let of = |it: Resolved<'_>| route(it.model, agent, it.request());
-    Routing { route: of(resolved), fallback: resolved.with_fallbacks().skip(1).map(of).collect() }
-}
-
-/// A level that the model cannot do is left out. `agent` is absent for side work.
+/// The route to `model` for `agent`, which is absent for side work. A level that the model cannot
+/// do is left out.
 pub(crate) fn route(model: &Model, agent: Option<&Agent>, request: Option<&Request>) -> Route {
+    let cap = output_cap(model, agent);
     let mut options = options(model, agent);
-    let cap = options.get("maxTokens").and_then(Value::as_u64).unwrap_or(model.output_limit());
-    let reasoning = request.and_then(|request| reasoning::resolve(model, request, cap));
-    if let Some(reasoning) = &reasoning {
-        lay(&mut options, &reasoning.options);
+    let mut reasoning_name = None;
+    if let Some(reasoning) = request.and_then(|request| reasoning::resolve(model, request, cap)) {
+        override_with(&mut options, reasoning.options);
+        reasoning_name = Some(reasoning.name);
     }
     options.retain(|_, value| !value.is_null());
-    options.entry("maxTokens").or_insert(cap.into());
+    options.entry(MAX_TOKENS).or_insert(cap.into());
     if !model.takes_temperature() {
         options.remove("temperature");
     }
@@ -70,8 +70,29 @@ pub(crate) fn route(model: &Model, agent: Option<&Agent>, request: Option<&Reque
         model.connection().map(|connection| lower(options, connection)).unwrap_or_default();
     // The digest ignores key order, so the plan's text must not depend on it either.
     parameters.sort_keys();
-    parameters.values_mut().for_each(Value::sort_all_objects);
-    Route { model: model.id.clone(), reasoning: reasoning.map(|it| it.name), parameters }
+    for value in parameters.values_mut() {
+        value.sort_all_objects();
+    }
+    Route { model: model.id.clone(), reasoning: reasoning_name, parameters }
+}
+
+/// The output token cap: the agent's or the model's `maxTokens`, else the provider's, else the
+/// model's limit. See "Per-model catalog fields" in the Zuno model routing guide.
+pub(crate) fn output_cap(model: &Model, agent: Option<&Agent>) -> u64 {
+    let written = own_options(model, agent).filter_map(|options| options.get(MAX_TOKENS));
+    let cap = match written.filter(|value| !value.is_null()).last() {
+        Some(value) => value.as_u64(),
+        None => model.options().and_then(|provider| provider.max_tokens).map(Bounded::get),
+    };
+    cap.unwrap_or(model.output_limit())
+}
+
+/// The free-form options of the model and then of the agent.
+fn own_options<'a>(model: &'a Model, agent: Option<&'a Agent>) -> impl Iterator<Item = &'a Object> {
+    let of_agent = agent
+        .into_iter()
+        .flat_map(|agent| agent.config.options.iter().chain([&agent.config.other_options]));
+    model.entry.options.iter().chain(of_agent)
 }
 
 /// From lowest to highest: the role's temperature, the provider, the model, the agent.
@@ -80,86 +101,111 @@ fn options(model: &Model, agent: Option<&Agent>) -> Object {
     if let Some(role) = agent.and_then(|agent| agent.role) {
         options.insert("temperature".into(), role.temperature.into());
     }
-    let provider = model.options();
-    if let Some(provider) = provider {
-        let mut known = provider.other.clone();
-        known.retain(|key, _| REQUEST_OPTIONS.contains(&key.as_str()));
-        known.insert("maxTokens".into(), json!(provider.max_tokens));
-        known.insert("extraBody".into(), json!(provider.extra_body));
-        lay(&mut options, &known);
+    if let Some(provider) = model.options() {
+        override_with(&mut options, provider_defaults(provider));
     }
-    model.entry.options.iter().for_each(|own| lay(&mut options, own));
-    if let Some(config) = agent.map(|agent| &agent.config) {
-        config.options.iter().chain([&config.other_options]).for_each(|it| lay(&mut options, it));
-        let mut sampling =
-            object(json!({ "temperature": config.temperature, "topP": config.top_p }));
-        sampling.retain(|_, value| !value.is_null());
-        lay(&mut options, &sampling);
+    for own in own_options(model, agent) {
+        override_with(&mut options, own.clone());
+    }
+    if let Some(Agent { config, .. }) = agent {
+        for (name, value) in [("temperature", config.temperature), ("topP", config.top_p)] {
+            if let Some(value) = value {
+                options.insert(name.into(), value.into());
+            }
+        }
     }
     options
 }
 
-/// Each option replaces its namesake whole, since half of one thinking mode and half of another
-/// is neither. Only `extraBody` adds up.
-fn lay(options: &mut Object, higher: &Object) {
+/// The request options among a provider's options. The others configure the connection.
+fn provider_defaults(provider: &ProviderOptions) -> Object {
+    let known = provider.other.iter().filter(|(key, _)| REQUEST_OPTIONS.contains(&key.as_str()));
+    let mut defaults: Object = known.map(|(key, value)| (key.clone(), value.clone())).collect();
+    defaults.insert(MAX_TOKENS.into(), provider.max_tokens.map(Bounded::get).into());
+    defaults.insert(EXTRA_BODY.into(), provider.extra_body.clone().into());
+    defaults
+}
+
+/// Each option of `higher` replaces the one of its name as a whole, since two thinking modes cannot
+/// be merged. Only `extraBody` adds up. A `null` removes an option, except for these two.
+fn override_with(options: &mut Object, higher: Object) {
     for (key, value) in higher {
-        match (key.as_str(), options.get_mut(key), value) {
-            ("maxTokens" | "extraBody", _, Value::Null) => {}
-            ("extraBody", Some(Value::Object(lower)), Value::Object(more)) => merge(lower, more),
-            _ => drop(options.insert(key.clone(), value.clone())),
+        match (key.as_str(), options.get_mut(&key), value) {
+            (MAX_TOKENS | EXTRA_BODY, _, Value::Null) => {}
+            (EXTRA_BODY, Some(Value::Object(lower)), Value::Object(more)) => merge(lower, more),
+            (_, _, value) => {
+                options.insert(key, value);
+            }
         }
     }
 }
 
+/// Like [`zuno_schema::json::merge`], but it moves the values, which can be large.
+fn merge(base: &mut Object, over: Object) {
+    for (key, value) in over {
+        match (base.get_mut(&key), value) {
+            (Some(Value::Object(lower)), Value::Object(more)) => merge(lower, more),
+            (_, value) => {
+                base.insert(key, value);
+            }
+        }
+    }
+}
+
+/// The fields of a request body that `options` stand for on this connection.
 fn lower(mut options: Object, connection: Connection<'_>) -> Object {
-    let extra = options.remove("extraBody").map(object).unwrap_or_default();
+    let extra = options.remove(EXTRA_BODY).map(object).unwrap_or_default();
     let mut body = Object::new();
     for (key, value) in options {
-        let value = match (key.as_str(), connection.api, value) {
-            ("thinking", _, Value::Object(mut thinking)) => {
-                let budget = thinking.remove("budgetTokens");
-                thinking.extend(budget.map(|tokens| ("budget_tokens".to_owned(), tokens)));
-                thinking.into()
-            }
-            ("toolChoice", Api::Messages, Value::String(mode)) => {
-                json!({ "type": if mode == "required" { "any" } else { &mode } })
-            }
-            ("toolChoice", Api::Gemini, Value::String(mode)) => {
-                if mode == "required" {
-                    "ANY".into()
-                } else {
-                    mode.to_uppercase().into()
-                }
-            }
-            (_, _, value) => value,
+        let path: Vec<&str> = match wire_path(&key, connection) {
+            Some("") => continue,
+            Some(dotted) => dotted.split('.').collect(),
+            None => vec![&key],
         };
-        let path = wire_path(&key, connection)
-            .map_or(vec![key.as_str()], |it| it.split_terminator('.').collect());
-        let nested = path.iter().rev().fold(value, |inner, key| json!({ *key: inner }));
-        if !path.is_empty() {
-            merge(&mut body, &object(nested));
-        }
+        let nested =
+            path.iter().rev().fold(wire_value(&key, value, connection.api), |inner, key| {
+                Object::from_iter([((*key).to_owned(), inner)]).into()
+            });
+        merge(&mut body, object(nested));
     }
     // Anthropic refuses a temperature while the model thinks.
     let thinks = body.get("thinking").is_some_and(|thinking| thinking["type"] != "disabled");
     if connection.api == Api::Messages && thinks {
         body.remove("temperature");
     }
-    merge(&mut body, &extra);
+    merge(&mut body, extra);
     body.retain(|_, value| !value.is_null());
     body
 }
 
-/// Where an option goes, as a dotted path; empty where the API has no such field.
+/// An option's value as `api` spells it.
+fn wire_value(option: &str, value: Value, api: Api) -> Value {
+    match (option, api, value) {
+        ("thinking", _, Value::Object(mut thinking)) => {
+            if let Some(tokens) = thinking.remove("budgetTokens") {
+                thinking.insert("budget_tokens".to_owned(), tokens);
+            }
+            thinking.into()
+        }
+        ("toolChoice", Api::Messages, Value::String(mode)) => {
+            json!({ "type": if mode == "required" { "any" } else { &mode } })
+        }
+        ("toolChoice", Api::Gemini, Value::String(mode)) if mode == "required" => "ANY".into(),
+        ("toolChoice", Api::Gemini, Value::String(mode)) => mode.to_uppercase().into(),
+        (_, _, value) => value,
+    }
+}
+
+/// Where a known option goes, as a dotted path. It is empty where the API has no such field.
 fn wire_path(
     option: &str,
     Connection { api, transport, .. }: Connection<'_>,
 ) -> Option<&'static str> {
     Some(match (option, api) {
-        ("maxTokens", Api::Chat) if transport == Transport::Openai => "max_completion_tokens",
-        ("maxTokens", Api::Chat | Api::Messages) => "max_tokens",
-        ("maxTokens", Api::Responses) => "max_output_tokens",
-        ("maxTokens", Api::Gemini) => "generationConfig.maxOutputTokens",
+        (MAX_TOKENS, Api::Chat) if transport == Transport::Openai => "max_completion_tokens",
+        (MAX_TOKENS, Api::Chat | Api::Messages) => "max_tokens",
+        (MAX_TOKENS, Api::Responses) => "max_output_tokens",
+        (MAX_TOKENS, Api::Gemini) => "generationConfig.maxOutputTokens",
         ("temperature", Api::Gemini) => "generationConfig.temperature",
         ("topP" | "top_p", Api::Gemini) => "generationConfig.topP",
         ("topP", _) => "top_p",

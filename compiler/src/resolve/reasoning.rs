@@ -1,4 +1,6 @@
 //! Turns a reasoning level or a variant's name into request options for one model.
+//!
+//! See "Reasoning levels and variants" in the Zuno model routing guide.
 
 use serde_json::json;
 use strum::VariantArray;
@@ -12,10 +14,12 @@ use crate::catalog::Model;
 const ADAPTIVE_SINCE: &str = "2026-02";
 /// Gemini models from this month on take a level; earlier ones take a budget.
 const GEMINI_LEVELS_SINCE: &str = "2025-11";
-const SMALLEST_BUDGET: u64 = 1024;
+/// The smallest budget that Anthropic accepts.
+const MIN_BUDGET: u64 = 1024;
 /// The largest budget that every budget-style Gemini model accepts.
-const LARGEST_GEMINI_BUDGET: u64 = 24_576;
+const MAX_GEMINI_BUDGET: u64 = 24_576;
 
+/// The reasoning that a route asks for.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Request {
     Level(Level),
@@ -25,6 +29,7 @@ pub(crate) enum Request {
 }
 
 impl Request {
+    /// The level of this name, or else a variant.
     pub(crate) fn named(name: &str) -> Self {
         name.parse().map_or_else(|_| Self::Variant(name.to_owned()), Self::Level)
     }
@@ -39,8 +44,7 @@ pub(crate) struct Reasoning {
 /// `cap` is the route's output token cap, which a thinking budget must stay under.
 pub(crate) fn resolve(model: &Model, request: &Request, cap: u64) -> Option<Reasoning> {
     let variant = |name: &str| {
-        let (_, variant) = model.variants().find(|(declared, _)| *declared == name)?;
-        let mut options = variant.options.clone();
+        let mut options = model.variant(name)?.options.clone();
         // Some files wrap a variant's options in one more `options`.
         let wrapped = options.remove("options").map(object).unwrap_or_default();
         merge(&mut options, &wrapped);
@@ -53,16 +57,29 @@ pub(crate) fn resolve(model: &Model, request: &Request, cap: u64) -> Option<Reas
         }
         Request::Thinking => {
             let preferred = [Level::High, Level::Max, Level::Xhigh, Level::Medium, Level::Low];
-            return preferred.into_iter().find_map(|it| resolve(model, &Request::Level(it), cap));
+            return preferred
+                .into_iter()
+                .find_map(|level| resolve(model, &Request::Level(level), cap));
         }
     };
     Some(Reasoning { name, options })
 }
 
+/// Whether [`resolve`] would succeed. It does not copy a variant's options, which can be large.
+pub(crate) fn is_supported(model: &Model, request: &Request, cap: u64) -> bool {
+    let variant = match request {
+        Request::Variant(name) => model.variant(name),
+        Request::Level(level) => model.variant(level.into()),
+        Request::Thinking => None,
+    };
+    variant.is_some() || resolve(model, request, cap).is_some()
+}
+
 /// The names that `resolve` accepts for the model.
 pub(crate) fn available(model: &Model) -> Vec<&str> {
-    let generic =
-        Level::VARIANTS.iter().filter(|it| generic(model, **it, model.output_limit()).is_some());
+    let generic = Level::VARIANTS
+        .iter()
+        .filter(|level| generic(model, **level, model.output_limit()).is_some());
     model
         .variants()
         .map(|(name, _)| name)
@@ -83,9 +100,9 @@ fn control(model: &Model, kind: ReasoningControl) -> Option<&ReasoningOption> {
 
 /// The transport's own mapping, for a reasoning model that declares no variants.
 fn generic(model: &Model, level: Level, cap: u64) -> Option<Object> {
-    let disabled =
+    let is_disabled =
         model.entry.variants.as_ref().is_some_and(|all| all.contains_key::<str>(level.into()));
-    if model.entry.reasoning != Some(true) || model.variants().next().is_some() || disabled {
+    if model.entry.reasoning != Some(true) || model.variants().next().is_some() || is_disabled {
         return None;
     }
     let api = model.connection().map_or(Api::Chat, |connection| connection.api);
@@ -104,7 +121,9 @@ fn generic(model: &Model, level: Level, cap: u64) -> Option<Object> {
         }
         (Api::Messages, _) if takes_budget(model, api) => {
             let tokens = budget(model, level, u64::MAX).min(cap.saturating_sub(1));
-            let tokens = Some(tokens).filter(|tokens| *tokens >= SMALLEST_BUDGET)?;
+            if tokens < MIN_BUDGET {
+                return None;
+            }
             json!({ "thinking": { "type": "enabled", "budgetTokens": tokens } })
         }
         (Api::Messages, _) => {
@@ -114,7 +133,7 @@ fn generic(model: &Model, level: Level, cap: u64) -> Option<Object> {
             json!({ "thinkingConfig": { "includeThoughts": false, "thinkingBudget": 0 } })
         }
         (Api::Gemini, _) if takes_budget(model, api) => {
-            let tokens = budget(model, level, LARGEST_GEMINI_BUDGET);
+            let tokens = budget(model, level, MAX_GEMINI_BUDGET);
             json!({ "thinkingConfig": { "includeThoughts": true, "thinkingBudget": tokens } })
         }
         (Api::Gemini, _) => {
@@ -124,6 +143,7 @@ fn generic(model: &Model, level: Level, cap: u64) -> Option<Object> {
     }))
 }
 
+/// Whether the model lists this effort. `None` if it has no list.
 fn lists_effort(model: &Model, value: &str) -> Option<bool> {
     let values = control(model, ReasoningControl::Effort)?.values.as_ref()?;
     Some(values.iter().flatten().any(|listed| listed == value))
@@ -143,19 +163,21 @@ fn can_switch_off(model: &Model, api: Api) -> bool {
     model.entry.reasoning_options.is_none()
         || control(model, ReasoningControl::Toggle).is_some()
         || lists_effort(model, "none") == Some(true)
-        || budget.is_some_and(|it| api == Api::Messages || it.min.unwrap_or(0.0) <= 0.0)
+        || budget.is_some_and(|range| api == Api::Messages || range.min.unwrap_or(0.0) <= 0.0)
 }
 
-fn budget(model: &Model, level: Level, usual_most: u64) -> u64 {
+/// The thinking tokens for `level`, within the model's own range or else below `default_max`.
+fn budget(model: &Model, level: Level, default_max: u64) -> u64 {
     let wanted: u64 = match level {
         Level::Off => 0,
-        Level::Low => SMALLEST_BUDGET,
+        Level::Low => MIN_BUDGET,
         Level::Medium => 4096,
         Level::High => 16_000,
         Level::Xhigh => 24_000,
         Level::Max => 31_999,
     };
     let range = control(model, ReasoningControl::BudgetTokens);
-    let least = range.and_then(|it| it.min).map_or(0, |tokens| tokens as u64);
-    wanted.max(least).min(range.and_then(|it| it.max).map_or(usual_most, |tokens| tokens as u64))
+    let min = range.and_then(|range| range.min).map_or(0, |tokens| tokens as u64);
+    let max = range.and_then(|range| range.max).map_or(default_max, |tokens| tokens as u64);
+    wanted.max(min).min(max)
 }

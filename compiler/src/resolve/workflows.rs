@@ -1,19 +1,20 @@
 //! Workflows as graphs.
+//!
+//! See "Configuration-owned workflow DAGs" in the Zuno orchestration guide.
 
 use std::collections::HashMap;
 
 use petgraph::graph::{DiGraph, NodeIndex};
 use zuno_diagnostics::Span;
-use zuno_schema::WorkflowName;
+use zuno_schema::config::Node;
 use zuno_schema::config::fields::*;
-use zuno_schema::config::{self, Node};
+use zuno_schema::{Bounded, WorkflowName};
 
-use super::Team;
 use crate::builtin::GENERAL;
-use crate::cursor;
-use crate::untyped::At;
+use crate::cursor::At;
 use crate::written::Written;
 
+/// A workflow with its defaults applied. Its graph may have cycles.
 pub(crate) struct Workflow {
     pub name: WorkflowName,
     pub max_parallel: u64,
@@ -24,11 +25,12 @@ pub(crate) struct Workflow {
     pub graph: DiGraph<(), Span>,
 }
 
-/// What a written node comes to.
+/// What a node of the config means.
 pub(crate) trait NodeExt {
+    /// Its id, which is empty if it is missing or faulty.
     fn id(&self) -> &str;
 
-    /// The agent that runs it.
+    /// The agent that runs it: its own, or `general` for a category.
     fn runner(&self) -> Option<&str>;
 }
 
@@ -38,62 +40,43 @@ impl NodeExt for Node {
     }
 
     fn runner(&self) -> Option<&str> {
-        self.agent.as_deref().or(self.category.as_ref().map(|_| GENERAL))
+        match (&self.agent, &self.category) {
+            (Some(agent), _) => Some(agent),
+            (None, Some(_)) => Some(GENERAL),
+            (None, None) => None,
+        }
     }
 }
 
 pub(super) fn resolve(written: &Written) -> Vec<Workflow> {
-    let resolve_one = |(name, config): (&WorkflowName, &config::Workflow)| {
+    let mut workflows = Vec::new();
+    for (name, config) in written.config.workflows.iter().flatten() {
         let nodes = config.nodes.clone().unwrap_or_default();
-        Workflow {
+        workflows.push(Workflow {
             name: name.clone(),
-            max_parallel: config.max_parallel.map_or(4, |it| it.get()),
-            max_agents: config.max_agents.map_or(12, |it| it.get()),
-            graph: graph(&nodes, written.at("workflows").key(name).key("nodes")),
+            max_parallel: config.max_parallel.map_or(4, Bounded::get),
+            max_agents: config.max_agents.map_or(12, Bounded::get),
+            graph: graph(&nodes, written.root().workflows().entry(name).nodes()),
             nodes,
-        }
-    };
-    written.config.workflows.iter().flatten().map(resolve_one).collect()
+        });
+    }
+    workflows
 }
 
-/// An id that is taken twice gets no edges: which node it means is unknown.
-fn graph(nodes: &[Node], written: At<'_>) -> DiGraph<(), Span> {
+/// A dependency on an id that two nodes have gets no edge, since either could be meant.
+fn graph(nodes: &[Node], entries: At<'_, Vec<Node>>) -> DiGraph<(), Span> {
     let mut graph = DiGraph::new();
     let mut by_id = HashMap::new();
     for node in nodes {
         let index = graph.add_node(());
         by_id.entry(node.id()).and_modify(|only| *only = None).or_insert(Some(index));
     }
-    for (index, node) in written.items().enumerate() {
-        for (id, span) in node.key("dependsOn").strings() {
+    for (index, entry) in entries.items().enumerate() {
+        for (id, span) in entry.depends_on().texts() {
             if let Some(&Some(dependency)) = by_id.get(id) {
                 graph.add_edge(NodeIndex::new(index), dependency, span);
             }
         }
     }
     graph
-}
-
-impl Team {
-    pub(crate) fn root(&self) -> cursor::At<'_, config::Config> {
-        self.written.root()
-    }
-
-    pub(crate) fn workflow_entry(&self, workflow: &Workflow) -> cursor::At<'_, config::Workflow> {
-        self.root().workflows().entry(&workflow.name)
-    }
-
-    pub(crate) fn nodes_of<'a>(
-        &'a self,
-        workflow: &'a Workflow,
-    ) -> impl Iterator<Item = (&'a Node, cursor::At<'a, Node>)> {
-        workflow.nodes.iter().zip(self.workflow_entry(workflow).nodes().items())
-    }
-
-    /// Every node of every workflow, with where it is written.
-    pub(crate) fn nodes(&self) -> impl Iterator<Item = (&Node, At<'_>)> {
-        self.workflows.iter().flat_map(|workflow| {
-            workflow.nodes.iter().zip(self.at("workflows").key(&workflow.name).key("nodes").items())
-        })
-    }
 }

@@ -1,6 +1,7 @@
 use zuno_diagnostics::text::quoted;
 use zuno_diagnostics::{Rule, Severity};
 
+use super::mentions;
 use crate::findings::Findings;
 use crate::resolve::Team;
 
@@ -13,18 +14,20 @@ pub(crate) static RULE: Rule = Rule {
         under `skills.config`.",
 };
 
+/// See "Child capability ceiling and required Skills" in the Zuno orchestration guide.
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
-    for (name, span) in
-        team.required_skills().filter(|(name, _)| team.skills_named(name).nth(1).is_some())
-    {
-        let sources = quoted(team.skills_named(name).map(|skill| &skill.frozen.source));
-        let finding = RULE
-            .report(format!("required skill `{name}` is ambiguous: it is in {sources}"))
-            .at(span, "which one?")
-            .help("rename one, or switch it off under `skills.config`");
-        out.push(
-            team.skills_named(name)
-                .fold(finding, |finding, it| finding.at(it.span, "defined here")),
-        );
+    for (name, span) in mentions::required_skills(team) {
+        let skills = team.skills_named(name);
+        if skills.len() > 1 && out.has_room() {
+            let sources = quoted(skills.iter().map(|skill| &skill.frozen.source));
+            let mut finding = RULE
+                .report(format!("required skill `{name}` is ambiguous: it is in {sources}"))
+                .at(span, "which one?")
+                .help("rename one, or switch it off under `skills.config`");
+            for skill in skills {
+                finding = finding.at(skill.span, "defined here");
+            }
+            out.push(finding);
+        }
     }
 }

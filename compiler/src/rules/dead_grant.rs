@@ -1,10 +1,11 @@
 use std::collections::HashSet;
 
 use zuno_diagnostics::{Rule, Severity};
-use zuno_schema::tool::{Tool, mcp_prefix};
+use zuno_schema::config::fields::*;
+use zuno_schema::tool::Tool;
 
 use crate::findings::Findings;
-use crate::resolve::authority::Lack;
+use crate::resolve::authority::Withheld;
 use crate::resolve::{Agent, Team};
 
 pub(crate) static RULE: Rule = Rule {
@@ -17,69 +18,73 @@ pub(crate) static RULE: Rule = Rule {
         deny that tool, because the list only narrows.",
 };
 
+/// See "Child capability ceiling and required Skills" in the Zuno orchestration guide.
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     let parents = team.parents();
     for agent in team.agents.values() {
-        let listed = || team.entry(agent).key("tools").strings();
-        for (name, span) in listed() {
-            let lack = name.parse().ok().and_then(|tool| agent.authority.lacks.get(&tool));
-            if let Some(Lack::Denied(denial)) =
-                lack.filter(|_| name != Tool::Task.name() || agent.delegates.is_empty())
-            {
-                out.push(
-                    RULE.report(format!("`tools` cannot give `{name}` to agent `{}`", agent.name))
-                        .at(span, "has no effect")
-                        .at(denial.span, "denied here")
-                        .help(format!(
-                            "the rule `{}` ({}) removes it; allow it in the agent's own rules",
-                            denial.rule, denial.rule.origin
-                        )),
-                );
-            }
-        }
-
-        let Some(parents) =
-            parents.get(agent.name.as_str()).filter(|_| agent.name != team.selected)
-        else {
-            continue;
-        };
-        let ruled = agent
-            .authority
-            .own_grants()
-            .filter_map(|it| Some((it.rule.permission.as_str(), it.span?)));
-        let mut seen = HashSet::new();
-        for (name, span) in ruled.chain(listed()) {
-            if holds(team, agent, name)
-                && !parents.iter().any(|it| holds(team, it, name))
-                && seen.insert(name)
-            {
-                let cause = name
-                    .parse()
-                    .ok()
-                    .and_then(|tool| parents[0].authority.lacks.get(&tool)?.span());
-                out.push(
-                    RULE.report(format!(
-                        "agent `{}` never receives `{name}` as a child",
-                        agent.name
-                    ))
-                    .at(span, "has no effect")
-                    .at(cause, format!("`{}` lacks it", parents[0].name))
-                    .help(format!(
-                        "a child holds no more than its parent; give `{name}` to `{}`",
-                        parents[0].name
-                    )),
-                );
-            }
+        check_listed_but_denied(team, agent, out);
+        // The selected agent runs at the top, where no parent limits it.
+        if agent.name != team.selected
+            && let Some(parents) = parents.get(agent.name.as_str())
+        {
+            check_above_parents(team, agent, parents, out);
         }
     }
 }
 
-fn holds(team: &Team, agent: &Agent, name: &str) -> bool {
-    if let Ok(tool) = name.parse() {
-        return agent.authority.has(tool);
+fn check_listed_but_denied(team: &Team, agent: &Agent, out: &mut Findings<'_>) {
+    for (name, span) in team.entry(agent).tools().texts() {
+        // For an agent with delegates, `hidden-task` reports this.
+        if name == Tool::Task.name() && !agent.delegates.is_empty() {
+            continue;
+        }
+        if let Some(Withheld::Denied(denial)) = withheld(agent, name) {
+            out.push(
+                RULE.report(format!("`tools` cannot give `{name}` to agent `{}`", agent.name))
+                    .at(span, "has no effect")
+                    .at(denial.span, "denied here")
+                    .help(format!(
+                        "the rule `{}` ({}) removes it; allow it in the agent's own rules",
+                        denial.rule, denial.rule.origin
+                    )),
+            );
+        }
     }
-    let mut servers =
-        team.written.enabled_servers().filter(|(server, _)| name.starts_with(&mcp_prefix(server)));
-    servers.any(|(server, _)| agent.authority.mcp.covers(server, name))
-        && agent.authority.hiding(name).is_none()
+}
+
+fn check_above_parents(team: &Team, agent: &Agent, parents: &[&Agent], out: &mut Findings<'_>) {
+    let Some(first_parent) = parents.first() else { return };
+    let grants = agent.authority.own_grants();
+    let by_rule = grants.filter_map(|grant| Some((grant.rule.permission.as_str(), grant.span?)));
+    let mut seen = HashSet::new();
+    for (name, span) in by_rule.chain(team.entry(agent).tools().texts()) {
+        if holds(agent, name)
+            && !parents.iter().any(|parent| holds(parent, name))
+            && seen.insert(name)
+        {
+            let cause = withheld(first_parent, name).and_then(Withheld::span);
+            out.push(
+                RULE.report(format!("agent `{}` never receives `{name}` as a child", agent.name))
+                    .at(span, "has no effect")
+                    .at(cause, format!("`{}` lacks it", first_parent.name))
+                    .help(format!(
+                        "a child holds no more than its parent; give `{name}` to `{}`",
+                        first_parent.name
+                    )),
+            );
+        }
+    }
+}
+
+/// Why `agent` lacks the native tool `name`, if that is one and the agent does.
+fn withheld<'a>(agent: &'a Agent, name: &str) -> Option<&'a Withheld> {
+    agent.authority.withheld.get(&name.parse().ok()?)
+}
+
+/// Whether an agent has the native or MCP tool `name`.
+fn holds(Agent { authority, .. }: &Agent, name: &str) -> bool {
+    match name.parse() {
+        Ok(tool) => authority.has(tool),
+        Err(_) => authority.is_granted_mcp_tool(name) && authority.hiding(name).is_none(),
+    }
 }

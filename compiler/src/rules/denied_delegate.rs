@@ -1,4 +1,5 @@
 use zuno_diagnostics::{Rule, Severity};
+use zuno_schema::config::fields::*;
 use zuno_schema::tool::Tool;
 
 use crate::findings::Findings;
@@ -13,10 +14,11 @@ pub(crate) static RULE: Rule = Rule {
         delegate can never be started.",
 };
 
+/// See "Depth, permissions, and capacity" in the Zuno orchestration guide.
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     for agent in team.agents.values().filter(|agent| agent.authority.has(Tool::Task)) {
-        for (name, span) in team.entry(agent).key("delegates").strings() {
-            if let Some(denial) = agent.authority.denying(Tool::Task.name(), name) {
+        for (name, span) in team.entry(agent).delegates().texts() {
+            if let Some(denial) = agent.authority.denying(Tool::Task.permission(), name) {
                 out.push(
                     RULE.report(format!("agent `{}` is denied its delegate `{name}`", agent.name))
                         .at(span, "never started")

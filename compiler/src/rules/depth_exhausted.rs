@@ -1,4 +1,5 @@
 use zuno_diagnostics::{Rule, Severity};
+use zuno_schema::config::fields::*;
 
 use crate::findings::Findings;
 use crate::resolve::Team;
@@ -12,19 +13,23 @@ pub(crate) static RULE: Rule = Rule {
         and a subagent needs 2 or more.",
 };
 
+/// See "Depth, permissions, and capacity" in the Zuno orchestration guide.
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
-    let depth = team.subagent_depth();
+    let (depth, limit) = (team.subagent_depth(), team.root().subagent_depth());
+    if limit.is_faulty() {
+        return;
+    }
     for agent in team.agents.values().filter(|agent| !agent.delegates.is_empty()) {
-        let delegates = team.entry(agent).key("delegates");
+        let delegates = team.entry(agent).delegates();
         let needed = if agent.mode.can_lead() { 1 } else { 2 };
-        if delegates.is_set() && depth < needed && !team.at("subagent_depth").is_faulty() {
+        if delegates.is_set() && depth < needed {
             out.push(
                 RULE.report(format!(
                     "agent `{}` cannot delegate at `subagent_depth` {depth}",
                     agent.name
                 ))
                 .at(delegates.key_span(), "never used")
-                .at(team.at("subagent_depth").span_if_set(), "the limit")
+                .at(limit.span_if_set(), "the limit")
                 .help(format!("set `subagent_depth` to {needed} or more")),
             );
         }

@@ -1,6 +1,6 @@
 use zuno_diagnostics::{Rule, Severity};
 
-use super::mentions::Mention;
+use super::mentions::{self, Mention};
 use crate::findings::Findings;
 use crate::resolve::Team;
 
@@ -14,15 +14,17 @@ pub(crate) static RULE: Rule = Rule {
 };
 
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
-    for Mention { name, span, .. } in team.child_mentions().chain(team.primary_mention()) {
-        if let Some(disable) = team.disabled.get(name).filter(|_| !team.agents.contains_key(name)) {
+    for Mention { name, span, .. } in mentions::agents(team) {
+        // Another agent may have been renamed to the disabled one's name.
+        if let Some(disable) = team.disabled.get(name)
+            && !team.agents.contains_key(name)
+        {
+            let help = "enable it, or name another agent; `default_agent` chooses the primary one";
             out.push(
                 RULE.report(format!("agent `{name}` is disabled"))
                     .at(span, "needed here")
                     .at(*disable, "disabled here")
-                    .help(
-                        "enable it, or name another agent; `default_agent` chooses the primary one",
-                    ),
+                    .help(help),
             );
         }
     }

@@ -1,11 +1,13 @@
 use std::collections::HashSet;
 
 use zuno_diagnostics::{Rule, Severity};
+use zuno_schema::config::fields::*;
 use zuno_schema::permission::{Action, PermissionMode};
-use zuno_schema::tool::{EXTERNAL_DIRECTORY, Tool, mcp_prefix};
+use zuno_schema::tool::{EXTERNAL_DIRECTORY, Tool};
 
 use crate::findings::Findings;
 use crate::resolve::Team;
+use crate::resolve::authority::{Authority, PlacedRule};
 
 pub(crate) static RULE: Rule = Rule {
     id: "headless-ask",
@@ -17,44 +19,52 @@ pub(crate) static RULE: Rule = Rule {
 };
 
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
+    check_rules(team, out);
+    check_modes(team, out);
+}
+
+/// Reports each written `ask` once, however many agents it applies to.
+fn check_rules(team: &Team, out: &mut Findings<'_>) {
     let help =
         "without a terminal an ask is denied; pass `--yes`, or decide it with `allow` or `deny`";
-    let mut seen = HashSet::new();
-    for agent in
-        team.agents.values().filter(|agent| agent.authority.mode != PermissionMode::AllowAll)
-    {
-        let authority = &agent.authority;
-        for placed in
-            authority.rules.iter().filter(|it| it.rule.action == Action::Ask && it.span.is_some())
-        {
-            let tools = authority.tools().map(Tool::permission).chain([EXTERNAL_DIRECTORY]);
-            let mcp = authority
-                .mcp
-                .servers
-                .iter()
-                .any(|it| placed.rule.permission.starts_with(&mcp_prefix(it)))
-                || authority.mcp.tools.contains(&placed.rule.permission);
-            let decides = |permission| {
-                placed.rule.governs(permission)
-                    && authority
-                        .deciding(permission, &placed.rule.pattern)
-                        .is_some_and(|it| it.span == placed.span)
-            };
-            if !seen.contains(&placed.span) && (mcp || tools.into_iter().any(decides)) {
-                seen.insert(placed.span);
+    let mut reported = HashSet::new();
+    for agent in team.agents.values() {
+        if agent.authority.mode == PermissionMode::AllowAll {
+            continue;
+        }
+        for placed in &agent.authority.rules {
+            if placed.rule.action == Action::Ask
+                && let Some(span) = placed.span
+                && !reported.contains(&span)
+                && can_apply(&agent.authority, placed)
+            {
+                reported.insert(span);
                 let finding = RULE.report(format!("rule `{}` needs a person", placed.rule));
-                out.push(finding.at(placed.span, "asks").help(help));
+                out.push(finding.at(span, "asks").help(help));
             }
         }
     }
-    for owner in team.agents.values().map(|agent| team.entry(agent)).chain([team.written.tree.at()])
-    {
-        let mode = owner.key("permission").key("mode");
-        if mode.str() == Some("strict") {
-            let finding = RULE.report("mode `strict` needs a person for every side effect");
+}
+
+/// Whether the rule is about an MCP tool that the agent has, or decides some call of a native one.
+fn can_apply(authority: &Authority, PlacedRule { rule, span, .. }: &PlacedRule) -> bool {
+    let mut permissions = authority.tools().map(Tool::permission).chain([EXTERNAL_DIRECTORY]);
+    authority.is_granted_mcp_tool(&rule.permission)
+        || permissions.any(|permission| {
+            rule.governs(permission)
+                && authority
+                    .deciding(permission, &rule.pattern)
+                    .is_some_and(|deciding| deciding.span == *span)
+        })
+}
+
+fn check_modes(team: &Team, out: &mut Findings<'_>) {
+    let own = team.agents.values().map(|agent| team.entry(agent).permission());
+    for permission in own.chain([team.root().permission()]) {
+        if permission.mode().get() == Some(PermissionMode::Strict) {
             out.push(
-                finding
-                    .at(mode.span(), "asks")
+                RULE.report("mode `strict` needs a person for every side effect")
+                    .at(permission.mode().span(), "asks")
                     .help("without a terminal an ask is denied; pass `--yes`"),
             );
         }

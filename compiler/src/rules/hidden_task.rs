@@ -1,9 +1,10 @@
 use zuno_diagnostics::{Rule, Severity};
+use zuno_schema::config::fields::*;
 use zuno_schema::tool::Tool;
 
 use crate::findings::Findings;
 use crate::resolve::Team;
-use crate::resolve::authority::Lack;
+use crate::resolve::authority::Withheld;
 
 pub(crate) static RULE: Rule = Rule {
     id: "hidden-task",
@@ -15,16 +16,19 @@ pub(crate) static RULE: Rule = Rule {
         `\"task\": \"allow\"` in its own rules.",
 };
 
+/// See "Common configuration mistakes" in the Zuno orchestration guide.
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     for agent in team.agents.values().filter(|agent| !agent.delegates.is_empty()) {
-        let delegates = team.entry(agent).key("delegates");
-        let (cause, help) = match agent.authority.lacks.get(&Tool::Task) {
-            // Keeping `workflow` or `council_run` alone is a way to use delegates.
-            Some(Lack::NotListed(_)) if agent.starts_children() && !delegates.is_set() => continue,
-            Some(Lack::NotListed(list)) => (Some(*list), "add `task` to `tools`"),
-            // A rule that names `task` and no list of delegates is a plain decision.
-            Some(Lack::Denied(denial))
-                if delegates.is_set() || denial.rule.permission != Tool::Task.name() =>
+        let delegates = team.entry(agent).delegates();
+        let (cause, help) = match agent.authority.withheld.get(&Tool::Task) {
+            // An agent can use its default delegates through `workflow` or `council_run` alone.
+            Some(Withheld::NotListed(_)) if agent.starts_children() && !delegates.is_set() => {
+                continue;
+            }
+            Some(Withheld::NotListed(list)) => (Some(*list), "add `task` to `tools`"),
+            // Denying `task` by name, to an agent without a list of delegates, is deliberate.
+            Some(Withheld::Denied(denial))
+                if delegates.is_set() || denial.rule.permission != Tool::Task.permission() =>
             {
                 (denial.span, "add `\"task\": \"allow\"` at the end of the agent's own rules")
             }
@@ -35,7 +39,7 @@ pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
                 "agent `{}` cannot delegate, because it has no `task` tool",
                 agent.name
             ))
-            .at(delegates.is_set().then(|| delegates.key_span()), "never used")
+            .at(delegates.key_span_if_set(), "never used")
             .at(cause, "hides `task`")
             .help(help),
         );

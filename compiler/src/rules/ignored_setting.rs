@@ -1,14 +1,15 @@
-use zuno_diagnostics::{Rule, Severity, suggest};
-use zuno_schema::config::Transport;
+use std::collections::HashSet;
+
+use zuno_diagnostics::{Diagnostic, Rule, Severity, suggest};
+use zuno_schema::config::fields::*;
+use zuno_schema::config::{Keys, ProviderOptions, Surface, Transport};
 
 use crate::builtin::RESERVED;
 use crate::catalog::Connection;
-use crate::findings::Findings;
-use crate::findings::MAX_FINDINGS;
+use crate::cursor::At;
+use crate::findings::{Findings, MAX_FINDINGS};
 use crate::resolve::Team;
 use crate::resolve::parameters::REQUEST_OPTIONS;
-use crate::untyped::At;
-use crate::untyped::keys_of;
 
 pub(crate) static RULE: Rule = Rule {
     id: "ignored-setting",
@@ -23,76 +24,102 @@ pub(crate) static RULE: Rule = Rule {
 };
 
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
-    let ignored =
-        |message: String, at: At<'_>| RULE.report(message).at(at.key_span(), "has no effect");
+    check_temperatures(team, out);
+    check_reserved_agents(team, out);
+    check_oauth(team, out);
+    check_surfaces(team, out);
+    check_exclusions(team.root().disabled_providers(), team.catalog.provider_ids(), out);
+    for (id, provider) in team.root().provider().entries() {
+        if provider.blacklist().is_set() {
+            check_exclusions(provider.blacklist(), team.catalog.model_keys(id), out);
+        }
+    }
+    check_provider_options(team, out);
+}
+
+fn ignored<T>(message: String, setting: At<'_, T>) -> Diagnostic {
+    RULE.report(message).at(setting.key_span(), "has no effect")
+}
+
+fn check_temperatures(team: &Team, out: &mut Findings<'_>) {
     for agent in team.agents.values().filter(|agent| agent.config.temperature.is_some()) {
-        if let Some(route) =
-            team.usual_route(agent).filter(|route| !route.model.takes_temperature())
+        if let Some(route) = team.usual_route(agent)
+            && !route.model.takes_temperature()
         {
             let message = format!("`temperature` is not sent to `{}`", route.model.id);
             let help = "if the model accepts one, declare it with `\"temperature\": true`";
-            out.push(ignored(message, team.entry(agent).key("temperature")).help(help));
+            out.push(ignored(message, team.entry(agent).temperature()).help(help));
         }
     }
-    for name in RESERVED.into_iter().filter(|name| team.at("agents").key(name).is_set()) {
-        let help = "compaction runs on `small_model`, and council synthesis on the preset's `council` category";
-        out.push(
-            ignored(format!("`{name}` is not an agent in zuno"), team.at("agents").key(name))
-                .help(help),
-        );
+}
+
+fn check_reserved_agents(team: &Team, out: &mut Findings<'_>) {
+    let help = "compaction runs on `small_model`, and council synthesis on the preset's `council` category";
+    for name in RESERVED {
+        let entry = team.root().agents().entry(name);
+        if entry.is_set() {
+            out.push(ignored(format!("`{name}` is not an agent in zuno"), entry).help(help));
+        }
     }
-    for (name, server) in team.written.enabled_servers() {
-        if server.oauth.as_ref().is_some_and(|oauth| oauth.is_object()) {
+}
+
+fn check_oauth(team: &Team, out: &mut Findings<'_>) {
+    for (name, _) in team.written.enabled_servers() {
+        let oauth = team.root().mcp().entry(name).oauth();
+        if oauth.is_object() {
             let message = format!("zuno does not sign in to MCP server `{name}`");
-            out.push(
-                ignored(message, team.at("mcp").key(name).key("oauth"))
-                    .help("put a token in `headers`"),
-            );
+            out.push(ignored(message, oauth).help("put a token in `headers`"));
         }
     }
+}
+
+fn check_surfaces(team: &Team, out: &mut Findings<'_>) {
     for model in team.catalog.models() {
         let Ok(Connection { transport: Transport::OpenaiCompatible, .. }) = model.connection()
         else {
             continue;
         };
-        let own = team.model_entry(model).key("provider").key("surface");
-        let surface = if own.is_set() {
-            own
-        } else {
-            team.at("provider").key(&model.provider_id).key("surface")
-        };
-        if let Some(name) = surface.str().filter(|name| *name != "chat") {
-            let message = format!("transport `openai-compatible` has no `{name}` surface");
+        let own = team.model_entry(model).provider().surface();
+        let setting = if own.is_set() { own } else { team.provider_entry(model).surface() };
+        if let Some(surface) = setting.get()
+            && surface != Surface::Chat
+        {
+            let message = format!("transport `openai-compatible` has no `{surface}` surface");
+            let help = "set `\"transport\": \"openai\"` to choose a surface";
+            out.push(ignored(message, setting).help(help));
+        }
+    }
+}
+
+/// Reports each entry of `list` that is not one of `names` but is close to one.
+fn check_exclusions<'a>(
+    list: At<'_, Vec<impl AsRef<str>>>,
+    names: impl IntoIterator<Item = &'a str>,
+    out: &mut Findings<'_>,
+) {
+    let names: HashSet<&str> = names.into_iter().collect();
+    let unknown = list.texts().filter(|(name, _)| !names.contains(name));
+    for (name, span) in unknown.take(MAX_FINDINGS) {
+        if let Some(meant) = suggest(name, names.iter().copied()) {
             out.push(
-                ignored(message, surface)
-                    .help("set `\"transport\": \"openai\"` to choose a surface"),
+                RULE.report(format!("`{name}` excludes nothing"))
+                    .at(span, "has no effect")
+                    .help(format!("did you mean `{}`?", meant.name)),
             );
         }
     }
-    let mut misspelt = |list: At<'_>, names: Vec<&str>| {
-        for (name, span) in
-            list.strings().filter(|(name, _)| !names.contains(name)).take(MAX_FINDINGS)
-        {
-            if let Some(meant) = suggest(name, names.iter().copied()) {
-                let finding =
-                    RULE.report(format!("`{name}` excludes nothing")).at(span, "has no effect");
-                out.push(finding.help(format!("did you mean `{}`?", meant.name)));
-            }
-        }
-    };
-    misspelt(team.at("disabled_providers"), team.catalog.provider_ids().collect());
-    for (id, provider) in
-        team.at("provider").members().filter(|(_, it)| it.key("blacklist").is_set())
-    {
-        misspelt(provider.key("blacklist"), team.catalog.keys_of(id).collect());
-    }
-    let known = || keys_of("ProviderOptions").chain(REQUEST_OPTIONS);
-    for (_, provider) in team.at("provider").members() {
-        for (key, at) in provider.key("options").members() {
-            if known().all(|known| known != key) && suggest(key, known()).is_none() {
-                let finding = ignored(format!("provider option `{key}` is not used"), at);
+}
+
+/// An option that is close to a known one is left to `near-miss-key`.
+fn check_provider_options(team: &Team, out: &mut Findings<'_>) {
+    let known = || ProviderOptions::KEYS.iter().copied().chain(REQUEST_OPTIONS);
+    for provider in team.root().provider().values() {
+        for (key, option) in provider.options().other_members() {
+            if !REQUEST_OPTIONS.contains(&key) && suggest(key, known()).is_none() {
                 out.push(
-                    finding.severity(Severity::Note).help("a request field goes under `extraBody`"),
+                    ignored(format!("provider option `{key}` is not used"), option)
+                        .severity(Severity::Note)
+                        .help("a request field goes under `extraBody`"),
                 );
             }
         }

@@ -1,4 +1,5 @@
-use zuno_diagnostics::{Diagnostic, Rule, Severity};
+use zuno_diagnostics::{Rule, Severity};
+use zuno_schema::config::fields::*;
 
 use super::{unknown_model, unsupported_reasoning};
 use crate::findings::Findings;
@@ -13,22 +14,24 @@ pub(crate) static RULE: Rule = Rule {
         wrong today, but it will be on the day that someone switches presets.",
 };
 
+/// See "Switching teams at run time" in the Zuno model routing guide.
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
-    for (preset, at) in team.at("presets").members() {
-        if team.active_preset().is_some_and(|active| active.as_str() == preset) {
+    for (name, preset) in team.root().presets().entries() {
+        if team.active_preset().is_some_and(|active| active.as_str() == name) {
             continue;
         }
-        for (_, choice) in team.preset_routes(at) {
-            for choice in choice.fallback.iter().chain([&choice]) {
+        let routes = preset.agents().values().chain(preset.categories().values());
+        for route in routes.filter_map(|route| team.router().choice(route)) {
+            for choice in route.fallbacks_and_self() {
                 if !out.has_room() {
                     return;
                 }
-                let finding = unknown_model::describe(&RULE, team, choice)
-                    .or_else(|| unsupported_reasoning::describe(&RULE, team, choice, None));
-                out.extend(finding.map(|finding| Diagnostic {
-                    message: format!("{} (in inactive preset `{preset}`)", finding.message),
-                    ..finding
-                }));
+                if let Some(mut finding) = unknown_model::describe(&RULE, team, choice)
+                    .or_else(|| unsupported_reasoning::describe(&RULE, team, choice, None))
+                {
+                    finding.message += &format!(" (in inactive preset `{name}`)");
+                    out.push(finding);
+                }
             }
         }
     }

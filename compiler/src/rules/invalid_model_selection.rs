@@ -1,8 +1,8 @@
 use zuno_diagnostics::{Rule, Severity};
+use zuno_schema::config::fields::*;
 
 use super::unknown_model;
-use crate::findings::Findings;
-use crate::findings::MAX_FINDINGS;
+use crate::findings::{Findings, MAX_FINDINGS};
 use crate::names::repeats;
 use crate::resolve::Team;
 
@@ -15,9 +15,10 @@ pub(crate) static RULE: Rule = Rule {
         without repeats, and wholly in the catalog.",
 };
 
+/// See "The child model and effort allowlist" in the Zuno model routing guide.
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
-    let Some(allowed) = team.allowed_models() else { return };
-    let list = team.at("subagent_model_selection").key("allowed_models");
+    let Some(allowed) = &team.allowed_models else { return };
+    let list = team.root().subagent_model_selection().allowed_models();
     if allowed.is_empty() && !list.is_faulty() {
         out.push(
             RULE.report("`subagent_model_selection` is enabled, but `allowed_models` is empty")
@@ -25,7 +26,7 @@ pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
                 .help("list the models that a `task` call may choose"),
         );
     }
-    for (id, again, first) in repeats(list.strings()) {
+    for (id, again, first) in repeats(list.texts()) {
         let finding = RULE.report(format!("`allowed_models` names `{id}` twice"));
         out.push(finding.at(again, "again").at(first, "first here").help("remove one"));
     }

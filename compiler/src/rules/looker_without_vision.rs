@@ -1,9 +1,8 @@
 use zuno_diagnostics::{Rule, Severity};
 
-use super::mentions::Mention;
+use super::mentions::{self, Mention};
 use crate::findings::Findings;
-use crate::resolve::Team;
-use crate::resolve::delegation::Unavailable;
+use crate::resolve::{Team, Unavailable};
 
 pub(crate) static RULE: Rule = Rule {
     id: "looker-without-vision",
@@ -15,15 +14,17 @@ pub(crate) static RULE: Rule = Rule {
         `delegates` or a node is an error.",
 };
 
+/// See "Built-in agent responsibilities" in the Zuno orchestration guide.
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
-    for Mention { name, span, parent } in team.child_mentions() {
-        if let (Err(Unavailable::Blind), Some(looker)) =
-            (team.child(parent, name), team.agents.get(name))
+    for Mention { name, span, parent } in mentions::children(team) {
+        if let Err(Unavailable::NoVision) = team.child(parent, name)
+            && let Some(looker) = team.agents.get(name)
         {
+            let route = team.usual_route(looker);
             out.push(
                 RULE.report(format!("`{name}` has no route that accepts images"))
                     .at(span, "needed here")
-                    .at(team.usual_route(looker).map(|route| route.choice.span), "takes no images")
+                    .at(route.map(|route| route.choice.span), "takes no images")
                     .help("route it to a model with `image` in `modalities.input`"),
             );
         }

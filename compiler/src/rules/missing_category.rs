@@ -1,4 +1,5 @@
 use zuno_diagnostics::{Rule, Severity, suggest};
+use zuno_schema::config::fields::*;
 
 use crate::findings::Findings;
 use crate::resolve::Team;
@@ -12,17 +13,15 @@ pub(crate) static RULE: Rule = Rule {
         for a category.",
 };
 
+/// See "Host-owned category routing" in the Zuno orchestration guide.
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
-    let preset = team.router().preset();
-    let categories = preset.key("categories");
-    for (_, node) in team.nodes() {
-        let Some(name) = node.key("category").str() else { continue };
-        let preset_is_lost = team.active_preset().is_some() && !preset.is_set();
-        if categories.key(name).is_set()
-            || categories.is_faulty()
-            || preset_is_lost
-            || !out.has_room()
-        {
+    let preset = team.written.active_preset();
+    let categories = preset.categories();
+    if categories.is_faulty() || team.is_preset_missing() {
+        return;
+    }
+    for (name, span) in team.written.nodes().filter_map(|node| node.category().spanned_text()) {
+        if categories.entry(name).is_set() || !out.has_room() {
             continue;
         }
         let help = match team.active_preset() {
@@ -33,10 +32,10 @@ pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
             RULE.report(format!(
                 "category `{name}` has no route, so the node runs on its parent's model"
             ))
-            .at(node.key("category").span(), "not routed")
+            .at(span, "not routed")
             .at(preset.is_set().then(|| categories.key_span()), "the active preset")
             .help(help)
-            .did_you_mean(name, suggest(name, categories.keys())),
+            .did_you_mean(name, suggest(name, categories.names())),
         );
     }
 }

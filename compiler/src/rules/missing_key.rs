@@ -1,10 +1,12 @@
-use zuno_diagnostics::{Rule, Severity};
-use zuno_schema::config::McpKind;
+use std::fmt::Arguments;
 
+use zuno_diagnostics::{Rule, Severity};
+use zuno_schema::config::fields::*;
+use zuno_schema::config::{McpKind, ModelChoice};
+
+use crate::cursor::At;
 use crate::findings::Findings;
 use crate::resolve::Team;
-use crate::tree::Kind;
-use crate::untyped::At;
 
 pub(crate) static RULE: Rule = Rule {
     id: "missing-key",
@@ -17,53 +19,65 @@ pub(crate) static RULE: Rule = Rule {
 };
 
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
-    let mut require = |object: At<'_>, key: &str, owner: &str| {
-        let is_object = matches!(object.kind(), Some(Kind::Object(_)));
-        if is_object && !object.is_faulty() && !object.key(key).is_set() {
-            let finding = RULE.report(format!("{owner} has no `{key}`"));
-            out.push(finding.at(object.key_span(), "incomplete").help(format!("add `{key}`")));
-        }
-    };
-    let presets = team.at("presets").members().flat_map(|(_, preset)| preset.members());
-    let routes = || presets.clone().flat_map(|(_, routes)| routes.members());
-    for (name, route) in routes() {
-        require(route, "model", &format!("the route of `{name}`"));
+    check_routes(team, out);
+    for node in team.written.nodes() {
+        require(node, node.id(), format_args!("a node"), out);
     }
-    for (name, owner) in routes().chain(team.at("agents").members()) {
-        for fallback in owner.key("fallback").items() {
-            require(fallback, "model", &format!("a fallback of `{name}`"));
-        }
+    for setting in team.root().skills().config().items() {
+        require(setting, setting.path(), format_args!("an entry of `skills.config`"), out);
     }
-    for (_, node) in team.nodes() {
-        require(node, "id", "a node");
-    }
-    for setting in team.at("skills").key("config").items() {
-        require(setting, "path", "an entry of `skills.config`");
-    }
+    // The catalog may hold the price that the config leaves out.
     for model in team.catalog.models().filter(|model| model.price().is_none()) {
-        for key in ["input", "output"] {
-            require(
-                team.model_entry(model).key("cost"),
-                key,
-                &format!("the cost of `{}`", model.id),
-            );
+        let cost = team.model_entry(model).cost();
+        for price in [cost.input(), cost.output()] {
+            require(cost, price, format_args!("the cost of `{}`", model.id), out);
         }
     }
-    for (name, config) in team.written.enabled_servers() {
-        let server = team.at("mcp").key(name);
-        let key = match config.kind {
-            Some(McpKind::Local) => "command",
-            Some(McpKind::Remote) => "url",
-            None => "type",
-        };
-        require(server, key, &format!("MCP server `{name}`"));
+    check_servers(team, out);
+}
+
+/// Reports `key` if the object that should hold it is written without it. `owner` names the object.
+fn require<T, U>(object: At<'_, T>, key: At<'_, U>, owner: Arguments<'_>, out: &mut Findings<'_>) {
+    if object.is_object() && !object.is_faulty() && !key.is_set() {
+        out.push(
+            RULE.report(format!("{owner} has no `{}`", key.key()))
+                .at(object.key_span(), "incomplete")
+                .help(format!("add `{}`", key.key())),
+        );
     }
-    for (name, server) in team.written.enabled_servers() {
-        let command = team.at("mcp").key(name).key("command");
-        if server.command.as_ref().is_some_and(Vec::is_empty) && !command.is_faulty() {
+}
+
+fn check_routes(team: &Team, out: &mut Findings<'_>) {
+    for preset in team.root().presets().values() {
+        for (name, route) in preset.agents().entries().chain(preset.categories().entries()) {
+            require(route, route.detailed().model(), format_args!("the route of `{name}`"), out);
+            check_fallbacks(name, route.detailed().fallback(), out);
+        }
+    }
+    for (name, agent) in team.root().agents().entries() {
+        check_fallbacks(name, agent.fallback(), out);
+    }
+}
+
+fn check_fallbacks(name: &str, fallbacks: At<'_, Vec<ModelChoice>>, out: &mut Findings<'_>) {
+    for fallback in fallbacks.items() {
+        require(fallback, fallback.detailed().model(), format_args!("a fallback of `{name}`"), out);
+    }
+}
+
+fn check_servers(team: &Team, out: &mut Findings<'_>) {
+    for (name, config) in team.written.enabled_servers() {
+        let server = team.root().mcp().entry(name);
+        let needed = match config.kind {
+            Some(McpKind::Local) => server.command().untyped(),
+            Some(McpKind::Remote) => server.url().untyped(),
+            None => server.kind().untyped(),
+        };
+        require(server, needed, format_args!("MCP server `{name}`"), out);
+        if config.command.as_ref().is_some_and(Vec::is_empty) && !server.command().is_faulty() {
             let finding =
                 RULE.report(format!("the `command` of MCP server `{name}` has no program"));
-            out.push(finding.at(command.span(), "empty"));
+            out.push(finding.at(server.command().span(), "empty"));
         }
     }
 }

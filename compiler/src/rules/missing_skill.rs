@@ -1,8 +1,8 @@
 use zuno_diagnostics::text::quoted;
 use zuno_diagnostics::{Rule, Severity, suggest};
 
+use super::mentions;
 use crate::findings::Findings;
-use crate::findings::MAX_FINDINGS;
 use crate::resolve::Team;
 
 pub(crate) static RULE: Rule = Rule {
@@ -14,21 +14,20 @@ pub(crate) static RULE: Rule = Rule {
         own config, or `skills.paths`. It goes by the `name` in its front matter.",
 };
 
+/// See "Child capability ceiling and required Skills" in the Zuno orchestration guide.
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     let names = || team.skills.iter().map(|skill| skill.frozen.name.as_str());
-    for (name, span) in team
-        .required_skills()
-        .filter(|(name, _)| team.skills_named(name).next().is_none())
-        .take(MAX_FINDINGS + 1)
-    {
-        out.push(
-            RULE.report(format!("required skill `{name}` was not found"))
-                .at(span, "no such skill")
-                .help(format!(
-                    "add `.zuno/skill/{name}/SKILL.md`; the skills now are {}",
-                    quoted(names())
-                ))
-                .did_you_mean(name, suggest(name, names())),
-        );
+    for (name, span) in mentions::required_skills(team) {
+        if team.skills_named(name).is_empty() && out.has_room() {
+            out.push(
+                RULE.report(format!("required skill `{name}` was not found"))
+                    .at(span, "no such skill")
+                    .help(format!(
+                        "add `.zuno/skill/{name}/SKILL.md`; the skills now are {}",
+                        quoted(names())
+                    ))
+                    .did_you_mean(name, suggest(name, names())),
+            );
+        }
     }
 }

@@ -12,19 +12,19 @@ pub(crate) static RULE: Rule = Rule {
         route it in the active preset, or pass `--model`.",
 };
 
+/// See "Top-level Agent model routing" in the Zuno orchestration guide.
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
+    let Some(agent) = team.primary() else { return };
     // The last layer holds the flags. Without another, only the catalog is being looked at.
-    let (Some(agent), Some(highest)) = (team.primary(), team.written.layers.iter().nth_back(1))
-    else {
-        return;
-    };
-    let preset_is_lost = team.active_preset().is_some() && !team.router().preset().is_set();
-    if agent.as_primary.candidates.is_empty() && !agent.as_primary.incomplete && !preset_is_lost {
+    let [.., highest_file, _] = team.written.layers.as_slice() else { return };
+    let candidates = &agent.as_primary;
+    if candidates.choices().next().is_none() && !candidates.incomplete && !team.is_preset_missing()
+    {
         let declared = team.catalog.models().find(|model| team.model_entry(model).is_set());
         let example = declared.map_or("provider/model", |model| &model.id);
         out.push(
             RULE.report(format!("agent `{}` has no model", agent.name))
-                .at(highest.tree.span, "no `model` here")
+                .at(highest_file.tree.span, "no `model` here")
                 .help(format!("set one, such as `\"model\": \"{example}\"`")),
         );
     }

@@ -2,7 +2,7 @@ use zuno_diagnostics::{Rule, Severity};
 
 use crate::findings::Findings;
 use crate::resolve::Team;
-use crate::resolve::authority::{PlacedRule, Policy};
+use crate::resolve::authority::PlacedRule;
 
 pub(crate) static RULE: Rule = Rule {
     id: "overridden-rule",
@@ -14,21 +14,19 @@ pub(crate) static RULE: Rule = Rule {
         reported.",
 };
 
+/// How many later rules each rule is compared with. It keeps the search linear in a huge list.
+const MAX_LOOKAHEAD: usize = 256;
+
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
-    let policy = Policy::new(&team.written);
-    for rules in policy.by_agent.values().chain([&policy.global]) {
+    for rules in team.policy.lists() {
         for (index, earlier) in rules.iter().enumerate() {
-            let same_list = |later: &&PlacedRule| {
-                later.span.map(|it| it.file) == earlier.span.map(|it| it.file)
-                    && later.rule.origin == earlier.rule.origin
-            };
             let covering = rules[index + 1..]
                 .iter()
-                .take(LOOKAHEAD)
-                .take_while(same_list)
+                .take(MAX_LOOKAHEAD)
+                .take_while(|later| are_in_one_map(earlier, later))
                 .filter(|later| later.rule.covers(&earlier.rule));
-            if let Some(later) =
-                covering.last().filter(|later| later.rule.action != earlier.rule.action)
+            if let Some(later) = covering.last()
+                && later.rule.action != earlier.rule.action
             {
                 out.push(
                     RULE.report(format!("rule `{}` never applies", earlier.rule))
@@ -41,5 +39,8 @@ pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     }
 }
 
-/// Keeps the search linear in a huge list.
-const LOOKAHEAD: usize = 256;
+/// Whether two rules are written under the same key of the same file.
+fn are_in_one_map(a: &PlacedRule, b: &PlacedRule) -> bool {
+    let file = |placed: &PlacedRule| placed.span.map(|span| span.file);
+    file(a) == file(b) && a.rule.origin == b.rule.origin
+}

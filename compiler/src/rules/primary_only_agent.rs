@@ -1,9 +1,9 @@
 use zuno_diagnostics::{Rule, Severity};
+use zuno_schema::config::fields::*;
 
-use super::mentions::Mention;
+use super::mentions::{self, Mention};
 use crate::findings::Findings;
-use crate::resolve::Team;
-use crate::resolve::delegation::Unavailable;
+use crate::resolve::{Team, Unavailable};
 
 pub(crate) static RULE: Rule = Rule {
     id: "primary-only-agent",
@@ -14,15 +14,16 @@ pub(crate) static RULE: Rule = Rule {
         `orchestrator`, `build` and `plan` are primary-only unless their mode is changed.",
 };
 
+/// See "Common configuration mistakes" in the Zuno orchestration guide.
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
-    for Mention { name, span, parent } in team.child_mentions() {
-        if let (Err(Unavailable::PrimaryOnly), Some(agent)) =
-            (team.child(parent, name), team.agents.get(name))
+    for Mention { name, span, parent } in mentions::children(team) {
+        if let Err(Unavailable::PrimaryOnly) = team.child(parent, name)
+            && let Some(agent) = team.agents.get(name)
         {
             out.push(
                 RULE.report(format!("agent `{name}` is primary-only and cannot be a child"))
                     .at(span, "used as a child")
-                    .at(team.entry(agent).key("mode").span_if_set(), "its mode")
+                    .at(team.entry(agent).mode().span_if_set(), "its mode")
                     .help("set its `mode` to `subagent` or `all`, or name another agent"),
             );
         }

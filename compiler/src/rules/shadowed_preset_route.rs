@@ -2,7 +2,7 @@ use zuno_diagnostics::{Rule, Severity};
 
 use crate::findings::Findings;
 use crate::resolve::Team;
-use crate::resolve::routes::Source;
+use crate::resolve::routes::RouteSource;
 
 pub(crate) static RULE: Rule = Rule {
     id: "shadowed-preset-route",
@@ -13,13 +13,13 @@ pub(crate) static RULE: Rule = Rule {
         agent. Remove whichever of the two is not meant.",
 };
 
+/// See "Common configuration mistakes" in the Zuno orchestration guide.
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     for agent in team.agents.values() {
-        let ladder = if agent.mode.can_be_child() { &agent.as_child } else { &agent.as_primary };
-        let from = |source| {
-            ladder.candidates.iter().find(|(it, _)| *it == source).map(|(_, choice)| choice)
-        };
-        if let (Some(own), Some(preset)) = (from(Source::Agent), from(Source::Preset))
+        let candidates =
+            if agent.mode.can_be_child() { &agent.as_child } else { &agent.as_primary };
+        if let Some(own) = candidates.of_source(RouteSource::Agent)
+            && let Some(preset) = candidates.of_source(RouteSource::Preset)
             && own.model.is_ok()
         {
             out.push(

@@ -1,4 +1,5 @@
 use zuno_diagnostics::{Rule, Severity};
+use zuno_schema::config::fields::*;
 use zuno_schema::estimate_tokens;
 
 use crate::findings::Findings;
@@ -13,14 +14,13 @@ pub(crate) static RULE: Rule = Rule {
         `skills.maxSelectedContextTokens`. A required skill is never cut short.",
 };
 
+/// See "Child capability ceiling and required Skills" in the Zuno orchestration guide.
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
+    let help = "require fewer or shorter skills, or raise `skills.maxSelectedContextTokens`";
     for agent in team.agents.values() {
-        let (Some(required), Some(route)) =
-            (&agent.config.required_skills, team.usual_route(agent))
-        else {
-            continue;
-        };
-        let skills = required.iter().filter_map(|name| team.skills_named(name).next());
+        let Some(required) = &agent.config.required_skills else { continue };
+        let Some(route) = team.usual_route(agent) else { continue };
+        let skills = required.iter().filter_map(|name| team.skills_named(name).first());
         let tokens: u64 = skills.map(|skill| estimate_tokens(skill.frozen.body.len())).sum();
         let budget = team.skill_budget(route.model).loaded_tokens;
         if tokens > budget {
@@ -29,10 +29,8 @@ pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
                     "the skills of `{}` take about {tokens} tokens, and `{}` allows {budget}",
                     agent.name, route.model.id
                 ))
-                .at(team.entry(agent).key("requiredSkills").key_span(), "too large")
-                .help(
-                    "require fewer or shorter skills, or raise `skills.maxSelectedContextTokens`",
-                ),
+                .at(team.entry(agent).required_skills().key_span(), "too large")
+                .help(help),
             );
         }
     }

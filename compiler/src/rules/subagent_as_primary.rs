@@ -1,5 +1,6 @@
 use zuno_diagnostics::text::quoted;
 use zuno_diagnostics::{Rule, Severity};
+use zuno_schema::config::fields::*;
 
 use crate::findings::Findings;
 use crate::resolve::Team;
@@ -12,10 +13,12 @@ pub(crate) static RULE: Rule = Rule {
         `default_agent` and `--agent` need an agent whose `mode` is `primary` or `all`.",
 };
 
+/// See "Agent definitions" in the Zuno orchestration guide.
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
-    let Some(agent) = team.agents.get(&team.selected).filter(|agent| !agent.mode.can_lead()) else {
+    let Some(agent) = team.agents.get(&team.selected) else { return };
+    if agent.mode.can_lead() {
         return;
-    };
+    }
     let primaries =
         team.agents.values().filter(|agent| agent.mode.can_lead()).map(|agent| &agent.name);
     out.push(
@@ -23,8 +26,8 @@ pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
             "agent `{}` is a subagent and cannot be the primary agent",
             agent.name
         ))
-        .at(team.at("default_agent").span_if_set(), "selected here")
-        .at(team.entry(agent).key("mode").span_if_set(), "its mode")
+        .at(team.root().default_agent().span_if_set(), "selected here")
+        .at(team.entry(agent).mode().span_if_set(), "its mode")
         .help(format!("set its `mode` to `all`, or choose one of {}", quoted(primaries))),
     );
 }

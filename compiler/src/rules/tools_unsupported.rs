@@ -5,7 +5,6 @@ use zuno_diagnostics::{Rule, Severity};
 
 use crate::findings::Findings;
 use crate::resolve::Team;
-use crate::resolve::routes::Resolved;
 
 pub(crate) static RULE: Rule = Rule {
     id: "tools-unsupported",
@@ -16,16 +15,13 @@ pub(crate) static RULE: Rule = Rule {
         can only answer from its prompt. If that is meant, deny the agent every tool.",
 };
 
+/// See "Per-model catalog fields" in the Zuno model routing guide.
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     let mut agents_by_route: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
     for agent in team.agents.values().filter(|agent| agent.authority.tools().next().is_some()) {
-        for route in
-            agent.winners().flat_map(Resolved::with_fallbacks).filter(|it| !it.model.calls_tools())
-        {
-            agents_by_route
-                .entry((route.choice.span, &route.model.id))
-                .or_default()
-                .insert(&agent.name);
+        for route in agent.own_routes().filter(|route| !route.model.calls_tools()) {
+            let agents = agents_by_route.entry((route.choice.span, &route.model.id)).or_default();
+            agents.insert(&agent.name);
         }
     }
     for ((span, model), agents) in agents_by_route {

@@ -1,7 +1,7 @@
 use zuno_diagnostics::text::quoted;
 use zuno_diagnostics::{Rule, Severity, suggest};
 
-use super::mentions::Mention;
+use super::mentions::{self, Mention};
 use crate::findings::Findings;
 use crate::resolve::Team;
 
@@ -15,7 +15,7 @@ pub(crate) static RULE: Rule = Rule {
 };
 
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
-    for Mention { name, span, .. } in team.child_mentions().chain(team.primary_mention()) {
+    for Mention { name, span, .. } in mentions::agents(team) {
         if team.is_unknown_agent(name) && out.has_room() {
             out.push(
                 RULE.report(format!("unknown agent `{name}`"))

@@ -1,7 +1,8 @@
 use zuno_diagnostics::text::quoted;
 use zuno_diagnostics::{Diagnostic, Rule, Severity, suggest};
+use zuno_schema::config::fields::*;
 
-use crate::catalog::Miss;
+use crate::catalog::{LookupError, Model};
 use crate::findings::Findings;
 use crate::resolve::Team;
 use crate::resolve::routes::Choice;
@@ -16,63 +17,86 @@ pub(crate) static RULE: Rule = Rule {
         when it comes from `--model`, or when it leaves the selected agent without a route.",
 };
 
+/// See "The two top-level model keys" in the Zuno model routing guide.
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
-    let stranded = team.primary().map(|agent| &agent.as_primary).filter(|it| it.winner().is_none());
-    let is_fatal = |choice: &Choice| {
-        choice.span.file == team.written.flags_file
-            || stranded.is_some_and(|it| it.candidates.iter().any(|(_, it)| it.span == choice.span))
-    };
-    for choice in team.active_choices() {
-        if (out.has_room() || is_fatal(&choice))
-            && let Some(finding) = describe(&RULE, team, &choice)
+    for choice in unknown_choices(team) {
+        let is_error = team.written.is_flag(choice.span) || strands_primary_agent(team, choice);
+        if (is_error || out.has_room())
+            && let Some(finding) = describe(&RULE, team, choice)
         {
-            out.push(if is_fatal(&choice) { finding.severity(Severity::Error) } else { finding });
+            out.push(if is_error { finding.severity(Severity::Error) } else { finding });
         }
     }
 }
 
-/// Says under `rule` why a choice names no model, unless that is the echo of another fault.
+/// Every choice outside inactive presets that names no model, fallbacks included, each once.
+fn unknown_choices(team: &Team) -> Vec<&Choice> {
+    let candidates = team.agents.values().flat_map(|agent| [&agent.as_primary, &agent.as_child]);
+    let mut choices: Vec<&Choice> = candidates
+        .flat_map(|candidates| candidates.choices())
+        .chain(team.categories.values())
+        .chain(&team.small_model)
+        .flat_map(Choice::fallbacks_and_self)
+        .filter(|choice| choice.model.is_err())
+        .collect();
+    choices.sort_by_key(|choice| choice.span);
+    choices.dedup_by_key(|choice| choice.span);
+    choices
+}
+
+/// Whether `choice` is a candidate of the primary agent, and no other candidate is usable.
+fn strands_primary_agent(team: &Team, choice: &Choice) -> bool {
+    team.primary().is_some_and(|agent| {
+        agent.as_primary.winner().is_none()
+            && agent.as_primary.choices().any(|candidate| candidate.span == choice.span)
+    })
+}
+
+/// Says under `rule` why a choice names no model, unless a fault that is already reported hides it.
 pub(super) fn describe(rule: &'static Rule, team: &Team, choice: &Choice) -> Option<Diagnostic> {
-    let miss = *choice.model.as_ref().err()?;
+    let error = *choice.model.as_ref().err()?;
     let id = &choice.id;
     let (provider, key) = id.split().unwrap_or(("", id));
-    let declared = team.at("provider").key(provider);
-    if declared.key("models").key(key).is_faulty() {
+    if team.root().provider().entry(provider).models().entry(key).is_faulty() {
         return None;
     }
-    let models = || team.catalog.models();
-    let (message, help) = match miss {
-        Miss::Unqualified => (format!("model `{id}` names no provider"), "write `provider/model`".to_owned()),
-        Miss::UnknownProvider => (
-            format!("unknown provider `{provider}` in `{id}`"),
-            "declare it under `provider`, or get the models.dev catalog with `zuno models --refresh`".to_owned(),
+    let (message, meant, help) = match error {
+        LookupError::Unqualified => (
+            format!("model `{id}` names no provider"),
+            closest_model(key, team.catalog.models()),
+            "write `provider/model`".to_owned(),
         ),
-        Miss::UnknownModel => {
-            let siblings = models().filter(|it| it.provider_id.as_str() == provider).map(|it| &it.key);
-            (format!("unknown model `{id}`"), format!("the models of `{provider}` are {}", quoted(siblings)))
+        LookupError::UnknownProvider => (
+            format!("unknown provider `{provider}` in `{id}`"),
+            suggest(provider, team.catalog.provider_ids()).map(|meant| format!("{}/{key}", meant.name)),
+            "declare it under `provider`, or get the models.dev catalog with `zuno models --refresh`"
+                .to_owned(),
+        ),
+        LookupError::UnknownModel => {
+            let siblings = team.catalog.models().filter(|model| *model.provider_id == *provider);
+            let keys = quoted(siblings.clone().map(|model| &model.key));
+            let help = format!("the models of `{provider}` are {keys}");
+            (format!("unknown model `{id}`"), closest_model(key, siblings), help)
         }
-        Miss::FilteredBy(list) => {
-            let at = if list.ends_with("_providers") { team.at(list) } else { declared.key(list) };
-            let finding = rule.report(format!("model `{id}` is excluded by `{list}`"));
-            let finding = finding.at(choice.span, "not available").at(at.key_span(), "excluded here");
-            return Some(finding.help("change the list, or choose another model"));
-        }
-    };
-    let in_provider =
-        |name: &str| models().filter(|it| it.provider_id.as_str() == name).collect::<Vec<_>>();
-    let meant = match miss {
-        Miss::UnknownProvider => {
-            suggest(provider, team.catalog.provider_ids()).map(|it| format!("{}/{key}", it.name))
-        }
-        _ => {
-            let pool =
-                if miss == Miss::Unqualified { models().collect() } else { in_provider(provider) };
-            let close = || suggest(key, pool.iter().map(|it| it.key.as_str())).map(|it| it.name);
-            let name = if pool.iter().any(|it| it.key == key) { Some(key) } else { close() };
-            pool.iter().find(|it| Some(it.key.as_str()) == name).map(|it| it.id.to_string())
+        LookupError::Excluded(exclusion) => {
+            let list = exclusion.list(team.root(), id);
+            return Some(
+                rule.report(format!("model `{id}` is excluded by `{}`", list.key()))
+                    .at(choice.span, "not available")
+                    .at(list.key_span(), "excluded here")
+                    .help("change the list, or choose another model"),
+            );
         }
     };
     // Never repaired automatically: a neighbouring model can cost ten times as much.
     let help = meant.map_or(help, |meant| format!("did you mean `{meant}`?"));
     Some(rule.report(message).at(choice.span, "not in the catalog").help(help))
+}
+
+/// The id of the first of `models` whose key is `key`, or else is close to it.
+fn closest_model<'a>(key: &str, models: impl Iterator<Item = &'a Model> + Clone) -> Option<String> {
+    let with_key = |key: &str| models.clone().find(|model| model.key == key);
+    let keys = models.clone().map(|model| model.key.as_str());
+    let model = with_key(key).or_else(|| with_key(suggest(key, keys)?.name))?;
+    Some(model.id.to_string())
 }

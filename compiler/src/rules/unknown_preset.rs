@@ -1,5 +1,6 @@
 use zuno_diagnostics::text::quoted;
 use zuno_diagnostics::{Rule, Severity, Suggestion, suggest};
+use zuno_schema::config::fields::*;
 
 use crate::findings::Findings;
 use crate::resolve::Team;
@@ -12,19 +13,23 @@ pub(crate) static RULE: Rule = Rule {
         Going on without it would run the whole team on other models than were meant.",
 };
 
+/// See "Presets" in the Zuno model routing guide.
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
-    let Some(name) = team.active_preset() else { return };
-    let preset = team.router().preset();
-    if !preset.is_set() && !preset.is_faulty() {
-        let names = || team.at("presets").keys();
-        let finding = RULE
-            .report(format!("unknown preset `{name}`"))
-            .at(team.at("preset").span(), "not in `presets`");
-        let meant = suggest(name, names()).map(|meant| Suggestion { certain: false, ..meant });
-        let help = match names().next() {
-            Some(_) => format!("the presets are {}", quoted(names())),
-            None => "define it under `presets`".to_owned(),
-        };
-        out.push(finding.help(help).did_you_mean(name, meant));
+    let Some((name, span)) = team.root().preset().spanned_text() else { return };
+    let presets = team.root().presets();
+    if presets.entry(name).is_set() || presets.entry(name).is_faulty() {
+        return;
     }
+    let help = match presets.names().next() {
+        Some(_) => format!("the presets are {}", quoted(presets.names())),
+        None => "define it under `presets`".to_owned(),
+    };
+    // Never repaired automatically, since another preset means other models.
+    let meant = suggest(name, presets.names()).map(|meant| Suggestion { certain: false, ..meant });
+    out.push(
+        RULE.report(format!("unknown preset `{name}`"))
+            .at(span, "not in `presets`")
+            .help(help)
+            .did_you_mean(name, meant),
+    );
 }

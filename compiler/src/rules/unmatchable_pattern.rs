@@ -1,9 +1,10 @@
 use zuno_diagnostics::{Rule, Severity, suggest};
 use zuno_schema::permission;
+use zuno_schema::tool::{EXTERNAL_DIRECTORY, Tool};
 
 use crate::findings::Findings;
+use crate::names::has_wildcard;
 use crate::resolve::Team;
-use crate::resolve::authority::Policy;
 
 pub(crate) static RULE: Rule = Rule {
     id: "unmatchable-pattern",
@@ -15,11 +16,12 @@ pub(crate) static RULE: Rule = Rule {
         `task` protect nothing.",
 };
 
-const NO_COLONS: [&str; 5] = ["cargo", "gh", "git", "kubectl", "terraform"];
+/// Programs whose subcommands have no colon. To a task runner, as in `rake db:*`, a colon is part
+/// of a name.
+const PROGRAMS_WITHOUT_COLONS: [&str; 5] = ["cargo", "gh", "git", "kubectl", "terraform"];
 
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
-    let policy = Policy::new(&team.written);
-    for placed in policy.by_agent.values().flatten().chain(&policy.global) {
+    for placed in team.policy.lists().flatten() {
         if out.has_room()
             && let Some(help) = correction(team, &placed.rule)
         {
@@ -29,27 +31,41 @@ pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     }
 }
 
+/// What to write instead, if the rule's pattern is in a syntax that rules do not have.
 fn correction(team: &Team, rule: &permission::Rule) -> Option<String> {
-    let pattern = rule.pattern.as_str();
-    let has_choices = || {
-        pattern.split_once('{').is_some_and(|(_, rest)| rest.contains(',') && rest.contains('}'))
-    };
-    match rule.permission.as_str() {
-        "read" | "edit" | "glob" | "grep" | "external_directory" if pattern.ends_with('/') => {
-            Some(format!("for everything in the folder, write `{pattern}*`"))
-        }
-        "read" | "edit" | "glob" | "grep" | "external_directory" if has_choices() => {
-            Some("write one rule for each choice".to_owned())
-        }
-        // To a task runner, as in `rake db:*`, a colon is part of a name.
-        "shell"
-            if pattern.split_once(' ').is_none_or(|(program, _)| NO_COLONS.contains(&program)) =>
-        {
-            Some(format!("for any arguments, write `{} *`", pattern.strip_suffix(":*")?))
-        }
-        "task" if !pattern.contains(['*', '?', ':']) && team.is_unknown_agent(pattern) => {
-            Some(format!("did you mean `{}`?", suggest(pattern, team.agent_names())?.name))
-        }
+    match rule.permission.parse() {
+        Ok(Tool::Read | Tool::Edit | Tool::Glob | Tool::Grep) => correct_path(&rule.pattern),
+        Ok(Tool::Shell) => correct_command(&rule.pattern),
+        Ok(Tool::Task) => correct_agent(team, &rule.pattern),
+        _ if rule.permission == EXTERNAL_DIRECTORY => correct_path(&rule.pattern),
         _ => None,
     }
+}
+
+fn correct_path(pattern: &str) -> Option<String> {
+    if pattern.ends_with('/') {
+        return Some(format!("for everything in the folder, write `{pattern}*`"));
+    }
+    let (_, after_brace) = pattern.split_once('{')?;
+    let has_choices = after_brace.contains(',') && after_brace.contains('}');
+    has_choices.then(|| "write one rule for each choice".to_owned())
+}
+
+/// Other agent programs write `git push:*` for any arguments.
+fn correct_command(pattern: &str) -> Option<String> {
+    let command = pattern.strip_suffix(":*")?;
+    if let Some((program, _)) = command.split_once(' ')
+        && !PROGRAMS_WITHOUT_COLONS.contains(&program)
+    {
+        return None;
+    }
+    Some(format!("for any arguments, write `{command} *`"))
+}
+
+/// A pattern with a colon, such as `workflow:review`, names no agent.
+fn correct_agent(team: &Team, pattern: &str) -> Option<String> {
+    if has_wildcard(pattern) || pattern.contains(':') || !team.is_unknown_agent(pattern) {
+        return None;
+    }
+    Some(format!("did you mean `{}`?", suggest(pattern, team.agent_names())?.name))
 }

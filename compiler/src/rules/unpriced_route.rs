@@ -1,7 +1,9 @@
 use zuno_diagnostics::{Rule, Severity};
+use zuno_schema::config::fields::*;
 
 use crate::findings::Findings;
 use crate::resolve::Team;
+use crate::resolve::routes::Resolved;
 
 pub(crate) static RULE: Rule = Rule {
     id: "unpriced-route",
@@ -13,17 +15,14 @@ pub(crate) static RULE: Rule = Rule {
 };
 
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
-    let Some(budget) = team.at("budget").key("maxCost").span_if_set() else { return };
-    for choice in team.routed_choices() {
-        if choice
-            .model
-            .as_ref()
-            .is_ok_and(|it| it.price().is_none() && !team.model_entry(it).key("cost").is_set())
-        {
+    let Some(budget) = team.root().budget().max_cost().span_if_set() else { return };
+    for Resolved { choice, model } in team.routed_models() {
+        // A `cost` that is written but incomplete is reported by `missing-key`.
+        if model.price().is_none() && !team.model_entry(model).cost().is_set() {
             out.push(
                 RULE.report(format!(
                     "`{}` has no price, so the cost budget cannot be kept",
-                    choice.id
+                    model.id
                 ))
                 .at(choice.span, "unpriced")
                 .at(budget, "the budget")

@@ -2,7 +2,9 @@ use std::collections::HashSet;
 
 use zuno_diagnostics::{Rule, Severity};
 use zuno_schema::config::AgentMode;
+use zuno_schema::config::fields::*;
 
+use super::mentions;
 use crate::findings::Findings;
 use crate::resolve::Team;
 
@@ -16,35 +18,33 @@ pub(crate) static RULE: Rule = Rule {
         need not be used by every project.",
 };
 
+/// See "Common configuration mistakes" in the Zuno orchestration guide.
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
-    let Some(primary) = team.primary().filter(|agent| agent.config.delegates.is_some()) else {
-        return;
-    };
-    let list = team.entry(primary).key("delegates");
-    // A misspelt delegate is probably this agent, and is already reported.
-    if list.is_faulty() || list.strings().any(|(name, _)| team.is_unknown_agent(name)) {
+    let Some(primary) = team.primary() else { return };
+    let list = team.entry(primary).delegates();
+    if !list.is_set() || list.is_faulty() {
         return;
     }
-    let named: HashSet<_> = team.child_mentions().map(|mention| mention.name).collect();
-    for agent in
-        team.agents.values().filter(|it| it.role.is_none() && it.mode == AgentMode::Subagent)
-    {
-        if !named.contains(agent.name.as_str()) {
-            let defined = team.entry(agent).key_span();
-            out.push(
-                RULE.report(format!(
-                    "`{}` cannot delegate to subagent `{}`",
-                    primary.name, agent.name
-                ))
-                .severity(if defined.file == list.span().file {
-                    Severity::Warning
-                } else {
-                    Severity::Note
-                })
+    // A misspelt delegate is probably the unreachable agent, and is already reported.
+    if list.texts().any(|(name, _)| team.is_unknown_agent(name)) {
+        return;
+    }
+    let named: HashSet<_> = mentions::children(team).map(|mention| mention.name).collect();
+    for agent in team.agents.values() {
+        if agent.role.is_some()
+            || agent.mode != AgentMode::Subagent
+            || named.contains(agent.name.as_str())
+        {
+            continue;
+        }
+        let defined = team.entry(agent).key_span();
+        let is_in_same_file = defined.file == list.span().file;
+        out.push(
+            RULE.report(format!("`{}` cannot delegate to subagent `{}`", primary.name, agent.name))
+                .severity(if is_in_same_file { Severity::Warning } else { Severity::Note })
                 .at(defined, "never started")
                 .at(list.key_span(), "not in this list")
                 .help("add it to `delegates`, or disable it"),
-            );
-        }
+        );
     }
 }

@@ -1,11 +1,12 @@
-use zuno_diagnostics::{Rule, Severity};
+use zuno_diagnostics::{Rule, Severity, Span};
+use zuno_schema::config::fields::*;
 use zuno_schema::tool::Tool;
 
 use crate::findings::Findings;
-use crate::resolve::Team;
-use crate::resolve::authority::Lack;
-use crate::resolve::delegation::Obstacle;
-use crate::resolve::workflows::NodeExt;
+use crate::resolve::authority::{PlacedRule, Withheld};
+use crate::resolve::delegation::{Obstacle, workflow_obstacle};
+use crate::resolve::workflows::{NodeExt, Workflow};
+use crate::resolve::{Agent, Team};
 
 pub(crate) static RULE: Rule = Rule {
     id: "unrunnable-workflow",
@@ -17,48 +18,51 @@ pub(crate) static RULE: Rule = Rule {
         each of them and for `workflow:<name>`, and a `subagent_depth` of 1 or more.",
 };
 
+/// See "Depth, permissions, and capacity" in the Zuno orchestration guide.
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
-    let Some(agent) = team.primary().filter(|agent| !team.entry(agent).has_fault_within()) else {
+    let Some(agent) = team.primary() else { return };
+    if team.entry(agent).has_fault_within() {
         return;
-    };
-    for workflow in &team.workflows {
-        // A node that can have no agent at all is already reported.
-        if workflow
-            .nodes
-            .iter()
-            .any(|it| it.runner().is_none_or(|name| team.child(Some(agent), name).is_err()))
-        {
-            continue;
-        }
-        let delegates = team.entry(agent).key("delegates");
-        let (reason, cause) =
-            match (agent.authority.lacks.get(&Tool::Workflow), agent.workflow_obstacle(workflow)) {
-                (Some(Lack::NotListed(list)), _) => {
-                    ("its `tools` list lacks `workflow`".to_owned(), Some(*list))
-                }
-                (Some(Lack::Denied(denial)), _) | (_, Some(Obstacle::Denied(denial))) => (
-                    format!("the rule `{}` ({}) forbids it", denial.rule, denial.rule.origin),
-                    denial.span,
-                ),
-                (_, Some(Obstacle::NotADelegate(name))) => (
-                    format!("`{name}` is not among its `delegates`"),
-                    delegates.is_set().then(|| delegates.key_span()),
-                ),
-                (Some(Lack::Idle(reason)), None) => {
-                    ((*reason).to_owned(), team.at("subagent_depth").span_if_set())
-                }
-                (None, None) => continue,
-            };
-        out.push(
-            RULE.report(format!(
-                "agent `{}` cannot run workflow `{}`: {reason}",
-                agent.name, workflow.name
-            ))
-            .at(team.workflow_entry(workflow).key_span(), "cannot be run")
-            .at(cause, "because of this")
-            .help(
-                "lift that limit, or choose another primary agent, as with `--agent orchestrator`",
-            ),
-        );
     }
+    let help = "lift that limit, or choose another primary agent, as with `--agent orchestrator`";
+    for workflow in &team.workflows {
+        // A node that no agent can run is already reported.
+        let mut runners = workflow.nodes.iter().map(NodeExt::runner);
+        if runners.all(|name| name.is_some_and(|name| team.child(Some(agent), name).is_ok()))
+            && let Some((reason, cause)) = hindrance(team, agent, workflow)
+        {
+            out.push(
+                RULE.report(format!(
+                    "agent `{}` cannot run workflow `{}`: {reason}",
+                    agent.name, workflow.name
+                ))
+                .at(team.workflow_entry(workflow).key_span(), "cannot be run")
+                .at(cause, "because of this")
+                .help(help),
+            );
+        }
+    }
+}
+
+/// Why `agent` cannot run `workflow`, and where that is written.
+fn hindrance(team: &Team, agent: &Agent, workflow: &Workflow) -> Option<(String, Option<Span>)> {
+    let forbidden = |PlacedRule { rule, span, .. }: &PlacedRule| {
+        (format!("the rule `{rule}` ({}) forbids it", rule.origin), *span)
+    };
+    let withheld = agent.authority.withheld.get(&Tool::Workflow);
+    Some(match (withheld, workflow_obstacle(agent, workflow)) {
+        (Some(Withheld::NotListed(list)), _) => {
+            ("its `tools` list lacks `workflow`".to_owned(), Some(*list))
+        }
+        (Some(Withheld::Denied(denial)), _) => forbidden(denial),
+        (_, Some(Obstacle::Denied(denial))) => forbidden(denial),
+        (_, Some(Obstacle::NotADelegate(name))) => (
+            format!("`{name}` is not among its `delegates`"),
+            team.entry(agent).delegates().key_span_if_set(),
+        ),
+        (Some(Withheld::Useless(reason)), None) => {
+            ((*reason).to_owned(), team.root().subagent_depth().span_if_set())
+        }
+        (None, None) => return None,
+    })
 }

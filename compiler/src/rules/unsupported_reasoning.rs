@@ -2,10 +2,11 @@ use zuno_diagnostics::text::quoted;
 use zuno_diagnostics::{Diagnostic, Rule, Severity, suggest};
 use zuno_schema::config::Level;
 
+use crate::catalog::Model;
 use crate::findings::Findings;
-use crate::resolve::parameters::route;
-use crate::resolve::reasoning::{Request, available};
-use crate::resolve::routes::{Choice, Resolved};
+use crate::resolve::parameters::output_cap;
+use crate::resolve::reasoning::{self, Request};
+use crate::resolve::routes::Choice;
 use crate::resolve::{Agent, Team};
 
 pub(crate) static RULE: Rule = Rule {
@@ -18,28 +19,28 @@ pub(crate) static RULE: Rule = Rule {
         name a variant that does not exist, or to ask with `--variant` or `--thinking`.",
 };
 
+/// See "Reasoning levels and variants" in the Zuno model routing guide.
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
-    let mut report = |choice: &Choice, agent| {
-        let Some(finding) = describe(&RULE, team, choice, agent) else { return };
-        let is_demanded = choice.reasoning.as_ref().is_some_and(|(request, span)| {
-            span.file == team.written.flags_file || matches!(request, Request::Variant(_))
-        });
-        out.push(if is_demanded { finding.severity(Severity::Error) } else { finding });
-    };
     for agent in team.agents.values() {
-        agent
-            .winners()
-            .flat_map(Resolved::with_fallbacks)
-            .for_each(|it| report(it.choice, Some(agent)));
+        for route in agent.own_routes() {
+            check_choice(team, route.choice, Some(agent), out);
+        }
     }
-    for choice in
-        team.router().preset().key("categories").keys().filter_map(|name| team.category(name))
-    {
-        choice.fallback.iter().chain([&choice]).for_each(|choice| report(choice, None));
+    for choice in team.categories.values().flat_map(Choice::fallbacks_and_self) {
+        check_choice(team, choice, None, out);
     }
 }
 
-/// Says under `rule` that a choice's reasoning will not be sent.
+fn check_choice(team: &Team, choice: &Choice, agent: Option<&Agent>, out: &mut Findings<'_>) {
+    if let Some((request, span)) = &choice.reasoning
+        && let Some(finding) = describe(&RULE, team, choice, agent)
+    {
+        let is_error = team.written.is_flag(*span) || matches!(request, Request::Variant(_));
+        out.push(if is_error { finding.severity(Severity::Error) } else { finding });
+    }
+}
+
+/// Says under `rule` that a choice's reasoning will not be sent, if it will not.
 pub(super) fn describe(
     rule: &'static Rule,
     team: &Team,
@@ -47,35 +48,42 @@ pub(super) fn describe(
     agent: Option<&Agent>,
 ) -> Option<Diagnostic> {
     let (model, (request, span)) = (choice.model.as_ref().ok()?, choice.reasoning.as_ref()?);
-    let never_reasons = model.entry.reasoning != Some(true) && model.variants().next().is_none();
-    let is_moot = never_reasons
+    let is_off_anyway = never_reasons(model)
         && *request == Request::Level(Level::Off)
-        && span.file != team.written.flags_file;
-    if is_moot
+        && !team.written.is_flag(*span);
+    if is_off_anyway
+        || reasoning::is_supported(model, request, output_cap(model, agent))
         || team.model_entry(model).has_fault_within()
-        || route(model, agent, Some(request)).reasoning.is_some()
     {
         return None;
     }
-    let available = available(model);
-    let (wanted, name) = match request {
-        Request::Level(level) => (format!("reasoning level `{level}`"), ""),
-        Request::Variant(name) => (format!("variant `{name}`"), name.as_str()),
-        Request::Thinking => ("reasoning level for `--thinking` to choose".to_owned(), ""),
+    let wanted = match request {
+        Request::Level(level) => format!("reasoning level `{level}`"),
+        Request::Variant(name) => format!("variant `{name}`"),
+        Request::Thinking => "reasoning level for `--thinking` to choose".to_owned(),
     };
-    let help = match suggest(name, available.iter().copied()) {
-        _ if never_reasons => {
-            "it does not reason; if it does, declare it with `\"reasoning\": true`".to_owned()
-        }
-        _ if matches!(request, Request::Level(level) if available.contains(&level.into())) => {
-            "raise `maxTokens`: it leaves no room for a thinking budget".to_owned()
-        }
-        Some(meant) => format!("did you mean `{}`? It has {}", meant.name, quoted(&available)),
-        None => format!("it has {}", quoted(&available)),
-    };
-    Some(
-        rule.report(format!("model `{}` has no {wanted}", model.id))
-            .at(*span, "not available")
-            .help(help),
-    )
+    let finding = rule.report(format!("model `{}` has no {wanted}", model.id));
+    Some(finding.at(*span, "not available").help(advice(model, request)))
+}
+
+fn never_reasons(model: &Model) -> bool {
+    model.entry.reasoning != Some(true) && model.variants().next().is_none()
+}
+
+fn advice(model: &Model, request: &Request) -> String {
+    if never_reasons(model) {
+        return "it does not reason; if it does, declare it with `\"reasoning\": true`".to_owned();
+    }
+    let available = reasoning::available(model);
+    if let Request::Level(level) = request
+        && available.contains(&level.into())
+    {
+        return "raise `maxTokens`: it leaves no room for a thinking budget".to_owned();
+    }
+    if let Request::Variant(name) = request
+        && let Some(meant) = suggest(name, available.iter().copied())
+    {
+        return format!("did you mean `{}`? It has {}", meant.name, quoted(&available));
+    }
+    format!("it has {}", quoted(&available))
 }

@@ -1,9 +1,11 @@
 use zuno_diagnostics::{Rule, Severity};
 use zuno_schema::config::Transport;
+use zuno_schema::config::fields::*;
 
 use crate::catalog::Unusable;
 use crate::findings::Findings;
 use crate::resolve::Team;
+use crate::resolve::routes::Resolved;
 
 pub(crate) static RULE: Rule = Rule {
     id: "unsupported-transport",
@@ -15,19 +17,22 @@ pub(crate) static RULE: Rule = Rule {
 };
 
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
-    for choice in team.routed_choices() {
-        let Ok(model) = &choice.model else { continue };
+    for Resolved { choice, model } in team.routed_models() {
         let Err(Unusable::Unsupported(transport)) = model.connection() else { continue };
         let direct = match transport {
-            Transport::GoogleVertex => "google",
-            _ => "anthropic",
+            Transport::GoogleVertex => Transport::Google,
+            _ => Transport::Anthropic,
         };
-        let declared = team.at("provider").key(&model.provider_id).key("transport").span_if_set();
         out.push(
-            RULE.report(format!("`{}` uses transport `{transport}`, which zuno does not speak", model.id))
-                .at(choice.span, "routed to here")
-                .at(declared, "declared here")
-                .help(format!("use transport `{direct}` with the vendor's API, or `openai-compatible` with a gateway")),
+            RULE.report(format!(
+                "`{}` uses transport `{transport}`, which zuno does not speak",
+                model.id
+            ))
+            .at(choice.span, "routed to here")
+            .at(team.provider_entry(model).transport().span_if_set(), "declared here")
+            .help(format!(
+                "use transport `{direct}` with the vendor's API, or `openai-compatible` with a gateway"
+            )),
         );
     }
 }

@@ -1,13 +1,14 @@
 use std::collections::HashSet;
 
 use url::Url;
-use zuno_diagnostics::{Rule, Severity};
+use zuno_diagnostics::{Rule, Severity, Span};
+use zuno_schema::config::fields::*;
 use zuno_schema::template::has_reference;
 
 use crate::catalog::{Model, Unusable};
 use crate::findings::Findings;
 use crate::resolve::Team;
-use crate::untyped::At;
+use crate::resolve::routes::Resolved;
 
 pub(crate) static RULE: Rule = Rule {
     id: "unusable-provider",
@@ -20,71 +21,84 @@ pub(crate) static RULE: Rule = Rule {
         checked.",
 };
 
+/// Why a model cannot be called.
+struct Defect {
+    /// The rest of a sentence about the provider.
+    fact: String,
+    help: &'static str,
+    /// The key that is at fault. Absent if the provider is only in the catalog.
+    span: Option<Span>,
+}
+
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     let mut seen = HashSet::new();
-    for choice in team.routed_choices() {
-        let Ok(model) = &choice.model else { continue };
-        let provider = team.at("provider").key(&model.provider_id);
-        let Some((problem, help, at)) = problem(model, provider, team.model_entry(model)) else {
-            continue;
-        };
-        if !provider.has_fault_within() && seen.insert((model.provider_id.clone(), problem.clone()))
+    for Resolved { choice, model } in team.routed_models() {
+        if let Some(Defect { fact, help, span }) = defect(team, model)
+            && seen.insert((&model.provider_id, fact.clone()))
+            && !team.provider_entry(model).has_fault_within()
         {
-            let finding = RULE.report(format!("provider `{}` {problem}", model.provider_id));
-            let finding = finding.at(at.is_set().then(|| at.key_span()), "declared here");
-            out.push(finding.at(choice.span, "routed to here").help(help));
+            out.push(
+                RULE.report(format!("provider `{}` {fact}", model.provider_id))
+                    .at(span, "declared here")
+                    .at(choice.span, "routed to here")
+                    .help(help),
+            );
         }
     }
 }
 
-fn problem<'a>(
-    model: &Model,
-    provider: At<'a>,
-    entry: At<'a>,
-) -> Option<(String, &'static str, At<'a>)> {
-    let base_url = match model.connection() {
-        Ok(connection) => connection.base_url,
+fn defect(team: &Team, model: &Model) -> Option<Defect> {
+    let (fact, help) = match model.connection() {
+        Ok(connection) => {
+            return invalid_address(team, model, connection.base_url)
+                .or_else(|| invalid_header(team, model));
+        }
         Err(Unusable::Unsupported(_)) => return None,
         Err(Unusable::UnknownProtocol) => {
-            return Some((
-                "has no known protocol".into(),
-                "set its `transport` and `options.baseURL`",
-                provider,
-            ));
+            ("has no known protocol", "set its `transport` and `options.baseURL`")
         }
-        Err(Unusable::UnknownAddress) => {
-            return Some(("has no address".into(), "set its `options.baseURL`", provider));
-        }
+        Err(Unusable::UnknownAddress) => ("has no address", "set its `options.baseURL`"),
     };
-    let is_http = Url::parse(base_url).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
-    if !is_http && !has_reference(base_url) {
-        let options = provider.key("options");
-        let places = [
-            options.key("endpoint"),
-            options.key("baseURL"),
-            entry.key("provider").key("api"),
-            provider.key("api"),
-        ];
-        let at = places.into_iter().find(|at| at.is_set()).unwrap_or(provider);
-        return Some((
-            "has an invalid address".into(),
-            "write it like `http://localhost:11434/v1`",
-            at,
-        ));
+    Some(Defect { fact: fact.to_owned(), help, span: team.provider_entry(model).key_span_if_set() })
+}
+
+fn invalid_address(team: &Team, model: &Model, address: &str) -> Option<Defect> {
+    let is_http = Url::parse(address).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
+    if is_http || has_reference(address) {
+        return None;
     }
-    let is_token = |name: &str| {
-        !name.is_empty()
-            && name.chars().all(|it| it.is_ascii_alphanumeric() || "!#$%&'*+-.^_`|~".contains(it))
-    };
-    let mut headers = [provider, provider.key("options"), entry]
-        .into_iter()
-        .flat_map(|it| it.key("headers").members());
-    let (name, at) = headers.find(|(name, at)| {
-        !is_token(name) || at.str().is_some_and(|it| it.contains(char::is_control))
+    let provider = team.provider_entry(model);
+    let by_precedence = [
+        provider.options().endpoint(),
+        provider.options().base_url(),
+        team.model_entry(model).provider().api(),
+        provider.api(),
+    ];
+    let span = by_precedence.into_iter().find_map(|setting| setting.key_span_if_set());
+    Some(Defect {
+        fact: "has an invalid address".to_owned(),
+        help: "write it like `http://localhost:11434/v1`",
+        span: span.or(provider.key_span_if_set()),
+    })
+}
+
+fn invalid_header(team: &Team, model: &Model) -> Option<Defect> {
+    let provider = team.provider_entry(model);
+    let maps =
+        [provider.headers(), provider.options().headers(), team.model_entry(model).headers()];
+    let (name, value) = maps.into_iter().flat_map(|map| map.entries()).find(|(name, value)| {
+        !is_header_name(name) || value.text().is_some_and(|text| text.contains(char::is_control))
     })?;
-    Some((
-        format!("has an invalid header `{name}`"),
-        "a name is one word, and a value is one line",
-        at,
-    ))
+    Some(Defect {
+        fact: format!("has an invalid header `{name}`"),
+        help: "a name is one word, and a value is one line",
+        span: value.key_span_if_set(),
+    })
+}
+
+/// Whether `name` is a token, as RFC 9110 defines it.
+fn is_header_name(name: &str) -> bool {
+    let is_allowed =
+        |letter: char| letter.is_ascii_alphanumeric() || "!#$%&'*+-.^_`|~".contains(letter);
+    !name.is_empty() && name.chars().all(is_allowed)
 }

@@ -295,6 +295,54 @@ fn the_roster_follows_mode_disable_rename_and_vision() {
 }
 
 #[test]
+fn attachment_false_rules_out_images_whatever_the_modalities_list() {
+    let provider = Provider::echoing();
+    let modalities = json!({ "input": ["text", "audio", "image", "pdf"] });
+    let model = json!({ "attachment": false, "modalities": modalities });
+    let project =
+        Project::on(&provider, json!({ "provider": { "p": { "models": { "big": model } } } }));
+    project.write("x.png", PNG).write("x.pdf", "%PDF-1.4");
+    for file in ["x.png", "x.pdf"] {
+        project.run(&format!("--file {file}")).exits(3).says(&[file, "p/big"]);
+    }
+    assert_eq!(provider.count(), 0);
+
+    let plan = project.plan("");
+    assert_eq!(plan["models"]["p/big"]["inputs"], json!(["text", "audio"]));
+    let delegates = plan["agents"]["orchestrator"]["delegates"].as_array().unwrap();
+    assert!(!delegates.contains(&json!("looker")));
+    let needs_looker = json!({ "agents": { "orchestrator": { "delegates": ["looker"] } } });
+    project.write("zuno.jsonc", needs_looker.to_string());
+    project.zuno("check").exits(1).says(&["looker-without-vision", "`\"attachment\": false`"]);
+
+    let allowed = json!({ "provider": { "p": { "models": { "big": { "attachment": true } } } } });
+    project.write(".zuno/zuno.json", allowed.to_string()).run("--file x.png").exits(0);
+    assert!(provider.last().has("data:image/png"));
+}
+
+#[test]
+fn what_the_config_says_of_attachments_wins_over_the_catalog() {
+    let images = json!({ "input": ["text", "image"] });
+    for (published, declared, expected) in [
+        (false, json!({}), json!(["text"])),
+        (false, json!({ "modalities": { "output": ["text"] } }), json!(["text"])),
+        (false, json!({ "modalities": images }), json!(["text", "image"])),
+        (false, json!({ "attachment": true }), json!(["text", "image"])),
+        (true, json!({}), json!(["text", "image"])),
+        (true, json!({ "attachment": false }), json!(["text"])),
+        (true, json!({ "attachment": false, "modalities": images }), json!(["text"])),
+    ] {
+        let entry = json!({ "attachment": published, "modalities": images });
+        let catalog = json!({ "known": { "npm": "@ai-sdk/openai", "models": { "m": entry } } });
+        let config = json!({ "provider": { "known": { "models": { "m": declared } } } });
+        let plan = Project::offline(config)
+            .write("catalog.json", catalog.to_string())
+            .plan("--catalog catalog.json --model known/m");
+        assert_eq!(plan["models"]["known/m"]["inputs"], expected, "{published} under {declared}");
+    }
+}
+
+#[test]
 fn the_model_allowlist_is_sorted_and_digested() {
     let policy = |list: Value| {
         Project::offline(

@@ -195,6 +195,13 @@ fn overlay(
     if !is_published {
         provider.transport.get_or_insert(Transport::OpenaiCompatible);
     }
+    // The inputs that the config lists win over the catalog's `attachment: false`.
+    for (key, model) in provider.models.iter_mut().flatten() {
+        let own = declared.models().entry(key);
+        if own.modalities().input().is_set() && !own.attachment().is_set() {
+            model.attachment = None;
+        }
+    }
     Ok(provider)
 }
 

@@ -109,14 +109,26 @@ impl Model {
         declared.map(Bounded::get).filter(|tokens| *tokens > 0).unwrap_or(usual)
     }
 
+    /// What a prompt may hold. `attachment: false` rules out images and PDFs, whatever
+    /// `modalities.input` lists.
     pub(crate) fn inputs(&self) -> BTreeSet<Modality> {
-        match self.entry.modalities.as_ref().and_then(|modalities| modalities.input.as_ref()) {
-            Some(declared) => declared.iter().copied().collect(),
+        let mut inputs: BTreeSet<Modality> = match self.listed_inputs() {
+            Some(listed) => listed.iter().copied().collect(),
             None if self.entry.attachment == Some(true) => {
                 [Modality::Text, Modality::Image, Modality::Pdf].into()
             }
             None => [Modality::Text].into(),
+        };
+        if self.entry.attachment == Some(false) {
+            inputs.remove(&Modality::Image);
+            inputs.remove(&Modality::Pdf);
         }
+        inputs
+    }
+
+    /// Its `modalities.input`, as it is written.
+    pub(crate) fn listed_inputs(&self) -> Option<&[Modality]> {
+        self.entry.modalities.as_ref()?.input.as_deref()
     }
 
     pub(crate) fn calls_tools(&self) -> bool {

@@ -1,4 +1,5 @@
 use zuno_diagnostics::{Rule, Severity};
+use zuno_schema::config::Modality;
 
 use super::mentions::{self, Mention};
 use crate::findings::Findings;
@@ -10,8 +11,8 @@ pub(crate) static RULE: Rule = Rule {
     summary: "`looker` is required, and its model takes no images.",
     explanation: "\
         `looker` is offered only when its route, or else the model that it would inherit, lists \
-        `image` in `modalities.input`. Left to the default, it is dropped quietly; naming it in \
-        `delegates` or a node is an error.",
+        `image` in `modalities.input` and does not have `\"attachment\": false`. Left to the \
+        default, it is dropped quietly; naming it in `delegates` or a node is an error.",
 };
 
 /// See "Built-in agent responsibilities" in the Zuno orchestration guide.
@@ -21,11 +22,17 @@ pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
             && let Some(looker) = team.agents.get(name)
         {
             let route = team.usual_route(looker);
+            let listed = route.and_then(|route| route.model.listed_inputs()).unwrap_or_default();
+            let help = if listed.contains(&Modality::Image) {
+                "the model has `\"attachment\": false`; if it takes images, declare it with `true`"
+            } else {
+                "route it to a model with `image` in `modalities.input`"
+            };
             out.push(
                 RULE.report(format!("`{name}` has no route that accepts images"))
                     .at(span, "needed here")
                     .at(route.map(|route| route.choice.span), "takes no images")
-                    .help("route it to a model with `image` in `modalities.input`"),
+                    .help(help),
             );
         }
     }

@@ -164,7 +164,8 @@ pub struct Model {
     pub reasoning_options: Option<Vec<ReasoningOption>>,
     /// Whether the model can call tools. Default: true.
     pub tool_call: Option<bool>,
-    /// Whether the model takes images and PDFs, when `modalities` does not say. Default: false.
+    /// Whether the model takes images and PDFs. `false` rules them out, whatever `modalities`
+    /// lists. `true` adds them when `modalities.input` is not set. Default: as `modalities` says.
     pub attachment: Option<bool>,
     /// Whether the model accepts `temperature`. Default: false.
     pub temperature: Option<bool>,

@@ -15,14 +15,18 @@ pub struct Digest(String);
 impl Digest {
     /// The digest of exactly these bytes.
     pub fn of_bytes(bytes: &[u8]) -> Self {
-        Self(format!("sha256:{}", hex::encode(Sha256::digest(bytes))))
+        Self::of_hash(&Sha256::digest(bytes))
     }
 
     /// The digest of the RFC 8785 form, which ignores key order and spacing.
     pub fn of_json(value: &Value) -> Self {
-        let canonical = serde_json_canonicalizer::to_vec(value)
-            .expect("a JSON value has string keys and finite numbers");
-        Self::of_bytes(&canonical)
+        let mut hasher = Sha256::new();
+        hash_canonical(value, &mut hasher);
+        Self::of_hash(&hasher.finalize())
+    }
+
+    fn of_hash(hash: &[u8]) -> Self {
+        Self(format!("sha256:{}", hex::encode(hash)))
     }
 
     /// The digest as it is written, with its `sha256:`.
@@ -34,5 +38,56 @@ impl Digest {
 impl fmt::Display for Digest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&self.0)
+    }
+}
+
+/// Hashes the RFC 8785 form of `value` piece by piece. The library would hold the text of an object
+/// in memory once for each level of nesting, and a plan can be large.
+fn hash_canonical(value: &Value, hasher: &mut Sha256) {
+    match value {
+        Value::Array(items) => {
+            hasher.update("[");
+            for (index, item) in items.iter().enumerate() {
+                hasher.update(if index == 0 { "" } else { "," });
+                hash_canonical(item, hasher);
+            }
+            hasher.update("]");
+        }
+        Value::Object(members) => {
+            let mut sorted = Vec::from_iter(members);
+            sorted.sort_unstable_by(|(a, _), (b, _)| a.encode_utf16().cmp(b.encode_utf16()));
+            hasher.update("{");
+            for (index, (key, member)) in sorted.into_iter().enumerate() {
+                hasher.update(if index == 0 { "" } else { "," });
+                hash_scalar(key, hasher);
+                hasher.update(":");
+                hash_canonical(member, hasher);
+            }
+            hasher.update("}");
+        }
+        scalar => hash_scalar(scalar, hasher),
+    }
+}
+
+fn hash_scalar(scalar: &impl Serialize, hasher: &mut Sha256) {
+    hasher.update(serde_json_canonicalizer::to_vec(scalar).expect("a JSON number is finite"));
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::Digest;
+
+    #[test]
+    fn the_digest_is_that_of_the_canonical_text() {
+        // In UTF-16 the emoji sorts before U+FB33, and in UTF-8 after it.
+        let keys =
+            json!({ "\u{fb33}": 1, "😀": 2, "é": 3, "\r": 4, "\"": 5, "": 6, "a": 7, "A": 8 });
+        let numbers = json!([0, -0.0, 2.0, 1e21, 1e-7, 0.1, u64::MAX, i64::MIN]);
+        let value =
+            json!({ "z": [keys, [], {}, null, true], "n": numbers, "s": "\u{1}\n\"\\/\u{7f}" });
+        let canonical = serde_json_canonicalizer::to_vec(&value).unwrap();
+        assert_eq!(Digest::of_json(&value), Digest::of_bytes(&canonical));
     }
 }

@@ -81,8 +81,18 @@ impl fmt::Display for Rule {
 
 /// `*` matches any text, `?` one character, and a trailing ` *` also matches the bare command.
 pub fn matches(pattern: &str, text: &str) -> bool {
-    if pattern == "*" || !pattern.bytes().any(|byte| byte == b'*' || byte == b'?') {
-        return pattern == "*" || pattern == text;
+    if pattern == "*" {
+        return true;
+    }
+    // Each byte but a `*` or the space of a trailing ` *` needs a byte of the text. This keeps a
+    // long pattern from being read to its end for every short name.
+    if pattern.len() > text.len() + 1
+        && pattern.bytes().filter(|byte| *byte != b'*').nth(text.len() + 1).is_some()
+    {
+        return false;
+    }
+    if !pattern.bytes().any(|byte| byte == b'*' || byte == b'?') {
+        return pattern == text;
     }
     WildMatch::new(pattern).matches(text)
         || pattern.strip_suffix(" *").is_some_and(|bare| WildMatch::new(bare).matches(text))
@@ -130,4 +140,20 @@ pub fn hiding<'a>(
             rule.governs(permission) && (rule.pattern == "*" || rule.action != Action::Deny)
         })
         .filter(|rule| rule.action == Action::Deny)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::matches;
+
+    #[test]
+    fn a_pattern_that_is_longer_than_the_text_can_still_match() {
+        for (pattern, text) in [("git *", "git"), ("**g**t**", "gt"), ("?*? *", "éé"), (" *", "")]
+        {
+            assert!(matches(pattern, text), "{pattern}");
+        }
+        for (pattern, text) in [("git x*", "git"), ("????", "git"), ("gits", "git")] {
+            assert!(!matches(pattern, text), "{pattern}");
+        }
+    }
 }

@@ -14,10 +14,10 @@ use crate::options::{Options, ReasoningFlag};
 use crate::parse::{self, Markdown};
 use crate::places::{Origin, Trust};
 use crate::raised::duplicate_agent::AgentFiles;
-use crate::raised::{invalid_value, literal_credential, no_config, too_large};
+use crate::raised::{OrReport, invalid_value, literal_credential, no_config, too_large};
 use crate::secrets;
 use crate::substitute::substitute;
-use crate::tree::{Kind, Node};
+use crate::tree::{Extent, Kind, Node};
 use crate::validate::validate;
 use crate::written::{Inlined, Layer, RouteFlags, Written};
 
@@ -62,7 +62,7 @@ fn read_files(
     let mut agent_files = AgentFiles::default();
     let mut layers = Vec::new();
     let mut is_complete = true;
-    let mut values = 0;
+    let mut total = Extent::default();
     for FoundLayer { origin, format } in found {
         let parsed = origin.and_then(|origin| {
             let tree = parse_layer(&format, origin.file, disk.sources.text(origin.file), out)?;
@@ -72,16 +72,14 @@ fn read_files(
             is_complete = false;
             continue;
         };
-        values += layer.tree.size();
-        if values > too_large::MAX_VALUES {
-            out.push(too_large::report(too_large::MAX_VALUES, "values", layer.tree.span));
-            return None;
-        }
+        total.add_child("", layer.tree.extent());
+        too_large::check_layers(total, inlined.bytes, layer.tree.span).or_report(out)?;
         if let Format::Markdown(_) = format {
             agent_files.check(&layer, out);
         }
         literal_credential::check(&layer.tree, out);
         substitute(&mut layer, disk, inlined, out);
+        too_large::check_layers(total, inlined.bytes, layer.tree.span).or_report(out)?;
         out.extend(validate(&mut layer.tree));
         is_complete &= !matches!(layer.tree.kind, Kind::Faulty);
         layers.push(layer);

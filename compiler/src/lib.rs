@@ -1,5 +1,5 @@
 //! Compiles layered config into a plan:
-//! `discover → parse → validate → merge → resolve → lint → freeze`.
+//! `discover → parse → validate → merge → resolve → size → lint → freeze`.
 //!
 //! Only discovery touches the disk. Nothing here uses the network or runs a program.
 
@@ -26,6 +26,7 @@ mod raised;
 mod resolve;
 pub mod rules;
 mod secrets;
+mod size;
 mod skills;
 mod substitute;
 mod tree;
@@ -58,7 +59,8 @@ pub struct Compilation {
     pub root: PathBuf,
     /// The files and variables outside the project that took part.
     pub outside_inputs: Vec<String>,
-    /// Absent when a layer could not be read at all, since every conclusion could then be wrong.
+    /// Absent when a layer could not be read at all, since every conclusion could then be wrong,
+    /// and when the config is too large.
     team: Option<Team>,
 }
 
@@ -79,12 +81,14 @@ pub fn compile(options: &Options) -> Compilation {
     Compilation { sources, diagnostics, root: places.root, outside_inputs, team }
 }
 
-/// The stages up to resolution.
+/// The stages before the lint.
 fn read_team(disk: &mut Disk<'_>, out: &mut Vec<Diagnostic>) -> Option<Team> {
     let written = layers::read(disk, out)?;
     let policy = Policy::new(&written);
-    rules::size::check_written(&written, &policy).or_report(out)?;
-    Some(resolve::resolve(load::load(written, disk, out)?, policy))
+    size::check_written(&written, &policy).or_report(out)?;
+    let team = resolve::resolve(load::load(written, disk, out)?, policy);
+    size::check_team(&team).or_report(out)?;
+    Some(team)
 }
 
 impl Compilation {

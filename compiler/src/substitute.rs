@@ -10,6 +10,7 @@ use zuno_schema::template::{Piece, has_reference, pieces};
 use crate::discover::Disk;
 use crate::names::is_variable_name;
 use crate::places::Origin;
+use crate::raised::too_large::MAX_TEXT_BYTES;
 use crate::raised::{OrReport, invalid_value, unexpanded_reference, unset_variable};
 use crate::secrets::Purpose;
 use crate::tree::Kind;
@@ -21,7 +22,8 @@ const MAX_STRING_BYTES: usize = 32 << 20;
 /// Masking a shorter value would garble ordinary words.
 const MIN_SECRET_BYTES: usize = 4;
 
-/// A string whose references cannot be filled in becomes faulty.
+/// A string whose references cannot be filled in becomes faulty. Once more than
+/// [`MAX_TEXT_BYTES`] have been inlined the rest is left as it is, and the caller must give up.
 pub(crate) fn substitute(
     Layer { origin, tree }: &mut Layer,
     disk: &mut Disk<'_>,
@@ -35,7 +37,7 @@ pub(crate) fn substitute(
         }
         let purpose = Purpose::of(path);
         out.extend(unexpanded_reference::check(path, purpose, text, node.span));
-        if has_reference(text) {
+        if inlined.bytes <= MAX_TEXT_BYTES && has_reference(text) {
             let mut filler = Filler { path, purpose, span: node.span, origin, disk, inlined };
             node.kind = match filler.fill(text, out) {
                 Some(filled) => Kind::Scalar(filled.into()),
@@ -93,6 +95,7 @@ impl Filler<'_, '_> {
         let Some(value) = self.disk.options.environment.get(name) else {
             return Err(unset_variable::report(name, self.path, self.span).into());
         };
+        self.inlined.bytes += value.len();
         self.inlined.uses.push((name.to_owned(), self.span));
         if is_secret_name(name) && value.len() >= MIN_SECRET_BYTES {
             self.inlined.secrets.insert(value.to_owned());

@@ -30,6 +30,28 @@ pub(crate) enum Kind {
     Faulty,
 }
 
+/// How much a tree holds.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Extent {
+    pub values: usize,
+    /// Of its strings and keys.
+    pub text_bytes: usize,
+    /// Of the keys that lead to each value, added up over all values.
+    pub path_bytes: u64,
+    /// The levels of nesting. A scalar has none.
+    pub depth: usize,
+}
+
+impl Extent {
+    /// Counts in what is below `key`.
+    pub(crate) fn add_child(&mut self, key: &str, child: Self) {
+        self.values += child.values;
+        self.text_bytes += key.len() + child.text_bytes;
+        self.path_bytes += key.len() as u64 * child.values as u64 + child.path_bytes;
+        self.depth = self.depth.max(child.depth + 1);
+    }
+}
+
 impl Node {
     pub(crate) fn new(kind: Kind, span: Span) -> Self {
         Self { kind, span, key_span: span, shadowed: Vec::new(), incomplete: false }
@@ -161,9 +183,24 @@ impl Node {
         }
     }
 
-    /// How many values this is, itself included.
-    pub(crate) fn size(&self) -> usize {
-        1 + self.children().map(Self::size).sum::<usize>()
+    /// How much this value holds, itself included.
+    pub(crate) fn extent(&self) -> Extent {
+        let mut extent = Extent { values: 1, ..Extent::default() };
+        match &self.kind {
+            Kind::Scalar(Value::String(text)) => extent.text_bytes = text.len(),
+            Kind::Array(items) => {
+                for item in items {
+                    extent.add_child("", item.extent());
+                }
+            }
+            Kind::Object(members) => {
+                for (key, member) in members.iter() {
+                    extent.add_child(key, member.extent());
+                }
+            }
+            Kind::Scalar(_) | Kind::Faulty => {}
+        }
+        extent
     }
 
     /// The value without its faulty parts.

@@ -51,6 +51,8 @@ pub(crate) struct Inlined {
     pub uses: Vec<(String, Span)>,
     /// The values of those that are named like a credential. No output may quote them.
     pub secrets: IndexSet<String>,
+    /// The length of the values, added up over all uses.
+    pub bytes: usize,
 }
 
 impl Inlined {

@@ -39,6 +39,90 @@ fn a_config_that_is_too_large_is_refused() {
 }
 
 #[test]
+fn a_small_config_that_stands_for_a_huge_plan_is_refused() {
+    let long = "x".repeat(1 << 20);
+    let wide = json!({ "wide": vec![0; 20_000] });
+    let agents = |count| json!({ "agents": numbered(count, json!({})) });
+    let provider = |entry: Value| json!({ "provider": { "p": entry } });
+    let rules = |rules: Value| json!({ "permission": { "rules": rules } });
+    let fallbacks = json!({ "model": "p/big", "fallback": vec!["p/small"; 300], "options": wide });
+    let server = json!({ "type": "remote", "url": "https://mcp.example" });
+    for (config, limit) in [
+        (merged(agents(4000), rules(json!({ "shell": { &long: "allow" } }))), "256 MiB, and"),
+        (merged(agents(300), provider(json!({ "options": { "extraBody": wide } }))), "4000000"),
+        (json!({ "agents": { "a": fallbacks } }), "4000000 values"),
+        (merged(agents(5000), json!({ "mcp": numbered(5000, server) })), "4000000 values"),
+        (rules(json!({ &long: numbered(1000, json!("deny")) })), "256 MiB of keys"),
+        (provider(json!({ "models": { &long: { "options": wide } } })), "256 MiB of keys"),
+        (
+            json!({ "agents": numbered(100, json!({ "prompt": "{env:LONG}".repeat(200) })) }),
+            "160 MiB",
+        ),
+    ] {
+        let project = Project::offline(config).with_env("LONG", &long[..100_000]);
+        capped(&project, "plan -o plan.json").exits(1).says(&["too-large", limit]);
+        assert!(!project.path("plan.json").exists());
+    }
+}
+
+#[test]
+fn every_command_refuses_a_plan_that_could_not_be_read_back() {
+    let options = json!({ "extraBody": { "wide": vec![0; 20_000] } });
+    let config =
+        json!({ "agents": numbered(300, json!({})), "provider": { "p": { "options": options } } });
+    let project = Project::offline(config);
+    for (command, code) in
+        [("check", 1), ("agent list --format json", 1), ("debug permissions", 1), ("run go", 3)]
+    {
+        capped(&project, command).exits(code).says(&["too-large"]);
+    }
+}
+
+#[test]
+fn checking_does_not_make_the_copies_that_a_plan_would_hold() {
+    let options = json!({ "extraBody": { "wide": vec![json!({ "a": 0 }); 10_000] } });
+    let config =
+        json!({ "agents": numbered(80, json!({})), "provider": { "p": { "options": options } } });
+    Project::offline(config).shell("ulimit -d 131072; zuno check").exits(0);
+}
+
+#[test]
+fn a_long_name_that_every_agent_repeats_is_cut_in_findings_and_views() {
+    let long = "x".repeat(1 << 20);
+    let config = json!({ "model": format!("p/{long}"), "preset": long, "agents": numbered(1000, json!({})) });
+    let project = Project::offline(config);
+    let views =
+        capped(&project, "agent list --format json").exits(1).says(&["unknown-model"]).json();
+    assert_eq!(views["agents"].as_array().unwrap().len(), 1010);
+}
+
+#[test]
+fn the_deepest_config_gives_a_plan_that_can_be_read_back() {
+    // `provider.p.options.extraBody.deep` is five levels of the 64.
+    let nested = |levels| (0..levels).fold(json!(0), |inner, _| json!([inner]));
+    let config = |levels| {
+        let route = json!({ "model": "p/big", "fallback": ["p/small"] });
+        json!({
+            "provider": { "p": { "options": { "extraBody": { "deep": nested(levels) } } } },
+            "preset": "x",
+            "presets": { "x": { "categories": { "council": route } } },
+        })
+    };
+    Project::offline(config(60)).zuno("plan").exits(1).says(&["64 levels"]);
+    let project = Project::offline(config(59));
+    project.zuno("plan -o plan.json").exits(0);
+    project.zuno("exec plan.json go --dry-run").exits(0);
+}
+
+#[test]
+fn a_key_that_the_plans_reader_would_misread_is_refused() {
+    let body = json!({ "a": { "b": 1, "$serde_json::private::RawValue": "1" } });
+    let project =
+        Project::offline(json!({ "provider": { "p": { "options": { "extraBody": body } } } }));
+    assert_eq!(project.rules(""), ["error invalid-value"]);
+}
+
+#[test]
 fn a_flood_of_warnings_hides_no_error() {
     let flood = "\"acp\": {},".repeat(600);
     for (fault, rule) in

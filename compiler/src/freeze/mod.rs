@@ -12,7 +12,9 @@ use serde_json::json;
 use zuno_schema::Digest;
 use zuno_schema::plan::{self, Plan, Sealed};
 
-use self::routes::RouteSets;
+pub(crate) use self::agents::agent;
+pub(crate) use self::models::{model, providers};
+pub(crate) use self::routes::{RouteSet, RouteSets};
 use crate::builtin::COUNCIL;
 use crate::resolve::Team;
 

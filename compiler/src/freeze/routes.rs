@@ -28,7 +28,7 @@ pub(crate) struct RouteSets<'a> {
 }
 
 /// The routes of one agent, category or piece of side work, before their parameters are lowered.
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct RouteSet<'a> {
     /// The agent whose options the routes carry.
     pub agent: Option<&'a Agent>,
@@ -50,6 +50,13 @@ impl<'a> RouteSets<'a> {
 
     pub(crate) fn models(&self) -> &[&'a Model] {
         &self.models
+    }
+
+    /// Every set of the plan.
+    pub(crate) fn all(&'a self) -> impl Iterator<Item = RouteSet<'a>> {
+        let agents = self.team.agents.values().map(|agent| self.agent(agent));
+        let categories = self.categories().map(|(_, set)| set);
+        agents.chain(categories).chain(self.compaction()).chain(self.synthesis())
     }
 
     pub(super) fn agent(&'a self, agent: &'a Agent) -> RouteSet<'a> {
@@ -129,8 +136,23 @@ fn side_work<'a>(chosen: Option<Resolved<'a>>, inherited: &'a [&'a Model]) -> Ro
     }
 }
 
-impl RouteSet<'_> {
-    pub(super) fn freeze(&self) -> Routes {
+impl<'a> RouteSet<'a> {
+    /// The routes that [`Self::freeze`] would hold, made one at a time.
+    pub(crate) fn routes(self) -> impl Iterator<Item = Route> {
+        let fixed = self.fixed().map(move |resolved| self.lower(resolved));
+        fixed.chain(self.inherited_routes()).chain(self.selectable_routes())
+    }
+
+    /// The most routes that the set can come to.
+    pub(crate) fn max_routes(self) -> usize {
+        self.fixed().count() + self.inherited.len() + self.selectable.len()
+    }
+
+    fn fixed(self) -> impl Iterator<Item = Resolved<'a>> {
+        self.primary.into_iter().chain(self.child).flat_map(Resolved::with_fallbacks)
+    }
+
+    pub(super) fn freeze(self) -> Routes {
         Routes {
             primary: self.primary.map(|winner| self.routing(winner)),
             child: self.child.map(|winner| self.routing(winner)),
@@ -139,22 +161,22 @@ impl RouteSet<'_> {
         }
     }
 
-    fn routing(&self, winner: Resolved<'_>) -> Routing {
+    fn routing(self, winner: Resolved<'_>) -> Routing {
         let fallback = winner.fallbacks().map(|fallback| self.lower(fallback)).collect();
         Routing { route: self.lower(winner), fallback }
     }
 
-    fn lower(&self, resolved: Resolved<'_>) -> Route {
+    fn lower(self, resolved: Resolved<'_>) -> Route {
         route(resolved.model, self.agent, resolved.request())
     }
 
-    fn inherited_routes(&self) -> impl Iterator<Item = Route> {
-        self.inherited.iter().map(|model| route(model, self.agent, None))
+    fn inherited_routes(self) -> impl Iterator<Item = Route> {
+        self.inherited.iter().map(move |model| route(model, self.agent, None))
     }
 
     /// A level is left out if the agent's `maxTokens` has no room for its thinking budget.
-    fn selectable_routes(&self) -> impl Iterator<Item = Route> {
-        self.selectable.iter().filter_map(|(model, request)| {
+    fn selectable_routes(self) -> impl Iterator<Item = Route> {
+        self.selectable.iter().filter_map(move |(model, request)| {
             let route = route(model, self.agent, request.as_ref());
             (route.reasoning.is_some() == request.is_some()).then_some(route)
         })

@@ -4,12 +4,14 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use zuno_diagnostics::Sources;
+use zuno_diagnostics::text::shorten;
 use zuno_schema::config::SandboxMode;
-use zuno_schema::permission::{Action, PermissionMode};
+use zuno_schema::permission::{Action, PermissionMode, Rule};
 use zuno_schema::tool::Tool;
 
 use super::routes;
 use super::views::{AgentView, Permissions, RuleView, ToolView};
+use crate::findings::MAX_MESSAGE_CHARS;
 use crate::resolve::authority::{Authority, PlacedRule, Withheld};
 use crate::resolve::{Agent, Team};
 
@@ -47,9 +49,7 @@ pub(super) fn view(
 }
 
 fn tool_view(sources: &Sources, authority: &Authority, tool: Tool, parents: &[&Agent]) -> ToolView {
-    let by_rule = |PlacedRule { rule, span, .. }: &PlacedRule| {
-        (format!("rule `{rule}` ({})", rule.origin), *span)
-    };
+    let by_rule = |placed: &PlacedRule| (quote(&placed.rule), placed.span);
     let (reason, span) = match authority.withheld.get(&tool) {
         Some(Withheld::Denied(denial)) => by_rule(denial),
         Some(Withheld::NotListed(list)) => ("not in the agent's `tools`".to_owned(), Some(*list)),
@@ -66,6 +66,14 @@ fn tool_view(sources: &Sources, authority: &Authority, tool: Tool, parents: &[&A
         reason,
         origin: span.map(|span| sources.start(span)),
     }
+}
+
+/// A rule as a reason. Every tool of every agent can quote the same one, so it is cut like a message.
+fn quote(rule: &Rule) -> String {
+    let [permission, pattern, origin] = [&rule.permission, &rule.pattern, &rule.origin]
+        .map(|text| shorten(text, MAX_MESSAGE_CHARS));
+    let short = Rule { permission, pattern, action: rule.action, origin };
+    format!("rule `{short}` ({})", short.origin)
 }
 
 /// The last rule that lets some call of `tool` through. The base rules about `.env` files are

@@ -2,11 +2,13 @@
 
 use serde_json::Value;
 use zuno_diagnostics::Sources;
+use zuno_diagnostics::text::shorten;
 use zuno_schema::json::object;
 
 use super::settings::mask;
 use super::views::{Candidate, Decision, RouteView, Verdict};
 use crate::catalog::LookupError;
+use crate::findings::MAX_MESSAGE_CHARS;
 use crate::resolve::routes::{Candidates, Choice, Resolved, RouteSource};
 use crate::resolve::{Agent, Team, parameters};
 
@@ -22,7 +24,8 @@ pub(super) fn as_child(team: &Team, sources: &Sources, agent: &Agent) -> Decisio
     decision(team, sources, agent, &agent.as_child, &[RouteSource::Agent, RouteSource::Preset])
 }
 
-/// Shows a candidate for each source of `precedence`, even one that is not set.
+/// Shows a candidate for each source of `precedence`, even one that is not set. Every agent
+/// can repeat the top-level model and the preset, so their names are cut like a message.
 fn decision(
     team: &Team,
     sources: &Sources,
@@ -37,7 +40,7 @@ fn decision(
         let shadowed = choice.into_iter().flat_map(|choice| &choice.shadowed);
         Candidate {
             source: source_name(team, agent, source),
-            model: choice.map(|choice| choice.id.clone()),
+            model: choice.map(|choice| shorten(&choice.id, MAX_MESSAGE_CHARS).into()),
             origin: choice.map(|choice| sources.start(choice.span)),
             shadowed: shadowed.map(|span| sources.start(*span)).collect(),
             verdict,
@@ -56,7 +59,7 @@ fn source_name(team: &Team, agent: &Agent, source: RouteSource) -> String {
         RouteSource::Agent => format!("agents.{}.model", agent.key),
         RouteSource::Preset => {
             let preset = team.active_preset().map_or("<active>", |name| name);
-            format!("presets.{preset}.agents.{}", agent.name)
+            format!("presets.{}.agents.{}", shorten(preset, MAX_MESSAGE_CHARS), agent.name)
         }
         RouteSource::TopLevel => "model".to_owned(),
     }

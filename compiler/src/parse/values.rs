@@ -3,11 +3,15 @@
 use serde_json::{Number, Value};
 use zuno_diagnostics::{Diagnostic, Span};
 
-use crate::raised::{duplicate_key, too_large};
+use crate::raised::{duplicate_key, invalid_value, too_large};
 use crate::tree::{Kind, Members, Node};
 
 /// Deeper values are refused, which bounds every recursion over a tree.
 pub(super) const MAX_DEPTH: usize = 64;
+
+/// serde_json gives keys like this a meaning of its own: it parses the string under one as JSON. A
+/// plan that held one would be read back as another plan.
+const SERDE_JSON_PREFIX: &str = "$serde_json::private::";
 
 pub(super) fn too_deep(span: Span) -> Diagnostic {
     too_large::report(MAX_DEPTH, "levels of nesting", span).help("flatten the value")
@@ -17,6 +21,11 @@ pub(super) fn too_deep(span: Span) -> Diagnostic {
 pub(super) fn object(members: Vec<(String, Node)>, out: &mut Vec<Diagnostic>) -> Kind {
     let mut unique = Members::with_capacity_and_hasher(members.len(), Default::default());
     for (key, member) in members {
+        if key.starts_with(SERDE_JSON_PREFIX) {
+            let finding = invalid_value::RULE.report(format!("the key `{key}` is reserved"));
+            out.push(finding.at(member.key_span, "cannot be frozen").help("rename or remove it"));
+            continue;
+        }
         if let Some(earlier) = unique.get(&key) {
             out.push(duplicate_key::report(&key, member.key_span, earlier.key_span));
         }

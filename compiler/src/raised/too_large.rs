@@ -1,5 +1,7 @@
 use zuno_diagnostics::{Diagnostic, Rule, Severity, Span};
 
+use crate::tree::Extent;
+
 pub(crate) static RULE: Rule = Rule {
     id: "too-large",
     severity: Severity::Error,
@@ -7,17 +9,56 @@ pub(crate) static RULE: Rule = Rule {
     explanation: "\
         All layers together may hold 500,000 values and 5,000 agents, and one list 1,000 \
         permission rules. Each agent gets its own copy of the global rules and of each route that \
-        it can inherit or be given; there may be 250,000 copies of either kind. Nesting ends at \
-        64 levels, and front matter at 256 KiB or, with its aliases expanded, 250,000 values.",
+        it can inherit or be given; there may be 250,000 copies of either kind. Each route has \
+        its own copy of the request options, and each model of the headers. With all these copies \
+        the plan may take 256 MiB and 4,000,000 values, which is the most that `zuno exec` reads. \
+        The layers may hold 160 MiB of text with their aliases and variables expanded, and the \
+        keys that lead to each value may add up to 256 MiB. Nesting ends at 64 levels, and front \
+        matter at 256 KiB or, with its aliases expanded, 250,000 values.",
 };
 
+/// In all layers together.
 pub(crate) const MAX_VALUES: usize = 500_000;
+/// In all layers together. Files alone cannot pass it, but YAML aliases and variables repeat text.
+pub(crate) const MAX_TEXT_BYTES: usize = 160 << 20;
+/// A key is repeated for each value below it: in the origin of a rule, in the id of a model, in
+/// `zuno debug config` and in findings.
+const MAX_PATH_BYTES: u64 = 256 << 20;
 pub(crate) const MAX_AGENTS: usize = 5000;
+/// Global, or of one agent.
 pub(crate) const MAX_RULES: usize = 1000;
+/// Of global rules in agents, and of routes in agents.
 pub(crate) const MAX_COPIES: usize = 250_000;
 
+/// `what` is the unit of `limit` and the thing that it limits.
 pub(crate) fn report(limit: usize, what: &str, span: Span) -> Diagnostic {
     RULE.report(format!("the config is past the limit of {limit} {what}"))
         .at(span, "too much")
         .help("make it smaller; several teams can each have a config, chosen with `--config`")
+}
+
+pub(crate) fn report_plan(limit: &str, copied_for: Option<Span>) -> Diagnostic {
+    RULE.report(format!("the plan would be past the limit of {limit}, and could not be run"))
+        .at(copied_for, "each of these gets its own copies")
+        .help(
+            "shorten the global rules, request options and headers, or use fewer agents and models",
+        )
+}
+
+/// Checks the layers so far, of which the last is at `span`.
+pub(crate) fn check_layers(
+    total: Extent,
+    inlined_bytes: usize,
+    span: Span,
+) -> Result<(), Box<Diagnostic>> {
+    let (limit, what) = if total.values > MAX_VALUES {
+        (MAX_VALUES, "values")
+    } else if total.text_bytes + inlined_bytes > MAX_TEXT_BYTES {
+        (MAX_TEXT_BYTES >> 20, "MiB of text, with its aliases and variables expanded")
+    } else if total.path_bytes > MAX_PATH_BYTES {
+        ((MAX_PATH_BYTES >> 20) as usize, "MiB of keys, each counted for every value below it")
+    } else {
+        return Ok(());
+    };
+    Err(report(limit, what, span).into())
 }

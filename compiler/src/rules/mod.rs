@@ -37,7 +37,6 @@ mod reserved_option;
 mod sandbox_conflict;
 mod secret_in_plan;
 mod shadowed_preset_route;
-pub(crate) mod size;
 mod skill_over_budget;
 mod subagent_as_primary;
 mod tools_unsupported;
@@ -75,6 +74,7 @@ static RAISED: &[&Rule] = &[
     &raised::outside_worktree::RULE,
     &raised::remote_source::RULE,
     &raised::syntax_error::RULE,
+    &raised::too_large::RULE,
     &raised::too_many_findings::RULE,
     &raised::unexpanded_reference::RULE,
     &raised::unknown_key::RULE,
@@ -122,7 +122,6 @@ static CHECKS: &[Check] = &[
     (&shadowed_preset_route::RULE, shadowed_preset_route::check),
     (&skill_over_budget::RULE, skill_over_budget::check),
     (&subagent_as_primary::RULE, subagent_as_primary::check),
-    (&raised::too_large::RULE, size::check),
     (&tools_unsupported::RULE, tools_unsupported::check),
     (&unknown_agent::RULE, unknown_agent::check),
     (&unknown_model::RULE, unknown_model::check),

@@ -9,7 +9,7 @@ use crate::exit::{Exit, Fault};
 use crate::terminal;
 
 /// A repair can uncover the next, as when a misspelt key hid a misspelt name.
-const MOST_ROUNDS: usize = 8;
+const MAX_FIX_ROUNDS: usize = 8;
 
 pub(crate) fn run(args: CheckArgs) -> Result<Exit, Fault> {
     let ids: Vec<&str> = rules::all().iter().map(|rule| rule.id).collect();
@@ -18,7 +18,7 @@ pub(crate) fn run(args: CheckArgs) -> Result<Exit, Fault> {
     }
     let options = Options { allow: args.allow, ..super::options(args.compile)? };
     let mut compilation = compile(&options);
-    for _ in 0..MOST_ROUNDS {
+    for _ in 0..MAX_FIX_ROUNDS {
         if !args.fix || !repair(&compilation)? {
             break;
         }
@@ -65,11 +65,13 @@ fn repair(compilation: &Compilation) -> Result<bool, Fault> {
 fn tally(compilation: &Compilation) -> String {
     let present = [Severity::Error, Severity::Warning, Severity::Note]
         .into_iter()
-        .filter(|it| compilation.count(*it) > 0);
+        .filter(|severity| compilation.count(*severity) > 0);
     let counts: Vec<_> =
         present.map(|severity| count(compilation.count(severity), severity.name())).collect();
+    if counts.is_empty() {
+        return "No problems found.\n".to_owned();
+    }
     match compilation.repairs().iter().map(|repair| repair.count()).sum() {
-        _ if counts.is_empty() => "No problems found.\n".to_owned(),
         0 => format!("Found {}. `zuno explain RULE` says more.\n", counts.join(", ")),
         fixable => format!("Found {}. `zuno check --fix` repairs {fixable}.\n", counts.join(", ")),
     }

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use zuno_compiler::Compilation;
+use zuno_compiler::diff::Change;
 use zuno_diagnostics::text::{one_line, quoted};
 use zuno_executor::load_plan;
 use zuno_schema::plan::Sealed;
@@ -91,6 +92,12 @@ fn check(
         terminal::err(&format!("{} is up to date.\n", one_line(&path.to_string_lossy())));
         return Ok(Exit::Success);
     }
-    warn_of_outside_inputs(compilation);
-    Err(Fault::new(format!("the config no longer compiles to `{}`", path.display())).help(rewrite))
+    let path = path.display();
+    let fact = if changes.iter().all(Change::is_upgrade) {
+        format!("the config means the same, and `{path}` only needs writing again with this zuno")
+    } else {
+        warn_of_outside_inputs(compilation);
+        format!("the config no longer compiles to `{path}`")
+    };
+    Err(Fault::new(fact).help(rewrite))
 }

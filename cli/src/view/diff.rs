@@ -15,10 +15,12 @@ pub(crate) fn show(changes: &[Change], format: DiffFormat, verbose: bool) -> Str
     }
     let has_wider = changes[0].wider;
     let section = |group: &[Change]| {
-        let title = match (group[0].wider, has_wider) {
-            (true, _) => "Wider authority",
-            (false, true) => "Other changes",
-            (false, false) => "Changes",
+        let title = if group[0].wider {
+            "Wider authority"
+        } else if has_wider {
+            "Other changes"
+        } else {
+            "Changes"
         };
         match format {
             DiffFormat::Markdown => {
@@ -33,6 +35,7 @@ pub(crate) fn show(changes: &[Change], format: DiffFormat, verbose: bool) -> Str
     Vec::from_iter(changes.chunk_by(|a, b| a.wider == b.wider).map(section)).join("\n")
 }
 
+/// What a change is about: its section, and the entries if it has any.
 fn subject(Change { section, names, .. }: &Change) -> String {
     match (names.len(), section.as_str()) {
         (0, _) => section.clone(),
@@ -44,9 +47,14 @@ fn subject(Change { section, names, .. }: &Change) -> String {
 
 fn text(change: &Change, verbose: bool) -> String {
     let mark = if change.wider { '!' } else { '~' };
-    let detail = change.detail.as_deref().filter(|_| verbose).map(printable).unwrap_or_default();
-    let detail: String = detail.lines().map(|line| format!("    | {line}\n")).collect();
-    format!("  {mark} {}: {}\n{detail}", one_line(&subject(change)), one_line(&change.summary))
+    let mut text =
+        format!("  {mark} {}: {}\n", one_line(&subject(change)), one_line(&change.summary));
+    if verbose && let Some(detail) = &change.detail {
+        for line in printable(detail).lines() {
+            text += &format!("    | {line}\n");
+        }
+    }
+    text
 }
 
 fn markdown(change: &Change) -> String {
@@ -61,7 +69,7 @@ fn markdown(change: &Change) -> String {
     )
 }
 
-/// Links, mentions, HTML and math all start with one of these.
+/// Escapes each character that can start a link, a mention, HTML or math.
 fn escape(text: &str) -> String {
     let escaped = |letter: char| match letter {
         '<' | '>' | '&' | '@' => format!("&#{};", u32::from(letter)),

@@ -1,5 +1,8 @@
 //! `diff`, `plan --check`, `--why`, the inspection commands and `init`.
 
+use zuno_schema::Digest;
+use zuno_schema::plan::{Plan, Sealed, Wording};
+
 use crate::support::*;
 
 fn diff(old: Value, new: Value, flags: &str) -> Ran {
@@ -30,6 +33,11 @@ fn only_what_lets_a_run_do_more_is_called_wider() {
     let node =
         |agent: &str| json!({ "workflows": { "w": { "nodes": [{ "id": "a", "agent": agent }] } } });
     let priced = |input: u8| json!({ "budget": { "maxCost": 1 }, "provider": { "p": { "models": { "big": { "cost": { "input": input } } } } } });
+    let cheap = json!({ "context_over_200k": { "input": 1, "output": 1 } });
+    let long_requests_cheaper = merged(
+        priced(10),
+        json!({ "provider": { "p": { "models": { "big": { "cost": cheap } } } } }),
+    );
     let force = json!({ "* --force": "deny" });
     for (narrow, wide) in [
         (shell(force.clone()), json!({})),
@@ -43,6 +51,11 @@ fn only_what_lets_a_run_do_more_is_called_wider() {
         (node("explorer"), node("fixer")),
         (json!({ "default_agent": "plan" }), json!({ "default_agent": "build" })),
         (priced(10), priced(0)),
+        (priced(10), long_requests_cheaper),
+        (json!({ "budget": { "maxTokens": 9 } }), json!({})),
+        (json!({}), json!({ "sandbox": { "network": "allow" } })),
+        (json!({ "sandbox": { "protectedPaths": ["x"] } }), json!({})),
+        (json!({ "permission": { "mode": "strict" } }), json!({})),
     ] {
         diff(narrow.clone(), wide.clone(), "").exits(1).says(&["Wider authority"]);
         diff(wide, narrow, "").exits(1).never_says("Wider authority");
@@ -54,6 +67,164 @@ fn a_change_of_model_hides_no_other_change() {
     let oracle = |model: &str, cap: u32| json!({ "agents": { "oracle": { "model": model, "maxTokens": cap } } });
     diff(oracle("p/small", 10), oracle("p/big", 99), "")
         .says(&["moves from", "max_tokens 10 → 99"]);
+}
+
+#[test]
+fn a_request_field_that_zuno_does_not_know_counts_as_wider() {
+    let oracle = |entry: Value| json!({ "agents": { "oracle": entry } });
+    let search = json!({ "extraBody": { "web_search_options": {} } });
+    diff(json!({}), oracle(json!({ "options": search })), "")
+        .says(&["! agent oracle: on inherited p/big, web_search_options none → {}"]);
+    diff(json!({}), oracle(json!({ "options": search, "model": "p/small" })), "")
+        .says(&["! agent oracle: gains request field web_search_options"]);
+    diff(json!({}), oracle(json!({ "options": { "seed": 1, "topP": 0.5 } })), "")
+        .exits(1)
+        .never_says("Wider");
+}
+
+/// Writes an edited plan with the digest that fits it.
+fn reseal(project: &Project, name: &str, mut plan: Value) {
+    plan.as_object_mut().unwrap().remove("digest");
+    plan["digest"] = json!(Digest::of_json(&plan));
+    project.write(name, plan.to_string());
+}
+
+/// Each change of `zuno diff` as `wider section names: summary`.
+fn changes(project: &Project, plans: &str) -> Vec<String> {
+    let brief = |change: &Value| {
+        let text = |key: &str| change[key].as_str().unwrap();
+        format!("{} {} {}: {}", change["wider"], text("section"), change["names"], text("summary"))
+    };
+    let document = project.zuno(&format!("diff {plans} --format json")).exits(1).json();
+    document["changes"].as_array().unwrap().iter().map(brief).collect()
+}
+
+#[test]
+fn what_no_config_can_change_is_still_judged_in_an_edited_plan() {
+    let project = Project::offline(json!({}));
+    let sound = project.plan("-o old.json");
+    let (first, second) = (&sound["skills"][0], &sound["skills"][1]);
+    for (pointer, value, expected) in [
+        (
+            "/councils/balanced-review/synthesis/tools",
+            json!(["shell"]),
+            r#"true councils ["balanced-review"]: gains tool shell"#,
+        ),
+        (
+            "/councils/balanced-review/seats/0",
+            json!("fixer"),
+            r#"true councils ["balanced-review"]: seats explorer, librarian, oracle → fixer, librarian, oracle"#,
+        ),
+        (
+            "/skills",
+            json!([merged(first.clone(), json!({ "resources": "../../etc" })), second]),
+            r#"true skills ["develop-zuno"]: resources none → ../../etc"#,
+        ),
+        (
+            "/skills",
+            json!([second, first]),
+            "true skills []: differs in a way that cannot be classified",
+        ),
+        (
+            "/model_selection",
+            json!({ "allowed_models": [], "digest": "sha256:0" }),
+            "true model_selection []: differs in a way that cannot be classified",
+        ),
+    ] {
+        let mut plan = sound.clone();
+        *plan.pointer_mut(pointer).unwrap() = value;
+        reseal(&project, "new.json", plan);
+        assert_eq!(changes(&project, "old.json new.json"), [expected]);
+    }
+}
+
+#[test]
+fn a_change_of_zunos_own_words_is_a_change_of_text() {
+    let project = Project::offline(json!({}));
+    let mut plan = project.plan("-o old.json");
+    let wording = &mut plan["wording"];
+    wording["sentences"]["no_output"] = json!("(nothing)");
+    wording["tools"]["read"]["description"] = json!("Reads.");
+    wording["tools"]["glob"]["parameters"]["maxProperties"] = json!(9);
+    wording["tools"]["grep"]["parameters"].sort_all_objects();
+    reseal(&project, "new.json", plan);
+    assert_eq!(
+        changes(&project, "old.json new.json"),
+        [
+            "false wording []: sentence no_output changes (+1 -1 lines)",
+            "false wording []: description of tool read changes (+1 -1 lines)",
+            "false wording []: argument schema of tool glob changes (+1 -0 lines)",
+        ]
+    );
+    project
+        .zuno("diff old.json new.json --verbose")
+        .says(&["| -(no output)\n    | +(nothing)", "| +  \"maxProperties\": 9,"]);
+}
+
+const UPGRADE: &str =
+    "false format []: 1 → 2; zuno's own sentences and tool definitions are now frozen in the plan";
+
+/// A config, and the `plan.json` that the last release of format 1 wrote for it.
+fn format_1_project() -> (Project, Sealed) {
+    let project = Project::copy_of(&repository().join("testdata/formats/1/upgrade"));
+    let plan = Sealed::open(&project.read("plan.json")).unwrap();
+    assert_eq!(plan.format(), 1);
+    (project, plan)
+}
+
+#[test]
+fn a_diff_from_format_1_says_whether_the_upgrade_changed_any_words() {
+    let (project, old) = format_1_project();
+    let mut upgraded = json!(Sealed::new(Plan::clone(&old)));
+    upgraded["wording"].sort_all_objects();
+    reseal(&project, "same.json", upgraded.clone());
+    assert_eq!(
+        changes(&project, "plan.json same.json"),
+        [format!("{UPGRADE}, and none differs from what format 1 sent")]
+    );
+    assert_eq!(
+        changes(&project, "same.json plan.json"),
+        [
+            "false format []: 2 → 1; zuno's own sentences and tool definitions are no longer in the plan"
+        ]
+    );
+
+    upgraded["wording"]["sentences"]["no_output"] = json!("(nothing)");
+    reseal(&project, "other.json", upgraded);
+    assert_eq!(
+        changes(&project, "plan.json other.json"),
+        [
+            format!("{UPGRADE}, and some differ from what format 1 sent"),
+            "false wording []: sentence no_output changes (+1 -1 lines)".to_owned(),
+        ]
+    );
+}
+
+#[test]
+fn plan_check_says_when_a_format_1_plan_only_needs_writing_again() {
+    let (project, old) = format_1_project();
+    let verdict = if old.wording == Wording::current() { "none differs" } else { "some differ" };
+    project
+        .zuno("plan --check plan.json")
+        .exits(1)
+        .says(&[
+            "~ format: 1 → 2",
+            verdict,
+            "the config means the same",
+            "only needs writing again",
+        ])
+        .never_says("Wider")
+        .never_says("no longer compiles");
+
+    Project::copy_of(&project.path(""))
+        .write("zuno.jsonc", json!({ "agents": { "reader": { "steps": 3 } } }).to_string())
+        .zuno("plan --check plan.json")
+        .exits(1)
+        .says(&["~ format: 1 → 2", "agent reader: steps 200 → 3", "no longer compiles"])
+        .never_says("means the same");
+
+    project.zuno("plan -o plan.json").exits(0);
+    project.zuno("plan --check plan.json").exits(0);
 }
 
 #[test]
@@ -109,6 +280,7 @@ fn digests_are_equal_exactly_when_the_diff_is_empty() {
             .zuno("diff old.json new.json --format json")
             .exits(i32::from(old != new))
             .never_says("does not read")
+            .never_says("cannot be classified")
             .json();
         assert_eq!(changes["changes"] == json!([]), old == new);
         seen[usize::from(old == new)] += 1;
@@ -165,7 +337,7 @@ fn why_gives_a_verdict_for_every_candidate_and_tool_even_with_errors() {
         .as_array()
         .unwrap()
         .iter()
-        .map(|it| it["verdict"].clone())
+        .map(|candidate| candidate["verdict"].clone())
         .collect();
     assert_eq!(verdicts, json!(["unset", "skipped", "won", "lost"]));
     project.zuno("plan --why deep").says(&[

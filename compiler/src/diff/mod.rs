@@ -1,109 +1,97 @@
 //! What changed in meaning between two plans.
 //!
-//! The walk visits every field, so no change can go unreported. The wording is in [`describe`].
+//! Each part of the plan is taken apart without `..`, so a new field does not compile until it is
+//! compared here, and it is decided whether a change of it widens authority. Whatever differs and
+//! cannot be classified counts as wider.
 
-mod describe;
+mod agents;
+mod differences;
+mod models;
 mod permissions;
+mod report;
 mod routes;
+mod runtime;
+mod texts;
+mod wording;
+mod workflows;
 
-use indexmap::IndexMap;
-use serde::Serialize;
-use serde_json::{Value, json};
-use zuno_schema::json::Object;
 use zuno_schema::plan::{Plan, Sealed};
 
-use self::describe::{Finding, describe};
+use self::differences::Difference;
+use self::permissions::RuleComparisons;
+pub use self::report::Change;
+use self::report::Report;
 
-/// One change of meaning.
-#[derive(Debug, Serialize)]
-pub struct Change {
-    /// Whether a run can now do, reach or spend more.
-    pub wider: bool,
-    /// The part of the plan, such as `agents`.
-    pub section: String,
-    /// The entries of that part that changed in this same way.
-    pub names: Vec<String>,
-    /// What changed, as the rest of a sentence whose subject is the section and the names.
-    pub summary: String,
-    /// A unified diff, where text changed.
-    pub detail: Option<String>,
-}
-
-/// Wider authority comes first. Empty exactly when the digests are equal.
+/// The changes from `old` to `new`, wider authority first. Empty exactly when the digests are equal.
 pub fn diff(old: &Sealed, new: &Sealed) -> Vec<Change> {
     if old.digest() == new.digest() {
         return Vec::new();
     }
-    let mut walk = Walk { old, new, found: IndexMap::new() };
-    walk.visit(&mut Vec::new(), &by_name(old), &by_name(new));
-    if walk.found.is_empty() {
-        walk.note(&["digest"], Finding::plain("differs in fields that this version does not read"));
+    let mut report = Report::default();
+    wording::compare_formats(&mut report, old, new);
+    compare_plans(&mut report, old, new);
+    if report.is_empty() {
+        let summary = "differs in fields that this version does not read";
+        report.add("digest", None, Difference::new(summary).wider_if(true));
     }
-    let change = |((section, Finding { wider, summary, detail }), names)| Change {
-        wider,
-        section,
-        names,
-        summary,
-        detail,
-    };
-    let mut changes: Vec<Change> = walk.found.into_iter().map(change).collect();
-    changes.sort_by_key(|change| (!change.wider, change.section != "agents"));
-    changes
+    report.into_changes()
 }
 
-struct Walk<'a> {
-    old: &'a Plan,
-    new: &'a Plan,
-    found: IndexMap<(String, Finding), Vec<String>>,
-}
+fn compare_plans(report: &mut Report, old: &Plan, new: &Plan) {
+    let Plan {
+        default_agent,
+        preset,
+        needs,
+        limits,
+        sandbox,
+        providers,
+        models,
+        agents,
+        categories,
+        model_selection,
+        workflows,
+        councils,
+        compaction,
+        mcp,
+        instructions,
+        skills,
+        wording,
+    } = old;
+    let mut rules = RuleComparisons::default();
+    let has_cost_budget = new.limits.budget.max_cost.is_some();
 
-impl Walk<'_> {
-    fn visit<'v>(&mut self, path: &mut Vec<&'v str>, old: &'v Value, new: &'v Value) {
-        if old == new {
-            return;
-        }
-        if let Some(findings) = describe(path, (self.old, old), (self.new, new)) {
-            return findings.into_iter().for_each(|finding| self.note(path, finding));
-        }
-        let keys = |value: &'v Value| value.as_object().into_iter().flat_map(Object::keys);
-        for key in keys(old).chain(keys(new).filter(|key| old.get(key).is_none())) {
-            path.push(key);
-            self.visit(path, &old[key], &new[key]);
-            path.pop();
-        }
-    }
-
-    fn note(&mut self, path: &[&str], finding: Finding) {
-        let (section, name) = match path {
-            [section, name, ..] if describe::has_entries(section) => (*section, Some(*name)),
-            [section, ..] => (*section, None),
-            [] => ("plan", None),
-        };
-        let names = self.found.entry((section.to_owned(), finding)).or_default();
-        names.extend(
-            name.filter(|name| names.last().is_none_or(|last| last != name)).map(str::to_owned),
-        );
-    }
-}
-
-/// The plan with its lists of named things turned into maps, so that they are compared by name.
-fn by_name(plan: &Plan) -> Value {
-    let mut document = json!(plan);
-    let skills = plan.skills.iter().map(|skill| {
-        let is_shared = plan.skills.iter().filter(|other| other.name == skill.name).count() > 1;
-        let name = if is_shared {
-            format!("{} ({})", skill.name, skill.source)
-        } else {
-            skill.name.to_string()
-        };
-        (name, json!(skill))
+    report.section("default_agent", default_agent, &new.default_agent, |out, before, after| {
+        out.value_wider_if("", before, after, agents::has_more_tools(new, after, [before]));
     });
-    document["skills"] = skills.collect();
-    for (name, workflow) in &plan.workflows {
-        let entry = &mut document["workflows"][name.as_str()];
-        entry["nodes"] =
-            workflow.nodes.iter().map(|node| (node.id.as_str(), json!(node))).collect();
-        entry["order"] = workflow.nodes.iter().map(|node| node.id.as_str()).collect();
-    }
-    document
+    report
+        .section("preset", preset, &new.preset, |out, before, after| out.value("", before, after));
+    report.section("needs", needs, &new.needs, runtime::needs);
+    report.section("limits", limits, &new.limits, runtime::limits);
+    report.section("sandbox", sandbox, &new.sandbox, runtime::sandbox);
+    report.entries("providers", providers, &new.providers, models::provider);
+    report.entries("models", models, &new.models, |out, entry| {
+        models::model(out, entry, has_cost_budget);
+    });
+    report.entries("agents", agents, &new.agents, |out, entry| {
+        agents::entry(out, (old, new), entry, &mut rules);
+    });
+    report.entries("categories", categories, &new.categories, |out, entry| {
+        routes::category(out, (old, new), entry);
+    });
+    report.section("model_selection", model_selection, &new.model_selection, models::selection);
+    report.entries("workflows", workflows, &new.workflows, |out, entry| {
+        workflows::workflow(out, new, entry);
+    });
+    report.entries("councils", councils, &new.councils, |out, entry| {
+        agents::council(out, (old, new), entry, &mut rules);
+    });
+    report.section("compaction", compaction, &new.compaction, |out, before, after| {
+        runtime::compaction(out, (old, new), before, after);
+    });
+    report.entries("mcp", mcp, &new.mcp, runtime::server);
+    report.section("instructions", instructions, &new.instructions, |out, before, after| {
+        texts::parts(out, before, after);
+    });
+    texts::skills(report, skills, &new.skills);
+    report.section(report::WORDING, wording, &new.wording, wording::compare);
 }

@@ -1,50 +1,107 @@
-//! Words for a change of permission rules, and whether some call is now treated more leniently.
+//! Compares lists of permission rules, and decides whether some call is now treated more leniently.
+
+use std::cell::OnceCell;
+use std::collections::{HashMap, HashSet};
 
 use zuno_schema::permission::Rule;
 
-use super::describe::Finding;
+use super::differences::{Difference, Differences};
 
-pub(super) fn rules(old: &[Rule], new: &[Rule]) -> Vec<Finding> {
-    let loosened = loosened(old, new);
-    let only_in = |verb: &str, one: &[Rule], other: &[Rule], to_blame: &dyn Fn(&Rule) -> bool| {
-        let only = Vec::from_iter(one.iter().filter(|rule| !other.contains(rule)));
-        let names = Vec::from_iter(only.iter().map(|rule| format!("`{rule}` ({})", rule.origin)));
-        let plural = if only.len() > 1 { "s" } else { "" };
-        let finding = Finding::plain(format!("{verb} rule{plural} {}", names.join(", ")));
-        (!only.is_empty()).then(|| finding.wider_if(only.into_iter().any(to_blame)))
-    };
-    let gains = only_in("gains", new, old, &|rule| loosened.iter().any(|(_, by)| *by == rule));
-    let loses = only_in("loses", old, new, &|rule| loosened.iter().any(|(was, _)| *was == rule));
-    let kept = |of: &[Rule], with: &[Rule]| {
-        Vec::from_iter(of.iter().filter(|rule| with.contains(rule)).map(ToString::to_string))
-    };
-    let (before, after) = (kept(old, new), kept(new, old));
-    let reorders = (before != after || (gains.is_none() && loses.is_none())).then(|| {
-        let moved = after.iter().zip(&before).filter(|(new, old)| new != old);
-        let moved = Vec::from_iter(moved.map(|(rule, _)| format!("`{rule}`"))).join(" then ");
-        let is_wider = loosened.iter().any(|(was, by)| new.contains(was) && old.contains(by));
-        Finding::plain(format!("reorders its permission rules, now {moved}")).wider_if(is_wider)
-    });
-    [gains, loses, reorders].into_iter().flatten().collect()
+/// The comparisons made so far. When global rules change, most agents have the same two lists.
+#[derive(Default)]
+pub(super) struct RuleComparisons<'a>(HashMap<[&'a [Rule]; 2], Vec<Difference>>);
+
+impl<'a> RuleComparisons<'a> {
+    pub(super) fn compare(&mut self, out: &mut Differences, old: &'a [Rule], new: &'a [Rule]) {
+        if old != new {
+            for difference in self.0.entry([old, new]).or_insert_with(|| compare(old, new)) {
+                out.push(difference.clone());
+            }
+        }
+    }
 }
 
-/// Each old rule with a more lenient new one that may now decide some of its calls.
-fn loosened<'a>(old: &'a [Rule], new: &'a [Rule]) -> Vec<(&'a Rule, &'a Rule)> {
-    let last_cover = |rule: &Rule, list: &[Rule]| list.iter().rposition(|it| it.covers(rule));
-    // A rule that no later one of its own list covers, its position, and its last cover in `other`.
-    let live = |own: &'a [Rule], other: &[Rule]| {
-        let live = own.iter().enumerate().filter(|(at, rule)| last_cover(rule, own) == Some(*at));
-        Vec::from_iter(live.map(|(at, rule)| (rule, Some(at), last_cover(rule, other))))
+fn compare(old_list: &[Rule], new_list: &[Rule]) -> Vec<Difference> {
+    let (old, new) = (ranked(old_list, new_list), ranked(new_list, old_list));
+    let (kept_before, lost): (Vec<_>, Vec<_>) = old.iter().partition(|rule| rule.is_in_both);
+    let (kept_after, gained): (Vec<_>, Vec<_>) = new.iter().partition(|rule| rule.is_in_both);
+    let mut differences = Vec::new();
+    if !gained.is_empty() {
+        let is_wider = loosens(&Vec::from_iter(&old), &gained);
+        differences.push(listing("gains", &gained).wider_if(is_wider));
+    }
+    if !lost.is_empty() {
+        let is_wider = loosens(&lost, &Vec::from_iter(&new));
+        differences.push(listing("loses", &lost).wider_if(is_wider));
+    }
+    let texts =
+        |rules: &[&Ranked<'_>]| Vec::from_iter(rules.iter().map(|kept| kept.rule.to_string()));
+    let (before, after) = (texts(&kept_before), texts(&kept_after));
+    if before != after || differences.is_empty() {
+        let moved = after.iter().zip(&before).filter(|(after, before)| after != before);
+        let moved = Vec::from_iter(moved.map(|(rule, _)| format!("`{rule}`"))).join(" then ");
+        let summary = format!("reorders its permission rules, now {moved}");
+        differences.push(Difference::new(summary).wider_if(loosens(&kept_before, &kept_after)));
+    }
+    differences
+}
+
+fn listing(verb: &str, rules: &[&Ranked<'_>]) -> Difference {
+    let names = rules.iter().map(|Ranked { rule, .. }| format!("`{rule}` ({})", rule.origin));
+    let plural = if rules.len() > 1 { "s" } else { "" };
+    Difference::new(format!("{verb} rule{plural} {}", Vec::from_iter(names).join(", ")))
+}
+
+/// A rule of one list, and how it stands in that list and in the other.
+struct Ranked<'a> {
+    rule: &'a Rule,
+    position: usize,
+    is_in_both: bool,
+    own_list: &'a [Rule],
+    other_list: &'a [Rule],
+    /// Each takes a pass over a list, and few rules need them, so they are found on demand.
+    is_overridden: OnceCell<bool>,
+    cover_in_other: OnceCell<Option<usize>>,
+}
+
+fn ranked<'a>(own_list: &'a [Rule], other_list: &'a [Rule]) -> Vec<Ranked<'a>> {
+    let other: HashSet<&Rule> = other_list.iter().collect();
+    let rank = |(position, rule)| Ranked {
+        rule,
+        position,
+        is_in_both: other.contains(rule),
+        own_list,
+        other_list,
+        is_overridden: OnceCell::new(),
+        cover_in_other: OnceCell::new(),
     };
-    let (old, new) = (live(old, new), live(new, old));
-    let pairs = old.iter().flat_map(|was| new.iter().map(move |now| (was, now)));
-    pairs
-        .filter(|((was, was_at, was_covered_at), (now, now_at, now_covered_at))| {
-            now.action < was.action
-                && was_covered_at <= now_at
-                && now_covered_at <= was_at
-                && now.may_overlap(was)
+    own_list.iter().enumerate().map(rank).collect()
+}
+
+impl Ranked<'_> {
+    /// Whether a later rule of its own list matches all that it does, so that it decides nothing.
+    fn is_overridden(&self) -> bool {
+        let later = &self.own_list[self.position + 1..];
+        *self.is_overridden.get_or_init(|| later.iter().any(|later| later.covers(self.rule)))
+    }
+
+    /// Whether, in the other list, a rule after `rival` matches all that this one does.
+    fn is_covered_after(&self, rival: &Self) -> bool {
+        let last_cover = || self.other_list.iter().rposition(|other| other.covers(self.rule));
+        *self.cover_in_other.get_or_init(last_cover) > Some(rival.position)
+    }
+}
+
+/// Whether one of the `new` rules may now decide a call that a stricter one of the `old` decided.
+fn loosens(old: &[&Ranked<'_>], new: &[&Ranked<'_>]) -> bool {
+    old.iter().any(|was| {
+        new.iter().any(|now| {
+            now.rule.action < was.rule.action
+                && now.rule.may_overlap(was.rule)
+                && !now.is_overridden()
+                && !now.is_covered_after(was)
+                && !was.is_overridden()
+                && !was.is_covered_after(now)
         })
-        .map(|((was, ..), (now, ..))| (*was, *now))
-        .collect()
+    })
 }

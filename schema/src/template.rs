@@ -56,7 +56,10 @@ fn reference(text: &str) -> Option<(Piece<'_>, &str)> {
     let env = text.strip_prefix("{env:");
     let body = env.or_else(|| text.strip_prefix("{file:"))?;
     let (name, tail) = body.split_at(body.find(['{', '}', '\n'])?);
-    let rest = tail.strip_prefix('}').filter(|_| !name.is_empty())?;
+    let rest = tail.strip_prefix('}')?;
+    if name.is_empty() {
+        return None;
+    }
     Some((if env.is_some() { Piece::Env(name) } else { Piece::File(name) }, rest))
 }
 

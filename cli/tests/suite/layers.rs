@@ -163,7 +163,9 @@ fn a_file_as_people_save_it_gives_the_clean_digest() {
         }
         let digest = project.plan("")["digest"].clone();
         project.zuno("check").exits(0);
-        files.iter().for_each(|(name, text)| assert_eq!(project.read(name), save(name, text)));
+        for (name, text) in &files {
+            assert_eq!(project.read(name), save(name, text));
+        }
         digest
     };
     let clean = digest(&|_, text| text.to_owned());
@@ -191,7 +193,7 @@ fn columns_count_characters() {
     let places: Vec<_> = project
         .findings("")
         .iter()
-        .map(|it| (it["line"].as_u64().unwrap(), it["column"].as_u64().unwrap()))
+        .map(|found| (found["line"].as_u64().unwrap(), found["column"].as_u64().unwrap()))
         .collect();
     assert_eq!(places, [(2, 28), (3, 9), (3, 15)]);
     project.zuno("check").says(&[".zuno/zuno.json:2:28"]);
@@ -209,26 +211,28 @@ fn a_file_that_cannot_be_read_is_an_error_that_names_the_cause() {
     };
     let pipe =
         |path| assert!(std::process::Command::new("mkfifo").arg(path).status().unwrap().success());
-    check(&|it| _ = it.write("zuno.jsonc", b"\xff\xfe{\0}\0"), "not UTF-8");
-    check(&|it| _ = it.write(".zuno/agent/x.md", b"caf\xe9"), "not UTF-8");
-    check(&|it| _ = it.write("zuno.jsonc/x", ""), "not a regular file");
-    check(&|it| pipe(it.path("AGENTS.md")), "not a regular file");
-    check(&|it| symlink("gone", it.path(".zuno/agent/x.md")).unwrap(), "does not exist");
-    check(&|it| symlink("zuno.jsonc", it.path("zuno.jsonc")).unwrap(), "symbolic links");
-    check(&|it| symlink(".", it.path(".zuno/agent/loop")).unwrap(), "loop");
+    check(&|project| _ = project.write("zuno.jsonc", b"\xff\xfe{\0}\0"), "not UTF-8");
+    check(&|project| _ = project.write(".zuno/agent/x.md", b"caf\xe9"), "not UTF-8");
+    check(&|project| _ = project.write("zuno.jsonc/x", ""), "not a regular file");
+    check(&|project| pipe(project.path("AGENTS.md")), "not a regular file");
+    check(&|project| symlink("gone", project.path(".zuno/agent/x.md")).unwrap(), "does not exist");
+    check(&|project| symlink("zuno.jsonc", project.path("zuno.jsonc")).unwrap(), "symbolic links");
+    check(&|project| symlink(".", project.path(".zuno/agent/loop")).unwrap(), "loop");
     check(
-        &|it| std::fs::File::create(it.path("zuno.jsonc")).unwrap().set_len(1 << 30).unwrap(),
+        &|project| {
+            std::fs::File::create(project.path("zuno.jsonc")).unwrap().set_len(1 << 30).unwrap()
+        },
         "limit of 32 MiB",
     );
-    check(&|it| _ = it.write("zuno.jsonc", "[".repeat(100_000)), "limit of 64");
+    check(&|project| _ = project.write("zuno.jsonc", "[".repeat(100_000)), "limit of 64");
     check(
-        &|it| _ = it.write("zuno.jsonc", format!("{}{}", "[".repeat(99), "]".repeat(99))),
+        &|project| _ = project.write("zuno.jsonc", format!("{}{}", "[".repeat(99), "]".repeat(99))),
         "limit of 64",
     );
     let bomb: String =
         (1..30).map(|n| format!("k{n}: &k{n} [*k{0}, *k{0}, *k{0}]\n", n - 1)).collect();
     check(
-        &|it| _ = it.write(".zuno/agent/x.md", format!("---\nk0: &k0 x\n{bomb}---\n")),
+        &|project| _ = project.write(".zuno/agent/x.md", format!("---\nk0: &k0 x\n{bomb}---\n")),
         "too-large",
     );
 

@@ -38,7 +38,7 @@ fn each_rule_has_a_failing_fixture_and_a_near_miss() {
         let found = check_fixture(id, "fail", "json").json();
         let found = found["diagnostics"].as_array().unwrap();
         assert!(
-            !found.is_empty() && found.iter().all(|it| it["rule"] == id),
+            !found.is_empty() && found.iter().all(|finding| finding["rule"] == id),
             "{id} is not alone: {found:#?}"
         );
         let report = check_fixture(id, "fail", "human").stdout;
@@ -71,8 +71,11 @@ fn independent_faults_come_in_one_run_on_their_own_lines() {
                 { "id": "c", "agent": "oracle", "dependsOn": ["b"] }
         ] } } }"#,
     );
-    let found: Value =
-        project.findings("").iter().map(|it| json!([it["rule"], it["file"], it["line"]])).collect();
+    let found: Value = project
+        .findings("")
+        .iter()
+        .map(|found| json!([found["rule"], found["file"], found["line"]]))
+        .collect();
     assert_eq!(
         found,
         json!([
@@ -179,11 +182,9 @@ fn front_matter_that_is_out_of_place_or_faulty_is_an_error_on_its_line() {
         ("---\ndescription: é\nmode: subagent\nprompt: a: b\n---\n", 4),
     ] {
         let found = Project::offline(json!({})).write(".zuno/agent/x.md", text).findings("");
-        assert_eq!(
-            json!([found[0]["rule"], found[0]["line"]]),
-            json!(["syntax-error", line]),
-            "{text}"
-        );
+        let found: Value =
+            found.iter().map(|found| json!([found["rule"], found["line"]])).collect();
+        assert_eq!(found, json!([["syntax-error", line]]), "{text}");
     }
     for prose in ["Review\n------\nmodel: see db/", "Write:\n```\n---\nname: x\n---\n```"] {
         assert_eq!(Project::offline(json!({})).write(".zuno/agent/x.md", prose).rules(""), [""; 0]);

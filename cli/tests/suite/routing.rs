@@ -13,12 +13,12 @@ fn candidates(absent: &[&str], agent: &str) -> Value {
         "presets": { "x": { "agents": {}, "categories": {} } },
         "subagent_model_selection": { "enabled": true, "allowed_models": ["p/flag"] },
     });
-    route("preset")
-        .into_iter()
-        .for_each(|route| config["presets"]["x"]["agents"][agent] = route.into());
-    route("category")
-        .into_iter()
-        .for_each(|route| config["presets"]["x"]["categories"]["tier"] = route.into());
+    if let Some(route) = route("preset") {
+        config["presets"]["x"]["agents"][agent] = route.into();
+    }
+    if let Some(route) = route("category") {
+        config["presets"]["x"]["categories"]["tier"] = route.into();
+    }
     config
 }
 
@@ -123,25 +123,18 @@ fn exec_agent_takes_that_agents_own_frozen_route() {
     project.zuno("exec plan.json go --agent explorer").exits(3).says(&["subagent"]);
 }
 
-fn parameters(model: Value, flags: &str) -> Result<Value, String> {
-    let ran = Project::offline(
-        json!({ "model": "p/m", "provider": { "p": { "models": { "m": model } } } }),
-    )
-    .zuno(&format!("plan --format json {flags}"));
-    match ran.code {
-        Some(0) => {
-            Ok(ran.json()["agents"]["orchestrator"]["routes"]["primary"]["parameters"].take())
-        }
-        _ => Err(ran.stderr),
-    }
+/// Plans with the primary agent on a model that is declared like this.
+fn plan_on(model: &Value, flags: &str) -> Ran {
+    Project::offline(json!({ "model": "p/m", "provider": { "p": { "models": { "m": model } } } }))
+        .zuno(&format!("plan --format json {flags}"))
+}
+
+fn parameters(model: &Value, flags: &str) -> Value {
+    plan_on(model, flags).exits(0).json()["agents"]["orchestrator"]["routes"]["primary"]["parameters"].take()
 }
 
 #[test]
 fn variant_and_thinking_choose_only_what_the_model_declares() {
-    let effort = |model: &Value, flags| {
-        parameters(model.clone(), flags)
-            .map(|it| it["reasoning_effort"].as_str().unwrap().to_owned())
-    };
     let variant = |effort| json!({ "reasoningEffort": effort });
     let generic = json!({ "reasoning": true });
     let custom = json!({ "reasoning": true, "variants": { "deliberate": variant("d") } });
@@ -154,7 +147,7 @@ fn variant_and_thinking_choose_only_what_the_model_declares() {
         (&named, "--thinking", "x"),
         (&listed, "--variant max", "max"),
     ] {
-        assert_eq!(effort(model, flags).as_deref(), Ok(expected), "{model} {flags}");
+        assert_eq!(parameters(model, flags)["reasoning_effort"], expected, "{model} {flags}");
     }
     for (model, flags, complaint) in [
         (&json!({}), "--thinking", "does not reason"),
@@ -166,7 +159,8 @@ fn variant_and_thinking_choose_only_what_the_model_declares() {
         (&listed, "--variant off", "it has `low`, `max`"),
         (&generic, "--variant low --thinking", "cannot be used with"),
     ] {
-        assert_has(&effort(model, flags).unwrap_err(), &[complaint]);
+        let refused = plan_on(model, flags).says(&[complaint]);
+        assert_ne!(refused.code, Some(0), "{model} {flags}");
     }
 }
 
@@ -207,10 +201,10 @@ fn the_default_cap_fits_a_small_context_and_a_schema_keeps_its_required_order() 
 fn a_thinking_budget_stays_under_the_cap_and_excludes_temperature() {
     let claude = json!({ "reasoning": true, "temperature": true, "release_date": "2025-09-29", "limit": { "output": 8000 }, "provider": { "transport": "anthropic" } });
     assert_eq!(
-        parameters(claude.clone(), "--variant max"),
-        Ok(json!({ "max_tokens": 8000, "thinking": { "type": "enabled", "budget_tokens": 7999 } }))
+        parameters(&claude, "--variant max"),
+        json!({ "max_tokens": 8000, "thinking": { "type": "enabled", "budget_tokens": 7999 } })
     );
-    assert_eq!(parameters(claude, ""), Ok(json!({ "max_tokens": 8000, "temperature": 0.1 })));
+    assert_eq!(parameters(&claude, ""), json!({ "max_tokens": 8000, "temperature": 0.1 }));
 }
 
 #[test]

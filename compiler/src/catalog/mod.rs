@@ -108,7 +108,10 @@ impl Catalog {
         let mut named: BTreeSet<&str> = declared.names().collect();
         if !published.is_empty() {
             add_named_providers(&written.tree, &mut named);
-            named.extend(written.flags.model.as_ref().and_then(|(id, _)| Some(id.split()?.0)));
+            if let Some((provider, _)) = written.flags.model.as_ref().and_then(|(id, _)| id.split())
+            {
+                named.insert(provider);
+            }
         }
         let filter = Filter::new(
             &written.config.disabled_providers,

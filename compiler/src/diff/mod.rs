@@ -22,7 +22,8 @@ use self::permissions::RuleComparisons;
 pub use self::report::Change;
 use self::report::Report;
 
-/// The changes from `old` to `new`, wider authority first. Empty exactly when the digests are equal.
+/// The changes from `old` to `new`, wider authority first. There are none exactly when the digests
+/// are equal.
 pub fn diff(old: &Sealed, new: &Sealed) -> Vec<Change> {
     if old.digest() == new.digest() {
         return Vec::new();

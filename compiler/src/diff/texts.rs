@@ -24,7 +24,7 @@ pub(super) fn parts(out: &mut Differences, old: &[PromptPart], new: &[PromptPart
 
 pub(super) fn skills(report: &mut Report, old: &[Skill], new: &[Skill]) {
     let (before, after) = (by_name(old), by_name(new));
-    // An edited plan can have its skills in another order, or one of them twice. The maps hide that.
+    // The maps would hide it if an edited plan had a skill twice, or its skills in another order.
     let has_repeats = before.len() < old.len() || after.len() < new.len();
     if has_repeats || before == after {
         report.section("skills", &old, &new, |out, _, _| out.unclassified());

@@ -173,7 +173,7 @@ pub(super) fn is_present(path: &Path) -> bool {
     !path.symlink_metadata().is_err_and(|error| matches!(error.kind(), NotFound | NotADirectory))
 }
 
-/// `path` with its links followed, if it can be. It tells two ways to one file apart from two files.
+/// `path` with its links followed where that is possible, so that two ways to one file are equal.
 pub(super) fn real_path(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| path.to_owned())
 }

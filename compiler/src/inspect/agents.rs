@@ -68,7 +68,7 @@ fn tool_view(sources: &Sources, authority: &Authority, tool: Tool, parents: &[&A
     }
 }
 
-/// A rule as a reason. Every tool of every agent can quote the same one, so it is cut like a message.
+/// A rule as a reason. Every tool of every agent can quote the same one, so a long one is cut.
 fn quote(rule: &Rule) -> String {
     let [permission, pattern, origin] = [&rule.permission, &rule.pattern, &rule.origin]
         .map(|text| shorten(text, MAX_MESSAGE_CHARS));

@@ -40,7 +40,7 @@ pub(super) fn resolve(team: &mut Team) {
     }
 }
 
-/// Its `delegates`. Without that list, the orchestrator has every other agent, and others have none.
+/// Its `delegates`. Without that list, the orchestrator has all other agents and the rest none.
 fn delegates(team: &Team, parent: &Agent) -> BTreeSet<AgentName> {
     let wanted: Vec<&AgentName> = match &parent.config.delegates {
         Some(exact) => exact.iter().collect(),

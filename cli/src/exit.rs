@@ -40,13 +40,13 @@ impl From<Exit> for ExitCode {
     }
 }
 
-pub(crate) struct Fault {
+pub(crate) struct CommandError {
     exit: Exit,
     message: String,
     help: Option<String>,
 }
 
-impl Fault {
+impl CommandError {
     pub(crate) fn new(message: impl Into<String>) -> Self {
         Self { exit: Exit::Failure, message: message.into(), help: None }
     }
@@ -86,7 +86,7 @@ impl Fault {
     }
 }
 
-impl From<Refusal> for Fault {
+impl From<Refusal> for CommandError {
     fn from(refusal: Refusal) -> Self {
         let exit = Exit::of_refusal(&refusal);
         if let Refusal::Unknown { kind, name, known } = &refusal {

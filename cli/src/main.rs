@@ -13,7 +13,7 @@ use std::process::ExitCode;
 use clap::Parser;
 
 use crate::args::{Cli, Command};
-use crate::exit::{Exit, Fault};
+use crate::exit::{CommandError, Exit};
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
@@ -21,17 +21,17 @@ fn main() -> ExitCode {
     let exit = match (run(cli), terminal::write_error()) {
         (Err(error), _) => error.report(),
         (Ok(_), Some(error)) => {
-            Fault::new(format!("cannot write to standard output: {error}")).report()
+            CommandError::new(format!("cannot write to standard output: {error}")).report()
         }
         (Ok(exit), None) => exit,
     };
     exit.into()
 }
 
-fn run(Cli { folder, command, .. }: Cli) -> Result<Exit, Fault> {
+fn run(Cli { folder, command, .. }: Cli) -> Result<Exit, CommandError> {
     if let Some(folder) = folder {
         std::env::set_current_dir(&folder).map_err(|error| {
-            Fault::usage(format!("cannot enter `{}`: {error}", folder.display()))
+            CommandError::usage(format!("cannot enter `{}`: {error}", folder.display()))
         })?;
     }
     match command {

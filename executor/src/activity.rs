@@ -11,7 +11,7 @@ use crate::cancel::Cancel;
 
 #[derive(Default)]
 pub(crate) struct Activity {
-    at_work: RefCell<HashMap<SessionId, Worker>>,
+    at_work: RefCell<HashMap<SessionId, AtWork>>,
     /// Sessions whose uncertain call may be made again, once.
     retries: RefCell<HashSet<SessionId>>,
     /// Once set, no request and no side effect begins.
@@ -19,7 +19,7 @@ pub(crate) struct Activity {
     changed: Notify,
 }
 
-struct Worker {
+struct AtWork {
     cancel: Cancel,
     /// False once its loop has ended, while its ending is still being recorded.
     reads_inbox: bool,
@@ -37,13 +37,13 @@ impl Activity {
         }
         self.at_work
             .borrow_mut()
-            .insert(id.clone(), Worker { cancel: cancel.clone(), reads_inbox: true });
+            .insert(id.clone(), AtWork { cancel: cancel.clone(), reads_inbox: true });
         true
     }
 
     pub(crate) fn stop_reading(&self, id: &SessionId) {
-        if let Some(worker) = self.at_work.borrow_mut().get_mut(id) {
-            worker.reads_inbox = false;
+        if let Some(session) = self.at_work.borrow_mut().get_mut(id) {
+            session.reads_inbox = false;
         }
     }
 
@@ -58,12 +58,12 @@ impl Activity {
 
     /// Whether the session will look at its inbox again before it completes.
     pub(crate) fn reads_inbox(&self, id: &SessionId) -> bool {
-        self.at_work.borrow().get(id).is_some_and(|worker| worker.reads_inbox)
+        self.at_work.borrow().get(id).is_some_and(|session| session.reads_inbox)
     }
 
     /// What cancels the session's work, if it is at work.
     pub(crate) fn cancel_of(&self, id: &SessionId) -> Option<Cancel> {
-        self.at_work.borrow().get(id).map(|worker| worker.cancel.clone())
+        self.at_work.borrow().get(id).map(|session| session.cancel.clone())
     }
 
     pub(crate) fn may_retry(&self, id: &SessionId) -> bool {

@@ -10,7 +10,7 @@ use zuno_schema::plan::Sealed;
 use zuno_schema::{AgentName, SessionId};
 
 use crate::ask::{Answer, Answered, AskId};
-use crate::link::{Command, InputError, Link, Message, Reply};
+use crate::link::{Command, ForInbox, InputError, Link, Reply};
 use crate::refusal::Refusal;
 use crate::state::RunState;
 use crate::update::Update;
@@ -49,7 +49,7 @@ impl Handle {
         input: impl Into<Input>,
     ) -> Result<(), InputError> {
         let message =
-            Message { session: session.cloned(), mode: InputMode::Prompt, input: input.into() };
+            ForInbox { session: session.cloned(), mode: InputMode::Prompt, input: input.into() };
         self.command(|reply| Command::Send(message, reply)).await
     }
 
@@ -60,8 +60,11 @@ impl Handle {
         session: &SessionId,
         input: impl Into<Input>,
     ) -> Result<(), InputError> {
-        let message =
-            Message { session: Some(session.clone()), mode: InputMode::Steer, input: input.into() };
+        let message = ForInbox {
+            session: Some(session.clone()),
+            mode: InputMode::Steer,
+            input: input.into(),
+        };
         self.command(|reply| Command::Send(message, reply)).await
     }
 

@@ -39,7 +39,7 @@ pub enum InputError {
 pub(crate) type Reply = oneshot::Sender<Result<(), InputError>>;
 
 pub(crate) enum Command {
-    Send(Message, Reply),
+    Send(ForInbox, Reply),
     CancelSession(SessionId, Reply),
     ChangePlan(Sealed, Option<AgentName>, Reply),
     /// End the run once it has nothing left to do.
@@ -47,7 +47,7 @@ pub(crate) enum Command {
 }
 
 /// A person's text for a session's inbox.
-pub(crate) struct Message {
+pub(crate) struct ForInbox {
     /// Default: the primary agent's.
     pub session: Option<SessionId>,
     pub mode: InputMode,

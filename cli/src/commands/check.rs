@@ -5,16 +5,16 @@ use zuno_diagnostics::text::{count, one_line};
 use zuno_diagnostics::{Severity, render};
 
 use crate::args::{CheckArgs, CheckFormat};
-use crate::exit::{Exit, Fault};
+use crate::exit::{CommandError, Exit};
 use crate::terminal;
 
 /// A repair can uncover the next, as when a misspelt key hid a misspelt name.
 const MAX_FIX_ROUNDS: usize = 8;
 
-pub(crate) fn run(args: CheckArgs) -> Result<Exit, Fault> {
+pub(crate) fn run(args: CheckArgs) -> Result<Exit, CommandError> {
     let ids: Vec<&str> = rules::all().iter().map(|rule| rule.id).collect();
     if let Some(id) = args.allow.iter().find(|id| !ids.contains(&id.as_str())) {
-        return Err(Fault::unknown("rule", id, ids));
+        return Err(CommandError::unknown("rule", id, ids));
     }
     let options = Options { allow: args.allow, ..super::options(args.compile)? };
     let mut compilation = compile(&options);
@@ -44,14 +44,16 @@ pub(crate) fn run(args: CheckArgs) -> Result<Exit, Fault> {
 }
 
 /// Returns whether anything was repaired.
-fn repair(compilation: &Compilation) -> Result<bool, Fault> {
+fn repair(compilation: &Compilation) -> Result<bool, CommandError> {
     let repairs = compilation.repairs();
     for repair in &repairs {
         let name = repair.path.strip_prefix(&compilation.root).unwrap_or(&repair.path).display();
         let repaired =
             std::fs::read_to_string(&repair.path).ok().and_then(|saved| repair.apply(&saved));
-        let changed =
-            || Fault::new(format!("`{name}` changed during the check")).help("run the check again");
+        let changed = || {
+            CommandError::new(format!("`{name}` changed during the check"))
+                .help("run the check again")
+        };
         super::write(&repair.path, &repaired.ok_or_else(changed)?)?;
         terminal::err(&format!(
             "Fixed {} in {}.\n",

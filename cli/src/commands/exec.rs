@@ -9,17 +9,17 @@ use zuno_schema::event::Target;
 use zuno_schema::plan::Sealed;
 
 use crate::args::{ExecArgs, ResumeArgs, RunArgs, RunFlags, StartArgs};
-use crate::exit::{Exit, Fault};
+use crate::exit::{CommandError, Exit};
 use crate::live::{self, supervise};
 
 const MAX_PROMPT_BYTES: u64 = 32 << 20;
 
-pub(crate) fn exec(args: ExecArgs) -> Result<Exit, Fault> {
+pub(crate) fn exec(args: ExecArgs) -> Result<Exit, CommandError> {
     let plan = load_plan(&args.plan, None)?;
     start(plan, args.agent.map(Into::into), BTreeMap::new(), args.work)
 }
 
-pub(crate) fn run(args: RunArgs) -> Result<Exit, Fault> {
+pub(crate) fn run(args: RunArgs) -> Result<Exit, CommandError> {
     let compilation = super::compile(&super::options(args.compile)?);
     let Some(frozen) = compilation.freeze() else {
         return Err(super::config_errors(&compilation).exit(Exit::Refused));
@@ -35,7 +35,7 @@ fn start(
     agent: Option<AgentName>,
     secrets: BTreeMap<String, String>,
     work: StartArgs,
-) -> Result<Exit, Fault> {
+) -> Result<Exit, CommandError> {
     if let Some(digest) = &work.digest {
         require_digest(&plan, digest)?;
     }
@@ -48,7 +48,7 @@ fn start(
         work.prompt.map(read_prompt).transpose()?.filter(|text| !text.trim().is_empty());
     if prompt.is_none() && work.flags.files.is_empty() && !matches!(target, Target::Workflow(_)) {
         if !work.dry_run {
-            return Err(Fault::usage("there is no prompt")
+            return Err(CommandError::usage("there is no prompt")
                 .help("say what to do, in quotes, or pass `--workflow NAME`"));
         }
         prompt = Some("[dry run: placeholder for the prompt]".to_owned());
@@ -81,16 +81,15 @@ fn start(
     super::block_on(supervise(engine, options, work.flags.timeout, |engine| engine.start(start)))?
 }
 
-pub(crate) fn resume(args: ResumeArgs) -> Result<Exit, Fault> {
+pub(crate) fn resume(args: ResumeArgs) -> Result<Exit, CommandError> {
     let text = args.text.map(read_prompt).transpose()?;
     let lacks_text = match &text {
         Some(text) => text.trim().is_empty(),
         None => !args.flags.files.is_empty(),
     };
     if lacks_text {
-        return Err(
-            Fault::usage("there is no text for the session").help("say what to do next, in quotes")
-        );
+        return Err(CommandError::usage("there is no text for the session")
+            .help("say what to do next, in quotes"));
     }
     let (store, here) = (super::store()?, super::workspace()?);
     let resume = Resume {
@@ -108,15 +107,15 @@ pub(crate) fn resume(args: ResumeArgs) -> Result<Exit, Fault> {
     super::block_on(supervise(engine, options, args.flags.timeout, |engine| engine.resume(resume)))?
 }
 
-fn read_prompt(argument: String) -> Result<String, Fault> {
+fn read_prompt(argument: String) -> Result<String, CommandError> {
     if argument != "-" {
         return Ok(argument);
     }
     let text = io::read_to_string(io::stdin().take(MAX_PROMPT_BYTES + 1)).map_err(|error| {
-        Fault::usage(format!("cannot read the prompt from standard input: {error}"))
+        CommandError::usage(format!("cannot read the prompt from standard input: {error}"))
     })?;
     if text.len() as u64 > MAX_PROMPT_BYTES {
-        return Err(Fault::usage("the prompt is larger than the limit of 32 MiB"));
+        return Err(CommandError::usage("the prompt is larger than the limit of 32 MiB"));
     }
     Ok(text.trim_start_matches('\u{feff}').trim_end().to_owned())
 }

@@ -8,7 +8,7 @@ use serde_json::Value;
 use zuno_schema::json_schema;
 
 use crate::args::InitArgs;
-use crate::exit::{Exit, Fault};
+use crate::exit::{CommandError, Exit};
 use crate::terminal;
 
 const CONFIG: &str = "zuno.jsonc";
@@ -63,7 +63,7 @@ const SERVICES: [Service; 6] = [
     },
 ];
 
-pub(crate) fn run(args: InitArgs) -> Result<Exit, Fault> {
+pub(crate) fn run(args: InitArgs) -> Result<Exit, CommandError> {
     let names = SERVICES.map(|service| service.name);
     let named = match (&args.provider, args.route.as_ref().or(args.model.as_ref())) {
         (Some(provider), Some(model)) => Some((provider.as_str(), model.as_str())),
@@ -75,28 +75,30 @@ pub(crate) fn run(args: InitArgs) -> Result<Exit, Fault> {
             !provider.is_empty() && !provider.contains('/') && !model.is_empty()
         })
         .ok_or_else(|| {
-            Fault::usage("name a provider and a model, as in `zuno init ollama/qwen3`").help(
+            CommandError::usage("name a provider and a model, as in `zuno init ollama/qwen3`").help(
                 format!("the providers are {}, or any name with `--base-url`", names.join(", ")),
             )
         })?;
     let service = SERVICES.into_iter().find(|service| service.name == provider);
     if service.is_none() && args.base_url.is_none() {
-        let fault = Fault::usage(format!("the address of provider `{provider}` is unknown"));
-        return Err(fault.help(format!("pass `--base-url`, or use one of {}", names.join(", "))));
+        let error = CommandError::usage(format!("the address of provider `{provider}` is unknown"));
+        return Err(error.help(format!("pass `--base-url`, or use one of {}", names.join(", "))));
     }
     if let Some(url) = args
         .base_url
         .as_ref()
         .filter(|url| !url.starts_with("http://") && !url.starts_with("https://"))
     {
-        return Err(Fault::usage(format!("`{url}` is not an http or https address"))
+        return Err(CommandError::usage(format!("`{url}` is not an http or https address"))
             .help("write it like `http://127.0.0.1:8080/v1`"));
     }
     if let Some(existing) =
         ["zuno.json", CONFIG].into_iter().find(|name| Path::new(name).symlink_metadata().is_ok())
     {
-        return Err(Fault::new(format!("`{existing}` exists already, and is left as it is"))
-            .help("edit it, then run `zuno check`"));
+        return Err(CommandError::new(format!(
+            "`{existing}` exists already, and is left as it is"
+        ))
+        .help("edit it, then run `zuno check`"));
     }
 
     let variable = args.env.as_deref().or(service.and_then(|service| service.variable));
@@ -114,10 +116,10 @@ pub(crate) fn run(args: InitArgs) -> Result<Exit, Fault> {
     Ok(Exit::Success)
 }
 
-fn create(name: &str, content: &str) -> Result<(), Fault> {
+fn create(name: &str, content: &str) -> Result<(), CommandError> {
     File::create_new(name)
         .and_then(|mut file| file.write_all(content.as_bytes()))
-        .map_err(|error| Fault::new(format!("cannot write `{name}`: {error}")))
+        .map_err(|error| CommandError::new(format!("cannot write `{name}`: {error}")))
 }
 
 fn starter(

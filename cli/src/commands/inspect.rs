@@ -9,11 +9,11 @@ use zuno_schema::config::{Network, SandboxMode};
 use zuno_tools::{proof, sandbox};
 
 use crate::args::{AgentCommand, DebugCommand, Format, ViewFlags};
-use crate::exit::{Exit, Fault};
+use crate::exit::{CommandError, Exit};
 use crate::view::table::Table;
 use crate::{terminal, view};
 
-pub(crate) fn agent(AgentCommand::List(flags): AgentCommand) -> Result<Exit, Fault> {
+pub(crate) fn agent(AgentCommand::List(flags): AgentCommand) -> Result<Exit, CommandError> {
     inspect(flags, |inspector| {
         let mut agents = inspector.agents();
         agents.retain(|agent| !agent.hidden);
@@ -21,7 +21,7 @@ pub(crate) fn agent(AgentCommand::List(flags): AgentCommand) -> Result<Exit, Fau
     })
 }
 
-pub(crate) fn debug(command: DebugCommand) -> Result<Exit, Fault> {
+pub(crate) fn debug(command: DebugCommand) -> Result<Exit, CommandError> {
     match command {
         DebugCommand::Config(flags) => inspect(flags, |inspector| {
             let config = inspector.config();
@@ -54,8 +54,8 @@ pub(crate) fn debug(command: DebugCommand) -> Result<Exit, Fault> {
 /// Prints the text or the JSON that `view` makes, even while the config has errors.
 fn inspect<T: Serialize>(
     flags: ViewFlags,
-    view: impl FnOnce(&Inspector<'_>) -> Result<(String, T), Fault>,
-) -> Result<Exit, Fault> {
+    view: impl FnOnce(&Inspector<'_>) -> Result<(String, T), CommandError>,
+) -> Result<Exit, CommandError> {
     let compilation = super::compile(&super::options(flags.compile)?);
     let (text, json) =
         view(&compilation.inspect().ok_or_else(|| super::config_errors(&compilation))?)?;
@@ -70,12 +70,14 @@ pub(super) fn exit_for(compilation: &Compilation) -> Exit {
     Exit::failure_if(compilation.count(Severity::Error) > 0)
 }
 
-pub(super) fn find_agent(inspector: &Inspector<'_>, name: &str) -> Result<AgentView, Fault> {
-    let mut agents = inspector.agents();
-    match agents.iter().position(|agent| agent.name.as_str() == name) {
-        Some(position) => Ok(agents.swap_remove(position)),
-        None => Err(Fault::unknown("agent", name, agents.iter().map(|agent| agent.name.as_str()))),
-    }
+pub(super) fn find_agent(inspector: &Inspector<'_>, name: &str) -> Result<AgentView, CommandError> {
+    inspector.agent(name).ok_or_else(|| {
+        CommandError::unknown(
+            "agent",
+            name,
+            inspector.agents().iter().map(|agent| agent.name.as_str()),
+        )
+    })
 }
 
 fn try_sandbox(
@@ -83,14 +85,14 @@ fn try_sandbox(
     network: Network,
     check: bool,
     format: Format,
-) -> Result<Exit, Fault> {
+) -> Result<Exit, CommandError> {
     let trials = if check {
         super::block_on(proof::prove(mode, network))?
     } else {
         sandbox::probe().map(|()| Vec::new()).map_err(Into::into)
     };
     let trials = trials.map_err(|reason| {
-        Fault::new(format!("the sandbox is not available: {reason}"))
+        CommandError::new(format!("the sandbox is not available: {reason}"))
             .help("`shell` is withheld unless a run has `--sandbox-on-unavailable run-unconfined`")
     })?;
     let holds = trials.iter().all(|trial| trial.worked == trial.should_work);

@@ -18,16 +18,16 @@ use zuno_diagnostics::{Severity, render};
 use zuno_executor::Store;
 
 use crate::args::CompileFlags;
-use crate::exit::Fault;
+use crate::exit::CommandError;
 use crate::terminal;
 
-fn workspace() -> Result<PathBuf, Fault> {
+fn workspace() -> Result<PathBuf, CommandError> {
     Path::new(".")
         .canonicalize()
-        .map_err(|error| Fault::usage(format!("cannot find the working folder: {error}")))
+        .map_err(|error| CommandError::usage(format!("cannot find the working folder: {error}")))
 }
 
-fn options(flags: CompileFlags) -> Result<Options, Fault> {
+fn options(flags: CompileFlags) -> Result<Options, CommandError> {
     let thinking = flags.thinking.then_some(ReasoningFlag::Thinking);
     Ok(Options {
         folder: workspace()?,
@@ -54,28 +54,31 @@ fn compile(options: &Options) -> Compilation {
     compilation
 }
 
-fn config_errors(compilation: &Compilation) -> Fault {
-    Fault::new(format!("the config has {}", count(compilation.count(Severity::Error), "error")))
+fn config_errors(compilation: &Compilation) -> CommandError {
+    CommandError::new(format!(
+        "the config has {}",
+        count(compilation.count(Severity::Error), "error")
+    ))
 }
 
-fn store() -> Result<Store, Fault> {
+fn store() -> Result<Store, CommandError> {
     let environment = Environment::of_process();
     let named = environment.get("ZUNO_STATE_DIR").map(PathBuf::from);
     let folder = named.or_else(|| environment.xdg_folder("XDG_STATE_HOME", ".local/state"));
     let folder = folder.ok_or_else(|| {
-        Fault::usage("there is no folder for runs").help("set `HOME` or `ZUNO_STATE_DIR`")
+        CommandError::usage("there is no folder for runs").help("set `HOME` or `ZUNO_STATE_DIR`")
     })?;
     Ok(Store::new(&workspace()?.join(folder)))
 }
 
-fn write(path: &Path, content: &str) -> Result<(), Fault> {
+fn write(path: &Path, content: &str) -> Result<(), CommandError> {
     zuno_executor::write_atomically(path, content.as_bytes())
-        .map_err(|error| Fault::new(format!("cannot write `{}`: {error}", path.display())))
+        .map_err(|error| CommandError::new(format!("cannot write `{}`: {error}", path.display())))
 }
 
-fn block_on<T>(work: impl Future<Output = T>) -> Result<T, Fault> {
+fn block_on<T>(work: impl Future<Output = T>) -> Result<T, CommandError> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    let runtime = runtime.map_err(|error| Fault::new(format!("cannot start: {error}")))?;
+    let runtime = runtime.map_err(|error| CommandError::new(format!("cannot start: {error}")))?;
     let done = runtime.block_on(work);
     // A cancelled search or an unanswered question must not hold up the exit.
     runtime.shutdown_background();

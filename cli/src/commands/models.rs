@@ -4,13 +4,13 @@ use zuno_compiler::{Environment, Options, count_catalog_models};
 use zuno_tools::web::download;
 
 use crate::args::{Format, ModelsArgs};
-use crate::exit::{Exit, Fault};
+use crate::exit::{CommandError, Exit};
 use crate::{terminal, view};
 
 const CATALOG_URL: &str = "https://models.dev/api.json";
 const MAX_CATALOG_BYTES: usize = 32 << 20;
 
-pub(crate) fn run(args: ModelsArgs) -> Result<Exit, Fault> {
+pub(crate) fn run(args: ModelsArgs) -> Result<Exit, CommandError> {
     let options = Options { whole_catalog: true, ..super::options(args.view.compile)? };
     if args.refresh {
         refresh(&options.environment)?;
@@ -20,7 +20,7 @@ pub(crate) fn run(args: ModelsArgs) -> Result<Exit, Fault> {
     let mut models = inspector.models();
     if let Some(provider) = &args.provider {
         if !inspector.providers().contains(&provider.as_str()) {
-            return Err(Fault::unknown("provider", provider, inspector.providers()));
+            return Err(CommandError::unknown("provider", provider, inspector.providers()));
         }
         models.retain(|model| model.id.split().is_some_and(|(owner, _)| owner == provider));
     }
@@ -32,10 +32,10 @@ pub(crate) fn run(args: ModelsArgs) -> Result<Exit, Fault> {
 }
 
 /// The cache is replaced only by a catalog that loads.
-fn refresh(environment: &Environment) -> Result<(), Fault> {
+fn refresh(environment: &Environment) -> Result<(), CommandError> {
     let url = environment.get("ZUNO_MODELS_URL").unwrap_or(CATALOG_URL);
     let failed = |cause: String| {
-        Fault::new(format!("cannot refresh the catalog from {url}: {cause}"))
+        CommandError::new(format!("cannot refresh the catalog from {url}: {cause}"))
             .help("the cache is unchanged; `--catalog FILE` uses a local copy")
     };
     let cache = environment

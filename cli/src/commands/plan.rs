@@ -9,10 +9,10 @@ use zuno_executor::load_plan;
 use zuno_schema::plan::Sealed;
 
 use crate::args::{DiffFormat, PlanArgs, PlanFormat};
-use crate::exit::{Exit, Fault};
+use crate::exit::{CommandError, Exit};
 use crate::{terminal, view};
 
-pub(crate) fn run(args: PlanArgs) -> Result<Exit, Fault> {
+pub(crate) fn run(args: PlanArgs) -> Result<Exit, CommandError> {
     let compilation = super::compile(&super::options(args.compile)?);
     let inspector = compilation.inspect().ok_or_else(|| super::config_errors(&compilation))?;
     if let Some(name) = &args.why {
@@ -47,15 +47,15 @@ pub(crate) fn run(args: PlanArgs) -> Result<Exit, Fault> {
     Ok(Exit::Success)
 }
 
-fn write(path: &Path, plan: &Sealed, compilation: &Compilation) -> Result<(), Fault> {
+fn write(path: &Path, plan: &Sealed, compilation: &Compilation) -> Result<(), CommandError> {
     let is_config_name =
         path.file_name().is_some_and(|name| name == "zuno.json" || name == "zuno.jsonc");
     if is_config_name || path.canonicalize().is_ok_and(|real| compilation.sources.has_path(&real)) {
-        let fault = Fault::usage(format!(
+        let error = CommandError::usage(format!(
             "`{}` is a config file, and a plan would replace it",
             path.display()
         ));
-        return Err(fault.help("name another file, such as `zuno.plan.json`"));
+        return Err(error.help("name another file, such as `zuno.plan.json`"));
     }
     super::write(path, &plan.to_text())?;
     warn_of_outside_inputs(compilation);
@@ -77,11 +77,11 @@ fn check(
     current: &Sealed,
     compilation: &Compilation,
     format: PlanFormat,
-) -> Result<Exit, Fault> {
+) -> Result<Exit, CommandError> {
     let rewrite =
         format!("write it again with `zuno plan -o {}` and the same flags", path.display());
     let committed = load_plan(path, None)
-        .map_err(|refusal| Fault::from(refusal).exit(Exit::Failure).help(&rewrite))?;
+        .map_err(|refusal| CommandError::from(refusal).exit(Exit::Failure).help(&rewrite))?;
     let changes = zuno_compiler::diff::diff(&committed, current);
     if format == PlanFormat::Json {
         terminal::out(&view::diff::show(&changes, DiffFormat::Json, true));
@@ -99,5 +99,5 @@ fn check(
         warn_of_outside_inputs(compilation);
         format!("the config no longer compiles to `{path}`")
     };
-    Err(Fault::new(fact).help(rewrite))
+    Err(CommandError::new(fact).help(rewrite))
 }

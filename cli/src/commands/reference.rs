@@ -6,10 +6,10 @@ use zuno_diagnostics::Rule;
 use zuno_schema::json_schema;
 
 use crate::args::{Cli, CompletionsArgs, ExplainArgs, Published, SchemaArgs};
-use crate::exit::{Exit, Fault};
+use crate::exit::{CommandError, Exit};
 use crate::terminal;
 
-pub(crate) fn explain(args: ExplainArgs) -> Result<Exit, Fault> {
+pub(crate) fn explain(args: ExplainArgs) -> Result<Exit, CommandError> {
     let all = rules::all();
     let entry = |Rule { id, severity, summary, explanation }: &Rule| {
         format!("## {id}\n\n**{}:** {summary}\n\n{explanation}\n", severity.name())
@@ -20,13 +20,13 @@ pub(crate) fn explain(args: ExplainArgs) -> Result<Exit, Fault> {
             Some(Rule { id, severity, summary, explanation }) => {
                 format!("{}[{id}]: {summary}\n\n{explanation}\n", severity.name())
             }
-            None => return Err(Fault::unknown("rule", id, all.iter().map(|rule| rule.id))),
+            None => return Err(CommandError::unknown("rule", id, all.iter().map(|rule| rule.id))),
         },
     });
     Ok(Exit::Success)
 }
 
-pub(crate) fn schema(args: SchemaArgs) -> Result<Exit, Fault> {
+pub(crate) fn schema(args: SchemaArgs) -> Result<Exit, CommandError> {
     terminal::json(&match args.format {
         Published::Config => json_schema::config(),
         Published::Plan => json_schema::plan(),
@@ -35,7 +35,7 @@ pub(crate) fn schema(args: SchemaArgs) -> Result<Exit, Fault> {
     Ok(Exit::Success)
 }
 
-pub(crate) fn completions(args: CompletionsArgs) -> Result<Exit, Fault> {
+pub(crate) fn completions(args: CompletionsArgs) -> Result<Exit, CommandError> {
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut Cli::command(), "zuno", &mut script);
     terminal::out(&String::from_utf8_lossy(&script));

@@ -6,25 +6,25 @@ use zuno_executor::{Refusal, SavedRun};
 use zuno_schema::SessionId;
 
 use crate::args::{Format, RunsCommand, ShowFormat};
-use crate::exit::{Exit, Fault};
+use crate::exit::{CommandError, Exit};
 use crate::view::run::{RunView, SessionView};
 use crate::{terminal, view};
 
 /// Looking at a run starts none, so nothing here is a refused run.
-fn failed(refusal: Refusal) -> Fault {
-    Fault::from(refusal).exit(Exit::Failure)
+fn failed(refusal: Refusal) -> CommandError {
+    CommandError::from(refusal).exit(Exit::Failure)
 }
 
-fn read(name: &str) -> Result<SavedRun, Fault> {
+fn read(name: &str) -> Result<SavedRun, CommandError> {
     let store = super::store()?;
     store.find(name, &super::workspace()?).and_then(|run| store.load(&run)).map_err(failed)
 }
 
-fn find_session(run: &SavedRun, name: Option<String>) -> Result<Option<SessionId>, Fault> {
+fn find_session(run: &SavedRun, name: Option<String>) -> Result<Option<SessionId>, CommandError> {
     name.map(|name| Ok(run.state.find_session(&name).map_err(failed)?.0.clone())).transpose()
 }
 
-pub(crate) fn run(command: RunsCommand) -> Result<Exit, Fault> {
+pub(crate) fn run(command: RunsCommand) -> Result<Exit, CommandError> {
     match command {
         RunsCommand::List { format } => list(format),
         RunsCommand::Show { run, session, format } => show(&read(&run)?, session, format),
@@ -37,7 +37,7 @@ pub(crate) fn run(command: RunsCommand) -> Result<Exit, Fault> {
     Ok(Exit::Success)
 }
 
-fn list(format: Format) -> Result<(), Fault> {
+fn list(format: Format) -> Result<(), CommandError> {
     let store = super::store()?;
     let mut runs = Vec::new();
     let ids = store.list().map_err(failed)?;
@@ -55,7 +55,7 @@ fn list(format: Format) -> Result<(), Fault> {
     Ok(())
 }
 
-fn show(run: &SavedRun, session: Option<String>, format: ShowFormat) -> Result<(), Fault> {
+fn show(run: &SavedRun, session: Option<String>, format: ShowFormat) -> Result<(), CommandError> {
     match (find_session(run, session)?, format) {
         (_, ShowFormat::Html) => terminal::out(&view::html::page(run)),
         (None, ShowFormat::Text) => terminal::out(&view::run::show(run)),
@@ -72,7 +72,7 @@ fn show(run: &SavedRun, session: Option<String>, format: ShowFormat) -> Result<(
     Ok(())
 }
 
-fn prune(days: u32, keep: usize, dry_run: bool) -> Result<(), Fault> {
+fn prune(days: u32, keep: usize, dry_run: bool) -> Result<(), CommandError> {
     let store = super::store()?;
     let cutoff = Timestamp::now()
         .checked_sub(SignedDuration::from_hours(24 * i64::from(days)))
@@ -101,7 +101,7 @@ pub(super) fn prompt(
     session: Option<String>,
     show_sensitive: bool,
     format: Format,
-) -> Result<Exit, Fault> {
+) -> Result<Exit, CommandError> {
     let run = read(run)?;
     let only = find_session(&run, session)?;
     let sessions =

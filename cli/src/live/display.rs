@@ -17,7 +17,7 @@ use super::questions::Questions;
 use super::screen::Screen;
 use super::tree::Tree;
 use crate::args::Format;
-use crate::exit::Fault;
+use crate::exit::CommandError;
 use crate::view::summary;
 use crate::{advice, terminal};
 
@@ -34,7 +34,7 @@ pub(crate) struct Options {
     pub secret_names: Vec<String>,
 }
 
-pub(super) enum Message {
+pub(super) enum Notice {
     Update(Update),
     /// The run has ended, or was refused.
     Ended(Option<Box<Refusal>>),
@@ -81,13 +81,13 @@ impl Display {
     }
 
     /// Prints until the run has ended.
-    pub(super) fn run(mut self, messages: &Receiver<Message>) {
+    pub(super) fn run(mut self, notices: &Receiver<Notice>) {
         let mut drawn = Instant::now();
         loop {
-            match messages.recv_timeout(FRAME) {
-                Ok(Message::Update(update)) => self.take(update),
-                Ok(Message::Ended(refusal)) => return self.end(refusal),
-                Ok(Message::Quit) | Err(RecvTimeoutError::Disconnected) => return self.make_room(),
+            match notices.recv_timeout(FRAME) {
+                Ok(Notice::Update(update)) => self.take(update),
+                Ok(Notice::Ended(refusal)) => return self.end(refusal),
+                Ok(Notice::Quit) | Err(RecvTimeoutError::Disconnected) => return self.make_room(),
                 Err(RecvTimeoutError::Timeout) => {}
             }
             if let Some(question) = self.questions.advance() {
@@ -219,7 +219,7 @@ impl Display {
     fn end(mut self, refusal: Option<Box<Refusal>>) {
         self.make_room();
         if let Some(refusal) = refusal {
-            Fault::from(*refusal).report();
+            CommandError::from(*refusal).report();
         } else if let Some(state) = &self.state {
             terminal::err(&summary::summary(state, &self.options.secret_names));
         }

@@ -15,9 +15,9 @@ use zuno_executor::state::RunState;
 use zuno_executor::{Answer, AskId, Engine, Handle, Update};
 use zuno_schema::event::{Event, FailureKind};
 
-use super::display::{Display, Message, Options};
+use super::display::{Display, Notice, Options};
 use super::questions::Questions;
-use crate::exit::{Exit, Fault};
+use crate::exit::{CommandError, Exit};
 use crate::terminal;
 
 /// How long a run that was told to stop may take to wind down. Only a stuck disk takes this long.
@@ -33,10 +33,10 @@ pub(crate) async fn supervise(
     options: Options,
     time_budget: Option<Duration>,
     open: impl FnOnce(&Engine) -> Handle,
-) -> Result<Exit, Fault> {
+) -> Result<Exit, CommandError> {
     let interrupt = CancellationToken::new();
     let second_signal = watch_signals(interrupt.clone())
-        .map_err(|error| Fault::new(format!("cannot listen for signals: {error}")))?;
+        .map_err(|error| CommandError::new(format!("cannot listen for signals: {error}")))?;
     let (answer_sender, answers) = unbounded_channel();
     let display = Display::new(options, answer_sender);
     let engine = engine
@@ -45,7 +45,7 @@ pub(crate) async fn supervise(
         .deltas(display.wants_deltas());
     let handle = open(&engine);
 
-    let (messages, received) = mpsc::channel();
+    let (notices, received) = mpsc::channel();
     let (done, mut printed) = oneshot::channel();
     std::thread::Builder::new()
         .name("zuno-display".to_owned())
@@ -53,36 +53,36 @@ pub(crate) async fn supervise(
             display.run(&received);
             let _ = done.send(());
         })
-        .map_err(|error| Fault::new(format!("cannot start a thread: {error}")))?;
+        .map_err(|error| CommandError::new(format!("cannot start a thread: {error}")))?;
 
     let deadline =
         watch::Sender::new(time_budget.and_then(|budget| Instant::now().checked_add(budget)));
     let has_ended = CancellationToken::new();
     let follow = async {
-        let exit = relay(handle, &messages, answers, &deadline).await;
+        let exit = relay(handle, &notices, answers, &deadline).await;
         has_ended.cancel();
         // The display reports a refusal too, since it must come after all else that it prints.
         (&mut printed).await.map_or(Exit::Failure, |()| exit)
     };
-    let fault = tokio::select! {
+    let error = tokio::select! {
         exit = follow => return Ok(exit),
-        () = second_signal => Fault::new("stopped at once").exit(Exit::Interrupted),
-        fault = lose_patience(&interrupt, deadline.subscribe(), &has_ended) => fault,
+        () = second_signal => CommandError::new("stopped at once").exit(Exit::Interrupted),
+        error = lose_patience(&interrupt, deadline.subscribe(), &has_ended) => error,
     };
 
-    let _ = messages.send(Message::Quit);
+    let _ = notices.send(Notice::Quit);
     let _ = timeout(MAX_FAREWELL, printed).await;
-    let fault =
-        fault.help("`zuno runs show last` shows the run, and `zuno resume last` goes on with it");
-    let exit = fault.exit_code();
-    let _ = timeout(MAX_FAREWELL, tokio::task::spawn_blocking(|| fault.report())).await;
+    let error =
+        error.help("`zuno runs show last` shows the run, and `zuno resume last` goes on with it");
+    let exit = error.exit_code();
+    let _ = timeout(MAX_FAREWELL, tokio::task::spawn_blocking(|| error.report())).await;
     Ok(exit)
 }
 
 /// Carries updates one way and answers the other, until the run has ended.
 async fn relay(
     handle: Handle,
-    messages: &mpsc::Sender<Message>,
+    notices: &mpsc::Sender<Notice>,
     mut answers: UnboundedReceiver<(AskId, Answer)>,
     deadline: &watch::Sender<Option<Instant>>,
 ) -> Exit {
@@ -94,7 +94,7 @@ async fn relay(
                 if let Some(budget) = time_budget_in(&update) {
                     deadline.send_replace(Instant::now().checked_add(budget));
                 }
-                let _ = messages.send(Message::Update(update));
+                let _ = notices.send(Notice::Update(update));
             }
             Some((ask, answer)) = answers.recv() => answering.push(handle.answer(ask, answer)),
             // An answer fails only if its ask was withdrawn meanwhile.
@@ -107,7 +107,7 @@ async fn relay(
         Ok(state) => exit_for(state),
         Err(refusal) => Exit::of_refusal(refusal),
     };
-    let _ = messages.send(Message::Ended(ended.err().map(Box::new)));
+    let _ = notices.send(Notice::Ended(ended.err().map(Box::new)));
     exit
 }
 
@@ -137,7 +137,7 @@ async fn lose_patience(
     interrupt: &CancellationToken,
     mut deadline: watch::Receiver<Option<Instant>>,
     has_ended: &CancellationToken,
-) -> Fault {
+) -> CommandError {
     let exit = loop {
         let left = deadline.borrow_and_update().map_or(Duration::MAX, |due| due - Instant::now());
         tokio::select! {
@@ -147,14 +147,15 @@ async fn lose_patience(
         }
     };
     if timeout(MAX_WIND_DOWN, has_ended.cancelled()).await.is_err() {
-        return Fault::new("the run did not stop, because its journal cannot be written")
+        return CommandError::new("the run did not stop, because its journal cannot be written")
             .exit(exit);
     }
     loop {
         let written = terminal::bytes_written();
         sleep(MAX_STALL).await;
         if terminal::bytes_written() == written {
-            return Fault::new("the output is cut short, because nothing is reading it").exit(exit);
+            return CommandError::new("the output is cut short, because nothing is reading it")
+                .exit(exit);
         }
     }
 }

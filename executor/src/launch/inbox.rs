@@ -6,7 +6,7 @@ use zuno_schema::event::{Caller, Cause, Event, Input, InputMode};
 use zuno_schema::plan::Plan;
 
 use super::input::check_attachments;
-use crate::link::{InputError, Message};
+use crate::link::{ForInbox, InputError};
 use crate::refusal::Refusal;
 use crate::run::Run;
 use crate::state::RunState;
@@ -57,7 +57,7 @@ pub(super) fn check_promptable(
 }
 
 /// Checks a message, and returns the session that it is for.
-pub(super) fn check(run: &Run<'_>, message: &Message) -> Result<SessionId, InputError> {
+pub(super) fn check(run: &Run<'_>, message: &ForInbox) -> Result<SessionId, InputError> {
     let state = run.state();
     let id = addressee(&state, message.session.as_ref())?;
     let Input { parts, media } = &message.input;

@@ -13,7 +13,7 @@ use super::seams::Launch;
 use super::work::Work;
 use super::{inbox, options, stretch};
 use crate::journal::plan_file;
-use crate::link::{Command, InputError, Message};
+use crate::link::{Command, ForInbox, InputError};
 use crate::refusal::Refusal;
 use crate::run::Run;
 use crate::verify::Verified;
@@ -75,7 +75,7 @@ async fn wait_for_prompt(launch: &mut Launch, run: &mut Run<'_>) -> Option<Work>
 async fn begin_prompt(
     launch: &Launch,
     run: &Run<'_>,
-    message: Message,
+    message: ForInbox,
 ) -> Result<(Work, u64), InputError> {
     let id = inbox::check(run, &message)?;
     launch.link.renew_stop();

@@ -14,7 +14,7 @@ use super::inbox;
 use super::seams::Launch;
 use super::work::{Ending, Work};
 use crate::cancel::Cancel;
-use crate::link::{Command, InputError, Message, Reply};
+use crate::link::{Command, ForInbox, InputError, Reply};
 use crate::run::Run;
 use crate::state::PRIMARY;
 
@@ -134,7 +134,7 @@ async fn take_commands<T>(launch: &mut Launch, run: &Run<'_>, work: impl Future<
     done
 }
 
-async fn deliver(run: &Run<'_>, message: Message, reply: Reply) {
+async fn deliver(run: &Run<'_>, message: ForInbox, reply: Reply) {
     let delivered = async {
         let id = inbox::check(run, &message)?;
         let seq = inbox::add(run, &id, message.mode, message.input).await?;

@@ -32,7 +32,7 @@ use crate::workspace::Workspace;
 pub struct Servers {
     entries: BTreeMap<ServerName, Entry>,
     union: Sentence,
-    worker: Option<Worker>,
+    thread: Option<ServingThread>,
     warnings: (mpsc::Sender<String>, mpsc::Receiver<String>),
 }
 
@@ -58,7 +58,7 @@ pub enum ServersError {
 impl Servers {
     /// No servers yet. `union` is the plan's sentence for a tool whose schema is a union.
     pub fn new(union: Sentence) -> Self {
-        Self { entries: BTreeMap::new(), union, worker: None, warnings: mpsc::channel() }
+        Self { entries: BTreeMap::new(), union, thread: None, warnings: mpsc::channel() }
     }
 
     /// Starts the servers, `at_once` at a time, and stops at the first that fails.
@@ -71,11 +71,11 @@ impl Servers {
         if settings.is_empty() {
             return Ok(());
         }
-        let worker = &*self.worker.insert(Worker::start()?);
+        let thread = &*self.thread.insert(ServingThread::start()?);
         let starts = settings.into_iter().map(|settings| {
             let (workspace, warnings) = (workspace.clone(), self.warnings.0.clone());
             let union = self.union.clone();
-            worker.run(async move {
+            thread.run(async move {
                 let name = settings.name.clone();
                 match Server::start(settings, workspace, warnings).await {
                     Ok((server, Greeting { tools, instructions })) => {
@@ -126,7 +126,7 @@ impl Servers {
 
     /// The tools that `server` lists now.
     pub async fn current_tools(&self, server: &ServerName) -> Vec<ToolIdentity> {
-        let Some((entry, worker)) = self.entries.get(server).zip(self.worker.as_ref()) else {
+        let Some((entry, thread)) = self.entries.get(server).zip(self.thread.as_ref()) else {
             return Vec::new();
         };
         let (server, union) = (entry.server.clone(), self.union.clone());
@@ -134,7 +134,7 @@ impl Servers {
             let tools = convert(&server.settings.name, server.list_tools().await, &union);
             tools.iter().map(|tool| tool.identity()).collect()
         };
-        worker.run(list).await.unwrap_or_default()
+        thread.run(list).await.unwrap_or_default()
     }
 
     /// Calls `tool`. Every call counts as a side effect, on `subject`.
@@ -145,7 +145,7 @@ impl Servers {
         subject: &str,
         arguments: Object,
     ) -> Result<ToolResult, Stop> {
-        let Some((entry, worker)) = self.entries.get(&tool.server).zip(self.worker.as_ref()) else {
+        let Some((entry, thread)) = self.entries.get(&tool.server).zip(self.thread.as_ref()) else {
             return Err(Stop::Rejected(format!("MCP server `{}` is not running.", tool.server)));
         };
         let intent = Intent::changing(context.gate, subject, &[Access::text(&tool.id, "*")]);
@@ -155,7 +155,7 @@ impl Servers {
         let (server, cap) = (entry.server.clone(), context.cap);
         let call =
             async move { server.call(request).await.map(|got| content::to_result(got, cap)) };
-        let mut result = worker.run(call).await??;
+        let mut result = thread.run(call).await??;
         let unshown = result.media.iter().find_map(|media| context.supervisor.cannot_show(media));
         if let Some(reason) = unshown {
             result.media.clear();
@@ -166,11 +166,11 @@ impl Servers {
 
     /// Lets every server exit in good order, which takes a few seconds at most.
     pub async fn shut_down(self) {
-        let Some(worker) = &self.worker else { return };
+        let Some(thread) = &self.thread else { return };
         let closes = self
             .entries
             .into_values()
-            .map(|Entry { server, .. }| worker.run(async move { server.close().await }));
+            .map(|Entry { server, .. }| thread.run(async move { server.close().await }));
         join_all(closes).await;
     }
 }
@@ -184,21 +184,21 @@ fn convert(
 }
 
 /// A thread with a runtime of its own, which ends when this is dropped.
-struct Worker {
+struct ServingThread {
     runtime: Handle,
     _stop: oneshot::Sender<()>,
 }
 
-impl Worker {
+impl ServingThread {
     fn start() -> io::Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let (stop, stopped) = oneshot::channel();
-        let worker = Self { runtime: runtime.handle().clone(), _stop: stop };
+        let thread = Self { runtime: runtime.handle().clone(), _stop: stop };
         std::thread::Builder::new().name("zuno-mcp".to_owned()).spawn(move || {
             let _ = runtime.block_on(stopped);
             runtime.shutdown_background();
         })?;
-        Ok(worker)
+        Ok(thread)
     }
 
     /// Dropping the future drops `work` too.

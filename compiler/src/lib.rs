@@ -3,8 +3,6 @@
 //!
 //! Only discovery touches the disk. Nothing here uses the network or runs a program.
 
-#![warn(missing_docs)]
-
 mod builtin;
 mod catalog;
 mod cursor;

@@ -1,7 +1,5 @@
 //! One finding type, the sources that findings point into, and the renderers.
 
-#![warn(missing_docs)]
-
 mod finding;
 pub mod render;
 mod source;

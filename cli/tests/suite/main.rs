@@ -15,6 +15,7 @@ mod limits;
 mod lint;
 mod manual;
 mod mcp;
+mod module_layers;
 mod mutation;
 mod permissions;
 mod providers;

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::message_with_help;
+use super::message::message_with_help;
 use crate::text::printable;
 use crate::{Diagnostic, Severity, Sources};
 

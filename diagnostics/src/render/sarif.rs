@@ -6,7 +6,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 use url::Url;
 
-use super::message_with_help;
+use super::message::message_with_help;
 use crate::{Diagnostic, Label, Sources};
 
 /// Renders a log of one run. Files under `root`, the top of the checkout, get relative addresses.

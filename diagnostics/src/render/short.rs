@@ -3,7 +3,7 @@
 use codespan_reporting::diagnostic as codespan;
 use codespan_reporting::term::{self, Config, DisplayStyle};
 
-use super::message_with_help;
+use super::message::message_with_help;
 use crate::text::one_line;
 use crate::{Diagnostic, Severity, Sources};
 

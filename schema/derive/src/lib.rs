@@ -2,8 +2,6 @@
 //!
 //! Keys come from serde's own attribute parser, so they are the ones that deserializing reads.
 
-#![warn(missing_docs)]
-
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use serde_derive_internals::ast::{Container, Data, Field, Style, Variant};

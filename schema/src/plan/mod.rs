@@ -6,105 +6,14 @@ mod agent;
 mod model;
 mod runtime;
 mod seal;
+mod whole;
 mod wording;
 mod workflow;
-
-use std::collections::{BTreeMap, BTreeSet};
-
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
 pub use self::agent::*;
 pub use self::model::*;
 pub use self::runtime::*;
 pub use self::seal::*;
+pub use self::whole::*;
 pub use self::wording::*;
 pub use self::workflow::*;
-use crate::template::Template;
-use crate::{
-    AgentName, CategoryName, CouncilName, Digest, ModelId, PresetName, ProviderId, ServerName,
-    WorkflowName,
-};
-
-/// Everything that a run needs. The executor reads nothing else.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Plan {
-    /// The primary agent of a run that names none.
-    pub default_agent: AgentName,
-    /// The preset that the routes came from.
-    pub preset: Option<PresetName>,
-    /// What must exist where the plan runs.
-    pub needs: Needs,
-    /// Budgets, and limits on depth, concurrency and tool output.
-    pub limits: Limits,
-    /// What commands can reach.
-    pub sandbox: Sandbox,
-    /// The providers of `models`.
-    pub providers: BTreeMap<ProviderId, Provider>,
-    /// Every model that some route names.
-    pub models: BTreeMap<ModelId, Model>,
-    /// Every agent that is not disabled.
-    pub agents: BTreeMap<AgentName, Agent>,
-    /// The routes of the categories that workflow nodes use.
-    pub categories: BTreeMap<CategoryName, Routing>,
-    /// Present when a `task` call may choose its child's model.
-    pub model_selection: Option<ModelSelection>,
-    /// The workflows, by name.
-    pub workflows: BTreeMap<WorkflowName, Workflow>,
-    /// The councils whose seats can all be filled.
-    pub councils: BTreeMap<CouncilName, Council>,
-    /// Absent when history is never compacted.
-    pub compaction: Option<Compaction>,
-    /// The MCP servers that some agent may use.
-    pub mcp: BTreeMap<ServerName, McpServer>,
-    /// Text that every agent receives after its own prompt.
-    pub instructions: Vec<PromptPart>,
-    /// Sorted by name. Two skills from different places may share a name.
-    pub skills: Vec<Skill>,
-    /// The words that zuno itself says to a model.
-    pub wording: Wording,
-}
-
-impl Plan {
-    /// The routing of `node` under a parent that runs on the model `parent`. A category node runs
-    /// on the category's route, else on its parent's model, and never on its agent's own route. See
-    /// "Host-owned category routing" in the Zuno orchestration guide.
-    pub fn node_routing(&self, node: &Node, parent: &ModelId) -> Option<Routing> {
-        let routes = &self.agents.get(&node.agent)?.routes;
-        match &node.category {
-            Some(category) => {
-                self.categories.get(category).cloned().or_else(|| routes.inheriting(parent))
-            }
-            None => routes.under(parent),
-        }
-    }
-
-    /// Every value that is filled in when a run starts.
-    pub fn templates(&self) -> impl Iterator<Item = &Template> {
-        let credentials = self.providers.values().flat_map(|provider| &provider.credentials);
-        let models =
-            self.models.values().flat_map(|model| model.headers.values().chain([&model.base_url]));
-        let servers = self.mcp.values().flat_map(|server| server.connection.templates());
-        credentials.chain(models).chain(servers)
-    }
-}
-
-/// What must exist where the plan runs. A given run may need only a part.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Needs {
-    /// The environment variables that templates refer to.
-    pub variables: BTreeSet<String>,
-    /// The hosts of models and remote MCP servers.
-    pub hosts: BTreeSet<String>,
-    /// The shell, and the programs of local MCP servers.
-    pub programs: BTreeSet<String>,
-}
-
-/// The policy under which a `task` call may choose its child's model.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct ModelSelection {
-    /// The models that a call may name.
-    pub allowed_models: BTreeSet<ModelId>,
-    /// Identifies this policy on each request made under it.
-    pub digest: Digest,
-}

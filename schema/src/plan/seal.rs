@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::Plan;
+use super::whole::Plan;
 use crate::Digest;
 use crate::json::{MAX_VALUES, parse};
 

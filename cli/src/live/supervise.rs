@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal};
 use std::sync::mpsc;
 use std::time::Duration;
 
-use futures_util::StreamExt;
+use futures_util::{FutureExt, StreamExt};
 use futures_util::stream::FuturesUnordered;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
@@ -20,6 +20,7 @@ use super::questions::Questions;
 use crate::exit::{CommandError, Exit};
 use crate::terminal;
 
+const BATCH_TIME: Duration = Duration::from_millis(1);
 /// How long a run that was told to stop may take to wind down. Only a stuck disk takes this long.
 const MAX_WIND_DOWN: Duration = Duration::from_secs(20);
 /// After a signal or the time budget, output that makes no progress for this long is given up.
@@ -89,7 +90,7 @@ async fn relay(
     let mut answering = FuturesUnordered::new();
     loop {
         tokio::select! {
-            update = handle.next() => {
+            update = next_in_batches(&handle) => {
                 let Some(update) = update else { break };
                 if let Some(budget) = time_budget_in(&update) {
                     deadline.send_replace(Instant::now().checked_add(budget));
@@ -109,6 +110,15 @@ async fn relay(
     };
     let _ = notices.send(Notice::Ended(ended.err().map(Box::new)));
     exit
+}
+
+/// Waking two threads for every record would slow a quick run, so updates gather for a moment.
+async fn next_in_batches(handle: &Handle) -> Option<Update> {
+    if let Some(update) = handle.next().now_or_never() {
+        return update;
+    }
+    sleep(BATCH_TIME).await;
+    handle.next().await
 }
 
 fn exit_for(state: &RunState) -> Exit {

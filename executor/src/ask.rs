@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
 use zuno_schema::event::{CallNumber, Event};
 use zuno_schema::permission::Rule;
 use zuno_schema::{AgentName, NodeId, SessionId};
@@ -120,6 +121,7 @@ impl Answered {
 pub(crate) struct Asks {
     opened: AtomicU64,
     waiting: Mutex<HashMap<AskId, oneshot::Sender<Answered>>>,
+    abandoned: CancellationToken,
 }
 
 impl Asks {
@@ -162,7 +164,12 @@ impl Asks {
         self.waiting().insert(ask.id, sender);
         let _open = Open(self, ask.id, withdraw);
         show(ask);
-        receiver.await.ok()
+        self.abandoned.run_until_cancelled(receiver).await?.ok()
+    }
+
+    /// Nobody is left to answer the asks that are open, or any later one.
+    pub(crate) fn abandon(&self) {
+        self.abandoned.cancel();
     }
 
     /// Takes an ask off the list, and returns where its answer was to go if it was still open.

@@ -103,9 +103,10 @@ impl Handle {
     }
 
     /// Closes the run, and waits for its last state, in which `finished` is set. Fails if the run
-    /// was refused before it began.
+    /// was refused before it began. From here on, asks are refused, since nobody can answer them.
     pub async fn finish(self) -> Result<RunState, Refusal> {
         self.close();
+        self.link.asks.abandon();
         let lost = |_| Refusal::Thread(io::Error::other("it ended without a result"));
         self.result.await.map_err(lost)?
     }

@@ -1,6 +1,8 @@
 //! A run driven through its handle, as a front end would.
 
-use zuno_executor::{Answer as Reply, Ask, Handle, InputError, Refusal, Update};
+use zuno_executor::{
+    Answer as Reply, Ask, Engine, Environment, Handle, InputError, Refusal, Update,
+};
 use zuno_schema::SessionId;
 use zuno_schema::event::{Advice, Event, Limit};
 use zuno_schema::plan::{Plan, Sealed};
@@ -248,4 +250,26 @@ async fn the_librarys_failures_keep_fact_and_advice_apart_and_name_no_flag() {
     assert_eq!(failure.advice, Some(Advice::RaiseLimit { limit: Limit::Tokens }));
     assert_eq!(finished.denials[0].advice, Some(Advice::GrantAsks));
     assert!(!project.journal().contains("--"));
+}
+
+#[tokio::test]
+async fn an_ask_shows_no_credential_and_does_not_outlast_the_handle() {
+    let provider = Provider::new(|request| match request.turn() {
+        0 | 1 => Answer::call(
+            "edit",
+            json!({ "filePath": "a.txt", "oldString": "old", "newString": "new" }),
+        ),
+        _ => Answer::text("done"),
+    });
+    let config = json!({ "permission": { "rules": { "edit": "ask" } }, "provider": { "p": { "env": ["KEY"] } } });
+    let project = Project::on(&provider, config);
+    project.write("a.txt", "token=sk-CANARY-0451-abcdef\nold\n");
+    let environment =
+        Environment::default().with([("KEY".to_owned(), "sk-CANARY-0451-abcdef".to_owned())].into());
+    let handle = Engine::new(environment, project.store()).attended(true).start(project.start());
+    assert_has(
+        &next_ask(&handle).await.diff.unwrap(),
+        &[" token=[credential withheld by zuno]\n-old"],
+    );
+    assert_eq!(handle.finish().await.unwrap().denials.len(), 2);
 }

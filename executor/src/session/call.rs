@@ -125,7 +125,17 @@ impl<'c, 'a> Call<'c, 'a> {
             number: *number,
             id: request.id.clone(),
         });
+        // The diff comes from the disk, where a credential may be.
+        let mask = run.recorder.mask();
+        let bytes = diff.as_ref().map_or(0, String::len) + ask.subject.len() + ask.resource.len();
         ask.diff = diff;
+        let ask = offload::sized(bytes, move || {
+            for text in [&mut ask.subject, &mut ask.resource].into_iter().chain(&mut ask.diff) {
+                mask.text(text);
+            }
+            ask
+        })
+        .await;
         let resource = abridge(&ask.resource);
 
         let answered = asks.put(
@@ -182,7 +192,10 @@ impl Supervisor for Call<'_, '_> {
                 match self.ask(intent.subject, objection.clone(), intent.diff).await? {
                     Answer::Allow => return Ok(()),
                     Answer::Deny(None) => ("which was refused".to_owned(), None),
-                    Answer::Deny(Some(why)) => (format!("which was refused: {why}"), None),
+                    Answer::Deny(Some(why)) => (
+                        format!("which was refused: {}", self.session.cap().keep_error(&why)),
+                        None,
+                    ),
                     Answer::Unattended => {
                         ("and there is nobody to ask".to_owned(), Some(Advice::GrantAsks))
                     }

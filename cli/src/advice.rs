@@ -49,7 +49,8 @@ pub(crate) fn in_failure(failure: &Failure) -> Failure {
 }
 
 pub(crate) fn in_denial(denial: &Denial) -> Denial {
-    Denial { reason: after(&denial.reason, denial.advice.as_ref()), ..denial.clone() }
+    let Some(advice) = &denial.advice else { return denial.clone() };
+    Denial { reason: format!("{} ({})", denial.reason, words(advice)), ..denial.clone() }
 }
 
 pub(crate) fn add_to_outcome(outcome: &mut Outcome) {

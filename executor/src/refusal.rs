@@ -235,7 +235,9 @@ impl Refusal {
             Self::Missing(_) => "provide what is missing",
             Self::Connection { .. } => "check the variables that the provider's config names",
             Self::Unpriced(_) => "give each model a `cost`, or limit the run by tokens",
-            Self::Attachment { .. } => "use a model that takes it; `modalities.input` says which",
+            Self::Attachment { .. } => {
+                "use a model that takes it; its `attachment` and `modalities.input` say which"
+            }
             Self::Mcp { .. } => {
                 "check its entry under `mcp`, raise its `timeout`, or set `\"enabled\": false`"
             }
@@ -244,7 +246,9 @@ impl Refusal {
                 "name a run by its whole id"
             }
             Self::Owned(_) => "wait for it, or stop it",
-            Self::DamagedJournal { .. } => "restore the line from a backup, or start a new run",
+            Self::DamagedJournal { .. } => {
+                "restore the run's folder from a backup, or start a new run"
+            }
             Self::NeverStarted(_) => "nothing was sent; start the run again",
             Self::OutOfTime(_) => "nothing was sent; try again with more time",
             Self::NoPrimarySession => "name one of its sessions",

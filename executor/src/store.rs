@@ -5,6 +5,7 @@ use std::io::{self, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -157,7 +158,11 @@ impl Store {
         for _ in 0..5 {
             match file.try_lock() {
                 Ok(()) => {
-                    return Ok(OwnedRun { journal: file, folder: self.folder.join(run.as_str()) });
+                    return Ok(OwnedRun {
+                        journal: file,
+                        folder: self.folder.join(run.as_str()),
+                        has_synced: AtomicBool::new(false),
+                    });
                 }
                 Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(10)),
                 Err(TryLockError::Error(error)) => {
@@ -203,6 +208,14 @@ impl JournalStore for Store {
 struct OwnedRun {
     journal: File,
     folder: PathBuf,
+    has_synced: AtomicBool,
+}
+
+impl OwnedRun {
+    /// Makes the names of the run's files survive a loss of power.
+    fn sync_folder(&self) -> io::Result<()> {
+        File::open(&self.folder)?.sync_all()
+    }
 }
 
 impl Journal for OwnedRun {
@@ -211,6 +224,9 @@ impl Journal for OwnedRun {
     }
 
     fn sync(&self) -> io::Result<()> {
+        if !self.has_synced.swap(true, Ordering::Relaxed) {
+            self.sync_folder()?;
+        }
         self.journal.sync_data()
     }
 
@@ -225,6 +241,8 @@ impl Journal for OwnedRun {
             OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(&draft)?;
         file.write_all(content)?;
         file.sync_data()?;
-        fs::rename(draft, self.folder.join(name))
+        fs::rename(draft, self.folder.join(name))?;
+        // A new run has no line yet that could refer to the file, and its first sync covers it.
+        if self.journal.metadata()?.len() == 0 { Ok(()) } else { self.sync_folder() }
     }
 }

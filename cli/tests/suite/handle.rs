@@ -250,6 +250,7 @@ async fn the_librarys_failures_keep_fact_and_advice_apart_and_name_no_flag() {
     assert_eq!(failure.advice, Some(Advice::RaiseLimit { limit: Limit::Tokens }));
     assert_eq!(finished.denials[0].advice, Some(Advice::GrantAsks));
     assert!(!project.journal().contains("--"));
+    project.zuno("runs show last").says(&["nobody to ask (`--yes` grants it)"]);
 }
 
 #[tokio::test]

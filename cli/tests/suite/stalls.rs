@@ -134,3 +134,14 @@ fn delegation_to_the_greatest_depth_fits_the_stack() {
     let project = Project::on(&provider, json!({ "subagent_depth": 16, "agents": agents }));
     assert_eq!(project.run("--agent relay").exits(0).events("session_started").len(), 17);
 }
+
+#[test]
+fn a_text_that_repeats_an_earlier_value_is_stored_in_few_pieces() {
+    let provider = Provider::new(|request| {
+        Answer::text(&"x".repeat(if request.node() == "a" { 64 << 10 } else { 2 << 20 }))
+    });
+    let project = Project::on(&provider, workflow(&[("a", &[]), ("b", &["a"])]));
+    project.zuno("run --workflow w").exits(0);
+    assert!(project.journal().lines().all(|line| line.matches("\"file\"").count() <= 5));
+    assert_eq!(project.zuno("resume last").exits(0).stdout.len(), (2 << 20) + 1);
+}

@@ -134,6 +134,10 @@ impl<'a> Reader<'a> {
             Detail::Outline => outline(&mut record.event),
         }
         migrate(&mut record.event);
+        // A denial's `advice` has the key that the record's own has, and is read into that.
+        if let Event::PermissionDenied(denial) = &mut record.event {
+            denial.advice = record.advice.take();
+        }
         for outcome in record.event.outcomes_mut() {
             outcome.share();
         }

@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, Read};
+use std::ops::Range;
 
 use indexmap::IndexMap;
 use memchr::memmem;
@@ -54,36 +55,60 @@ fn file_name(digest: &Digest) -> String {
 impl Values {
     /// Writes the parts of `text` that are in no file yet.
     pub(super) fn store(&mut self, text: &str, journal: &dyn Journal) -> io::Result<Vec<Piece>> {
-        let mut pieces = Vec::new();
-        let mut rest = text;
-        while rest.len() >= LARGE_BYTES {
-            let digest = Digest::of_bytes(rest.as_bytes());
-            if !self.0.contains_key(&digest) {
-                if let Some((before, inner, after)) = self.split_at_a_file(rest) {
-                    pieces.extend(self.store(before, journal)?);
-                    pieces.push(Piece::File(inner));
-                    rest = after;
-                    continue;
-                }
-                journal.put(&file_name(&digest), rest.as_bytes())?;
-                self.remember(&digest, rest);
-            }
+        let digest = Digest::of_bytes(text.as_bytes());
+        let found = if self.0.contains_key(&digest) { Vec::new() } else { self.find_files(text) };
+        if found.is_empty() {
+            return Ok(vec![self.store_file(digest, text, journal)?]);
+        }
+        let (mut pieces, mut end) = (Vec::new(), 0);
+        for (range, digest) in found {
+            pieces.push(self.store_gap(&text[end..range.start], journal)?);
             pieces.push(Piece::File(digest));
-            return Ok(pieces);
+            end = range.end;
         }
-        if !rest.is_empty() {
-            pieces.push(Piece::Text(rest.to_owned()));
-        }
+        pieces.push(self.store_gap(&text[end..], journal)?);
         Ok(pieces)
     }
 
-    fn split_at_a_file<'t>(&self, text: &'t str) -> Option<(&'t str, Digest, &'t str)> {
-        self.0.iter().rev().take(MAX_SEARCHED_FILES).find_map(|(digest, file)| {
-            let start = memmem::find(text.as_bytes(), &file.start)?;
-            let (before, rest) = text.split_at_checked(start)?;
-            let (inner, after) = rest.split_at_checked(file.length)?;
-            (Digest::of_bytes(inner.as_bytes()) == *digest).then(|| (before, digest.clone(), after))
-        })
+    fn store_gap(&mut self, text: &str, journal: &dyn Journal) -> io::Result<Piece> {
+        if text.len() < LARGE_BYTES {
+            return Ok(Piece::Text(text.to_owned()));
+        }
+        self.store_file(Digest::of_bytes(text.as_bytes()), text, journal)
+    }
+
+    fn store_file(
+        &mut self,
+        digest: Digest,
+        text: &str,
+        journal: &dyn Journal,
+    ) -> io::Result<Piece> {
+        if !self.0.contains_key(&digest) {
+            journal.put(&file_name(&digest), text.as_bytes())?;
+            self.remember(&digest, text);
+        }
+        Ok(Piece::File(digest))
+    }
+
+    /// Where the latest files occur in `text`, in order and without overlap. Each is tried at one
+    /// place only, so repetitive text costs no more than any other.
+    fn find_files(&self, text: &str) -> Vec<(Range<usize>, Digest)> {
+        let mut found: Vec<(Range<usize>, Digest)> = Vec::new();
+        for (digest, file) in self.0.iter().rev().take(MAX_SEARCHED_FILES) {
+            let is_free = |range: &Range<usize>| {
+                found.iter().all(|(taken, _)| taken.end <= range.start || range.end <= taken.start)
+            };
+            let starts = memmem::find_iter(text.as_bytes(), &file.start);
+            if let Some(range) = starts.map(|start| start..start + file.length).find(is_free)
+                && text
+                    .get(range.clone())
+                    .is_some_and(|inner| Digest::of_bytes(inner.as_bytes()) == *digest)
+            {
+                found.push((range, digest.clone()));
+            }
+        }
+        found.sort_by_key(|(range, _)| range.start);
+        found
     }
 
     fn remember(&mut self, digest: &Digest, text: &str) {

@@ -48,12 +48,17 @@ pub(crate) async fn run(
         flags: Flags::default(),
     });
 
+    let mut children = Vec::new();
     let mut unsent = Some(steering);
     while let Some(update) = handle.next().await {
         match update {
             Update::Record(record) => {
-                if let Event::Assigned { cause: Cause::Task { .. }, .. } = &record.event
+                if let Event::Assigned { cause: Cause::Task { .. }, .. } = &record.event {
+                    children.extend(record.session.clone());
+                }
+                if let Event::RequestStarted(_) = &record.event
                     && let Some(child) = &record.session
+                    && children.contains(child)
                     && let Some(text) = unsent.take()
                 {
                     // A quick child may have ended by now, which is no reason to stop the run.

@@ -14,6 +14,8 @@ pub(crate) struct Activity {
     at_work: RefCell<HashMap<SessionId, AtWork>>,
     /// Sessions whose uncertain call may be made again, once.
     retries: RefCell<HashSet<SessionId>>,
+    /// Sessions that this process was told to stop in the middle of a side effect.
+    interrupted: RefCell<HashSet<SessionId>>,
     /// Once set, no request and no side effect begins.
     halted: RefCell<Option<Failure>>,
     changed: Notify,
@@ -35,6 +37,7 @@ impl Activity {
         if self.is_at_work(id) {
             return false;
         }
+        self.interrupted.borrow_mut().remove(id);
         self.at_work
             .borrow_mut()
             .insert(id.clone(), AtWork { cancel: cancel.clone(), reads_inbox: true });
@@ -66,11 +69,21 @@ impl Activity {
         self.at_work.borrow().get(id).map(|session| session.cancel.clone())
     }
 
+    pub(crate) fn note_interrupted(&self, id: &SessionId) {
+        self.interrupted.borrow_mut().insert(id.clone());
+    }
+
+    /// Whether the session's unfinished side effect is no surprise to whoever holds the handle:
+    /// it is still under way, or they stopped it themselves.
+    pub(crate) fn is_accounted_for(&self, id: &SessionId) -> bool {
+        self.is_at_work(id) || self.interrupted.borrow().contains(id)
+    }
+
     pub(crate) fn may_retry(&self, id: &SessionId) -> bool {
         self.retries.borrow().contains(id)
     }
 
-    /// Uses up the session's leave to repeat its uncertain call. Returns whether it had any.
+    /// Returns whether the session may repeat its uncertain call, which it then may not again.
     pub(crate) fn take_retry(&self, id: &SessionId) -> bool {
         self.retries.borrow_mut().remove(id)
     }

@@ -5,7 +5,12 @@ use std::pin::pin;
 use std::rc::Rc;
 
 use tokio_util::sync::CancellationToken;
-use zuno_schema::event::Failure;
+use zuno_schema::event::{Failure, FailureKind};
+
+/// The reason when a person cancels one session.
+pub(crate) fn by_a_person() -> Failure {
+    FailureKind::Cancelled.because("a person cancelled it")
+}
 
 /// Cancels some work and all work below it. Clones cancel the same work.
 #[derive(Clone, Default)]

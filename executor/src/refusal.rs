@@ -179,8 +179,8 @@ pub enum Refusal {
         /// What asks.
         reason: String,
     },
-    /// The run's time budget, of this length, passed while it was being set up.
-    #[error("the time budget of {0:?} was spent before the run began")]
+    /// The run's time budget, of this length, passed before its work could begin.
+    #[error("the time budget of {0:?} was spent before the work began")]
     OutOfTime(Duration),
     /// A prompt named no session, and the run is a workflow or a council.
     #[error("this run has no primary session")]

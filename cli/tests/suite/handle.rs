@@ -1,10 +1,14 @@
 //! A run driven through its handle, as a front end would.
 
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
 use zuno_executor::{
-    Answer as Reply, Ask, Engine, Environment, Handle, InputError, Refusal, Update,
+    Answer as Reply, Ask, Engine, Environment, Handle, InputError, Refusal, Start, Update,
 };
 use zuno_schema::SessionId;
-use zuno_schema::event::{Advice, Event, Limit};
+use zuno_schema::event::{Advice, Event, Limit, Target};
 use zuno_schema::plan::{Plan, Sealed};
 
 use crate::support::*;
@@ -21,6 +25,12 @@ async fn next_ask(handle: &Handle) -> Box<Ask> {
     next_update(handle, |update| if let Update::Ask(ask) = update { Some(ask) } else { None }).await
 }
 
+/// Holds back a provider's answer until the only run in `runs` has been sent something.
+fn wait_for_queued_input(runs: &Path) {
+    let journal = runs.read_dir().unwrap().next().unwrap().unwrap().path().join("journal.jsonl");
+    wait_until(|| std::fs::read_to_string(&journal).unwrap().contains("input_queued"));
+}
+
 /// The primary agent delegates once, and its child gives `answer`.
 fn delegating(answer: impl Fn(&Request) -> Answer + Send + Sync + 'static) -> Provider {
     Provider::new(move |request| match (request.is_child(), request.turn()) {
@@ -35,9 +45,7 @@ async fn the_example_steers_a_running_child() {
     let project = Project::empty();
     let runs = project.path(".zuno/state/runs");
     let provider = delegating(move |request| {
-        let journal =
-            runs.read_dir().unwrap().next().unwrap().unwrap().path().join("journal.jsonl");
-        wait_until(|| std::fs::read_to_string(&journal).unwrap().contains("input_queued"));
+        wait_for_queued_input(&runs);
         Answer::text(if request.has("SKIP-THE-TESTS") { "without tests" } else { "with tests" })
     });
     project.configure(&provider.url, json!({}));
@@ -115,8 +123,7 @@ async fn a_completed_child_takes_a_prompt_while_the_run_goes_on() {
         _ => Answer::text(if request.has("WHY") { "because" } else { "out-a" }),
     });
     let project = Project::on(&provider, workflow(&[("a", &[]), ("b", &["a"])]));
-    let mut start = project.start();
-    start.target = zuno_schema::event::Target::Workflow("w".into());
+    let start = Start { target: Target::Workflow("w".into()), ..project.start() };
     let handle = project.engine().start(start);
     next_request_of(&handle, "s2").await;
     handle.prompt(Some(&id("a")), "WHY").await.unwrap();
@@ -265,12 +272,88 @@ async fn an_ask_shows_no_credential_and_does_not_outlast_the_handle() {
     let config = json!({ "permission": { "rules": { "edit": "ask" } }, "provider": { "p": { "env": ["KEY"] } } });
     let project = Project::on(&provider, config);
     project.write("a.txt", "token=sk-CANARY-0451-abcdef\nold\n");
-    let environment =
-        Environment::default().with([("KEY".to_owned(), "sk-CANARY-0451-abcdef".to_owned())].into());
+    let environment = Environment::default()
+        .with([("KEY".to_owned(), "sk-CANARY-0451-abcdef".to_owned())].into());
     let handle = Engine::new(environment, project.store()).attended(true).start(project.start());
     assert_has(
         &next_ask(&handle).await.diff.unwrap(),
         &[" token=[credential withheld by zuno]\n-old"],
     );
     assert_eq!(handle.finish().await.unwrap().denials.len(), 2);
+}
+
+#[tokio::test]
+async fn steering_reaches_a_request_that_waits_to_be_retried() {
+    let project = Project::empty();
+    let runs = project.path("../home/.local/state/zuno/runs");
+    let provider = Provider::new(move |request| {
+        wait_for_queued_input(&runs);
+        if request.number == 0 { Answer::error(503, "busy", "later") } else { Answer::text("done") }
+    });
+    project.configure(&provider.url, json!({}));
+    let handle = project.engine().start(project.start());
+    next_request_of(&handle, "main").await;
+    handle.steer(&id("main"), "NOW").await.unwrap();
+    assert_eq!(next_ending(&handle).await, "completed done");
+    assert_eq!(
+        Vec::from_iter(provider.requests().iter().map(|request| request.has("NOW"))),
+        [false, true]
+    );
+}
+
+#[tokio::test]
+async fn a_person_who_cancels_a_command_can_go_on_without_it() {
+    let provider = Provider::new(|request| match (request.is_child(), request.turn()) {
+        (false, 0) => Answer::call("task", task("general", json!({}))),
+        (true, 0) | (false, 1) => {
+            Answer::call("shell", json!({ "command": "echo ran >> log; sleep 600" }))
+        }
+        _ => Answer::text("done"),
+    });
+    let project =
+        Project::on(&provider, json!({ "sandbox": { "onUnavailable": "run-unconfined" } }));
+    let environment =
+        Environment::default().with([("PATH".to_owned(), std::env::var("PATH").unwrap())].into());
+    let handle = Engine::new(environment, project.store()).keep_open(true).start(project.start());
+    wait_until(|| project.read("log") == "ran\n");
+    handle.cancel_session(&id("s1")).await.unwrap();
+    wait_until(|| project.read("log") == "ran\nran\n");
+    // The prompt is sent while the run is still winding down.
+    handle.cancel();
+    handle.prompt(None, "something else").await.unwrap();
+
+    assert_eq!(handle.finish().await.unwrap().outcome.unwrap().text(), "done");
+    assert_each_has(
+        &provider.last().results(),
+        &["a person cancelled it; the call `shell", "whether it took effect is unknown"],
+    );
+    assert_eq!(project.read("log"), "ran\nran\n");
+}
+
+#[tokio::test]
+async fn a_childs_prompt_outlasts_a_stop_and_never_hides_the_runs_failure() {
+    let is_resumed = Arc::new(AtomicBool::new(false));
+    let resumed = is_resumed.clone();
+    let provider = Provider::new(move |request| match (request.node().as_str(), request.turn()) {
+        ("a", 0) => Answer::text("out-a"),
+        _ if !resumed.load(SeqCst) => Answer::silence(),
+        ("b", _) if !request.has("LATER") => Answer::error(400, "bad", "no"),
+        _ => Answer::text("because"),
+    });
+    let project = Project::on(&provider, workflow(&[("a", &[]), ("b", &["a"])]));
+    let handle =
+        project.engine().start(Start { target: Target::Workflow("w".into()), ..project.start() });
+    next_request_of(&handle, "s2").await;
+    handle.prompt(Some(&id("a")), "WHY").await.unwrap();
+    handle.prompt(Some(&id("b")), "LATER").await.unwrap();
+    wait_until(|| provider.count() == 3);
+    handle.cancel();
+    handle.finish().await.unwrap();
+
+    is_resumed.store(true, SeqCst);
+    assert_eq!(
+        project.zuno("resume last --format json").exits(1).nodes(),
+        ["a completed", "b failed"]
+    );
+    project.zuno("runs show last --session a").says(&["WHY", "because"]);
 }

@@ -99,3 +99,16 @@ fn a_failure_that_the_plan_causes_points_to_reuse_instead() {
     let project = Project::on(&provider, workflow(&[("a", &[]), ("b", &["a"])]));
     project.run("--workflow w").exits(1).says(&["`--reuse 2"]).never_says("zuno resume");
 }
+
+#[test]
+fn text_is_not_kept_for_a_run_that_has_no_time_left() {
+    let provider = Provider::playing([Answer::silence()]);
+    let project = Project::on(&provider, json!({}));
+    project.run("--timeout 2").exits(4);
+    project.zuno("resume last DEPLOY").exits(4).says(&["`--timeout`"]);
+    project.zuno("resume last DEPLOY --timeout 600").exits(0);
+    assert_eq!(
+        (provider.count(), provider.last().body.to_string().matches("DEPLOY").count()),
+        (2, 1)
+    );
+}

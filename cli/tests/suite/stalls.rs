@@ -53,7 +53,7 @@ fn a_git_that_hangs_holds_up_neither_a_signal_nor_the_run() {
     let child = project.command("run go").spawn().unwrap();
     wait_until(|| project.path("asked").exists());
     signal(child, Signal::INT).exits(130);
-    project.run("--timeout 1").exits(4).says(&["before the run began"]);
+    project.run("--timeout 1").exits(4).says(&["before the work began"]);
     assert_eq!(provider.count(), 0);
     assert_eq!(project.run("").exits(0).records()[0]["commit"], Value::Null);
 }

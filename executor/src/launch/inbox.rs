@@ -66,8 +66,7 @@ pub(super) fn check(run: &Run<'_>, message: &ForInbox) -> Result<SessionId, Inpu
     }
     check_attachments(&run.plan, &state.sessions[&id].started.routing, &message.input)?;
     if message.mode == InputMode::Prompt {
-        // A session that is at work has a side effect under way, not an uncertain one.
-        check_promptable(&state, &run.plan, &id, |id| run.activity.is_at_work(id))?;
+        check_promptable(&state, &run.plan, &id, |id| run.activity.is_accounted_for(id))?;
     } else if !run.activity.reads_inbox(&id) {
         return Err(InputError::NotAtWork(id));
     }
@@ -97,7 +96,8 @@ pub(super) fn prompted(run: &Run<'_>) -> Vec<SessionId> {
     let waiting = state.sessions.iter().filter(|(id, session)| {
         session.next_input(InputMode::Prompt).is_some()
             && !run.activity.is_at_work(id)
-            && check_promptable(&state, &run.plan, id, |_| false).is_ok()
+            && check_promptable(&state, &run.plan, id, |id| run.activity.is_accounted_for(id))
+                .is_ok()
     });
     waiting.map(|(id, _)| id.clone()).collect()
 }

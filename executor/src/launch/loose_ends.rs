@@ -7,6 +7,7 @@ use zuno_schema::{JobId, SessionId};
 use zuno_tools::output::Cap;
 
 use crate::run::Run;
+use crate::session;
 use crate::state::{Job, RunState};
 
 /// A job that never began is cancelled, one that was running is uncertain, and neither is replayed.
@@ -57,11 +58,7 @@ pub(super) fn skip_uncertain_calls(run: &Run<'_>, sessions: &HashSet<SessionId>)
     let ids =
         Vec::from_iter(run.state().sessions.keys().filter(|id| sessions.contains(*id)).cloned());
     for id in ids {
-        let uncertain = run.state().sessions[&id].uncertain_call();
-        if let Some((call, _)) = uncertain {
-            let result = ToolResult::error(run.sentences().call_uncertain.as_str());
-            run.recorder.record_small(Some(&id), Event::ToolFinished { call, result });
-        }
+        session::skip_uncertain_call(run, &id);
     }
 }
 

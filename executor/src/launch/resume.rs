@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use futures_util::future::join;
 use zuno_providers::mask::Mask;
@@ -53,6 +54,13 @@ pub(crate) async fn resume(mut launch: Launch, resume: Resume) -> Result<RunStat
         prompt = Some((id, input));
     }
     let settings = settings(&state.settings, &flags);
+    // The text would stay in the inbox, and be sent twice when the person tries again.
+    if prompt.is_some()
+        && let Some(limit) = settings.budget.timeout_ms.map(Duration::from_millis)
+        && state.running_time >= limit
+    {
+        return Err(Refusal::OutOfTime(limit));
+    }
     let mut prepared =
         launch.set_up(settings.budget.timeout_ms, prepare(&launch, &state, plan, settings)).await?;
     prepared.retries = retries;

@@ -23,9 +23,8 @@ use crate::{offload, session};
 pub(super) async fn serve(launch: &mut Launch, mut run: Run<'_>, first: Work) {
     let mut next = Some(first);
     while let Some(work) = next {
-        let was_stopped = stretch::run(launch, &run, work).await;
-        // After a stop, what is in the inboxes waits until somebody asks for more.
-        next = if was_stopped { None } else { begin_waiting_prompt(&run) };
+        let goes_on = stretch::run(launch, &run, work).await;
+        next = if goes_on { begin_waiting_prompt(&run) } else { None };
         if next.is_none() {
             next = wait_for_prompt(launch, &mut run).await;
         }

@@ -13,8 +13,9 @@ use zuno_schema::event::{self, *};
 use super::inbox;
 use super::seams::Launch;
 use super::work::{Ending, Work};
-use crate::cancel::Cancel;
+use crate::cancel::{Cancel, by_a_person};
 use crate::link::{Command, ForInbox, InputError, Reply};
+use crate::recorder::Warning;
 use crate::run::Run;
 use crate::state::PRIMARY;
 
@@ -25,14 +26,14 @@ pub(super) fn begin(run: &Run<'_>, work: &Work) {
         format: event::FORMAT,
         digest: run.plan.digest().clone(),
         settings: run.settings.clone(),
-        aside: work.aside().cloned(),
+        aside: work.child().cloned(),
     };
     run.recorder.record_small(None, resumed);
     run.activity.lift_halt();
 }
 
 /// Does `work` until it ends, or is stopped and has wound down, and records the last event.
-/// Returns whether the run was stopped.
+/// Returns whether prompts that are waiting should be begun next.
 pub(super) async fn run<'a>(launch: &mut Launch, run: &'a Run<'a>, work: Work) -> bool {
     let cancel = Cancel::default();
     let limit = run.settings.budget.timeout_ms.map_or(Duration::MAX, Duration::from_millis);
@@ -52,7 +53,7 @@ pub(super) async fn run<'a>(launch: &mut Launch, run: &'a Run<'a>, work: Work) -
         stop.run_until_cancelled(run.clock.sleep(time_left)).await;
         reason_to_stop()
     };
-    let all_work = Box::pin(with_side_work(run, &work, &cancel));
+    let all_work = Box::pin(with_child_prompts(run, &work, &cancel));
     let ending = take_commands(launch, run, cancel.when(stopped, all_work)).await;
 
     // What stopped the whole run explains more than how one of its parts ended.
@@ -64,6 +65,10 @@ pub(super) async fn run<'a>(launch: &mut Launch, run: &'a Run<'a>, work: Work) -
     } else if let Err(reason) = run.proceed() {
         outcome = outcome.with_failure(reason);
     }
+    // After a stop, they wait until somebody asks for more. A run that ends by itself also ends
+    // with its failure, which a later stretch would hide.
+    let is_stopped = cancel.check().and(run.proceed()).is_err();
+    let goes_on = !is_stopped && (outcome.is_completed() || launch.seams.stays_open);
     run.report_servers();
     let finished = {
         let state = run.state();
@@ -72,21 +77,25 @@ pub(super) async fn run<'a>(launch: &mut Launch, run: &'a Run<'a>, work: Work) -
         RunFinished { outcome, usage, agents, nodes, council, denials, warnings }
     };
     run.recorder.record(None, Event::RunFinished(Box::new(finished))).await;
-    cancel.check().and(run.proceed()).is_err()
+    goes_on
 }
 
-/// A child that has completed need not wait for the whole stretch before it takes a prompt.
-async fn with_side_work<'a>(run: &'a Run<'a>, work: &Work, cancel: &Cancel) -> Ending {
+/// Does `work`, and beside it, one at a time, the prompts of children that have completed.
+async fn with_child_prompts<'a>(run: &'a Run<'a>, work: &Work, cancel: &Cancel) -> Ending {
     let (mut last_number, main_session) = match work {
         Work::FollowUp { number, session } => (*number, Some(session)),
         Work::Target => (0, None),
     };
-    let is_free_child = |id: &SessionId| {
-        let has_completed =
-            run.state().sessions[id].outcome.as_ref().is_some_and(Outcome::is_completed);
+    // Nothing else will give work to a child whose own work is complete.
+    let is_free = |id: &SessionId| {
+        let state = run.state();
+        let has_completed = state.completed(&state.sessions[id].started.cause).is_some();
         has_completed && id.as_str() != PRIMARY && Some(id) != main_session
     };
-    let next_child = || inbox::prompted(run).into_iter().find(is_free_child);
+    let mut cut_short = Work::cut_short(&run.state());
+    cut_short.retain(|work| work.child().is_some_and(is_free));
+    let prompted_child = || inbox::prompted(run).into_iter().find(is_free);
+
     let has_ended = Cell::new(false);
     let main = async {
         let ending = work.carry_out(run, cancel.clone()).await;
@@ -94,30 +103,44 @@ async fn with_side_work<'a>(run: &'a Run<'a>, work: &Work, cancel: &Cancel) -> E
         run.activity.notify();
         ending
     };
-    let side = async {
+    let children = async {
+        for work in cut_short {
+            prompt_child(run, work, cancel).await;
+        }
         loop {
-            run.activity.wait_until(|| has_ended.get() || next_child().is_some()).await;
-            let Some(session) = next_child() else { return };
-            if has_ended.get() || cancel.check().and(run.proceed()).is_err() {
+            run.activity.wait_until(|| has_ended.get() || prompted_child().is_some()).await;
+            let Some(session) = prompted_child() else { return };
+            if cancel.check().and(run.proceed()).is_err() {
                 return;
             }
             last_number = last_number.max(run.state().last_follow_up()) + 1;
-            Work::FollowUp { number: last_number, session }.carry_out(run, cancel.clone()).await;
+            prompt_child(run, Work::FollowUp { number: last_number, session }, cancel).await;
         }
     };
-    join(main, side).await.0
+    join(main, children).await.0
+}
+
+/// The run's own outcome does not depend on this, so a failure is a warning.
+async fn prompt_child<'a>(run: &'a Run<'a>, work: Work, cancel: &Cancel) {
+    let outcome = work.carry_out(run, cancel.clone()).await.outcome;
+    if let (Some(id), Some(Failure { message, advice, .. })) = (work.child(), outcome.error) {
+        let message = format!("session {id} did not answer its prompt: {message}");
+        run.recorder.warn(Warning { message, advice });
+    }
 }
 
 /// Serves the handle until `work` has ended.
 async fn take_commands<T>(launch: &mut Launch, run: &Run<'_>, work: impl Future<Output = T>) -> T {
     let mut work = pin!(work);
     let mut deliveries = FuturesUnordered::new();
+    let stop = launch.link.stop();
     let done = loop {
         let command = tokio::select! {
             biased;
             done = &mut work => break done,
             Some(()) = deliveries.next() => continue,
-            Some(command) = launch.commands.recv() => command,
+            // What is sent after a cancel is for the next stretch, and waits for it.
+            Some(Some(command)) = stop.run_until_cancelled(launch.commands.recv()) => command,
         };
         match command {
             Command::Send(message, reply) => deliveries.push(deliver(run, message, reply)),
@@ -146,6 +169,6 @@ async fn deliver(run: &Run<'_>, message: ForInbox, reply: Reply) {
 pub(super) fn cancel_session(run: &Run<'_>, name: SessionId) -> Result<(), InputError> {
     let id = inbox::addressee(&run.state(), Some(&name))?;
     let cancel = run.activity.cancel_of(&id).ok_or(InputError::NotAtWork(id))?;
-    cancel.cancel(FailureKind::Cancelled.because("a person cancelled it"));
+    cancel.cancel(by_a_person());
     Ok(())
 }

@@ -58,8 +58,29 @@ impl Work {
         })
     }
 
+    /// The later prompts that their sessions were at work on when the run last stopped.
+    pub(super) fn cut_short(state: &RunState) -> Vec<Self> {
+        let mut prompts = Vec::new();
+        for (id, session) in &state.sessions {
+            let failure = session
+                .outcome
+                .as_ref()
+                .map(|outcome| outcome.error.as_ref().map(|error| error.kind));
+            let was_stopped = matches!(
+                failure,
+                None | Some(Some(
+                    FailureKind::Interrupted | FailureKind::Budget | FailureKind::Uncertain
+                ))
+            );
+            if was_stopped && let Cause::FollowUp { number } = session.cause {
+                prompts.push(Self::FollowUp { number, session: id.clone() });
+            }
+        }
+        prompts
+    }
+
     /// The child that this is for, if it is not the run's own work.
-    pub(super) fn aside(&self) -> Option<&SessionId> {
+    pub(super) fn child(&self) -> Option<&SessionId> {
         match self {
             Self::FollowUp { session, .. } if session.as_str() != PRIMARY => Some(session),
             _ => None,
@@ -128,13 +149,14 @@ async fn follow_up(primary: &Parent<'_>, cause: Cause, id: &SessionId) -> Outcom
         authority = authority.child(agent);
     }
 
-    let mut input = Input::default();
-    let queued = run.state().sessions[id].next_input(InputMode::Prompt).cloned();
-    let is_new = !run.state().assigned.contains_key(&cause);
-    if is_new && let Some(queued) = queued {
+    let assigned = run.state().assigned.get(&cause).map(|assigned| assigned.input.clone());
+    if assigned.is_none() {
         loose_ends::abandon_children(run, id).await;
-        input = offload::sized(offload::input_bytes(&queued), move || Input::clone(&queued)).await;
     }
+    let prompt =
+        assigned.unwrap_or_else(|| run.state().sessions[id].next_input(InputMode::Prompt).cloned());
+    let bytes = prompt.as_deref().map_or(0, offload::input_bytes);
+    let input = offload::sized(bytes, move || prompt.as_deref().cloned().unwrap_or_default()).await;
     Assignment::new(cause, Worker::Existing(id.clone()), authority, input)
         .carry_out(primary, None)
         .await

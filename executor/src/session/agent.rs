@@ -34,7 +34,7 @@ pub(super) async fn work(
         match next_step(session) {
             Step::RunCalls => tools::run_open_calls(session, delegation).await?,
             Step::Request => {
-                read_news(session).await;
+                read_messages(session).await;
                 refuse_repetition(session)?;
                 close_at_step_limit(session);
                 turn::take_turn(session).await?;
@@ -59,36 +59,32 @@ fn next_step(session: &Session<'_>) -> Step {
     }
 }
 
-/// The output, unless there is news or a repair, for which the model gets another turn.
+/// The output, unless there is a new message or a repair, for which the model gets another turn.
 async fn conclude(session: &Session<'_>) -> Result<Option<Value>, Failure> {
-    let can_go_on = || session.jobs.need_no_wait() || is_steered(session);
+    let can_go_on = || !session.jobs.must_be_awaited() || session.is_steered();
     if !can_go_on() {
         let wait = session.cancel.guard(session.run.activity.wait_until(can_go_on));
         session.wait_for_children(wait).await?;
     }
-    if read_news(session).await {
+    if read_messages(session).await {
         return Ok(None);
     }
     let output = answer::accept(session).await?;
     // A person may have written while the answer was being checked.
-    Ok(if is_steered(session) { None } else { output })
-}
-
-fn is_steered(session: &Session<'_>) -> bool {
-    session.state().next_input(InputMode::Steer).is_some()
+    Ok(if session.is_steered() { None } else { output })
 }
 
 /// Adds jobs' reports and a person's steering to the conversation. Returns whether there were any.
-async fn read_news(session: &Session<'_>) -> bool {
-    let mut has_news = session.jobs.deliver_reports(session.cap()).await;
+async fn read_messages(session: &Session<'_>) -> bool {
+    let mut has_read = session.jobs.deliver_reports(session.cap()).await;
     loop {
         let Some(queued) = session.state().next_input(InputMode::Steer).cloned() else {
-            return has_news;
+            return has_read;
         };
         let input =
             offload::sized(offload::input_bytes(&queued), move || Input::clone(&queued)).await;
         session.record(Event::Noted { note: Note::Steer, input }).await;
-        has_news = true;
+        has_read = true;
     }
 }
 

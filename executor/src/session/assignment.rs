@@ -18,7 +18,7 @@ use super::call::{Call, Delegation};
 use super::context::{Prefix, Session};
 use super::jobs::Jobs;
 use crate::authority::Authority;
-use crate::cancel::Cancel;
+use crate::cancel::{Cancel, by_a_person};
 use crate::recorder::Warning;
 use crate::run::{Run, Slot};
 use crate::state::PRIMARY;
@@ -205,7 +205,12 @@ fn next_id(run: &Run<'_>, cause: &Cause) -> Result<SessionId, Failure> {
         return Ok(PRIMARY.into());
     }
     let children = count - usize::from(run.state().primary().is_some());
-    Ok(format!("s{}", children + 1).into())
+    let mut number = children + 1;
+    // A journal that was edited may have given the usual number away.
+    while run.state().sessions.contains_key(format!("s{number}").as_str()) {
+        number += 1;
+    }
+    Ok(format!("s{number}").into())
 }
 
 /// What a new session of this agent begins with.
@@ -272,7 +277,7 @@ async fn work_within(
         let Some(limit) = timeout else { return std::future::pending().await };
         session.stopwatch.reach(limit).await;
         FailureKind::Timeout
-            .because(format!("it took longer than its `timeoutMs` of {}", limit.as_millis()))
+            .because(format!("it took longer than its `timeoutMs` of {} ms", limit.as_millis()))
     };
     let ended = session.cancel.when(out_of_time, Box::pin(agent::work(&session, delegation))).await;
     session.run.activity.stop_reading(&session.id);
@@ -285,15 +290,28 @@ async fn work_within(
     if session.run.proceed().is_ok() {
         session.cancel.cancel(FailureKind::Cancelled.because("its parent failed"));
     }
-    match agent::uncertainty(&session) {
-        None => failure.into(),
-        Some(uncertain) if uncertain == failure || failure.kind.status() == Status::Cancelled => {
-            uncertain.into()
-        }
-        Some(uncertain) => {
-            Failure { kind: failure.kind, message: format!("{failure}; {uncertain}"), ..uncertain }
-                .into()
-        }
+    let Some(uncertain) = agent::uncertainty(&session) else { return failure.into() };
+    let message = format!("{failure}; {uncertain}");
+    if failure == by_a_person() {
+        // They chose to go on without the call, and the parent must not fail over it.
+        skip_uncertain_call(session.run, &session.id);
+        return failure.kind.because(message).into();
+    }
+    if failure.kind == FailureKind::Interrupted {
+        session.run.activity.note_interrupted(&session.id);
+    }
+    if uncertain == failure || failure.kind.status() == Status::Cancelled {
+        return uncertain.into();
+    }
+    Failure { kind: failure.kind, message, ..uncertain }.into()
+}
+
+/// Tells the model that the effect of the session's uncertain call is unknown, if it has one.
+pub(crate) fn skip_uncertain_call(run: &Run<'_>, id: &SessionId) {
+    let uncertain = run.state().sessions[id].uncertain_call();
+    if let Some((call, _)) = uncertain {
+        let result = ToolResult::error(run.sentences().call_uncertain.as_str());
+        run.recorder.record_small(Some(id), Event::ToolFinished { call, result });
     }
 }
 

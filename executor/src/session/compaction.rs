@@ -203,7 +203,9 @@ async fn summarize(
         let request =
             Body::new(model, &route, conversation).into_request(session, route.clone(), tokens);
         let answer = exchange::send(session, request, Audience::Agent).await;
-        let (reply, spent) = answer.map_err(|unanswered| unanswered.failure)?;
+        let Some((reply, spent)) = answer.map_err(|unanswered| unanswered.failure)? else {
+            continue;
+        };
         session.record_small(Event::Summarized { model: route.model.clone(), spent });
         summaries.push(reply.text);
     }

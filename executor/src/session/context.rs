@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use zuno_providers::ToolSpec;
-use zuno_schema::event::{Event, SessionStarted};
+use zuno_schema::event::{Event, InputMode, SessionStarted};
 use zuno_schema::json::Object;
 use zuno_schema::plan::{Model, PromptPart};
 use zuno_schema::{SessionId, estimate_tokens};
@@ -78,6 +78,11 @@ impl<'a> Session<'a> {
 
     pub(crate) fn model(&self) -> &'a Model {
         self.run.model(self.state().route())
+    }
+
+    /// Whether a person's text waits in its inbox for its next request.
+    pub(super) fn is_steered(&self) -> bool {
+        self.state().next_input(InputMode::Steer).is_some()
     }
 
     /// How much of one tool's output its model is shown.

@@ -68,21 +68,25 @@ impl Body {
     }
 }
 
+/// Returns `None` if a person steered the session while the request waited, so that it is outdated.
 pub(super) async fn send(
     session: &Session<'_>,
     request: Request,
     audience: Audience,
-) -> Result<(Reply, Spent), Unanswered> {
+) -> Result<Option<(Reply, Spent)>, Unanswered> {
     let run = session.run;
     let model = run.model(&request.route);
     let mut attempts = Attempts::new(&run.plan.providers[&model.provider].retry, run.clock.now());
     loop {
         let permit = admit(session, &request).await?;
+        if audience == Audience::FrontEnd && session.is_steered() {
+            return Ok(None);
+        }
         let fault = match attempt(session, &request, attempts.count() + 1, audience).await? {
             Ok(reply) => {
                 let spent = cost::of_reply(model, &reply, request.prompt_tokens);
                 permit.answered(spent.charge);
-                return Ok((reply, spent));
+                return Ok(Some((reply, spent)));
             }
             Err(fault) => fault,
         };

@@ -87,12 +87,11 @@ impl<'a> Jobs<'a> {
         }
     }
 
-    /// Whether a session that has answered has nothing to wait for: a report is due, or no job is
-    /// left.
-    pub(super) fn need_no_wait(&self) -> bool {
+    /// Whether a session that has answered must wait: a job is running, and no report is due.
+    pub(super) fn must_be_awaited(&self) -> bool {
         let started = self.started.borrow();
-        started.keys().all(|id| self.run.state().jobs[id].outcome.is_some())
-            || started.keys().any(|id| self.due(id).is_some())
+        started.keys().any(|id| self.run.state().jobs[id].outcome.is_none())
+            && started.keys().all(|id| self.due(id).is_none())
     }
 
     /// Adds the reports that are due to the conversation, and returns whether there were any. An

@@ -19,7 +19,9 @@ mod tools;
 mod turn;
 
 pub(crate) use self::answer::{output_instruction, unfenced};
-pub(crate) use self::assignment::{Assignment, Parent, Worker, describe, no_inherited_route};
+pub(crate) use self::assignment::{
+    Assignment, Parent, Worker, describe, no_inherited_route, skip_uncertain_call,
+};
 pub(crate) use self::call::{Call, Delegation};
 pub use self::prompt::system_prompt;
 pub(crate) use self::report::{report, report_text};

@@ -15,6 +15,7 @@ use crate::backend::Request;
 use crate::offload;
 use crate::state::History;
 
+/// Takes no turn if a person steers the session before the request is sent.
 pub(super) async fn take_turn(session: &Session<'_>) -> Result<(), Failure> {
     let mut occasion = Occasion::BeforeRequest;
     loop {
@@ -23,7 +24,8 @@ pub(super) async fn take_turn(session: &Session<'_>) -> Result<(), Failure> {
         let model = request.route.model.clone();
         let Unanswered { failure, allows_fallback } =
             match exchange::send(session, request, Audience::FrontEnd).await {
-                Ok((Reply { text, calls, raw, paused, .. }, spent)) => {
+                Ok(None) => return Ok(()),
+                Ok(Some((Reply { text, calls, raw, paused, .. }, spent))) => {
                     let turn = Turn { model, text, calls, paused, raw };
                     session.record(Event::Response { turn, spent }).await;
                     return Ok(());

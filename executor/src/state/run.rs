@@ -10,6 +10,7 @@ use zuno_schema::event::*;
 use zuno_schema::{AgentName, Digest, JobId, NodeId, SessionId};
 
 use super::session::SessionState;
+use super::shared::{Shared, input_of};
 use crate::refusal::Refusal;
 
 /// The id of the primary agent's session.
@@ -58,11 +59,12 @@ pub struct RunState {
     digest: Digest,
     agent: AgentName,
     /// Whether the latest resume only gave a child more work.
-    is_aside: bool,
+    is_for_child: bool,
 }
 
 pub(crate) struct Assigned {
     pub session: SessionId,
+    pub input: Option<Shared<Input>>,
     pub outcome: Option<Outcome>,
 }
 
@@ -122,7 +124,7 @@ impl RunState {
             charge: Charge::default(),
             digest: started.digest.clone(),
             agent: started.agent.clone(),
-            is_aside: false,
+            is_for_child: false,
         })
     }
 
@@ -178,7 +180,7 @@ impl RunState {
             Event::JobDelivered { job } => self.job(job)?.delivered = true,
             Event::RunFinished(finished) => {
                 self.finished = Some((**finished).clone());
-                if !self.is_aside {
+                if !self.is_for_child {
                     self.outcome = Some(finished.outcome.clone());
                 }
             }
@@ -187,9 +189,9 @@ impl RunState {
         Ok(())
     }
 
-    fn resume(&mut self, settings: &Settings, is_aside: bool) {
-        self.is_aside = is_aside;
-        if !is_aside {
+    fn resume(&mut self, settings: &Settings, is_for_child: bool) {
+        self.is_for_child = is_for_child;
+        if !is_for_child {
             self.outcome = None;
         }
         self.settings = settings.clone();
@@ -235,7 +237,8 @@ impl RunState {
         session.fold(record, self.running_time);
         match &record.event {
             Event::Assigned { cause, .. } => {
-                let assigned = Assigned { session: id.clone(), outcome: None };
+                let assigned =
+                    Assigned { session: id.clone(), input: input_of(record), outcome: None };
                 let is_new = self.assigned.insert(cause.clone(), assigned).is_none();
                 if is_new && let Cause::FollowUp { number } = cause {
                     session.take_input(InputMode::Prompt);
@@ -243,7 +246,11 @@ impl RunState {
                 }
             }
             Event::SessionFinished(outcome) => {
-                let assigned = Assigned { session: id.clone(), outcome: Some(outcome.clone()) };
+                let assigned = Assigned {
+                    session: id.clone(),
+                    input: session.assignment.clone(),
+                    outcome: Some(outcome.clone()),
+                };
                 self.assigned.insert(session.cause.clone(), assigned);
             }
             Event::PermissionDenied(denial) => self.denials.push(denial.clone()),

@@ -117,7 +117,12 @@ impl Engine {
         let link = Arc::new(Link::new(self.interrupt.child_token()));
         let (command_sender, commands) = mpsc::unbounded_channel();
         let (result_sender, result) = oneshot::channel();
-        let launch = Launch { seams: self.seams.clone(), link: link.clone(), commands };
+        let launch = Launch {
+            seams: self.seams.clone(),
+            link: link.clone(),
+            commands,
+            earlier_plans: Vec::new(),
+        };
         let closer = CloseOutbox(link.clone());
         let spawned = thread::Builder::new()
             .name("zuno-run".to_owned())

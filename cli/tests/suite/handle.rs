@@ -357,3 +357,26 @@ async fn a_childs_prompt_outlasts_a_stop_and_never_hides_the_runs_failure() {
     );
     project.zuno("runs show last --session a").says(&["WHY", "because"]);
 }
+
+#[tokio::test]
+async fn an_earlier_plans_credential_stays_hidden_after_a_change_and_a_resume() {
+    let provider = Provider::new(|request| match request.turn() {
+        1 => Answer::call("shell", json!({ "command": "echo \"[$FIRST]\"; cat notes" })),
+        _ => Answer::text("done"),
+    });
+    let project = Project::on(&provider, json!({ "provider": { "p": { "env": ["FIRST"] } } }));
+    let environment = Environment::default()
+        .with([("FIRST".to_owned(), "sk-CANARY-0451-abcdef".to_owned())].into());
+    let handle = Engine::new(environment, project.store()).keep_open(true).start(project.start());
+    next_ending(&handle).await;
+    project.configure(&provider.url, json!({}));
+    handle.change_plan(project.sealed_plan(), None).await.unwrap();
+    handle.finish().await.unwrap();
+
+    project.write("notes", "sk-CANARY-0451-abcdef");
+    project
+        .with_env("FIRST", "sk-CANARY-0451-abcdef")
+        .zuno(&format!("resume last more {ANY_KERNEL}"))
+        .exits(0);
+    assert_has(&provider.last().results()[0], &["[]\n[credential withheld by zuno]"]);
+}

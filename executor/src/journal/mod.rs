@@ -9,7 +9,9 @@ mod values;
 mod writer;
 
 pub(crate) use self::encode::Encoded;
-pub(crate) use self::replay::{Detail, Replayed, first_record, read_plan, replay};
+pub(crate) use self::replay::{
+    Detail, Replayed, first_record, read_plan, read_plan_with_digest, replay,
+};
 pub(crate) use self::seam::{Discard, JOURNAL_FILE, plan_file};
 pub use self::seam::{Journal, JournalStore};
 pub(crate) use self::values::Values;

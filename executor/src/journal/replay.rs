@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::Value;
 use zuno_schema::event::{self, Event, Record};
-use zuno_schema::{RunId, json, plan};
+use zuno_schema::{Digest, RunId, json, plan};
 
 use super::encode::stand_in;
 use super::places::{Content, LARGE_BYTES, Place, places};
@@ -64,12 +64,22 @@ pub(crate) fn read_plan(
     run: &RunId,
     state: &RunState,
 ) -> Result<Verified, Refusal> {
-    let name = plan_file(state.digest(), &state.started.digest);
+    read_plan_with_digest(store, run, state.digest(), &state.started.digest)
+}
+
+/// Any of the run's plans, of which it began with `first`.
+pub(crate) fn read_plan_with_digest(
+    store: &dyn JournalStore,
+    run: &RunId,
+    digest: &Digest,
+    first: &Digest,
+) -> Result<Verified, Refusal> {
+    let name = plan_file(digest, first);
     let path = store.location(run, &name);
     let text =
         store.open(run, &name).and_then(|file| io::read_to_string(file.take(plan::MAX_BYTES)));
     let text = text.map_err(|error| Refusal::io("read the plan", &path, error))?;
-    Verified::open(&text, &path, Some(state.digest().as_str()))
+    Verified::open(&text, &path, Some(digest.as_str()))
 }
 
 #[derive(Deserialize)]

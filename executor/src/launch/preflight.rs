@@ -40,22 +40,26 @@ pub(super) struct Checked {
 }
 
 impl Checked {
-    /// `mask` has the credentials of the run's earlier plans. This blocks.
+    /// The credentials of the run's `earlier_plans` stay masked and withheld. This blocks.
     pub(super) fn new(
         seams: &Seams,
         plan: Verified,
         root: PathBuf,
         goal: Goal,
         input: &Input,
-        mask: &Mask,
+        earlier_plans: &[Verified],
     ) -> Result<Self, Refusal> {
         let environment = &seams.environment;
         let sandbox = plan::Sandbox {
             on_unavailable: goal.settings.sandbox_on_unavailable,
             ..plan.sandbox.clone()
         };
-        let (inherited, journals) =
-            (inheritable(environment, &plan), seams.store.local_folder().map(PathBuf::from));
+        let mut inherited = inheritable(environment, &plan);
+        for earlier in earlier_plans {
+            let was_inherited = inheritable(environment, earlier);
+            inherited.retain(|variable| was_inherited.contains(variable));
+        }
+        let journals = seams.store.local_folder().map(PathBuf::from);
         let workspace = Workspace::open(
             root,
             &sandbox,
@@ -86,7 +90,10 @@ impl Checked {
             None => Arc::new(Http::connect(&plan, called, references).map_err(connection_refusal)?),
         };
         let servers = server_settings(&plan, &needs, references)?;
-        let mask = mask.with_plan(&plan, references);
+        let mut mask = Mask::default();
+        for plan in earlier_plans.iter().chain([&plan]) {
+            mask = mask.with_plan(plan, references);
+        }
         Ok(Self { plan, goal, workspace, backend, servers, mask, needs })
     }
 
@@ -118,7 +125,7 @@ impl Checked {
             mask: Arc::new(mask),
             reusable: None,
             retries: HashSet::new(),
-            news: News { warnings: needs.warnings, approval },
+            findings: Findings { warnings: needs.warnings, approval },
         })
     }
 }
@@ -144,7 +151,7 @@ fn server_settings(
     needs.servers.iter().map(of_server).collect()
 }
 
-/// A person's leave to run a workflow or a council, which is yet to be journaled.
+/// A person's approval to run a workflow or a council, which is yet to be journaled.
 struct Approval {
     answered: Answered,
     event: Option<Event>,
@@ -182,24 +189,24 @@ pub(super) struct Prepared {
     pub reusable: Option<Reusable>,
     /// Sessions whose uncertain call may be made again.
     pub retries: HashSet<SessionId>,
-    pub news: News,
+    pub findings: Findings,
 }
 
 /// What preflight has to tell, once there is a journal to tell it to.
-pub(super) struct News {
+pub(super) struct Findings {
     pub warnings: Vec<Warning>,
     approval: Option<Approval>,
 }
 
 impl Prepared {
-    pub(super) fn into_run<'r>(self, seams: &Seams, recorder: &'r Recorder) -> (Run<'r>, News) {
-        let Self { plan, settings, backend, tools, reusable, retries, news, .. } = self;
+    pub(super) fn into_run<'r>(self, seams: &Seams, recorder: &'r Recorder) -> (Run<'r>, Findings) {
+        let Self { plan, settings, backend, tools, reusable, retries, findings, .. } = self;
         let limits = Limits::new(&plan, settings.budget.clone(), recorder.state().charge());
         let (admission, clock) = ((seams.admission)(limits), seams.clock.clone());
         let activity = Activity::new(retries);
         (
             Run { plan, settings, recorder, admission, backend, tools, clock, activity, reusable },
-            news,
+            findings,
         )
     }
 
@@ -209,7 +216,7 @@ impl Prepared {
     }
 }
 
-impl News {
+impl Findings {
     pub(super) async fn record(self, launch: &Launch, run: &Run<'_>) {
         let recorder = run.recorder;
         if let Some(Approval { answered, event: Some(event) }) = self.approval {

@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use futures_util::future::join;
-use zuno_providers::mask::Mask;
-use zuno_schema::event::{Advice, Cause, Decision, Input, InputMode, Settings};
+use zuno_schema::event::{Advice, Cause, Decision, Event, Input, InputMode, Settings};
 use zuno_schema::{RunId, SessionId};
 
 use super::checks::Goal;
@@ -30,8 +29,9 @@ pub(crate) async fn resume(mut launch: Launch, resume: Resume) -> Result<RunStat
     let store = launch.seams.store.clone();
     let timeout_ms =
         flags.timeout.map(|timeout| timeout.as_millis().try_into().unwrap_or(u64::MAX));
-    let (journal, replayed, plan) =
+    let TakenOver { journal, replayed, plan, earlier_plans } =
         launch.set_up(timeout_ms, offload::blocking(move || take_over(&*store, &id))).await?;
+    launch.earlier_plans = earlier_plans;
     let Replayed { state, records, values, .. } = replayed;
     launch.link.outbox.add([Update::History(records)]);
 
@@ -64,33 +64,45 @@ pub(crate) async fn resume(mut launch: Launch, resume: Resume) -> Result<RunStat
     let mut prepared =
         launch.set_up(settings.budget.timeout_ms, prepare(&launch, &state, plan, settings)).await?;
     prepared.retries = retries;
-    prepared.news.warnings.splice(..0, warnings);
+    prepared.findings.warnings.splice(..0, warnings);
 
     let recorder = Recorder::take_over(
         launch.recording(journal, location, values, prepared.mask.clone())?,
         state,
     );
-    let (run, news) = prepared.into_run(&launch.seams, &recorder);
+    let (run, findings) = prepared.into_run(&launch.seams, &recorder);
     stretch::begin(&run, &work);
     if let Some((id, input)) = prompt {
         // Only steering can be too late for its session.
         let _ = inbox::add(&run, &id, InputMode::Prompt, input).await;
     }
-    news.record(&launch, &run).await;
+    findings.record(&launch, &run).await;
     loose_ends::settle_jobs(&run).await;
     loose_ends::skip_uncertain_calls(&run, &skips);
     serve::serve(&mut launch, run, work).await;
     Ok(recorder.close().await)
 }
 
+struct TakenOver {
+    journal: Box<dyn Journal>,
+    replayed: Replayed,
+    plan: Verified,
+    earlier_plans: Vec<Verified>,
+}
+
 /// Becomes the run's owner, and reads it. This blocks.
-fn take_over(
-    store: &dyn JournalStore,
-    run: &RunId,
-) -> Result<(Box<dyn Journal>, Replayed, Verified), Refusal> {
+fn take_over(store: &dyn JournalStore, run: &RunId) -> Result<TakenOver, Refusal> {
     let journal = store.take_over(run)?;
     let replayed = journal::replay(store, run, Detail::Whole)?;
     let plan = journal::read_plan(store, run, &replayed.state)?;
+    let first = &replayed.state.started.digest;
+    let (mut earlier_plans, mut in_force) = (Vec::new(), first);
+    for record in &replayed.records {
+        if let Event::PlanChanged { digest, .. } = &record.event {
+            earlier_plans.push(journal::read_plan_with_digest(store, run, in_force, first)?);
+            in_force = digest;
+        }
+    }
     let repaired = journal.truncate(replayed.whole_bytes);
     repaired.map_err(|error| {
         Refusal::io("repair the journal", &store.location(run, JOURNAL_FILE), error)
@@ -99,7 +111,7 @@ fn take_over(
     workspace
         .read_dir()
         .map_err(|error| Refusal::io("enter the run's workspace", workspace, error))?;
-    Ok((journal, replayed, plan))
+    Ok(TakenOver { journal, replayed, plan, earlier_plans })
 }
 
 fn settings(earlier: &Settings, flags: &Flags) -> Settings {
@@ -124,10 +136,11 @@ async fn prepare(
     let (agent, target) = (state.agent().clone(), started.target.clone());
     let goal = Goal { agent, target, skills: Vec::new(), settings, dry_run: false };
     let (seams, root, reuse) = (launch.seams.clone(), workspace.clone(), started.reuse.clone());
+    let earlier_plans = launch.earlier_plans.clone();
     let check = move || {
         // The earlier run may have been pruned since, and then its nodes are simply run.
         let reusable = reuse.and_then(|run| Reusable::load(&*seams.store, &run).ok());
-        (Checked::new(&seams, plan, root, goal, &Input::default(), &Mask::default()), reusable)
+        (Checked::new(&seams, plan, root, goal, &Input::default(), &earlier_plans), reusable)
     };
     let ((checked, reusable), commit) =
         join(offload::blocking(check), git::commit_of(workspace)).await;
@@ -137,7 +150,7 @@ async fn prepare(
         && *was != now
     {
         let warning = format!("the workspace is at commit {now}, and the run began at {was}");
-        prepared.news.warnings.insert(0, warning.into());
+        prepared.findings.warnings.insert(0, warning.into());
     }
     Ok(prepared)
 }

@@ -16,6 +16,7 @@ use crate::journal::{Journal, JournalStore, Values, Writer};
 use crate::link::{Command, Link};
 use crate::recorder::Recording;
 use crate::refusal::Refusal;
+use crate::verify::Verified;
 
 /// Everything outside the plan that a run depends on.
 #[derive(Clone)]
@@ -37,6 +38,8 @@ pub(crate) struct Launch {
     pub seams: Seams,
     pub link: Arc<Link>,
     pub commands: mpsc::UnboundedReceiver<Command>,
+    /// The plans that the run had before its present one.
+    pub earlier_plans: Vec<Verified>,
 }
 
 impl Launch {

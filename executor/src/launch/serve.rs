@@ -85,7 +85,7 @@ async fn begin_prompt(
 
 /// Replaces `run` with one that is built whole for the new plan, or leaves it as it is.
 async fn change_plan(
-    launch: &Launch,
+    launch: &mut Launch,
     run: &mut Run<'_>,
     plan: Sealed,
     agent: Option<AgentName>,
@@ -111,12 +111,19 @@ async fn change_plan(
         )
     };
     let (agent, timeout_ms) = (goal.agent.clone(), goal.settings.budget.timeout_ms);
-    let (seams, root, mask) =
-        (launch.seams.clone(), PathBuf::from(run.tools.workspace.root()), recorder.mask());
+    let (seams, root) = (launch.seams.clone(), PathBuf::from(run.tools.workspace.root()));
+    let earlier_plans = [launch.earlier_plans.as_slice(), std::slice::from_ref(&run.plan)].concat();
     let check = move || {
         let text = plan.to_text();
         Ok::<_, Refusal>((
-            Checked::new(&seams, Verified::new(plan)?, root, goal, &Input::default(), &mask)?,
+            Checked::new(
+                &seams,
+                Verified::new(plan)?,
+                root,
+                goal,
+                &Input::default(),
+                &earlier_plans,
+            )?,
             text,
         ))
     };
@@ -133,7 +140,7 @@ async fn change_plan(
     }
 
     recorder.set_mask(prepared.mask.clone());
-    let (new, news) = prepared.into_run(&launch.seams, recorder);
+    let (new, findings) = prepared.into_run(&launch.seams, recorder);
     let old = std::mem::replace(run, new);
     let authority = run.authority_of(&agent);
     let primary = authority.agent.routes.primary.as_ref();
@@ -143,7 +150,8 @@ async fn change_plan(
         None,
         Event::PlanChanged { digest, agent, settings: run.settings.clone(), primary },
     );
-    news.record(launch, run).await;
+    launch.earlier_plans.push(old.plan);
+    findings.record(launch, run).await;
     preflight::shut_down(old.tools).await;
     Ok(recorder.writer.synced(seq).await?)
 }

@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use futures_util::future::join;
-use zuno_providers::mask::Mask;
 use zuno_schema::RunId;
 use zuno_schema::event::{self, RunStarted, Settings};
 use zuno_schema::plan::Sealed;
@@ -40,7 +39,7 @@ pub(crate) async fn start(mut launch: Launch, start: Start) -> Result<RunState, 
         launch.set_up(timeout_ms, prepare(&launch, start, settings)).await?;
     if prepared.settings.budget != wanted {
         let warning = "a flag can only lower the plan's budget, so the plan's limit stands";
-        prepared.news.warnings.insert(0, warning.to_owned().into());
+        prepared.findings.warnings.insert(0, warning.to_owned().into());
     }
     let recording =
         match launch.set_up(timeout_ms, open_journal(&launch, &prepared, &started)).await {
@@ -52,8 +51,8 @@ pub(crate) async fn start(mut launch: Launch, start: Start) -> Result<RunState, 
         };
 
     let recorder = Recorder::begin(recording, started).await;
-    let (run, news) = prepared.into_run(&launch.seams, &recorder);
-    news.record(&launch, &run).await;
+    let (run, findings) = prepared.into_run(&launch.seams, &recorder);
+    findings.record(&launch, &run).await;
     serve::serve(&mut launch, run, Work::Target).await;
     Ok(recorder.close().await)
 }
@@ -73,7 +72,7 @@ async fn prepare(
             let plan = Verified::new(plan)?;
             let input = input::gather(&plan.wording.sentences, prompt, &files, &workspace)?;
             let reusable = reuse.map(|run| Reusable::load(&*seams.store, &run)).transpose()?;
-            let checked = Checked::new(&seams, plan, workspace, goal, &input, &Mask::default())?;
+            let checked = Checked::new(&seams, plan, workspace, goal, &input, &[])?;
             Ok::<_, Refusal>((checked, input, reusable))
         }
     };
@@ -87,7 +86,7 @@ async fn prepare(
             (launch.seams.store.clone(), workspace.clone(), commit.clone());
         let examine = move || (reusable.warning(&*store, &workspace, commit.as_deref()), reusable);
         let (warning, reusable) = offload::blocking(examine).await;
-        prepared.news.warnings.extend(warning.map(Into::into));
+        prepared.findings.warnings.extend(warning.map(Into::into));
         prepared.reusable = Some(reusable);
     }
     let Goal { agent, target, skills, settings, .. } = goal;

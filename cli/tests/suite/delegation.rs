@@ -431,3 +431,23 @@ fn whatever_children_hand_back_keeps_to_tool_output() {
         );
     }
 }
+
+#[test]
+fn a_small_tool_output_loses_no_node_of_a_workflow() {
+    let ids = ["a", "b", "c", "d", "e", "f", "g", "h"];
+    for limit in [json!({ "max_bytes": 1000 }), json!({ "max_lines": 50 })] {
+        let provider = Provider::new(|request| match request.turn() {
+            _ if !request.node().is_empty() => Answer::text(&"a line\n".repeat(500)),
+            0 => Answer::call("workflow", json!({ "workflow": "w", "prompt": "p" })),
+            _ => Answer::text("done"),
+        });
+        let config =
+            merged(workflow(&ids.map(|id| (id, &[][..]))), json!({ "tool_output": limit }));
+        Project::on(&provider, config).run("").exits(0);
+        let result = provider.last().results().concat();
+        assert!(
+            ids.iter().all(|id| result.contains(&format!("### {id} (explorer)\na line"))),
+            "{result}"
+        );
+    }
+}

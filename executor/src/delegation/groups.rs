@@ -50,18 +50,22 @@ fn summarize(
         .iter()
         .map(|result| report_text(sentences, &result.outcome, &result.outcome.text()))
         .collect();
-    let cap = cap.shared_by(&reports);
-    let mut text =
-        sentences.workflow_result.fill(&[("workflow", name), ("status", &outcome.status)]);
-    for (node, report) in plan.workflows[name].nodes.iter().zip(&reports) {
-        let report = cap.keep_ends(report);
-        text += "\n\n";
-        text += &sentences.node_result.fill(&[
-            ("node", &node.id),
-            ("agent", &node.agent),
-            ("text", &report),
-        ]);
-    }
+    let compose = |reports: &[String]| {
+        let mut text =
+            sentences.workflow_result.fill(&[("workflow", name), ("status", &outcome.status)]);
+        for (node, report) in plan.workflows[name].nodes.iter().zip(reports) {
+            text += "\n\n";
+            text += &sentences.node_result.fill(&[
+                ("node", &node.id),
+                ("agent", &node.agent),
+                ("text", report),
+            ]);
+        }
+        text
+    };
+    let frame = report_text(sentences, &outcome, &compose(&vec![String::new(); reports.len()]));
+    let cap = cap.shared_by(&reports, &frame);
+    let text = compose(&Vec::from_iter(reports.iter().map(|report| cap.keep_ends(report))));
     outcome.with_output(text)
 }
 

@@ -6,6 +6,8 @@ use zuno_schema::plan::{Limits, Model};
 
 /// No one result takes more than about an eighth of the context.
 const CONTEXT_TOKENS_PER_BYTE: usize = 2;
+/// The length of the note that stands for what was cut.
+const MAX_NOTE_BYTES: usize = 48;
 const ERROR_CAP: Cap = Cap { lines: 100, bytes: 8 << 10 };
 
 /// The most that one result may hold.
@@ -41,17 +43,18 @@ impl Cap {
             .keep_ends(message)
     }
 
-    /// The cap for each of `texts`, so that none is lost when they are shown together. If they
-    /// fit as they are, it cuts nothing.
-    pub fn shared_by(self, texts: &[impl AsRef<str>]) -> Self {
-        let texts = texts.iter().map(AsRef::as_ref);
-        let bytes: usize = texts.clone().map(str::len).sum();
-        if bytes <= self.bytes && texts.clone().flat_map(str::lines).count() <= self.lines {
+    /// The cap for each of `texts`, so that none is lost when they are set into `frame` and shown
+    /// together. If they fit as they are, it cuts nothing.
+    pub fn shared_by(self, texts: &[String], frame: &str) -> Self {
+        let lines = self.lines.saturating_sub(frame.lines().count());
+        let bytes = self.bytes.saturating_sub(frame.len());
+        if texts.iter().map(String::len).sum::<usize>() <= bytes
+            && texts.iter().flat_map(|text| text.lines()).count() <= lines
+        {
             return self;
         }
-        // One share is left for the headings between the texts.
-        let shares = texts.len() + 1;
-        Self { lines: self.lines / shares, bytes: self.bytes / shares }
+        let share = |room: usize, note: usize| (room / texts.len()).saturating_sub(note);
+        Self { lines: share(lines, 1), bytes: share(bytes, MAX_NOTE_BYTES) }
     }
 }
 

@@ -131,7 +131,11 @@ impl Server {
                     let message = format!("MCP server `{name}` stopped during the call{stderr}");
                     return Err(FailureKind::Uncertain.because(message).into());
                 }
-                Ok(Err(error)) => format!("failed: {error}{stderr}"),
+                Ok(Err(error)) => match http_error(&error) {
+                    // The outer error only adds the names of Rust types.
+                    Some(error) => format!("failed: {error}"),
+                    None => format!("failed: {error}{stderr}"),
+                },
                 Err(_) => {
                     format!("timed out after {limit:?}; the call may still have taken effect")
                 }

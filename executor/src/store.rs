@@ -123,6 +123,16 @@ impl Store {
         Ok(journal::replay(self, run, Detail::Outline)?.state)
     }
 
+    /// The plan that a run began with, and its workspace. The rest of its journal is not read.
+    pub fn plan(&self, run: &RunId) -> Result<(Sealed, PathBuf), Refusal> {
+        let first = journal::first_record(self, run).map(|record| record.event);
+        let Some(Event::RunStarted(started)) = first else {
+            return Err(Refusal::NeverStarted(self.location(run, JOURNAL_FILE)));
+        };
+        let plan = journal::read_plan_with_digest(self, run, &started.digest, &started.digest)?;
+        Ok((Sealed::clone(&plan), started.workspace.into()))
+    }
+
     /// A whole run.
     pub fn load(&self, run: &RunId) -> Result<SavedRun, Refusal> {
         let live = self.is_live(run);

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::io::{self, Read};
 
-use zuno_executor::{Engine, Environment, Flags, Resume, Start, load_plan, require_digest};
-use zuno_schema::AgentName;
+use zuno_compiler::Options;
+use zuno_executor::{Engine, Environment, Flags, Resume, Start, Store, load_plan, require_digest};
 use zuno_schema::event::Target;
-use zuno_schema::plan::Sealed;
+use zuno_schema::plan::{Model, Sealed};
+use zuno_schema::{AgentName, RunId};
 
 use crate::args::{ExecArgs, ResumeArgs, RunArgs, RunFlags, StartArgs};
 use crate::exit::{CommandError, Exit};
@@ -16,24 +17,35 @@ const MAX_PROMPT_BYTES: u64 = 32 << 20;
 
 pub(crate) fn exec(args: ExecArgs) -> Result<Exit, CommandError> {
     let plan = load_plan(&args.plan, None)?;
-    start(plan, args.agent.map(Into::into), BTreeMap::new(), args.work)
+    start(
+        plan,
+        args.agent.map(Into::into),
+        Environment::of_process(),
+        display_options(&args.work.flags),
+        args.work,
+    )
 }
 
 pub(crate) fn run(args: RunArgs) -> Result<Exit, CommandError> {
+    // A resume finds the credentials again only in config that needs none of these flags.
+    let needs_flags = !args.compile.configs.is_empty() || args.compile.trust_project;
     let compilation = super::compile(&super::options(args.compile)?);
     let Some(frozen) = compilation.freeze() else {
         return Err(super::config_errors(&compilation).exit(Exit::Refused));
     };
     drop(compilation);
-    start(frozen.plan, None, frozen.secrets, args.work)
+    let mut options = display_options(&args.work.flags);
+    if needs_flags {
+        options.secret_names = frozen.secrets.keys().cloned().collect();
+    }
+    start(frozen.plan, None, Environment::of_process().with(frozen.secrets), options, args.work)
 }
 
-/// `secrets` are the credentials that the config has written out, by the variable that stands for
-/// each in the plan.
 fn start(
     plan: Sealed,
     agent: Option<AgentName>,
-    secrets: BTreeMap<String, String>,
+    environment: Environment,
+    mut options: live::Options,
     work: StartArgs,
 ) -> Result<Exit, CommandError> {
     if let Some(digest) = &work.digest {
@@ -57,9 +69,7 @@ fn start(
     let reuse =
         work.reuse.map(|name| store.find_to_reuse(&name, &workspace, &target)).transpose()?;
 
-    let mut options = display_options(&work.flags);
     options.dry_run = work.dry_run;
-    options.secret_names = secrets.keys().cloned().collect();
     if let Target::Workflow(name) = &target
         && let Some(workflow) = plan.workflows.get(name)
     {
@@ -77,7 +87,7 @@ fn start(
         prompt,
         reuse,
     };
-    let engine = Engine::new(Environment::of_process().with(secrets), store);
+    let engine = Engine::new(environment, store);
     super::block_on(supervise(engine, options, work.flags.timeout, |engine| engine.start(start)))?
 }
 
@@ -102,9 +112,43 @@ pub(crate) fn resume(args: ResumeArgs) -> Result<Exit, CommandError> {
         skip: args.skip,
         flags: flags(&args.flags),
     };
+    let environment = Environment::of_process();
+    let secrets = written_secrets(&store, &resume.run, &environment).unwrap_or_default();
     let (engine, options) =
-        (Engine::new(Environment::of_process(), store), display_options(&args.flags));
+        (Engine::new(environment.with(secrets), store), display_options(&args.flags));
     super::block_on(supervise(engine, options, args.flags.timeout, |engine| engine.resume(resume)))?
+}
+
+/// A plan has a variable in place of each credential that its config wrote out. For those that are
+/// not set, this gives what the config says now, provided that it sends them to the same places.
+fn written_secrets(
+    store: &Store,
+    run: &RunId,
+    environment: &Environment,
+) -> Option<BTreeMap<String, String>> {
+    let (plan, workspace) = store.plan(run).ok()?;
+    let is_wanted = |name: &String| {
+        name.starts_with("ZUNO_SECRET_")
+            && plan.needs.variables.contains(name)
+            && environment.get(name).is_none()
+    };
+    if !plan.needs.variables.iter().any(is_wanted) {
+        return None;
+    }
+    let options =
+        Options { folder: workspace, environment: environment.clone(), ..Options::default() };
+    let mut frozen = zuno_compiler::compile(&options).freeze()?;
+    let now = &frozen.plan;
+    let has_address = |model: &Model| {
+        now.models
+            .values()
+            .any(|other| other.provider == model.provider && other.base_url == model.base_url)
+    };
+    if !plan.models.values().all(has_address) || plan.mcp != now.mcp {
+        return None;
+    }
+    frozen.secrets.retain(|name, _| is_wanted(name));
+    Some(frozen.secrets)
 }
 
 fn read_prompt(argument: String) -> Result<String, CommandError> {

@@ -30,7 +30,7 @@ pub(crate) struct Options {
     pub dry_run: bool,
     /// The nodes of the run's own workflow, if they are known beforehand.
     pub nodes: Vec<NodeId>,
-    /// The variables that stand for credentials that are written in the config.
+    /// The variables that a resume will need and cannot find by itself.
     pub secret_names: Vec<String>,
 }
 

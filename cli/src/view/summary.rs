@@ -26,7 +26,7 @@ pub(crate) fn print_result(finished: &RunFinished) {
     }
 }
 
-/// `secret_names` are the variables that stand for credentials that are written in the config.
+/// `secret_names` are the variables that a resume will need and cannot find by itself.
 pub(crate) fn summary(state: &RunState, secret_names: &[String]) -> String {
     let Some(finished) = &state.finished else { return String::new() };
     let mut text = String::new();

@@ -44,8 +44,8 @@ fn every_limit_that_is_used_up_is_raised() {
     for (flags, raised) in [
         ("--max-cost 0.001", "--max-cost 0.01"),
         ("--max-tokens 100", "--max-tokens 220"),
-        ("--max-sessions 1", "--max-sessions 2"),
-        ("--max-tokens 100 --max-sessions 1", "--max-tokens 220 --max-sessions 2"),
+        ("--max-sessions 1", "--max-sessions 66"),
+        ("--max-tokens 100 --max-sessions 1", "--max-tokens 220 --max-sessions 66"),
     ] {
         let provider = Provider::echoing();
         let project = Project::on(&provider, workflow(&[("a", &[]), ("b", &["a"])]));
@@ -79,15 +79,40 @@ fn every_uncertain_call_is_decided_whatever_stopped_the_run() {
 }
 
 #[test]
-fn a_credential_that_is_written_in_the_config_is_named() {
-    let provider = Provider::playing([Answer::error(401, "invalid_api_key", "no")]);
-    let project = Project::on(
-        &provider,
-        json!({ "provider": { "p": { "options": { "apiKey": "sk-written-out-0451" } } } }),
-    );
+fn a_credential_that_is_written_in_the_config_is_found_again_or_named() {
+    let refusing = || Provider::playing([Answer::error(401, "invalid_api_key", "no")]);
+    let written =
+        json!({ "provider": { "p": { "options": { "apiKey": "sk-written-out-0451" } } } });
+    let provider = refusing();
+    let project = Project::on(&provider, written.clone());
     let failed = project.run("").exits(1).never_says("sk-written");
-    let variable = failed.stderr.split_once("first set `").unwrap().1.split('`').next().unwrap();
+    // It is not taken from config that has since given it to another address.
+    project.configure("https://llm.example/v1", written.clone());
+    project.zuno(printed_command(&failed)).exits(3).says(&["ZUNO_SECRET_"]);
+    project.configure(&provider.url, written.clone());
+    project.zuno(printed_command(&failed)).exits(0);
+    assert_eq!(provider.last().headers["authorization"], "Bearer sk-written-out-0451");
+
+    let provider = refusing();
+    let project = Project::on(&provider, json!({}));
+    let failed = project.write("more.json", written.to_string()).run("--config more.json").exits(1);
+    let variable = failed.stderr.split_once("First set `").unwrap().1.split('`').next().unwrap();
     project.with_env(variable, "sk-written-out-0451").zuno(printed_command(&failed)).exits(0);
+}
+
+#[test]
+fn a_call_in_a_background_job_is_named_and_not_offered_for_a_retry() {
+    let provider = Provider::new(|request| match (request.is_child(), request.turn()) {
+        (true, _) => Answer::call("shell", json!({ "command": "echo > began; sleep 600" })),
+        (false, 0) => Answer::call("task", task("general", json!({ "background": true }))),
+        _ => Answer::text("done"),
+    });
+    let project = Project::on(&provider, json!({}));
+    let child = project.command(&format!("run go {ANY_KERNEL}")).spawn().unwrap();
+    wait_until(|| project.path("began").exists());
+    let stopped = signal(child, Signal::INT).exits(130).says(&["It was in a background job"]);
+    assert!(!printed_command(&stopped).contains("--retry"));
+    project.zuno(printed_command(&stopped)).exits(0);
 }
 
 #[test]

@@ -9,7 +9,7 @@ use crate::terminal::{self, ForeignText};
 #[derive(Default)]
 pub(super) struct AnswerStream {
     /// The child that this process gives more work to. Otherwise the primary agent is followed.
-    aside: Option<SessionId>,
+    child: Option<SessionId>,
     text: ForeignText,
     /// What has arrived and has not been printed.
     unprinted: String,
@@ -22,7 +22,7 @@ pub(super) struct AnswerStream {
 
 impl AnswerStream {
     fn follows(&self, session: Option<&SessionId>, state: &RunState) -> bool {
-        session.is_some() && session == self.aside.as_ref().or(state.primary().map(|(id, _)| id))
+        session.is_some() && session == self.child.as_ref().or(state.primary().map(|(id, _)| id))
     }
 
     pub(super) fn add_delta(&mut self, delta: &Delta, state: &RunState) {
@@ -34,7 +34,7 @@ impl AnswerStream {
 
     pub(super) fn add_record(&mut self, record: &Record, state: &RunState) {
         if let Event::RunResumed { aside, .. } = &record.event {
-            self.aside = aside.clone();
+            self.child = aside.clone();
             self.has_last_turn = false;
         }
         let ends_turn = matches!(

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
+use rustix::fs::{FileType, fstat};
 use tokio::sync::mpsc::UnboundedSender;
 use zuno_executor::state::RunState;
 use zuno_executor::{Answer, AskId, Refusal, Update};
@@ -56,13 +57,23 @@ pub(super) struct Display {
     questions: Questions,
 }
 
+fn is_stdout_pipe() -> bool {
+    let kind = fstat(io::stdout()).map(|stat| FileType::from_raw_mode(stat.st_mode));
+    matches!(kind, Ok(FileType::Fifo | FileType::Socket))
+}
+
 impl Display {
     pub(super) fn new(options: Options, answers: UnboundedSender<(AskId, Answer)>) -> Self {
         let is_stdout_terminal = io::stdout().is_terminal();
         let is_text = options.format == Format::Text;
-        // Events on the same terminal would tear the tree apart.
-        let has_tree =
-            !options.dry_run && Screen::is_available() && (is_text || !is_stdout_terminal);
+        // The tree erases lines, so nothing else may print to its terminal unseen. What goes into a
+        // pipe often ends up there.
+        let prints_unseen = if is_stdout_terminal {
+            !is_text
+        } else {
+            (!is_text || options.stream) && is_stdout_pipe()
+        };
+        let has_tree = !options.dry_run && Screen::is_available() && !prints_unseen;
         let streams_answer = !options.dry_run && is_text && (is_stdout_terminal || options.stream);
         Self {
             options,
@@ -114,7 +125,12 @@ impl Display {
             }
             Update::Delta(delta) => self.show_delta(&delta),
             Update::Ask(ask) => self.questions.add(ask),
-            Update::AskWithdrawn(id) => self.questions.withdraw(id),
+            Update::AskWithdrawn(id) => {
+                let was_on_screen = self.questions.withdraw(id);
+                if was_on_screen {
+                    self.say("\nThat question needs no answer any more.\n");
+                }
+            }
             _ => {}
         }
     }
@@ -140,7 +156,7 @@ impl Display {
         if let Some(answer) = &mut self.answer {
             answer.add_record(record, state);
         }
-        let mut line = log::news(record, state);
+        let mut line = log::notice(record, state);
         if let Some(tree) = &mut self.tree {
             if let Some(session) = &record.session {
                 tree.forget(session);

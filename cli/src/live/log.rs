@@ -6,7 +6,7 @@ use std::time::Duration;
 use zuno_diagnostics::text::{one_line, shorten};
 use zuno_executor::state::RunState;
 use zuno_schema::SessionId;
-use zuno_schema::event::{CallNumber, Event, Record, RequestStarted, Unsent};
+use zuno_schema::event::{CallNumber, Cause, Event, Record, RequestStarted, Unsent};
 
 use crate::terminal;
 use crate::view::table::Table;
@@ -21,7 +21,13 @@ pub(super) struct Log {
 
 fn who(record: &Record, state: &RunState) -> String {
     let session = record.session.as_ref().and_then(|id| state.sessions.get(id));
-    session.map(label).unwrap_or_default()
+    let (Some(id), Some(session)) = (&record.session, session) else { return String::new() };
+    // Several tasks can have one agent and one label.
+    if matches!(session.started.cause, Cause::Task { .. }) {
+        format!("{} ({id})", label(session))
+    } else {
+        label(session)
+    }
 }
 
 fn line(text: &str) -> String {
@@ -29,7 +35,7 @@ fn line(text: &str) -> String {
 }
 
 /// What a person should hear of at once, even beside a live tree.
-pub(super) fn news(record: &Record, state: &RunState) -> Option<String> {
+pub(super) fn notice(record: &Record, state: &RunState) -> Option<String> {
     let who = || who(record, state);
     Some(line(&match &record.event {
         Event::Warning { message } => return Some(terminal::warning(message)),

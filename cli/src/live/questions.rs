@@ -32,9 +32,10 @@ impl Questions {
         self.waiting.push_back(ask);
     }
 
-    pub(super) fn withdraw(&mut self, id: AskId) {
+    /// Returns whether it was on the screen.
+    pub(super) fn withdraw(&mut self, id: AskId) -> bool {
         self.waiting.retain(|ask| ask.id != id);
-        self.on_screen.take_if(|shown| *shown == id);
+        self.on_screen.take_if(|shown| *shown == id).is_some()
     }
 
     pub(super) fn is_asking(&self) -> bool {

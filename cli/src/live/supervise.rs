@@ -12,13 +12,14 @@ use tokio::sync::{oneshot, watch};
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use zuno_executor::state::RunState;
-use zuno_executor::{Answer, AskId, Engine, Handle, Update};
+use zuno_executor::{Answer, AskId, Engine, Handle, Refusal, Update};
 use zuno_schema::event::{Event, FailureKind};
 
 use super::display::{Display, Notice, Options};
 use super::questions::Questions;
 use crate::exit::{CommandError, Exit};
 use crate::terminal;
+use crate::view::summary::summary;
 
 const BATCH_TIME: Duration = Duration::from_millis(1);
 /// How long a run that was told to stop may take to wind down. Only a stuck disk takes this long.
@@ -26,7 +27,7 @@ const MAX_WIND_DOWN: Duration = Duration::from_secs(20);
 /// After a signal or the time budget, output that makes no progress for this long is given up.
 const MAX_STALL: Duration = Duration::from_secs(1);
 /// How long the last words of a process that gives up may take to print.
-const MAX_FAREWELL: Duration = Duration::from_millis(200);
+const MAX_LAST_PRINT: Duration = Duration::from_millis(200);
 
 /// `open` starts or resumes the run. `time_budget` is as far as it is known beforehand.
 pub(crate) async fn supervise(
@@ -39,6 +40,7 @@ pub(crate) async fn supervise(
     let second_signal = watch_signals(interrupt.clone())
         .map_err(|error| CommandError::new(format!("cannot listen for signals: {error}")))?;
     let (answer_sender, answers) = unbounded_channel();
+    let secret_names = options.secret_names.clone();
     let display = Display::new(options, answer_sender);
     let engine = engine
         .interrupt(interrupt.clone())
@@ -59,8 +61,19 @@ pub(crate) async fn supervise(
     let deadline =
         watch::Sender::new(time_budget.and_then(|budget| Instant::now().checked_add(budget)));
     let has_ended = CancellationToken::new();
+    let mut last_state = None;
     let follow = async {
-        let exit = relay(handle, &notices, answers, &deadline).await;
+        let exit = match relay(handle, &notices, answers, &deadline).await {
+            Ok(state) => {
+                let _ = notices.send(Notice::Ended(None));
+                exit_for(last_state.insert(state))
+            }
+            Err(refusal) => {
+                let exit = Exit::of_refusal(&refusal);
+                let _ = notices.send(Notice::Ended(Some(Box::new(refusal))));
+                exit
+            }
+        };
         has_ended.cancel();
         // The display reports a refusal too, since it must come after all else that it prints.
         (&mut printed).await.map_or(Exit::Failure, |()| exit)
@@ -68,15 +81,24 @@ pub(crate) async fn supervise(
     let error = tokio::select! {
         exit = follow => return Ok(exit),
         () = second_signal => CommandError::new("stopped at once").exit(Exit::Interrupted),
-        error = lose_patience(&interrupt, deadline.subscribe(), &has_ended) => error,
+        error = watch_for_stall(&interrupt, deadline.subscribe(), &has_ended) => error,
     };
 
     let _ = notices.send(Notice::Quit);
-    let _ = timeout(MAX_FAREWELL, printed).await;
-    let error =
-        error.help("`zuno runs show last` shows the run, and `zuno resume last` goes on with it");
+    let has_printed_all =
+        timeout(MAX_LAST_PRINT, printed).await.is_ok() && has_ended.is_cancelled();
     let exit = error.exit_code();
-    let _ = timeout(MAX_FAREWELL, tokio::task::spawn_blocking(|| error.report())).await;
+    let report = move || match last_state {
+        Some(state) if !has_printed_all => {
+            terminal::err(&summary(&state, &secret_names));
+            error
+                .help(format!("`zuno runs show {} --format json` has all of it", state.started.run))
+                .report()
+        }
+        _ => error.help("`zuno resume last` goes on with the run").report(),
+    };
+    // Standard error may be stuck too.
+    let _ = timeout(MAX_LAST_PRINT, tokio::task::spawn_blocking(report)).await;
     Ok(exit)
 }
 
@@ -86,7 +108,7 @@ async fn relay(
     notices: &mpsc::Sender<Notice>,
     mut answers: UnboundedReceiver<(AskId, Answer)>,
     deadline: &watch::Sender<Option<Instant>>,
-) -> Exit {
+) -> Result<RunState, Refusal> {
     let mut answering = FuturesUnordered::new();
     loop {
         tokio::select! {
@@ -103,13 +125,7 @@ async fn relay(
         }
     }
     drop(answering);
-    let ended = handle.finish().await;
-    let exit = match &ended {
-        Ok(state) => exit_for(state),
-        Err(refusal) => Exit::of_refusal(refusal),
-    };
-    let _ = notices.send(Notice::Ended(ended.err().map(Box::new)));
-    exit
+    handle.finish().await
 }
 
 /// Waking two threads for every record would slow a quick run, so updates gather for a moment.
@@ -143,7 +159,7 @@ fn time_budget_in(update: &Update) -> Option<Duration> {
 }
 
 /// Ends only if the process should have stopped, and the disk or its own output will not let it.
-async fn lose_patience(
+async fn watch_for_stall(
     interrupt: &CancellationToken,
     mut deadline: watch::Receiver<Option<Instant>>,
     has_ended: &CancellationToken,
@@ -157,8 +173,10 @@ async fn lose_patience(
         }
     };
     if timeout(MAX_WIND_DOWN, has_ended.cancelled()).await.is_err() {
-        return CommandError::new("the run did not stop, because its journal cannot be written")
-            .exit(exit);
+        return CommandError::new(
+            "the run did not stop in time; the disk of its journal may be stuck",
+        )
+        .exit(exit);
     }
     loop {
         let written = terminal::bytes_written();

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use console::{Term, truncate_str};
-use zuno_diagnostics::text::shorten;
+use console::{Alignment, Term, measure_text_width, pad_str, truncate_str};
+use zuno_diagnostics::text::{one_line, shorten};
 use zuno_executor::state::RunState;
 use zuno_schema::event::{Delta, DeltaKind};
 use zuno_schema::{NodeId, SessionId};
@@ -12,9 +12,11 @@ use crate::view::table::Table;
 use crate::view::tree::{self, Row};
 
 /// How much of a session's latest text its row shows.
-const TAIL_BYTES: usize = 50;
-/// Below this width, names are cut short and the tokens are left out.
-const WIDE_COLUMNS: u16 = 140;
+const TAIL_BYTES: usize = 200;
+/// The narrowest terminals that show a row's cost, its model and its tokens.
+const COST_COLUMNS: usize = 70;
+const MODEL_COLUMNS: usize = 110;
+const TOKENS_COLUMNS: usize = 150;
 
 #[derive(Default)]
 pub(super) struct Tree {
@@ -39,17 +41,20 @@ impl Tree {
         self.tails.remove(session);
     }
 
-    fn activity(&self, row: &Row) -> String {
-        let Some(activity) = &row.activity else { return String::new() };
+    /// What the row's session is doing, in at most `room` characters. The newest words stay.
+    fn activity(&self, row: &Row, room: usize) -> String {
+        let Some(activity) = &row.activity else { return row.status().to_owned() };
         let Some((kind, tail)) = row.session().and_then(|id| self.tails.get(id)) else {
-            return shorten(activity, 60);
+            return shorten(activity, room.saturating_sub(1));
         };
-        let tail = Vec::from_iter(tail.split_whitespace()).join(" ");
-        match kind {
-            DeltaKind::Text => format!("answering: {tail}"),
-            DeltaKind::Reasoning => format!("thinking: {tail}"),
-            _ => format!("{}: {tail}", shorten(activity, 24)),
-        }
+        let doing = match kind {
+            DeltaKind::Text => "answering".to_owned(),
+            DeltaKind::Reasoning => "thinking".to_owned(),
+            _ => shorten(activity, room / 3),
+        };
+        let tail = one_line(&Vec::from_iter(tail.split_whitespace()).join(" "));
+        let hidden = (tail.chars().count() + doing.chars().count() + 2).saturating_sub(room);
+        format!("{doing}: {}", String::from_iter(tail.chars().skip(hidden)))
     }
 
     /// `nodes` are those of the run's own workflow.
@@ -63,25 +68,30 @@ impl Tree {
         rows.extract_if(.., |row| row.activity.is_none()).take(hidden).for_each(drop);
         rows.truncate(room);
 
-        let is_wide = width >= WIDE_COLUMNS;
-        let longest = if is_wide { 40 } else { usize::from(width) / 6 };
+        // On a narrow one, the figures make way for what is being done.
+        let width = usize::from(width).saturating_sub(1);
         let mut table = Table::headless();
         for row in &rows {
-            let [id, name, status, model, time, tokens, cost] = row.cells();
-            let used = if is_wide { format!("{tokens}  {cost}") } else { cost };
+            let [id, name, _, model, time, tokens, cost] = row.cells();
+            let unless_narrower =
+                |columns, text| if width >= columns { text } else { String::new() };
             table.row([
                 id,
-                shorten(&name, longest),
-                status,
-                shorten(&model, longest),
+                shorten(&name, width / 4),
+                unless_narrower(MODEL_COLUMNS, shorten(&model, width / 5)),
                 time,
-                used,
-                self.activity(row),
+                unless_narrower(TOKENS_COLUMNS, tokens),
+                unless_narrower(COST_COLUMNS, cost),
             ]);
         }
-        let fit = |line| truncate_str(line, usize::from(width).saturating_sub(1), "…").into_owned();
         let table = table.unwrapped();
-        let mut lines = Vec::from_iter(table.lines().map(fit));
+        let used = table.lines().map(measure_text_width).max().unwrap_or(0);
+        let mut lines = Vec::new();
+        for (facts, row) in table.lines().zip(&rows) {
+            let facts = pad_str(facts, used, Alignment::Left, None);
+            let activity = one_line(&self.activity(row, width.saturating_sub(used + 2)));
+            lines.push(truncate_str(&format!("{facts}  {activity}"), width, "…").into_owned());
+        }
         if hidden > 0 {
             lines.push(format!("and {hidden} more"));
         }

@@ -72,6 +72,9 @@ impl<const N: usize> Table<N> {
             for part in 0..cells.iter().map(Vec::len).max().unwrap_or(0) {
                 let mut line = self.indent.to_owned();
                 for (cell, width) in cells.iter().zip(widths) {
+                    if width == 0 {
+                        continue;
+                    }
                     line += &pad_str(
                         cell.get(part).map_or("", String::as_str),
                         width,

@@ -35,6 +35,10 @@ impl Row {
         Self { name, status: status.to_string(), details: None, activity: None }
     }
 
+    pub(crate) fn status(&self) -> &str {
+        &self.status
+    }
+
     pub(crate) fn session(&self) -> Option<&SessionId> {
         self.details.as_ref().map(|details| &details.session)
     }

@@ -20,6 +20,13 @@ fn an_unread_pipe_stops_neither_the_run_nor_a_signal_nor_the_timeout() {
             kill_process(Pid::from_child(&child), signal).unwrap();
         }
         assert_eq!(wait_for_exit(&mut child), Some(code), "{flags}");
+        if signals < 2 {
+            Ran::of(child).says(&[
+                "completed: ",
+                "nothing is reading it",
+                "--format json` has all of it",
+            ]);
+        }
     }
 }
 

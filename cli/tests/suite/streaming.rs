@@ -132,10 +132,7 @@ fn a_nodes_row_shows_what_it_is_doing() {
         json!([{ "id": "talk", "agent": "explorer" }, { "id": "build", "agent": "general" }]);
     let project = Project::on(&provider, json!({ "workflows": { "w": { "nodes": nodes } } }));
     let terminal = Terminal::start(project.command(&format!("run --workflow w {ANY_KERNEL}")));
-    terminal
-        .wait_for("answering: first")
-        .wait_for("shell echo compiling; sl…: compiling")
-        .signal(Signal::TERM);
+    terminal.wait_for("answering: first").wait_for("sleep 600: compiling").signal(Signal::TERM);
     assert!(!terminal.exits(130).contains("\u{1b}[2J"));
 }
 
@@ -159,4 +156,14 @@ fn an_edit_is_asked_about_with_its_diff_and_the_answer_is_journaled() {
             &[&format!("\"resource\":\"a.txt\",\"granted\":{}", typed == "y")],
         );
     }
+}
+
+#[test]
+fn there_is_no_tree_to_erase_what_a_pipe_prints() {
+    let provider = Provider::playing([UNFINISHED]);
+    let project = Project::on(&provider, json!({}));
+    let mut command = project.program("bash");
+    command.args(["-c", "zuno run go --stream --timeout 2 | cat"]);
+    let printed = Terminal::start(command).exits(0);
+    assert!(printed.contains("started on") && !printed.contains("answering"), "{printed}");
 }

@@ -180,7 +180,7 @@ impl Project {
         fs::read_to_string(self.path(relative)).unwrap_or_default()
     }
 
-    fn program(&self, program: &str) -> Command {
+    pub(crate) fn program(&self, program: &str) -> Command {
         let binary = Path::new(env!("CARGO_BIN_EXE_zuno"));
         let path =
             format!("{}:{}", binary.parent().unwrap().display(), std::env::var("PATH").unwrap());

@@ -30,7 +30,8 @@ impl Timing {
         let run = session.run;
         if let Self::Background(delivery) = self {
             let cancel = parent.cancel.clone();
-            let job = session.jobs.start(call.number, delivery, cancel, Box::pin(work(parent)));
+            let job =
+                session.jobs.start(call.number, delivery, cancel, Box::pin(work(parent))).await;
             let sentence = match delivery {
                 Delivery::NextStep => &run.sentences().job_queued,
                 Delivery::Quiet => &run.sentences().quiet_job_queued,

@@ -39,7 +39,7 @@ impl<'a> Jobs<'a> {
     }
 
     /// `work` begins once the job is safely in the journal, and must end early if `cancel` does.
-    pub(crate) fn start(
+    pub(crate) async fn start(
         &self,
         call: CallNumber,
         delivery: Delivery,
@@ -57,9 +57,10 @@ impl<'a> Jobs<'a> {
             .recorder
             .record_small(Some(&session), Event::JobQueued { job: id.clone(), call, delivery });
         self.started.borrow_mut().insert(id.clone(), cancel.clone());
+        let journaled = cancel.guard(run.recorder.writer.synced(seq)).await.flatten();
         let job = id.clone();
         let settle = async move {
-            let outcome = match cancel.guard(run.recorder.writer.synced(seq)).await.flatten() {
+            let outcome = match journaled {
                 Ok(()) => work.await,
                 Err(failure) => failure.into(),
             };

@@ -1,6 +1,6 @@
 //! Content digests.
 
-use std::fmt;
+use std::{fmt, io};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -59,18 +59,32 @@ fn hash_canonical(value: &Value, hasher: &mut Sha256) {
             hasher.update("{");
             for (index, (key, member)) in sorted.into_iter().enumerate() {
                 hasher.update(if index == 0 { "" } else { "," });
-                hash_scalar(key, hasher);
+                hash_string(key, hasher);
                 hasher.update(":");
                 hash_canonical(member, hasher);
             }
             hasher.update("}");
         }
-        scalar => hash_scalar(scalar, hasher),
+        Value::String(text) => hash_string(text, hasher),
+        scalar => hasher
+            .update(serde_json_canonicalizer::to_vec(scalar).expect("a JSON number is finite")),
     }
 }
 
-fn hash_scalar(scalar: &impl Serialize, hasher: &mut Sha256) {
-    hasher.update(serde_json_canonicalizer::to_vec(scalar).expect("a JSON number is finite"));
+/// serde_json escapes a string as RFC 8785 does (section 3.2.2.2), and much faster.
+fn hash_string(text: &str, hasher: &mut Sha256) {
+    struct Hashing<'a>(&'a mut Sha256);
+    impl io::Write for Hashing<'_> {
+        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+            self.0.update(bytes);
+            Ok(bytes.len())
+        }
+
+        fn flush(&mut self) -> io::Result<()> {
+            Ok(())
+        }
+    }
+    serde_json::to_writer(Hashing(hasher), text).expect("hashing cannot fail");
 }
 
 #[cfg(test)]
@@ -87,6 +101,7 @@ mod tests {
         let numbers = json!([0, -0.0, 2.0, 1e21, 1e-7, 0.1, u64::MAX, i64::MIN]);
         let value =
             json!({ "z": [keys, [], {}, null, true], "n": numbers, "s": "\u{1}\n\"\\/\u{7f}" });
+        let value = json!([value, String::from_iter('\0'..='\u{2100}')]);
         let canonical = serde_json_canonicalizer::to_vec(&value).unwrap();
         assert_eq!(Digest::of_json(&value), Digest::of_bytes(&canonical));
     }

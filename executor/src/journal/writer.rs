@@ -7,6 +7,7 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
 use jiff::Timestamp;
 use tokio::sync::watch;
@@ -19,6 +20,10 @@ use super::seam::Journal;
 use super::values::{self, Values};
 use crate::offload;
 use crate::update::{Outbox, Update};
+
+/// How long records gather while nobody waits for them. Waking the writing thread for each would
+/// cost the run's thread more than all else that it does for a record.
+const BATCH_TIME: Duration = Duration::from_millis(1);
 
 pub(crate) struct Writer {
     disk: Arc<Disk>,
@@ -115,7 +120,15 @@ impl Writer {
         }
         let record = Arc::new(record);
         let _ = self.queue.send(Queued { line, update: Update::Record(record.clone()) });
+        if record.event.spent().is_some() || matches!(record.event, Event::RunFinished(_)) {
+            self.hurry();
+        }
         record
+    }
+
+    /// Has what is queued written now.
+    fn hurry(&self) {
+        self.thread.thread().unpark();
     }
 
     /// Passes on an update that is not journaled, behind the records before it.
@@ -149,6 +162,9 @@ impl Writer {
 
     async fn wait_for(&self, is_reached: impl Fn(&Progress) -> bool) -> Result<(), Failure> {
         let mut changes = self.disk.progress.subscribe();
+        if !is_reached(&changes.borrow()) {
+            self.hurry();
+        }
         let _ =
             changes.wait_for(|progress| is_reached(progress) || progress.failure.is_some()).await;
         self.check()
@@ -157,6 +173,7 @@ impl Writer {
     /// Writes what is queued, and gives up the run.
     pub(crate) async fn close(self) {
         drop(self.queue);
+        self.thread.thread().unpark();
         offload::blocking(move || {
             let _ = self.thread.join();
             drop(self.disk);
@@ -210,6 +227,7 @@ impl Disk {
                 }
             }
             outbox.add(updates);
+            thread::park_timeout(BATCH_TIME);
         }
     }
 

@@ -77,7 +77,7 @@ impl Handle {
         received.await.map_err(|_| InputError::AskClosed)
     }
 
-    /// Stops all work in good order. A run that is kept open then waits for the next prompt.
+    /// Stops all work in good order. A run that is kept open, and has begun, then waits for the next prompt.
     pub fn cancel(&self) {
         self.link.stop().cancel();
     }

@@ -120,7 +120,9 @@ impl Writer {
         }
         let record = Arc::new(record);
         let _ = self.queue.send(Queued { line, update: Update::Record(record.clone()) });
-        if record.event.spent().is_some() || matches!(record.event, Event::RunFinished(_)) {
+        // A kill before these are written would lose paid work, or leave a finished call uncertain.
+        let is_an_end = matches!(record.event, Event::ToolFinished { .. } | Event::RunFinished(_));
+        if is_an_end || record.event.spent().is_some() {
             self.hurry();
         }
         record

@@ -8,7 +8,7 @@ use zuno_schema::SessionId;
 use zuno_schema::event::{Advice, Delta, DeltaKind, Event, Failure, RunStarted};
 
 use crate::clock::Clock;
-use crate::journal::{Encoded, Writer};
+use crate::journal::{Encoded, Writer, encode_small};
 use crate::state::RunState;
 use crate::update::Update;
 
@@ -84,7 +84,7 @@ impl Recorder {
 
     /// Records, at once, an event that holds no text of unbounded size.
     pub(crate) fn record_small(&self, session: Option<&SessionId>, event: Event) -> u64 {
-        self.commit(session, self.writer.encode_small(event, &self.mask()), None)
+        self.commit(session, encode_small(event, &self.mask()), None)
     }
 
     /// A warning that has been given since the run was last started or resumed is not repeated.
@@ -93,7 +93,7 @@ impl Recorder {
         if self.state().warnings.contains(&message) {
             return;
         }
-        let event = self.writer.encode_small(Event::Warning { message }, &self.mask());
+        let event = encode_small(Event::Warning { message }, &self.mask());
         self.commit(None, event, advice);
     }
 

@@ -30,8 +30,8 @@ pub(super) fn is_large(event: &mut Event) -> bool {
     places(event).iter().map(Place::bytes).sum::<usize>() >= LARGE_BYTES
 }
 
-/// Encodes the whole event into its line.
-pub(super) fn encode(mut event: Event, mask: &Mask) -> Encoded {
+/// Encodes the whole event into its line, so it is for one that holds no large value.
+pub(crate) fn encode_small(mut event: Event, mask: &Mask) -> Encoded {
     let mut json = to_json(&event);
     if mask.occurs_in_json_text(&json) {
         let mut masked = serde_json::json!(event);
@@ -70,7 +70,7 @@ pub(super) fn encode_large(
         .map(|(stand_in, content)| Ok((stand_in.clone(), store(content, values, journal)?)))
         .collect();
 
-    let mut encoded = encode(event, mask);
+    let mut encoded = encode_small(event, mask);
     if let Ok(table) = &table
         && !table.is_empty()
     {

@@ -8,7 +8,7 @@ mod seam;
 mod values;
 mod writer;
 
-pub(crate) use self::encode::Encoded;
+pub(crate) use self::encode::{Encoded, encode_small};
 pub(crate) use self::replay::{
     Detail, Replayed, first_record, read_plan, read_plan_with_digest, replay,
 };

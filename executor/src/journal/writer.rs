@@ -85,15 +85,10 @@ impl Writer {
         Ok(Self { disk, queue, thread, waiting_for_write: ().into(), waiting_for_sync: ().into() })
     }
 
-    /// Encodes an event whose size does not depend on a model or a file.
-    pub(crate) fn encode_small(&self, event: Event, mask: &Mask) -> Encoded {
-        encode::encode(event, mask)
-    }
-
     /// Encodes any event. It yields only for a large one.
     pub(crate) async fn encode(&self, mut event: Event, mask: Arc<Mask>) -> Encoded {
         if !encode::is_large(&mut event) {
-            return encode::encode(event, &mask);
+            return encode::encode_small(event, &mask);
         }
         let disk = self.disk.clone();
         offload::blocking(move || {

@@ -71,15 +71,17 @@ pub struct Resume {
 }
 
 impl Flags {
+    pub(super) fn timeout_ms(&self) -> Option<u64> {
+        self.timeout.map(|timeout| timeout.as_millis().try_into().unwrap_or(u64::MAX))
+    }
+
     /// `budget`, with each limit that is given here in place of its own.
     pub(super) fn applied_to(&self, budget: &Budget) -> Budget {
-        let timeout_ms =
-            self.timeout.map(|timeout| timeout.as_millis().try_into().unwrap_or(u64::MAX));
         Budget {
             max_cost: self.max_cost.or(budget.max_cost),
             max_tokens: self.max_tokens.or(budget.max_tokens),
             max_sessions: self.max_sessions.unwrap_or(budget.max_sessions),
-            timeout_ms: timeout_ms.or(budget.timeout_ms),
+            timeout_ms: self.timeout_ms().or(budget.timeout_ms),
         }
     }
 }

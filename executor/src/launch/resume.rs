@@ -27,8 +27,7 @@ pub(crate) async fn resume(mut launch: Launch, resume: Resume) -> Result<RunStat
     let Resume { run: id, text, files, session, retry, skip, flags } = resume;
     let location = launch.seams.store.location(&id, JOURNAL_FILE);
     let store = launch.seams.store.clone();
-    let timeout_ms =
-        flags.timeout.map(|timeout| timeout.as_millis().try_into().unwrap_or(u64::MAX));
+    let timeout_ms = flags.timeout_ms();
     let TakenOver { journal, replayed, plan, earlier_plans } =
         launch.set_up(timeout_ms, offload::blocking(move || take_over(&*store, &id))).await?;
     launch.earlier_plans = earlier_plans;

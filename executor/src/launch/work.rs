@@ -62,16 +62,16 @@ impl Work {
     pub(super) fn cut_short(state: &RunState) -> Vec<Self> {
         let mut prompts = Vec::new();
         for (id, session) in &state.sessions {
-            let failure = session
-                .outcome
-                .as_ref()
-                .map(|outcome| outcome.error.as_ref().map(|error| error.kind));
-            let was_stopped = matches!(
-                failure,
-                None | Some(Some(
-                    FailureKind::Interrupted | FailureKind::Budget | FailureKind::Uncertain
-                ))
-            );
+            let was_stopped = match &session.outcome {
+                // Its process ended first.
+                None => true,
+                Some(outcome) => outcome.error.as_ref().is_some_and(|error| {
+                    matches!(
+                        error.kind,
+                        FailureKind::Interrupted | FailureKind::Budget | FailureKind::Uncertain
+                    )
+                }),
+            };
             if was_stopped && let Cause::FollowUp { number } = session.cause {
                 prompts.push(Self::FollowUp { number, session: id.clone() });
             }

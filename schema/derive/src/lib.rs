@@ -12,8 +12,9 @@ use syn::{DeriveInput, Error, GenericArgument, Ident, PathArguments, Type};
 /// For a type `T`, defines the trait `TFields` and implements it for every `Cursor<T>`.
 ///
 /// The trait has a method for each field of a struct, or each variant of an untagged enum, which
-/// steps to that part. A struct also gets `Keys`.
-#[proc_macro_derive(Fields, attributes(serde))]
+/// steps to that part. A struct also gets `Keys`, and `Classified` from the `#[untrusted(...)]`
+/// that each of its fields must have.
+#[proc_macro_derive(Fields, attributes(serde, untrusted))]
 pub fn derive_fields(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
     let input = syn::parse_macro_input!(input as DeriveInput);
     expand(&input).unwrap_or_else(Error::into_compile_error).into()
@@ -29,7 +30,9 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
     let (methods, keys) = match (&container.data, container.attrs.tag()) {
         (Data::Struct(Style::Struct, fields), _) => (
             fields.iter().map(field_method).collect::<syn::Result<Vec<_>>>()?,
-            implement_keys(name, fields),
+            [implement_keys(name, fields), implement_classified(name, fields)?]
+                .into_iter()
+                .collect(),
         ),
         (Data::Enum(variants), TagType::None) => {
             (variants.iter().map(variant_method).collect::<syn::Result<_>>()?, TokenStream::new())
@@ -62,6 +65,46 @@ fn implement_keys(name: &Ident, fields: &[Field<'_>]) -> TokenStream {
             const KEYS: &'static [&'static str] = &[#(#keys),*];
         }
     }
+}
+
+fn implement_classified(name: &Ident, fields: &[Field<'_>]) -> syn::Result<TokenStream> {
+    let mut arms = Vec::new();
+    // A key that no field reads is dropped, unless a flattened field takes it.
+    let mut otherwise = quote!(Free);
+    for field in fields {
+        let class = untrusted_class(field)?;
+        match key(field) {
+            Some(key) => arms.push(quote!(#key => crate::config::Untrusted::#class)),
+            None => otherwise = class,
+        }
+    }
+    Ok(quote! {
+        impl crate::config::Classified for #name {
+            fn untrusted(key: &str) -> crate::config::Untrusted {
+                match key {
+                    #(#arms,)*
+                    _ => crate::config::Untrusted::#otherwise,
+                }
+            }
+        }
+    })
+}
+
+/// The variant of `Untrusted` that a field's attribute names.
+fn untrusted_class(field: &Field<'_>) -> syn::Result<TokenStream> {
+    let mut attributes = field.original.attrs.iter();
+    let Some(attribute) = attributes.find(|attribute| attribute.path().is_ident("untrusted"))
+    else {
+        let message = "say whether this key can widen what a run may do, with `#[untrusted(...)]` \
+                       and a variant of `config::Untrusted`";
+        return Err(Error::new_spanned(field.original, message));
+    };
+    let class: TokenStream = attribute.parse_args()?;
+    if class.to_string() != "Within" {
+        return Ok(class);
+    }
+    let inner = written_type(field.ty);
+    Ok(quote!(Within(<#inner as crate::config::Classified>::untrusted)))
 }
 
 fn field_method(field: &Field<'_>) -> syn::Result<TokenStream> {
@@ -107,4 +150,30 @@ fn written_type(ty: &Type) -> &Type {
         return written_type(inner);
     }
     ty
+}
+
+#[cfg(test)]
+mod tests {
+    use syn::parse_quote;
+
+    use super::expand;
+
+    #[test]
+    fn a_key_that_does_not_say_whether_it_widens_does_not_compile() {
+        let silent = parse_quote!(
+            struct Sandbox {
+                #[untrusted(Free)]
+                old: bool,
+                new: bool,
+            }
+        );
+        assert!(expand(&silent).unwrap_err().to_string().contains("whether this key can widen"));
+        let said = parse_quote!(
+            struct Sandbox {
+                #[untrusted(Grant)]
+                new: bool,
+            }
+        );
+        assert!(expand(&said).is_ok());
+    }
 }

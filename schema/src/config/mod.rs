@@ -6,6 +6,7 @@ mod agent;
 mod cursor;
 mod provider;
 mod runtime;
+mod untrusted;
 mod workflow;
 
 use derive_fields::Fields;
@@ -18,6 +19,7 @@ pub use self::agent::*;
 pub use self::cursor::{Cursor, Keys};
 pub use self::provider::*;
 pub use self::runtime::*;
+pub use self::untrusted::{Classified, Lookup, Untrusted};
 pub use self::workflow::*;
 use crate::json::Object;
 use crate::{AgentName, Bounded, ModelId, PresetName, ProviderId, ServerName, WorkflowName};
@@ -41,96 +43,140 @@ pub mod fields {
 #[schemars(title = "zuno config")]
 pub struct Config {
     /// The default model, as `provider/model`. A primary agent with no route of its own uses it.
+    #[untrusted(Free)]
     pub model: Option<ModelId>,
     /// The model for cheap side work such as compaction, as `provider/model`.
+    #[untrusted(Free)]
     pub small_model: Option<ModelId>,
     /// The active entry of `presets`. `null` does not clear a lower layer's choice.
+    #[untrusted(Free)]
     pub preset: Option<PresetName>,
     /// Named teams: a model and a reasoning level for each agent and category.
+    #[untrusted(Within)]
     pub presets: Option<IndexMap<PresetName, Preset>>,
     /// Providers and their models, by the id that routes use before the slash.
+    #[untrusted(Within)]
     pub provider: Option<IndexMap<ProviderId, Provider>>,
     /// When set, only these providers can be routed to.
+    #[untrusted(Allowlist)]
     pub enabled_providers: Option<Vec<ProviderId>>,
     /// Providers that can never be routed to.
+    #[untrusted(Restrictions)]
     pub disabled_providers: Option<Vec<ProviderId>>,
     /// New agents, and changes to the built-in ones.
+    #[untrusted(Within)]
     pub agents: Option<IndexMap<AgentName, Agent>>,
     /// The primary agent of a run. Default: `orchestrator`.
+    #[untrusted(Free)]
     pub default_agent: Option<AgentName>,
     /// How many levels of children a run may have. A ceiling, not a grant. Default: 1.
+    #[untrusted(Ceiling)]
     pub subagent_depth: Option<Bounded<0, 16>>,
     /// Lets a delegating model pick its child's model from a fixed list.
+    #[untrusted(Within)]
     pub subagent_model_selection: Option<ModelSelection>,
     /// Fixed graphs of agents, run with `--workflow` or through the `workflow` tool.
+    #[untrusted(Within)]
     pub workflows: Option<IndexMap<WorkflowName, Workflow>>,
     /// Rules for every agent. They can narrow a built-in role but never widen it.
+    #[untrusted(Within)]
     pub permission: Option<Permission>,
     /// Shorthand for rules that allow (`true`) or deny (`false`) whole tools.
+    #[untrusted(Rules)]
     pub tools: Option<IndexMap<String, bool>>,
     /// Where skills are found and how much of the context they may take.
+    #[untrusted(Within)]
     pub skills: Option<Skills>,
     /// Files or globs whose text every agent receives, beside `AGENTS.md`. Layers add up.
+    #[untrusted(Free)]
     pub instructions: Option<Vec<String>>,
     /// MCP servers. Their tools are named `<server>_<tool>`.
+    #[untrusted(Within)]
     pub mcp: Option<IndexMap<ServerName, McpServer>>,
     /// How much work may run at once.
+    #[untrusted(Within)]
     pub concurrency: Option<Concurrency>,
     /// Ceilings on a whole run, children included.
+    #[untrusted(Within)]
     pub budget: Option<Budget>,
     /// What a `shell` command can reach.
+    #[untrusted(Within)]
     pub sandbox: Option<Sandbox>,
     /// The program that runs `shell` commands, called with `-c`. Default: `bash`.
+    #[untrusted(Program)]
     pub shell: Option<String>,
     /// How much of a tool's output reaches the model.
+    #[untrusted(Within)]
     pub tool_output: Option<ToolOutput>,
     /// How a long history is summarised to fit the model's context.
+    #[untrusted(Within)]
     pub compaction: Option<Compaction>,
     /// What project files may do. Only a layer outside the project can set it.
+    #[untrusted(Within)]
     pub trust: Option<Trust>,
 
     /// The JSON Schema that editors check this file against.
     #[serde(rename = "$schema")]
+    #[untrusted(Free)]
     pub schema: Option<String>,
     /// For interactive clients; not used by zuno.
     #[serde(rename = "logLevel")]
+    #[untrusted(Free)]
     pub log_level: Option<String>,
     /// For interactive clients; not used by zuno.
+    #[untrusted(Free)]
     pub snapshot: Option<bool>,
     /// For interactive clients; not used by zuno.
     #[serde(rename = "productAgent")]
+    #[untrusted(Free)]
     pub product_agent: Option<Object>,
     /// For interactive clients; not used by zuno.
+    #[untrusted(Free)]
     pub acp: Option<Object>,
     /// For interactive clients; not used by zuno.
+    #[untrusted(Free)]
     pub attachment: Option<Object>,
     /// For interactive clients; not used by zuno.
+    #[untrusted(Free)]
     pub command: Option<Object>,
     /// For interactive clients; not used by zuno.
+    #[untrusted(Free)]
     pub continuity: Option<Value>,
     /// For interactive clients; not used by zuno.
+    #[untrusted(Free)]
     pub formatter: Option<Value>,
     /// For interactive clients; not used by zuno.
+    #[untrusted(Free)]
     pub goal: Option<Object>,
     /// For interactive clients; not used by zuno.
+    #[untrusted(Free)]
     pub learning: Option<Object>,
     /// For interactive clients; not used by zuno.
+    #[untrusted(Free)]
     pub lsp: Option<Value>,
     /// For interactive clients; not used by zuno.
+    #[untrusted(Free)]
     pub mcp_tool_exposure: Option<Object>,
     /// For interactive clients; not used by zuno.
+    #[untrusted(Free)]
     pub memory: Option<Value>,
     /// For interactive clients; not used by zuno.
+    #[untrusted(Free)]
     pub navigation: Option<Object>,
     /// For interactive clients; not used by zuno.
+    #[untrusted(Free)]
     pub references: Option<Object>,
     /// For interactive clients; not used by zuno.
+    #[untrusted(Free)]
     pub runtime: Option<Object>,
     /// For interactive clients; not used by zuno.
+    #[untrusted(Free)]
     pub server: Option<Object>,
     /// For interactive clients; not used by zuno.
+    #[untrusted(Free)]
     pub watcher: Option<Object>,
     /// For interactive clients; not used by zuno.
+    #[untrusted(Free)]
     pub web_search: Option<Object>,
 }
 

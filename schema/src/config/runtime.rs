@@ -14,12 +14,16 @@ use crate::Bounded;
 #[serde(deny_unknown_fields)]
 pub struct Concurrency {
     /// Read-only tool calls of one turn that run at once. Default: 8.
+    #[untrusted(Free)]
     pub tool_calls: Option<Bounded<1, 64>>,
     /// Tasks, workflow nodes and council seats that run at once. Default: 8.
+    #[untrusted(Free)]
     pub delegations: Option<Bounded<1, 64>>,
     /// MCP servers that start at once. Default: 8.
+    #[untrusted(Free)]
     pub mcp_connections: Option<Bounded<1, 64>>,
     /// For interactive clients; not used by zuno.
+    #[untrusted(Free)]
     pub lsp_requests: Option<Bounded<1, 64>>,
 }
 
@@ -29,12 +33,16 @@ pub struct Concurrency {
 pub struct Budget {
     /// US dollars. Every model that a run can reach then needs a `cost`.
     #[schemars(range(min = 0))]
+    #[untrusted(Ceiling)]
     pub max_cost: Option<f64>,
     /// Input and output tokens together.
+    #[untrusted(Ceiling)]
     pub max_tokens: Option<Bounded<1>>,
     /// Sessions started by one run. Default: 256.
+    #[untrusted(Ceiling)]
     pub max_sessions: Option<Bounded<1>>,
     /// Milliseconds of running time.
+    #[untrusted(Ceiling)]
     pub timeout_ms: Option<Bounded<1>>,
 }
 
@@ -43,16 +51,22 @@ pub struct Budget {
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Sandbox {
     /// Where commands may write. Default: `workspace-write`.
+    #[untrusted(Only("read-only"))]
     pub mode: Option<SandboxMode>,
     /// Whether commands may open sockets. Default: `deny`.
+    #[untrusted(Only("deny"))]
     pub network: Option<Network>,
     /// What happens where the sandbox cannot be enforced. Default: `deny`, which withholds `shell`.
+    #[untrusted(Only("deny"))]
     pub on_unavailable: Option<OnUnavailable>,
     /// Not used: zuno has one backend.
+    #[untrusted(Free)]
     pub backend: Option<SandboxBackend>,
     /// Folders outside the workspace that commands may write to.
+    #[untrusted(Grant)]
     pub writable_roots: Option<Vec<String>>,
     /// Paths that nothing may write to.
+    #[untrusted(Restrictions)]
     pub protected_paths: Option<Vec<String>>,
 }
 
@@ -104,7 +118,7 @@ pub enum OnUnavailable {
 pub enum SandboxBackend {
     /// The program chooses.
     Auto,
-    /// The native backend. Only a trusted layer may name it.
+    /// The native backend.
     Native,
 }
 
@@ -113,8 +127,10 @@ pub enum SandboxBackend {
 #[serde(deny_unknown_fields)]
 pub struct ToolOutput {
     /// The most lines. Default: 2000.
+    #[untrusted(Free)]
     pub max_lines: Option<Bounded<1>>,
     /// The most bytes. Default: 51200, and less for a model with a small context.
+    #[untrusted(Free)]
     pub max_bytes: Option<Bounded<1, 16_777_216>>,
 }
 
@@ -123,16 +139,22 @@ pub struct ToolOutput {
 #[serde(deny_unknown_fields)]
 pub struct Compaction {
     /// Whether history is compacted at all. Default: true.
+    #[untrusted(Free)]
     pub auto: Option<bool>,
     /// How full the context gets before compaction. Default: 80.
+    #[untrusted(Free)]
     pub threshold_percent: Option<Bounded<1, 100>>,
     /// Not used.
+    #[untrusted(Free)]
     pub prune: Option<bool>,
     /// The latest turns, kept word for word if they fit. Default: 2.
+    #[untrusted(Free)]
     pub tail_turns: Option<Bounded<0>>,
     /// The most tokens that the kept turns may take. Default: a quarter of the context.
+    #[untrusted(Free)]
     pub preserve_recent_tokens: Option<Bounded<0>>,
     /// Tokens of the context to keep free, if that is more than the threshold leaves.
+    #[untrusted(Free)]
     pub reserved: Option<Bounded<0>>,
 }
 
@@ -141,6 +163,7 @@ pub struct Compaction {
 #[serde(deny_unknown_fields)]
 pub struct Trust {
     /// Lets project files name programs to run: `true`, or the absolute folders that may.
+    #[untrusted(Grant)]
     pub project_host_commands: Option<TrustedProjects>,
 }
 
@@ -159,16 +182,22 @@ pub enum TrustedProjects {
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Skills {
     /// More folders to search for `SKILL.md` files.
+    #[untrusted(Free)]
     pub paths: Option<Vec<String>>,
     /// Skipped with a warning: compiling never uses the network.
+    #[untrusted(Free)]
     pub urls: Option<Vec<String>>,
     /// Whether prompts list the available skills. Default: true.
+    #[untrusted(Free)]
     pub include_instructions: Option<bool>,
     /// Tokens for that list. Default: 2% of the model's context, at most 10000.
+    #[untrusted(Free)]
     pub max_context_tokens: Option<Bounded<1>>,
     /// Tokens for loaded skills. Default: 10% of the model's context, from 2000 to 32000.
+    #[untrusted(Free)]
     pub max_selected_context_tokens: Option<Bounded<1>>,
     /// Settings by path. The last match wins.
+    #[untrusted(Within)]
     pub config: Option<Vec<SkillSetting>>,
 }
 
@@ -177,12 +206,16 @@ pub struct Skills {
 #[serde(deny_unknown_fields)]
 pub struct SkillSetting {
     /// A skill's folder or its `SKILL.md`.
+    #[untrusted(Free)]
     pub path: Option<String>,
     /// `false` removes the skill.
+    #[untrusted(Free)]
     pub enabled: Option<bool>,
     /// Applies to every skill below `path`.
+    #[untrusted(Free)]
     pub recursive: Option<bool>,
     /// How a model learns of the skill.
+    #[untrusted(Free)]
     pub exposure: Option<Exposure>,
 }
 
@@ -203,22 +236,31 @@ pub enum Exposure {
 pub struct McpServer {
     /// `local` starts `command`; `remote` calls `url`.
     #[serde(rename = "type")]
+    #[untrusted(Address)]
     pub kind: Option<McpKind>,
     /// `false` switches the server off, even one from a lower layer.
+    #[untrusted(Keeps(false))]
     pub enabled: Option<bool>,
     /// The program and its arguments.
+    #[untrusted(Program)]
     pub command: Option<Vec<String>>,
     /// The program's folder, relative to the workspace.
+    #[untrusted(Program)]
     pub cwd: Option<String>,
     /// Variables for the program. Credentials reach it only through here.
+    #[untrusted(Program)]
     pub environment: Option<IndexMap<String, String>>,
     /// The address of a streamable HTTP server.
+    #[untrusted(Address)]
     pub url: Option<String>,
     /// HTTP headers for `url`.
+    #[untrusted(Credential)]
     pub headers: Option<IndexMap<String, String>>,
     /// Not used: signing in needs a person. Put a token in `headers`.
+    #[untrusted(Free)]
     pub oauth: Option<Value>,
     /// Milliseconds to start and list tools (default 30000), and for each call (default 120000).
+    #[untrusted(Free)]
     pub timeout: Option<Bounded<1>>,
 }
 

@@ -7,7 +7,7 @@ use std::mem;
 use zuno_diagnostics::text::shorten;
 use zuno_diagnostics::{Diagnostic, Severity, Sources, Span};
 
-use crate::raised::too_many_findings;
+use crate::raised::{foreign_credential, too_many_findings};
 use crate::written::Inlined;
 
 /// No more findings than this are shown.
@@ -82,9 +82,15 @@ impl<'a> Findings<'a> {
 /// A warning or a note can be allowed by a flag or by a comment. An error cannot.
 fn is_allowed(finding: &Diagnostic, sources: &Sources, allowed_rules: &[String]) -> bool {
     let rule = finding.rule.id;
-    finding.severity != Severity::Error
-        && (allowed_rules.iter().any(|allowed| allowed == rule)
-            || finding.span().is_some_and(|span| is_allowed_in_place(rule, span, sources)))
+    if finding.severity == Severity::Error {
+        return false;
+    }
+    if allowed_rules.iter().any(|allowed| allowed == rule) {
+        return true;
+    }
+    // This one warns of the very file that would hold the comment.
+    rule != foreign_credential::RULE.id
+        && finding.span().is_some_and(|span| is_allowed_in_place(rule, span, sources))
 }
 
 /// Looks for `zuno: allow(rule)` in a comment on the finding's line or in those just above it.

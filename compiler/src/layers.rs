@@ -1,4 +1,4 @@
-//! Reads each layer through parsing, substitution and validation, and merges them all.
+//! Reads each layer through parsing, substitution and validation, narrows the untrusted ones, and merges them all.
 
 use serde::Deserialize;
 use zuno_diagnostics::{Diagnostic, FileId, Span};
@@ -10,6 +10,7 @@ use crate::cursor::At;
 use crate::discover::{self, Disk, Format, FoundLayer};
 use crate::key_path::KeyPath;
 use crate::merge::merge;
+use crate::narrow::narrow;
 use crate::options::{Options, ReasoningFlag};
 use crate::parse::{self, Markdown};
 use crate::places::{Origin, Trust};
@@ -36,7 +37,15 @@ pub(crate) fn read(disk: &mut Disk<'_>, out: &mut Vec<Diagnostic>) -> Option<Wri
     let (flag_layer, flags) = read_flags(disk);
     let flags_file = flag_layer.origin.file;
     let mut tree = Node::empty(flag_layer.tree.span);
+    let mut trusted = tree.clone();
     layers.push(flag_layer);
+    if layers.iter().any(|layer| layer.origin.trust == Trust::Untrusted) {
+        for layer in layers.iter().filter(|layer| layer.origin.trust == Trust::Trusted) {
+            merge(&mut trusted, &layer.tree);
+        }
+        narrow(&mut layers, &trusted, &disk.places, &disk.requests, out);
+        secrets::extract(&mut trusted);
+    }
     for layer in &layers {
         merge(&mut tree, &layer.tree);
     }
@@ -49,7 +58,7 @@ pub(crate) fn read(disk: &mut Disk<'_>, out: &mut Vec<Diagnostic>) -> Option<Wri
         }
     };
     let places = disk.places.clone();
-    Some(Written { config, tree, layers, flags, flags_file, places, secrets, inlined })
+    Some(Written { config, tree, trusted, layers, flags, flags_file, places, secrets, inlined })
 }
 
 /// Goes on after a lost layer, so that one run reports the faults of all.

@@ -1,5 +1,5 @@
 //! Compiles layered config into a plan:
-//! `discover → parse → validate → merge → resolve → size → lint → freeze`.
+//! `discover → parse → validate → narrow → merge → resolve → size → lint → freeze`.
 //!
 //! Only discovery touches the disk. Nothing here uses the network or runs a program.
 
@@ -17,10 +17,12 @@ mod layers;
 mod load;
 mod merge;
 mod names;
+mod narrow;
 mod options;
 mod parse;
 mod places;
 mod raised;
+mod requests;
 mod resolve;
 pub mod rules;
 mod secrets;
@@ -43,6 +45,8 @@ pub use crate::fix::Repair;
 pub use crate::freeze::Frozen;
 pub use crate::options::{Options, ReasoningFlag};
 use crate::raised::OrReport;
+use crate::requests::Unanswered;
+pub use crate::requests::{Record, Request};
 use crate::resolve::Team;
 use crate::resolve::policy::Policy;
 use crate::written::Inlined;
@@ -60,30 +64,51 @@ pub struct Compilation {
     /// Absent when a layer could not be read at all, since every conclusion could then be wrong,
     /// and when the config is too large.
     team: Option<Team>,
+    requests: Vec<Request>,
 }
 
 /// Reads, resolves and checks the config that `options` lead to. Every fault becomes a finding.
 pub fn compile(options: &Options) -> Compilation {
-    let mut disk = Disk::new(options);
+    compile_with(Disk::new(options, Unanswered::Refused))
+}
+
+/// Compiles as if the project were granted all that it asks for, to list its
+/// [requests](Compilation::requests) in full. The result has no plan.
+pub fn survey(options: &Options) -> Compilation {
+    Compilation { team: None, ..compile_with(Disk::new(options, Unanswered::Allowed)) }
+}
+
+/// The record of what the project at `options.folder` is trusted with. There is none without a
+/// state folder outside the project.
+pub fn trust_record(options: &Options) -> Option<Record> {
+    Record::of(options, &discover::places(options))
+}
+
+fn compile_with(mut disk: Disk<'_>) -> Compilation {
     let mut raised = Vec::new();
     let team = read_team(&mut disk, &mut raised);
     let nothing_inlined = Inlined::default();
-    let mut findings =
-        Findings::new(team.as_ref().map_or(&nothing_inlined, |team| &team.written.inlined));
+    let inlined = team.as_ref().map_or(&nothing_inlined, |team| &team.written.inlined);
+    let mut findings = Findings::new(inlined);
     findings.extend(raised);
     if let Some(team) = &team {
         rules::lint(team, &mut findings);
     }
-    let Disk { sources, places, outside_inputs, .. } = disk;
+    let Disk { options, sources, places, mut outside_inputs, requests, .. } = disk;
+    let requests = requests.finish(inlined);
+    if requests.iter().any(|request| request.is_granted) {
+        outside_inputs.push("zuno trust".to_owned());
+    }
     let diagnostics = findings.finish(&sources, &options.allow);
-    Compilation { sources, diagnostics, root: places.root, outside_inputs, team }
+    Compilation { sources, diagnostics, root: places.root, outside_inputs, team, requests }
 }
 
 /// The stages before the lint.
 fn read_team(disk: &mut Disk<'_>, out: &mut Vec<Diagnostic>) -> Option<Team> {
     let written = layers::read(disk, out)?;
-    let policy = Policy::new(&written);
+    let mut policy = Policy::new(&written);
     size::check_written(&written, &policy).or_report(out)?;
+    policy.weigh(&written, &disk.requests, out);
     let team = resolve::resolve(load::load(written, disk, out)?, policy);
     size::check_team(&team).or_report(out)?;
     Some(team)
@@ -106,6 +131,11 @@ impl Compilation {
     /// Views of the resolved config. They are available in spite of most errors.
     pub fn inspect(&self) -> Option<inspect::Inspector<'_>> {
         self.team.as_ref().map(|team| inspect::Inspector { team, sources: &self.sources })
+    }
+
+    /// What the project's files ask for that only their user can grant, in written order.
+    pub fn requests(&self) -> &[Request] {
+        &self.requests
     }
 
     /// The unambiguous repairs, by file.

@@ -6,6 +6,7 @@ use zuno_schema::plan::PromptPart;
 
 use crate::catalog::{Catalog, ModelsDev};
 use crate::discover::{self, Disk};
+use crate::narrow::check_credentials;
 use crate::raised::{OrReport, invalid_catalog, remote_source};
 use crate::skills::{self, Skill, SkillSettings};
 use crate::written::Written;
@@ -27,7 +28,7 @@ pub(crate) fn load(
     let instruction_paths = written.paths(written.root().instructions());
     let instructions = discover::instructions(disk, &instruction_paths, out);
     let skills = load_skills(&written, disk, out);
-    let catalog = load_catalog(&written, disk).or_report(out)?;
+    let catalog = load_catalog(&written, disk, out).or_report(out)?;
     Some(Loaded { written, catalog, instructions, skills })
 }
 
@@ -42,10 +43,17 @@ fn load_skills(written: &Written, disk: &mut Disk<'_>, out: &mut Vec<Diagnostic>
     skills::read_all(&found, &settings, disk, out)
 }
 
-fn load_catalog(written: &Written, disk: &mut Disk<'_>) -> Result<Catalog, Box<Diagnostic>> {
+/// Also follows the credentials, since the catalog has a say in where they go.
+fn load_catalog(
+    written: &Written,
+    disk: &mut Disk<'_>,
+    out: &mut Vec<Diagnostic>,
+) -> Result<Catalog, Box<Diagnostic>> {
     let file = disk.catalog()?;
     let (name, text) = file.as_ref().map_or(("", "{}"), |(name, text)| (name, text));
-    ModelsDev::parse(text)
-        .and_then(|published| Catalog::new(written, &published, disk.options.whole_catalog))
-        .map_err(|error| invalid_catalog::report(name, &error).into())
+    let invalid = |error| Box::new(invalid_catalog::report(name, &error));
+    let published = ModelsDev::parse(text).map_err(invalid)?;
+    let catalog = Catalog::new(written, &published, disk.options.whole_catalog).map_err(invalid)?;
+    check_credentials(written, &catalog, &published, &disk.requests, out).map_err(invalid)?;
+    Ok(catalog)
 }

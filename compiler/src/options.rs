@@ -16,7 +16,7 @@ pub struct Options {
     pub configs: Vec<PathBuf>,
     /// Use only flags and the project's own files.
     pub isolated: bool,
-    /// Lets the project's files name programs, widen the sandbox and reach outside the worktree.
+    /// Trusts the project's files like the user's own.
     pub trust_project: bool,
     /// Overrides `preset`.
     pub preset: Option<PresetName>,

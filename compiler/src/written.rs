@@ -10,7 +10,7 @@ use zuno_schema::{ModelId, ServerName};
 
 use crate::cursor::At;
 use crate::options::ReasoningFlag;
-use crate::places::{Origin, Places, WrittenPath};
+use crate::places::{Origin, Places, Trust, WrittenPath};
 use crate::tree::Node;
 
 /// What is shown in place of a credential.
@@ -21,6 +21,8 @@ pub(crate) struct Written {
     /// The values of `tree`, without its faulty parts.
     pub config: Config,
     pub tree: Node,
+    /// The merge of the trusted layers alone. It is empty if every layer is trusted.
+    pub trusted: Node,
     /// Lowest first. The last holds the flags.
     pub layers: Vec<Layer>,
     pub flags: RouteFlags,
@@ -28,7 +30,7 @@ pub(crate) struct Written {
     pub flags_file: FileId,
     pub places: Places,
     /// Literal credentials, by the variable that stands for each in `tree`.
-    pub secrets: BTreeMap<String, String>,
+    pub secrets: BTreeMap<String, Extracted>,
     pub inlined: Inlined,
 }
 
@@ -36,6 +38,13 @@ pub(crate) struct Written {
 pub(crate) struct Layer {
     pub origin: Origin,
     pub tree: Node,
+}
+
+/// A literal credential that was taken out of the config.
+pub(crate) struct Extracted {
+    pub value: String,
+    /// The key that it was written under.
+    pub key_span: Span,
 }
 
 /// Flags that bind the selected agent's route rather than a config key.
@@ -82,6 +91,11 @@ impl Written {
     pub(crate) fn origin_of(&self, span: Span) -> Option<&Origin> {
         let index = self.layers.binary_search_by_key(&span.file, |layer| layer.origin.file).ok()?;
         Some(&self.layers[index].origin)
+    }
+
+    /// Whether the value at `span` is written in a layer that its user has not trusted.
+    pub(crate) fn is_untrusted(&self, span: Span) -> bool {
+        self.origin_of(span).is_some_and(|origin| origin.trust == Trust::Untrusted)
     }
 
     /// The file path that is written at `at`.

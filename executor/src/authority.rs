@@ -8,7 +8,6 @@ use std::sync::Arc;
 use zuno_schema::AgentName;
 use zuno_schema::delegation::{Group, NotADelegate};
 use zuno_schema::event::ToolIdentity;
-use zuno_schema::permission::hiding;
 use zuno_schema::plan::{Agent, Plan};
 use zuno_schema::tool::Tool;
 use zuno_tools::mcp::{McpTool, Servers};
@@ -20,7 +19,7 @@ pub(crate) struct Authority<'a> {
     pub workspace: &'a Arc<Workspace>,
     pub name: AgentName,
     pub agent: &'a Agent,
-    /// From the primary agent down. Their denies bind this session too.
+    /// From the primary agent down. Their denies, asks and `strict` bind this session too.
     pub ancestors: Vec<(AgentName, &'a Agent)>,
     pub tools: BTreeSet<Tool>,
     pub mcp: Vec<Arc<McpTool>>,
@@ -55,7 +54,7 @@ impl<'a> Authority<'a> {
     fn narrowed(mut self) -> Self {
         let agent = self.agent;
         self.mcp.retain(|tool| {
-            agent.mcp.covers(&tool.server, &tool.id) && hiding(&agent.rules, &tool.id).is_none()
+            agent.mcp.covers(&tool.server, &tool.id) && agent.hiding(&tool.id).is_none()
         });
         if self.is_at_depth_limit() {
             self.tools.retain(|tool| !tool.starts_children());

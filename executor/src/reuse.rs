@@ -166,7 +166,9 @@ fn dependencies(
     for name in names {
         authority = authority.child(known(name)?);
     }
-    let modes = Vec::from_iter(authority.lineage().map(|(_, agent)| agent.permission_mode));
+    let modes = Vec::from_iter(
+        authority.lineage().map(|(_, agent)| (agent.permission_mode, &agent.trusted_rules)),
+    );
     let mut reach = Reach::default();
     reach.add_session(authority, plan.node_routing(node, parent_model)?);
 
@@ -220,12 +222,14 @@ fn behaviour(agent: &Agent) -> Value {
         prompt,
         permission_mode,
         rules,
+        trusted_rules,
         mode: _,
         routes: _,
         tools: _,
         not_provided: _,
     } = agent;
-    json!([description, steps, mcp, delegates, required_skills, prompt, permission_mode, rules])
+    let policy = json!([permission_mode, rules, trusted_rules]);
+    json!([description, steps, mcp, delegates, required_skills, prompt, policy])
 }
 
 /// The parts of a model that can change an answer. A new price does not.

@@ -57,6 +57,12 @@ impl Environment {
         Some(base.join("zuno"))
     }
 
+    /// Where runs and trusted projects are kept. A relative path starts at the working folder.
+    pub fn state_folder(&self) -> Option<PathBuf> {
+        let named = self.get("ZUNO_STATE_DIR").map(PathBuf::from);
+        named.or_else(|| self.xdg_folder("XDG_STATE_HOME", ".local/state"))
+    }
+
     /// Where `zuno models --refresh` keeps the models.dev catalog.
     pub fn catalog_cache(&self) -> Option<PathBuf> {
         Some(self.xdg_folder("XDG_CACHE_HOME", ".cache")?.join("models.json"))

@@ -5,6 +5,8 @@ use zuno_compiler::inspect::{AgentView, Decision, Permissions, RouteView, RuleVi
 use super::table::{Table, paragraph};
 use super::{heading, or_dash};
 
+const TRUSTED_TITLE: &str = "and the trusted rules alone (the stricter list wins)";
+
 /// The tools that the agent can really use, then those that it only names.
 pub(super) fn tools(agent: &AgentView) -> String {
     let held = agent.tools.iter().filter(|tool| tool.held);
@@ -127,22 +129,28 @@ pub(crate) fn details(agent: &AgentView) -> String {
     table.row(["required skills", &super::list(&agent.required_skills)]);
     table.row(["skill budget", &or_dash(budget)]);
     table.row(["sandbox", &agent.sandbox.to_string()]);
-    let Permissions { mode, rules: all } = &agent.permissions;
-    format!(
-        "{}{table}\n{}\n{}",
-        heading(&agent.name),
-        why(agent),
-        rules(&format!("rules (mode {mode}; the last match wins)"), all.iter())
-    )
+    let Permissions { mode, rules: all, trusted_rules } = &agent.permissions;
+    let mut lists = vec![rules(&format!("rules (mode {mode}; the last match wins)"), all.iter())];
+    if !trusted_rules.is_empty() {
+        lists.push(rules(TRUSTED_TITLE, trusted_rules.iter()));
+    }
+    format!("{}{table}\n{}\n{}", heading(&agent.name), why(agent), lists.join("\n"))
 }
 
 pub(crate) fn permissions(global: &Permissions, agents: &[AgentView]) -> String {
     let title = format!("every agent (mode {}; the last match wins)", global.mode);
     let mut sections = vec![rules(&title, global.rules.iter())];
+    if !global.trusted_rules.is_empty() {
+        sections.push(rules(TRUSTED_TITLE, global.trusted_rules.iter()));
+    }
     for AgentView { name, permissions, .. } in agents {
         if permissions.rules.len() > global.rules.len() || permissions.mode != global.mode {
             let title = format!("then {name} (mode {})", permissions.mode);
             sections.push(rules(&title, permissions.rules.iter().skip(global.rules.len())));
+        }
+        if permissions.trusted_rules.len() > global.trusted_rules.len() {
+            let own = permissions.trusted_rules.iter().skip(global.trusted_rules.len());
+            sections.push(rules(&format!("{TRUSTED_TITLE}, for {name}"), own));
         }
     }
     sections.join("\n")

@@ -194,7 +194,7 @@ fn an_ancestors_deny_binds_its_grandchild_and_check_warns_of_dead_grants() {
         agents(json!("deny")),
         json!({ "agents": { "middle": { "delegates": ["explorer"] } } }),
     ));
-    assert_eq!(project.rules(""), ["warning dead-grant"]);
+    assert_eq!(project.rules("--trust-project"), ["warning dead-grant"]);
     project.zuno("plan").says(&["no parent has: write, edit"]);
 }
 

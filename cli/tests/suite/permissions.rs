@@ -110,7 +110,10 @@ fn paths_are_judged_where_they_really_lead() {
     let allowed = rules(
         json!({ "external_directory": { format!("{}/*", project.path("../outside").display()): "allow" } }),
     );
-    assert_eq!(make_calls(&project, allowed, "", &[read("out/secret")]).1, ["1: PRIVATE\n"]);
+    assert_eq!(
+        make_calls(&project, allowed, "--trust-project", &[read("out/secret")]).1,
+        ["1: PRIVATE\n"]
+    );
 }
 
 #[test]

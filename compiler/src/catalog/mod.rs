@@ -183,6 +183,30 @@ impl Catalog {
     }
 }
 
+/// The models of each provider that `tree` names, whatever its lists exclude. A provider without
+/// models gets one without a name, so that its address and credential are still known.
+pub(crate) fn models_named_by(
+    tree: &Node,
+    published: &ModelsDev<'_>,
+) -> serde_json::Result<Vec<Model>> {
+    let declared = At::<Config>::root(tree).provider();
+    let mut named = BTreeSet::from_iter(declared.names());
+    add_named_providers(tree, &mut named);
+    let mut models = Vec::new();
+    for id in named {
+        let mut provider = overlay(published.provider(id)?, declared.entry(id))?;
+        let mut entries = provider.models.take().unwrap_or_default();
+        if entries.is_empty() {
+            entries.insert(String::new(), config::Model::default());
+        }
+        let provider = Rc::new(provider);
+        for (key, entry) in entries {
+            models.push(Model::new(id.into(), Rc::clone(&provider), key, entry));
+        }
+    }
+    Ok(models)
+}
+
 /// A provider as the catalog has it, amended by what the config declares.
 fn overlay(
     published: Option<json::Object>,

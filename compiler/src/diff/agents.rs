@@ -50,6 +50,7 @@ fn agent<'a>(
         prompt,
         permission_mode,
         rules,
+        trusted_rules,
     } = old;
     let label = |field: &str| format!("{prefix}{field}");
     out.value(&label("description"), description, &new.description);
@@ -72,6 +73,7 @@ fn agent<'a>(
     let is_laxer = new.permission_mode < *permission_mode;
     out.value_wider_if(&label("permission_mode"), permission_mode, &new.permission_mode, is_laxer);
     comparisons.compare(out, rules, &new.rules);
+    comparisons.compare_trusted(out, trusted_rules, &new.trusted_rules, &new.rules);
 }
 
 pub(super) fn council<'a>(

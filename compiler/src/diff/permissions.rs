@@ -19,6 +19,27 @@ impl<'a> RuleComparisons<'a> {
             }
         }
     }
+
+    /// Compares the second lists. Without one, `new_rules` decide alone.
+    pub(super) fn compare_trusted(
+        &mut self,
+        out: &mut Differences,
+        old: &'a [Rule],
+        new: &'a [Rule],
+        new_rules: &'a [Rule],
+    ) {
+        if old == new {
+            return;
+        }
+        let (summary, limit) = match (old, new) {
+            ([], _) => return out.push(Difference::new("is now held to the trusted rules")),
+            (_, []) => ("is no longer held to the trusted rules", new_rules),
+            _ => ("is held to other trusted rules", new),
+        };
+        let differences = self.0.entry([old, limit]).or_insert_with(|| compare(old, limit));
+        let is_wider = differences.iter().any(|difference| difference.wider);
+        out.push(Difference::new(summary).wider_if(is_wider));
+    }
 }
 
 fn compare(old_list: &[Rule], new_list: &[Rule]) -> Vec<Difference> {

@@ -4,11 +4,13 @@ use std::fs;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use serde_json::json;
 use zuno_diagnostics::{Diagnostic, FileId, Sources, Span};
 
 use crate::options::Options;
 use crate::places::{Places, Trust, normalize};
-use crate::raised::{outside_worktree, unreadable_file};
+use crate::raised::{outside_worktree, unreadable_file, untrusted_setting};
+use crate::requests::{Request, Requests, Unanswered};
 use crate::secrets;
 
 const MAX_FILE_BYTES: u64 = 32 << 20;
@@ -27,17 +29,25 @@ pub(crate) struct Disk<'a> {
     pub sources: Sources,
     /// The files and variables outside the project that took part.
     pub outside_inputs: Vec<String>,
+    pub requests: Requests,
     files_read: usize,
     bytes_read: u64,
 }
 
+/// The folders that `options` lead to.
+pub(crate) fn places(options: &Options) -> Places {
+    let folder = &options.folder;
+    let root = folder.ancestors().find(|above| above.join(".git").exists()).unwrap_or(folder);
+    Places::new(options, root)
+}
+
 impl<'a> Disk<'a> {
-    pub(crate) fn new(options: &'a Options) -> Self {
-        let folder = &options.folder;
-        let root = folder.ancestors().find(|above| above.join(".git").exists()).unwrap_or(folder);
+    pub(crate) fn new(options: &'a Options, unanswered: Unanswered) -> Self {
+        let places = places(options);
         Self {
             options,
-            places: Places::new(options, root),
+            requests: Requests::new(options, &places, unanswered),
+            places,
             sources: Sources::new(secrets::find_in_text),
             outside_inputs: Vec::new(),
             files_read: 0,
@@ -57,11 +67,23 @@ impl<'a> Disk<'a> {
         trust: Trust,
         named_at: Option<Span>,
     ) -> Result<(), Box<Diagnostic>> {
-        let real = || path.canonicalize().unwrap_or_else(|_| normalize(path));
-        if trust == Trust::Untrusted && !real().starts_with(&self.places.root) {
-            return Err(outside_worktree::report(&self.places.display(path), named_at).into());
+        if trust == Trust::Trusted {
+            return Ok(());
         }
-        Ok(())
+        let real = path.canonicalize().unwrap_or_else(|_| normalize(path));
+        let inside = real.strip_prefix(&self.places.root).ok();
+        if inside.is_some_and(|inside| !holds_credentials(inside)) {
+            return Ok(());
+        }
+        let action = format!("read `{}`", self.places.display(&real));
+        let meaning = json!(["read", real.to_string_lossy()]);
+        if self.requests.allows(Request::new(action.clone(), named_at, &meaning)) {
+            return Ok(());
+        }
+        Err(Box::new(match inside {
+            Some(_) => untrusted_setting::report(&action, named_at),
+            None => outside_worktree::report(&self.places.display(path), named_at),
+        }))
     }
 
     /// The text of a file, without a byte-order mark and with `\n` line endings.
@@ -176,4 +198,12 @@ pub(super) fn is_present(path: &Path) -> bool {
 /// `path` with its links followed where that is possible, so that two ways to one file are equal.
 pub(super) fn real_path(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| path.to_owned())
+}
+
+/// Whether a file of the worktree is one that its user adds, and that often holds credentials: a
+/// `.env` file, which the base rules ask about, or one of Git's, where CI leaves its token.
+fn holds_credentials(relative: &Path) -> bool {
+    let name = relative.file_name().unwrap_or_default().to_string_lossy();
+    let is_env = name.ends_with(".env") || name.contains(".env.");
+    (is_env && !name.ends_with(".env.example")) || relative.iter().any(|part| part == ".git")
 }

@@ -9,6 +9,7 @@ use zuno_schema::plan::{self, McpGrants, PromptPart, Routes};
 
 use crate::builtin::{COUNCIL_SEATS, SEAT_PROMPT, SYNTHESIS_PROMPT};
 use crate::resolve::Agent;
+use crate::resolve::authority::plain;
 
 pub(crate) fn agent(agent: &Agent, routes: Routes) -> plan::Agent {
     let authority = &agent.authority;
@@ -24,7 +25,8 @@ pub(crate) fn agent(agent: &Agent, routes: Routes) -> plan::Agent {
         required_skills: agent.config.required_skills.clone().unwrap_or_default(),
         prompt: agent.prompt(),
         permission_mode: authority.mode,
-        rules: authority.plain_rules().cloned().collect(),
+        rules: plain(&authority.rules).cloned().collect(),
+        trusted_rules: plain(&authority.trusted_rules).cloned().collect(),
     }
 }
 
@@ -50,6 +52,7 @@ pub(super) fn council(synthesis_routes: Routes) -> plan::Council {
             prompt: vec![PromptPart::new("built-in council synthesis", SYNTHESIS_PROMPT.trim())],
             permission_mode: PermissionMode::default(),
             rules: Vec::new(),
+            trusted_rules: Vec::new(),
         },
     }
 }

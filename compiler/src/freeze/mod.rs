@@ -27,7 +27,9 @@ pub struct Frozen {
 }
 
 pub(crate) fn freeze(team: &Team) -> Frozen {
-    Frozen { plan: Sealed::new(plan(team)), secrets: team.written.secrets.clone() }
+    let literals = team.written.secrets.iter();
+    let secrets = literals.map(|(name, literal)| (name.clone(), literal.value.clone())).collect();
+    Frozen { plan: Sealed::new(plan(team)), secrets }
 }
 
 /// The plan of `team`. It can only be run if the team has no errors.

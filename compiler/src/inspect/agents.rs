@@ -44,7 +44,12 @@ pub(super) fn view(
         required_skills: agent.config.required_skills.clone().unwrap_or_default(),
         skill_budget: team.usual_route(agent).map(|route| team.skill_budget(route.model)),
         sandbox: if authority.can_edit() { team.sandbox_mode() } else { SandboxMode::ReadOnly },
-        permissions: permissions(sources, authority.mode, authority.rules.iter()),
+        permissions: permissions(
+            sources,
+            authority.mode,
+            authority.rules.iter(),
+            &authority.trusted_rules,
+        ),
     }
 }
 
@@ -90,10 +95,12 @@ pub(super) fn permissions<'a>(
     sources: &Sources,
     mode: PermissionMode,
     rules: impl Iterator<Item = &'a Rc<PlacedRule>>,
+    trusted_rules: &[Rc<PlacedRule>],
 ) -> Permissions {
-    let rules = rules.map(|placed| RuleView {
+    let view = |placed: &Rc<PlacedRule>| RuleView {
         rule: placed.rule.clone(),
         location: placed.span.map(|span| sources.start(span)),
-    });
-    Permissions { mode, rules: rules.collect() }
+    };
+    let trusted_rules = trusted_rules.iter().map(view).collect();
+    Permissions { mode, rules: rules.map(view).collect(), trusted_rules }
 }

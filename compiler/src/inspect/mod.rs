@@ -56,7 +56,12 @@ impl Inspector<'_> {
     /// The rules that every agent starts from.
     pub fn global_permissions(&self) -> Permissions {
         let policy = &self.team.policy;
-        agents::permissions(self.sources, policy.mode(None), policy.common_rules())
+        agents::permissions(
+            self.sources,
+            policy.mode(None),
+            policy.common_rules(),
+            &policy.common_trusted_rules(),
+        )
     }
 
     /// The ids of the declared providers and those of the catalog, sorted.

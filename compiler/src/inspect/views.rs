@@ -125,6 +125,9 @@ pub struct Permissions {
     pub mode: PermissionMode,
     /// The last match wins.
     pub rules: Vec<RuleView>,
+    /// The same without the rules of untrusted layers, if one of those could be the laxer. A call
+    /// then gets the stricter verdict of the two lists.
+    pub trusted_rules: Vec<RuleView>,
 }
 
 /// A permission rule, with where it is written.

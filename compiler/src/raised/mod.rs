@@ -5,12 +5,14 @@
 
 pub(crate) mod duplicate_agent;
 pub(crate) mod duplicate_key;
+pub(crate) mod foreign_credential;
 pub(crate) mod foreign_keys;
 pub(crate) mod invalid_catalog;
 pub(crate) mod invalid_skill;
 pub(crate) mod invalid_value;
 pub(crate) mod legacy_key;
 pub(crate) mod literal_credential;
+pub(crate) mod loosened_guard;
 pub(crate) mod no_config;
 pub(crate) mod outside_worktree;
 pub(crate) mod remote_source;
@@ -22,6 +24,7 @@ pub(crate) mod unknown_key;
 pub(crate) mod unmatched_path;
 pub(crate) mod unreadable_file;
 pub(crate) mod unset_variable;
+pub(crate) mod untrusted_setting;
 
 use zuno_diagnostics::Diagnostic;
 

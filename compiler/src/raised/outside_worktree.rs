@@ -7,11 +7,11 @@ pub(crate) static RULE: Rule = Rule {
     explanation: "\
         A project's `{file:}` references, skills, agents and instructions are sent to a model, \
         so they must stay inside the worktree, also after links are followed. Otherwise a pull \
-        request could read your home folder. `--trust-project` lifts this.",
+        request could read your home folder. `zuno trust` and `--trust-project` lift this.",
 };
 
 pub(crate) fn report(name: &str, named_at: Option<Span>) -> Diagnostic {
     RULE.report(format!("`{name}` leads outside the worktree"))
         .at(named_at, "named by the project")
-        .help("move it into the project, or pass `--trust-project`")
+        .help("move it into the project, or run `zuno trust`, or pass `--trust-project`")
 }

@@ -16,6 +16,8 @@ pub(crate) struct PlacedRule {
     pub rule: Rule,
     /// Whether it is under one agent's `permission`, and not a base, global or role rule.
     pub is_own: bool,
+    /// Whether it is built in, or comes from a trusted layer.
+    pub is_trusted: bool,
     /// The rule's last key: its pattern, or else its tool. A base or role rule has none.
     pub span: Option<Span>,
 }
@@ -53,6 +55,8 @@ pub(crate) struct Authority {
     pub mode: PermissionMode,
     /// Base, global, role and own rules, in that order. The last match decides.
     pub rules: Vec<Rc<PlacedRule>>,
+    /// A second list that each call must pass, unless it is empty. See `trusted_rules`.
+    pub trusted_rules: Vec<Rc<PlacedRule>>,
     /// The agent has every native tool that is not here.
     pub withheld: BTreeMap<Tool, Withheld>,
     /// The servers whose tools the agent inherits, unless its rules hide them all.
@@ -78,7 +82,9 @@ impl Authority {
 
     /// The rule that decides a call of `permission` on `resource`.
     pub(crate) fn deciding(&self, permission: &str, resource: &str) -> Option<&Rc<PlacedRule>> {
-        self.placed(permission::deciding(self.plain_rules(), permission, resource)?)
+        let decide = |list| placed(list, permission::deciding(plain(list), permission, resource)?);
+        let verdicts = decide(&self.trusted_rules).into_iter().chain(decide(&self.rules));
+        verdicts.max_by_key(|placed| placed.rule.action)
     }
 
     /// That rule, if it denies the call.
@@ -88,15 +94,8 @@ impl Authority {
 
     /// The rule that denies every call of `permission`, if there is one.
     pub(crate) fn hiding(&self, permission: &str) -> Option<&Rc<PlacedRule>> {
-        self.placed(permission::hiding(self.plain_rules(), permission)?)
-    }
-
-    pub(crate) fn plain_rules(&self) -> impl DoubleEndedIterator<Item = &Rule> {
-        self.rules.iter().map(|placed| &placed.rule)
-    }
-
-    fn placed(&self, rule: &Rule) -> Option<&Rc<PlacedRule>> {
-        self.rules.iter().rfind(|placed| std::ptr::eq(&placed.rule, rule))
+        let hide = |list| placed(list, permission::hiding(plain(list), permission)?);
+        hide(&self.rules).or_else(|| hide(&self.trusted_rules))
     }
 
     /// The agent's own rules that name one tool and do not deny it.
@@ -130,6 +129,15 @@ impl Authority {
     fn hides(&self, Server { prefix, .. }: &Server) -> bool {
         let grants_one =
             |rule: &Rule| rule.action != Action::Deny && rule.permission.starts_with(prefix);
-        self.hiding(&format!("{prefix}*")).is_some() && !self.plain_rules().any(grants_one)
+        self.hiding(&format!("{prefix}*")).is_some() && !plain(&self.rules).any(grants_one)
     }
+}
+
+/// The rules of a list, without their places.
+pub(crate) fn plain(list: &[Rc<PlacedRule>]) -> impl DoubleEndedIterator<Item = &Rule> {
+    list.iter().map(|placed| &placed.rule)
+}
+
+fn placed<'a>(list: &'a [Rc<PlacedRule>], rule: &Rule) -> Option<&'a Rc<PlacedRule>> {
+    list.iter().rfind(|placed| std::ptr::eq(&placed.rule, rule))
 }

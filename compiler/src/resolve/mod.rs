@@ -12,6 +12,7 @@ pub(crate) mod reasoning;
 mod roster;
 pub(crate) mod routes;
 mod team;
+mod trusted_rules;
 pub(crate) mod workflows;
 
 pub(crate) use self::agent::Agent;

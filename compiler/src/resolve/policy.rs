@@ -6,16 +6,19 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use indexmap::IndexMap;
-use zuno_diagnostics::Span;
+use zuno_diagnostics::{Diagnostic, Span};
 use zuno_schema::config::fields::*;
 use zuno_schema::config::{self, Permission, SandboxMode};
 use zuno_schema::permission::{Action, PermissionMode, Rule};
 use zuno_schema::tool::{EXTERNAL_DIRECTORY, NOT_PROVIDED, Tool, mcp_prefix};
 
 use super::authority::{Authority, PlacedRule, Server, Withheld};
+use super::trusted_rules::{Asks, TrustedRules};
 use crate::builtin::Role;
 use crate::cursor::At;
 use crate::names::has_wildcard;
+use crate::places::Trust;
+use crate::requests::Requests;
 use crate::written::Written;
 
 /// The rules that come before any config: permission, pattern and action.
@@ -34,8 +37,15 @@ pub(crate) struct Policy {
     pub global: Vec<Rc<PlacedRule>>,
     /// Each agent's own rules, by its key under `agents`.
     by_agent: BTreeMap<String, Vec<Rc<PlacedRule>>>,
+    /// The trusted part of the base and global rules, once they are weighed.
+    trusted_common: TrustedRules,
+    /// The same, followed by the trusted part of an agent's own rules.
+    trusted_by_agent: BTreeMap<String, TrustedRules>,
     pub servers: Rc<[Server]>,
     global_mode: Option<PermissionMode>,
+    global_mode_span: Option<Span>,
+    /// Where an untrusted layer sets `allow_all`, and has not been granted that.
+    refused_modes: BTreeSet<Span>,
     has_full_access: bool,
 }
 
@@ -45,18 +55,25 @@ impl Policy {
         let mut by_agent: BTreeMap<String, Vec<_>> = BTreeMap::new();
         for layer in &written.layers {
             let config = layer.root();
-            global.extend(tool_switches(config.tools()));
-            global.extend(written_rules(config.permission(), "permission.rules", false));
+            let is_trusted = layer.origin.trust == Trust::Trusted;
+            let place = |is_own| {
+                move |(rule, span)| {
+                    Rc::new(PlacedRule { rule, is_own, is_trusted, span: Some(span) })
+                }
+            };
+            let rules = written_rules(config.permission(), "permission.rules");
+            global.extend(tool_switches(config.tools()).chain(rules).map(place(false)));
             for (key, agent) in config.agents().entries() {
                 if agent.permission().is_set() {
                     let origin = format!("agents.{key}.permission.rules");
-                    let own = written_rules(agent.permission(), &origin, true);
+                    let own =
+                        written_rules(agent.permission(), &origin).into_iter().map(place(true));
                     by_agent.entry(key.to_owned()).or_default().extend(own);
                 }
             }
         }
         let base = BASE_RULES.map(|(permission, pattern, action)| {
-            shared(rule(permission, pattern, action, "base"), None)
+            built_in(rule(permission, pattern, action, "base"))
         });
         let servers = written
             .enabled_servers()
@@ -66,9 +83,32 @@ impl Policy {
             base: base.into(),
             global,
             by_agent,
+            trusted_common: TrustedRules::default(),
+            trusted_by_agent: BTreeMap::new(),
             servers: servers.collect(),
             global_mode: config.permission().mode().get(),
+            global_mode_span: config.permission().mode().key_span_if_set(),
+            refused_modes: BTreeSet::new(),
             has_full_access: config.sandbox().mode().get() == Some(SandboxMode::DangerFullAccess),
+        }
+    }
+
+    /// Holds the untrusted rules to the trusted ones. It compares pairs of rules, so it comes after
+    /// the check of their number.
+    pub(crate) fn weigh(
+        &mut self,
+        written: &Written,
+        requests: &Requests,
+        out: &mut Vec<Diagnostic>,
+    ) {
+        let own = written.root().agents().values().map(|agent| agent.permission().mode());
+        let spans = own.filter_map(At::key_span_if_set).chain(self.global_mode_span);
+        self.refused_modes = spans.filter(|span| requests.has_refused(*span)).collect();
+        self.trusted_common.extend(self.base.iter().chain(&self.global), requests, out);
+        for (key, own) in &self.by_agent {
+            let mut trusted = self.trusted_common.clone();
+            trusted.extend(own, requests, out);
+            self.trusted_by_agent.insert(key.clone(), trusted);
         }
     }
 
@@ -80,6 +120,24 @@ impl Policy {
     /// The rules that every agent starts from.
     pub(crate) fn common_rules(&self) -> impl Iterator<Item = &Rc<PlacedRule>> {
         self.base.iter().chain(&self.global)
+    }
+
+    /// The second list of an agent without rules of its own.
+    pub(crate) fn common_trusted_rules(&self) -> Vec<Rc<PlacedRule>> {
+        self.trusted_common.list(self.asks(self.mode(None), None))
+    }
+
+    /// `own_span` is where the agent sets a mode of its own, if it does.
+    fn asks(&self, mode: PermissionMode, own_span: Option<Span>) -> Asks {
+        let span = own_span.or(self.global_mode_span);
+        let is_refused = span.is_some_and(|span| self.refused_modes.contains(&span));
+        match mode {
+            PermissionMode::AllowAll if is_refused && !self.has_full_access => {
+                Asks::SkippedByProject
+            }
+            PermissionMode::AllowAll => Asks::SkippedByUser,
+            PermissionMode::Standard | PermissionMode::Strict => Asks::Asked,
+        }
     }
 
     /// The mode of an agent that sets `own`. Its own wins, but nothing loosens a global `strict`.
@@ -103,9 +161,13 @@ impl Policy {
         let mut rules: Vec<_> = self.common_rules().cloned().collect();
         rules.extend(role.into_iter().flat_map(role_rules));
         rules.extend(self.by_agent.get(key).into_iter().flatten().cloned());
+        let trusted = self.trusted_by_agent.get(key).unwrap_or(&self.trusted_common);
+        let own_mode = entry.permission().mode();
+        let mode = self.mode(own_mode.get());
         let mut authority = Authority {
-            mode: self.mode(entry.permission().mode().get()),
+            mode,
             rules,
+            trusted_rules: trusted.list(self.asks(mode, own_mode.key_span_if_set())),
             withheld: BTreeMap::new(),
             inherited_servers: None,
             mcp_tools: BTreeSet::new(),
@@ -162,11 +224,11 @@ fn hiding_rule(authority: &Authority, tool: Tool) -> Option<Rc<PlacedRule>> {
 fn role_rules(role: &Role) -> impl Iterator<Item = Rc<PlacedRule>> {
     let outside =
         Tool::ALL.iter().filter(|tool| !role.tools.contains(tool) && **tool != Tool::Write);
-    outside.map(|tool| shared(rule(tool.permission(), "*", Action::Deny, "role"), None))
+    outside.map(|tool| built_in(rule(tool.permission(), "*", Action::Deny, "role")))
 }
 
 /// The rules that the top-level `tools` of one layer is short for.
-fn tool_switches(tools: At<'_, IndexMap<String, bool>>) -> impl Iterator<Item = Rc<PlacedRule>> {
+fn tool_switches(tools: At<'_, IndexMap<String, bool>>) -> impl Iterator<Item = (Rule, Span)> {
     let mut switches: Vec<_> = tools.entries().collect();
     // Order matters only where a wildcard lets two cover one tool. Otherwise they are sorted, so
     // that their order does not change the digest.
@@ -176,18 +238,17 @@ fn tool_switches(tools: At<'_, IndexMap<String, bool>>) -> impl Iterator<Item = 
     switches.into_iter().filter_map(|(name, switch)| {
         let action = if switch.get()? { Action::Allow } else { Action::Deny };
         let permission = name.parse().map_or(name, |tool: Tool| tool.permission());
-        Some(shared(rule(permission, "*", action, "tools"), Some(switch.key_span())))
+        Some((rule(permission, "*", action, "tools"), switch.key_span()))
     })
 }
 
 /// The rules of one `permission`, in written order.
-fn written_rules(owner: At<'_, Permission>, origin: &str, is_own: bool) -> Vec<Rc<PlacedRule>> {
+fn written_rules(owner: At<'_, Permission>, origin: &str) -> Vec<(Rule, Span)> {
     let mut rules = Vec::new();
     for (permission, actions) in owner.rules().entries() {
         for (pattern, at) in actions.by_pattern().entries().chain([("*", actions.always())]) {
             if let Some(action) = at.get() {
-                let rule = rule(permission, pattern, action, origin);
-                rules.push(Rc::new(PlacedRule { rule, is_own, span: Some(at.key_span()) }));
+                rules.push((rule(permission, pattern, action, origin), at.key_span()));
             }
         }
     }
@@ -198,7 +259,6 @@ fn rule(permission: &str, pattern: &str, action: Action, origin: &str) -> Rule {
     Rule { permission: permission.into(), pattern: pattern.into(), action, origin: origin.into() }
 }
 
-/// A rule that is not one agent's own.
-fn shared(rule: Rule, span: Option<Span>) -> Rc<PlacedRule> {
-    Rc::new(PlacedRule { rule, is_own: false, span })
+fn built_in(rule: Rule) -> Rc<PlacedRule> {
+    Rc::new(PlacedRule { rule, is_own: false, is_trusted: true, span: None })
 }

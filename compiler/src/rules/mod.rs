@@ -50,7 +50,6 @@ mod unreachable_agent;
 mod unrunnable_workflow;
 mod unsupported_reasoning;
 mod unsupported_transport;
-mod untrusted_setting;
 mod unusable_provider;
 mod workflow_bounds;
 
@@ -66,10 +65,12 @@ type Check = (&'static Rule, fn(&Team, &mut Findings<'_>));
 /// The rules that only an earlier stage reports.
 static RAISED: &[&Rule] = &[
     &raised::duplicate_key::RULE,
+    &raised::foreign_credential::RULE,
     &raised::invalid_catalog::RULE,
     &raised::invalid_skill::RULE,
     &raised::legacy_key::RULE,
     &raised::literal_credential::RULE,
+    &raised::loosened_guard::RULE,
     &raised::no_config::RULE,
     &raised::outside_worktree::RULE,
     &raised::remote_source::RULE,
@@ -81,6 +82,7 @@ static RAISED: &[&Rule] = &[
     &raised::unmatched_path::RULE,
     &raised::unreadable_file::RULE,
     &raised::unset_variable::RULE,
+    &raised::untrusted_setting::RULE,
 ];
 
 /// The rules that are checked once the team is resolved.
@@ -133,7 +135,6 @@ static CHECKS: &[Check] = &[
     (&unrunnable_workflow::RULE, unrunnable_workflow::check),
     (&unsupported_reasoning::RULE, unsupported_reasoning::check),
     (&unsupported_transport::RULE, unsupported_transport::check),
-    (&untrusted_setting::RULE, untrusted_setting::check),
     (&unusable_provider::RULE, unusable_provider::check),
     (&workflow_bounds::RULE, workflow_bounds::check),
 ];

@@ -36,9 +36,10 @@ pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     for (key, option) in written_options(&team.written) {
         find_secret_options(key, option, &mut names_by_span);
     }
-    let provider_variables = provider_variables(team);
-    for (variable, span) in &team.written.inlined.uses {
-        if provider_variables.contains(variable.as_str())
+    let uses = &team.written.inlined.uses;
+    let credentials = if uses.is_empty() { HashSet::new() } else { credential_variables(team) };
+    for (variable, span) in uses {
+        if credentials.contains(variable.as_str())
             || CREDENTIAL_ENDINGS.iter().any(|ending| variable.ends_with(ending))
         {
             names_by_span.insert(*span, variable);
@@ -50,17 +51,28 @@ pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     }
 }
 
-/// The variables that some provider takes its credential from.
-fn provider_variables(team: &Team) -> HashSet<&str> {
+/// The variables that some provider or server takes its credential from.
+fn credential_variables(team: &Team) -> HashSet<&str> {
     let mut variables = HashSet::new();
+    let mut values = Vec::new();
+    let mut maps = Vec::new();
     for provider in team.root().provider().values() {
         variables.extend(provider.env().texts().map(|(name, _)| name));
-        for piece in pieces(provider.options().api_key().text().unwrap_or_default()) {
-            if let Piece::Env(name) = piece {
-                variables.insert(name);
-            }
+        values.push(provider.options().api_key());
+        maps.extend([provider.headers(), provider.options().headers()]);
+    }
+    for server in team.root().mcp().values() {
+        maps.extend([server.headers(), server.environment()]);
+    }
+    let named = maps.into_iter().flat_map(At::entries).filter(|(name, _)| is_secret_name(name));
+    values.extend(named.map(|(_, value)| value));
+    for piece in values.into_iter().filter_map(At::text).flat_map(pieces) {
+        if let Piece::Env(name) = piece {
+            variables.insert(name);
         }
     }
+    let from_catalog = team.catalog.models().flat_map(|model| model.provider.env.iter().flatten());
+    variables.extend(from_catalog.map(String::as_str));
     variables
 }
 

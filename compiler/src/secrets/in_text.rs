@@ -13,15 +13,17 @@ use super::literals::KEY_SHAPE;
 /// How far a value is searched. Without a bound, a long line of keys would take quadratic time.
 const MAX_VALUE_BYTES: usize = 16 << 10;
 
+/// The password of an address, or its user if it has none.
+pub(super) static PASSWORD: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"://(?:[^/:@ \n"]*:)?([^/@ \n"]+)@"#).expect("the pattern is valid")
+});
+
 /// The byte ranges of `text` that may hold a credential.
 pub(crate) fn find_in_text(text: &str) -> Vec<Range<usize>> {
     // A flag in a list of arguments (group 1) or a key (group 2), up to where its value starts.
     static KEY: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#"(-[A-Za-z0-9_-]+",)[ \t\n]*"|([A-Za-z0-9_.-]+)(?:["'”][ \t\n]*[:=]*|[ \t]*[:=])[ \t\n]*"#)
             .expect("the pattern is valid")
-    });
-    static PASSWORD: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"://(?:[^/:@ \n"]*:)?([^/@ \n"]+)@"#).expect("the pattern is valid")
     });
     let keyed = KEY.captures_iter(text).filter_map(|found| {
         let end = found.get_match().end();

@@ -11,6 +11,7 @@ use zuno_schema::template::has_reference;
 
 use super::purpose::{Purpose, SECTIONS};
 use crate::tree::{Kind, Node};
+use crate::written::Extracted;
 
 /// Matches keys with a vendor's prefix, and tokens after `Bearer` or `Basic`.
 pub(super) static KEY_SHAPE: LazyLock<Regex> = LazyLock::new(|| {
@@ -135,7 +136,7 @@ pub(crate) fn variable_for(path: &[String]) -> String {
 }
 
 /// Replaces each literal credential by a reference to a variable, and returns the values.
-pub(crate) fn extract(merged: &mut Node) -> BTreeMap<String, String> {
+pub(crate) fn extract(merged: &mut Node) -> BTreeMap<String, Extracted> {
     let mut literals = find_literals(merged);
     literals.sort_by(|a, b| a.path.cmp(&b.path));
     let mut values = BTreeMap::new();
@@ -147,8 +148,8 @@ pub(crate) fn extract(merged: &mut Node) -> BTreeMap<String, String> {
         }
         if let Some(node) = merged.get_mut(&path) {
             node.kind = Kind::Scalar(format!("{{env:{variable}}}").into());
+            values.insert(variable, Extracted { value: text, key_span: node.key_span });
         }
-        values.insert(variable, text);
     }
     values
 }

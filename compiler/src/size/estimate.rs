@@ -10,6 +10,7 @@ use crate::builtin::GROUND_RULES;
 use crate::catalog::Model;
 use crate::cursor::At;
 use crate::freeze::{self, RouteSet, RouteSets};
+use crate::resolve::authority::plain;
 use crate::resolve::{Agent, Team};
 use crate::tree::Extent;
 
@@ -171,7 +172,7 @@ fn agent(agent: &Agent, servers: Size, scale: Scale) -> Size {
     // Its name is in its prompt and among the orchestrator's delegates, and its key in an origin.
     let text = 2 * agent.name.len() + agent.key.len() + GROUND_RULES.len();
     let mut size = scale.size(VALUES_OF_AGENT, text);
-    for rule in authority.plain_rules() {
+    for rule in plain(&authority.rules).chain(plain(&authority.trusted_rules)) {
         let text = rule.permission.len() + rule.pattern.len() + rule.origin.len();
         size += scale.size(VALUES_OF_RULE, text);
     }

@@ -6,7 +6,6 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use tokio::sync::Semaphore;
 use zuno_schema::event::{Event, Failure, ToolResult};
-use zuno_schema::permission::hiding;
 use zuno_schema::tool::{Tool, mcp_prefix};
 use zuno_tools::output::abridge;
 use zuno_tools::{Context, Skills, Stop, native};
@@ -157,7 +156,7 @@ fn not_held(call: &Call<'_, '_>) -> Stop {
         ));
     }
     let permission = native.map_or(name, |tool| tool.permission());
-    let reason = if let Some(rule) = hiding(&authority.agent.rules, permission) {
+    let reason = if let Some(rule) = authority.agent.hiding(permission) {
         format!("the rule `{rule}` of `{}` ({})", authority.name, rule.origin)
     } else if native.is_some_and(Tool::starts_children) && authority.is_at_depth_limit() {
         "`subagent_depth` is used up".to_owned()

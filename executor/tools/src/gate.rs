@@ -77,13 +77,23 @@ pub(crate) struct Located {
     pub accesses: Vec<Access>,
 }
 
+/// One list of rules that a call must pass.
+struct RuleList {
+    agent: AgentName,
+    rules: Vec<Rule>,
+    /// Whether it belongs to the agent whose calls are judged, and not to an ancestor.
+    is_own: bool,
+    /// Whether its asks count as allows. An agent's mode says so for its own rules only.
+    skips_asks: bool,
+}
+
 /// Judges the calls of one agent.
 pub struct Gate {
     pub(crate) workspace: Arc<Workspace>,
-    /// The rules of each ancestor, and last the agent's own.
-    lineage: Vec<(AgentName, Vec<Rule>)>,
-    mode: PermissionMode,
-    grants_asks: bool,
+    /// Those of each ancestor, and last the agent's own.
+    lists: Vec<RuleList>,
+    /// The nearest agent of the lineage whose mode is `strict`, unless asks are granted.
+    strict: Option<AgentName>,
 }
 
 impl Gate {
@@ -94,15 +104,23 @@ impl Gate {
         lineage: impl IntoIterator<Item = (&'a AgentName, &'a Agent)>,
         grants_asks: bool,
     ) -> Self {
-        let mut gate =
-            Self { workspace, lineage: Vec::new(), mode: PermissionMode::default(), grants_asks };
-        for (name, agent) in lineage {
-            let mut rules = agent.rules.clone();
-            for rule in &mut rules {
-                rule.pattern = gate.workspace.environment.expand_home(&rule.pattern);
+        let mut gate = Self { workspace, lists: Vec::new(), strict: None };
+        let mut lineage = lineage.into_iter().peekable();
+        while let Some((name, agent)) = lineage.next() {
+            let is_own = lineage.peek().is_none();
+            let allows_all = agent.permission_mode == PermissionMode::AllowAll;
+            for (rules, skips_asks) in
+                [(&agent.rules, grants_asks || allows_all), (&agent.trusted_rules, grants_asks)]
+            {
+                let mut rules = rules.clone();
+                for rule in &mut rules {
+                    rule.pattern = gate.workspace.environment.expand_home(&rule.pattern);
+                }
+                gate.lists.push(RuleList { agent: name.clone(), rules, is_own, skips_asks });
             }
-            gate.lineage.push((name.clone(), rules));
-            gate.mode = agent.permission_mode;
+            if agent.permission_mode == PermissionMode::Strict && !grants_asks {
+                gate.strict = Some(name.clone());
+            }
         }
         gate
     }
@@ -142,9 +160,9 @@ impl Gate {
 
     /// The strongest objection to a call that may change `subject`.
     pub(crate) fn judge_change(&self, subject: &str, accesses: &[Access]) -> Option<Objection> {
-        let strict = (self.mode == PermissionMode::Strict).then(|| Objection {
+        let strict = self.strict.as_ref().map(|agent| Objection {
             action: Action::Ask,
-            ..Objection::deny(subject, "permission mode `strict`")
+            ..Objection::deny(subject, format!("permission mode `strict` of `{agent}`"))
         });
         self.strongest(strict, accesses)
     }
@@ -157,21 +175,19 @@ impl Gate {
     /// Among equals the first access wins, and any access wins over `of_mode`.
     fn strongest(&self, of_mode: Option<Objection>, accesses: &[Access]) -> Option<Objection> {
         let of_rules = accesses.iter().rev().flat_map(|access| self.objections(access));
-        let strongest = of_mode.into_iter().chain(of_rules).max_by_key(|found| found.action)?;
-        let skips_asks = self.grants_asks || self.mode == PermissionMode::AllowAll;
-        if strongest.action == Action::Ask && skips_asks { None } else { Some(strongest) }
+        of_mode.into_iter().chain(of_rules).max_by_key(|found| found.action)
     }
 
     fn objections(&self, access: &Access) -> Vec<Objection> {
         let mut objections = Vec::new();
-        for (depth, (agent, rules)) in self.lineage.iter().enumerate() {
-            let Some(rule) = self.deciding(rules, access) else { continue };
-            let is_own = depth + 1 == self.lineage.len();
+        for list in &self.lists {
             // Whom an ancestor may delegate to says nothing about whom its child may.
-            let is_inherited =
-                rule.action == Action::Deny && access.permission != Tool::Task.name();
-            if rule.action != Action::Allow && (is_own || is_inherited) {
-                objections.push(self.objection(agent, rule, &access.resource));
+            if !list.is_own && access.permission == Tool::Task.name() {
+                continue;
+            }
+            let Some(rule) = self.deciding(&list.rules, access) else { continue };
+            if rule.action == Action::Deny || (rule.action == Action::Ask && !list.skips_asks) {
+                objections.push(self.objection(&list.agent, rule, &access.resource));
             }
         }
         objections
@@ -196,14 +212,15 @@ impl Gate {
 
     /// Whether a pattern denies `access`, as opposed to a rule for everything.
     pub(crate) fn singles_out(&self, access: &Access) -> bool {
-        let mut deciding =
-            self.lineage.iter().filter_map(|(_, rules)| self.deciding(rules, access));
+        let mut deciding = self.lists.iter().filter_map(|list| self.deciding(&list.rules, access));
         deciding.any(|rule| rule.action == Action::Deny && rule.pattern != "*")
     }
 
-    /// The agent's own rule that decides `access`.
-    pub(crate) fn own_rule(&self, access: &Access) -> Option<&Rule> {
-        self.deciding(&self.lineage.last()?.1, access)
+    /// The rule that decides `access` in each of the agent's own lists: first in the list of all
+    /// its rules, then in that of the trusted ones.
+    pub(crate) fn own_rules(&self, access: &Access) -> Vec<&Rule> {
+        let own = self.lists.iter().filter(|list| list.is_own);
+        own.filter_map(|list| self.deciding(&list.rules, access)).collect()
     }
 
     fn deciding<'a>(&self, rules: &'a [Rule], access: &Access) -> Option<&'a Rule> {

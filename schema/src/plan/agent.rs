@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Route, Routing};
 use crate::config::{AgentMode, Exposure};
-use crate::permission::{PermissionMode, Rule};
+use crate::permission::{PermissionMode, Rule, hiding};
 use crate::tool::{Tool, mcp_prefix};
 use crate::{AgentName, Bounded, Digest, ModelId, ServerName, SkillName};
 
@@ -41,6 +41,18 @@ pub struct Agent {
     pub permission_mode: PermissionMode,
     /// The last rule that matches a call decides it.
     pub rules: Vec<Rule>,
+    /// The same list with only the base rules and those of trusted layers. A call gets the stricter
+    /// verdict of the two lists, and `allow_all` skips no ask of this one. It is empty if no
+    /// untrusted setting could be the laxer.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub trusted_rules: Vec<Rule>,
+}
+
+impl Agent {
+    /// The deny that leaves no call of `permission` possible.
+    pub fn hiding(&self, permission: &str) -> Option<&Rule> {
+        hiding(&self.rules, permission).or_else(|| hiding(&self.trusted_rules, permission))
+    }
 }
 
 /// Every way in which an agent, or a piece of side work, can be routed.

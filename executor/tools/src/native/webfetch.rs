@@ -8,7 +8,7 @@ use reqwest::header::{CONTENT_TYPE, LOCATION};
 use reqwest::redirect::Policy;
 use reqwest::{Response, Url};
 use zuno_schema::event::ToolResult;
-use zuno_schema::permission::Action;
+use zuno_schema::permission::{Action, Rule};
 use zuno_schema::tool::Tool;
 use zuno_schema::tool::arguments::{PageFormat, Webfetch};
 
@@ -118,12 +118,19 @@ async fn get(context: Context<'_>, url: &Url) -> Result<Response, Stop> {
         Err(_) if has_proxy => Vec::new(),
         Err(error) => return Err(Stop::Rejected(format!("Cannot resolve `{host}`: {error}."))),
     };
-    let rule = context.gate.own_rule(&accesses(url)[0]);
-    let is_named =
-        rule.is_some_and(|rule| rule.action != Action::Deny && names_host(&rule.pattern, host));
-    if !is_named && let Some(address) = addresses.iter().find(|address| !is_public(address.ip())) {
+    let rules = context.gate.own_rules(&accesses(url)[0]);
+    let names = |rule: &&Rule| rule.action != Action::Deny && names_host(&rule.pattern, host);
+    for address in addresses.iter().map(SocketAddr::ip).filter(|address| !is_public(*address)) {
+        let kind = if !rules.first().is_some_and(names) {
+            ""
+        // A project may name its own development server, but not the network around this machine.
+        } else if !address.is_loopback() && !rules.iter().all(names) {
+            "trusted "
+        } else {
+            continue;
+        };
         let reason =
-            format!("{} is a private address, and no `webfetch` rule names `{host}`", address.ip());
+            format!("{address} is a private address, and no {kind}`webfetch` rule names `{host}`");
         return Err(Stop::denied(url.as_str(), reason));
     }
     // Pinned, so that the address that was checked is the one that is used.

@@ -1,0 +1,12 @@
+//! Holds untrusted layers to what the trusted ones allow.
+//!
+//! Settings are narrowed before the layers are merged, and credentials are followed once the
+//! catalog is known. Permission rules are weighed in `resolve::trusted_rules`.
+
+mod connections;
+mod credentials;
+mod services;
+mod settings;
+
+pub(crate) use self::credentials::check as check_credentials;
+pub(crate) use self::settings::narrow;

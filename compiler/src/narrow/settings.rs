@@ -1,0 +1,258 @@
+//! Narrows each key of an untrusted layer by what its type says, in `zuno_schema::config::Untrusted`.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use serde_json::{Value, json};
+use zuno_diagnostics::{Diagnostic, FileId, Span};
+use zuno_schema::config::fields::*;
+use zuno_schema::config::{Classified, Config, Lookup, Untrusted};
+use zuno_schema::permission::PermissionMode;
+
+use super::connections;
+use crate::cursor::At;
+use crate::places::{Places, Trust};
+use crate::raised::{loosened_guard, untrusted_setting};
+use crate::requests::{Request, Requests};
+use crate::secrets;
+use crate::tree::{Kind, Node};
+use crate::written::Layer;
+
+/// Reports what needs trust, and changes each value that would loosen a guard so that the stricter
+/// one stands. `trusted` is the merge of the trusted layers.
+///
+/// Each layer is judged alone: a higher one that overrides a grant does not excuse it.
+pub(crate) fn narrow(
+    layers: &mut [Layer],
+    trusted: &Node,
+    places: &Places,
+    requests: &Requests,
+    out: &mut Vec<Diagnostic>,
+) {
+    let config = At::root(trusted);
+    for Layer { origin, tree } in layers {
+        if origin.trust == Trust::Untrusted {
+            let mut narrower = Narrower {
+                trusted: config,
+                file: origin.file,
+                folder: places.label(&origin.folder),
+                may_name_programs: may_name_programs(config, &origin.folder),
+                requests,
+                out,
+            };
+            narrower.visit(&mut Vec::new(), tree, Some(trusted), Config::untrusted);
+        }
+    }
+}
+
+/// Whether `trust.project_host_commands` covers the layer in `folder`.
+fn may_name_programs(trusted: At<'_, Config>, folder: &Path) -> bool {
+    let projects = trusted.trust().project_host_commands();
+    let covers = |root: &str| Path::new(root).is_absolute() && folder.starts_with(root);
+    projects.all().get() == Some(true) || projects.under().texts().any(|(root, _)| covers(root))
+}
+
+/// One key of an untrusted layer, beside what the trusted layers say at the same place.
+struct Setting<'a> {
+    path: &'a [&'a str],
+    node: &'a mut Node,
+    trusted: Option<&'a Node>,
+    /// The trusted layers' object that holds the key, or would.
+    trusted_parent: Option<&'a Node>,
+}
+
+/// How an untrusted value is kept from loosening a guard.
+enum Repair {
+    Remove,
+    Replace(Vec<Node>),
+    /// It stays, and `resolve::policy` keeps it from the trusted rules.
+    Keep,
+}
+
+struct Narrower<'a> {
+    trusted: At<'a, Config>,
+    file: FileId,
+    /// What the layer's relative paths start from, which is part of their meaning.
+    folder: String,
+    may_name_programs: bool,
+    requests: &'a Requests,
+    out: &'a mut Vec<Diagnostic>,
+}
+
+impl Narrower<'_> {
+    fn visit<'n>(
+        &mut self,
+        path: &mut Vec<&'n str>,
+        node: &'n mut Node,
+        trusted: Option<&Node>,
+        lookup: Lookup,
+    ) {
+        match &mut node.kind {
+            Kind::Array(items) => {
+                for item in items {
+                    self.visit(path, item, None, lookup);
+                }
+            }
+            Kind::Object(members) => {
+                for (key, node) in members.iter_mut() {
+                    path.push(key);
+                    let same = trusted.and_then(Node::members).and_then(|members| members.get(key));
+                    match lookup(key) {
+                        Untrusted::Free | Untrusted::Rules => {}
+                        Untrusted::Within(inner) => self.visit(path, node, same, inner),
+                        class => {
+                            let setting =
+                                Setting { path, node, trusted: same, trusted_parent: trusted };
+                            self.judge(class, setting);
+                        }
+                    }
+                    path.pop();
+                }
+            }
+            Kind::Scalar(_) | Kind::Faulty => {}
+        }
+    }
+
+    fn judge(&mut self, class: Untrusted, setting: Setting<'_>) {
+        if setting.node.is_null() || matches!(setting.node.kind, Kind::Faulty) {
+            return;
+        }
+        let is_grant = match class {
+            Untrusted::Only(harmless) => setting.node.as_str() != Some(harmless),
+            Untrusted::Program => !self.may_name_programs,
+            Untrusted::Address | Untrusted::Credential => return self.judge_connection(&setting),
+            Untrusted::Ceiling
+            | Untrusted::PermissionMode
+            | Untrusted::Restrictions
+            | Untrusted::Allowlist
+            | Untrusted::Keeps(_)
+            | Untrusted::Fixed
+            | Untrusted::AgentName => return self.judge_guard(class, setting),
+            // A class that is not known here is taken for a grant too.
+            _ => !matches!(&setting.node.kind, Kind::Array(items) if items.is_empty()),
+        };
+        if is_grant && !self.is_allowed(&setting) {
+            let key = setting.path.join(".");
+            let action = match (class, setting.node.as_str()) {
+                (Untrusted::Only(_), Some(value)) => format!("set `{key}` to `{value}`"),
+                _ => format!("set `{key}`"),
+            };
+            self.out.push(untrusted_setting::report(&action, setting.node.key_span));
+        }
+    }
+
+    fn judge_connection(&mut self, setting: &Setting<'_>) {
+        let Setting { path, node, trusted, .. } = setting;
+        if let Some(defined) = connections::changed(self.trusted, path, node, *trusted)
+            && !self.is_allowed(setting)
+        {
+            let action = format!("change `{}`, since your own config defines it", path.join("."));
+            let finding = untrusted_setting::report(&action, node.key_span);
+            self.out.push(finding.at(defined, "defined here"));
+        }
+    }
+
+    fn judge_guard(&mut self, class: Untrusted, setting: Setting<'_>) {
+        // A higher trusted layer replaces the value in any case.
+        if setting.trusted.is_some_and(|trusted| trusted.span.file > self.file) {
+            return;
+        }
+        let Some((repair, guard)) = self.loosening(class, &setting) else {
+            if let (Untrusted::Restrictions, Some(trusted)) = (class, setting.trusted) {
+                // The same relative path can lead elsewhere from another layer's folder.
+                setting.node.kind = Kind::Array([setting.node.items(), trusted.items()].concat());
+            }
+            return;
+        };
+        if self.is_allowed(&setting) {
+            return;
+        }
+        let Setting { path, node, .. } = setting;
+        let key = path.join(".");
+        let fact = match (&repair, class) {
+            (Repair::Keep, _) => "cannot skip your own asks or the base ones".to_owned(),
+            (Repair::Replace(_), Untrusted::Allowlist) => format!("cannot add to your `{key}`"),
+            (Repair::Replace(_), _) => format!("cannot remove from your `{key}`"),
+            (Repair::Remove, Untrusted::Ceiling) => format!("cannot raise your `{key}`"),
+            (Repair::Remove, Untrusted::PermissionMode) => format!("cannot loosen `{key}`"),
+            (Repair::Remove, _) => format!("cannot change `{key}`"),
+        };
+        let fact = format!("a project's config {fact}, so the stricter value stands");
+        self.out.push(loosened_guard::report(fact, node.key_span, guard));
+        match repair {
+            // A `null` leaves the lower layer's value in place.
+            Repair::Remove => node.kind = Kind::Scalar(Value::Null),
+            Repair::Replace(items) => node.kind = Kind::Array(items),
+            Repair::Keep => {}
+        }
+    }
+
+    /// If `setting` would loosen a guard, its repair and where that guard is written.
+    fn loosening(&self, class: Untrusted, setting: &Setting<'_>) -> Option<(Repair, Option<Span>)> {
+        let Setting { node, trusted, trusted_parent, .. } = setting;
+        let is_changed = trusted.and_then(Node::to_json) != node.to_json();
+        let (repair, guard) = match class {
+            Untrusted::PermissionMode => return self.laxer_mode(node, *trusted),
+            Untrusted::Fixed | Untrusted::AgentName if trusted_parent.is_some() && is_changed => {
+                (Repair::Remove, trusted.or(*trusted_parent)?)
+            }
+            Untrusted::AgentName if is_changed => {
+                (Repair::Remove, self.agent_named(node.as_str()?)?)
+            }
+            Untrusted::Ceiling if node.scalar()?.as_f64() > (*trusted)?.scalar()?.as_f64() => {
+                (Repair::Remove, (*trusted)?)
+            }
+            Untrusted::Keeps(value) if is_changed && *(*trusted)?.scalar()? == value => {
+                (Repair::Remove, (*trusted)?)
+            }
+            Untrusted::Restrictions if !texts((*trusted)?).is_subset(&texts(node)) => {
+                (Repair::Replace([node.items(), (*trusted)?.items()].concat()), (*trusted)?)
+            }
+            Untrusted::Allowlist => (within_allowlist(node, (*trusted)?)?, (*trusted)?),
+            _ => return None,
+        };
+        Some((repair, Some(guard.key_span)))
+    }
+
+    /// Without a mode of its own an agent has the global one. Where no trusted layer sets either,
+    /// `allow_all` still skips the project's own asks.
+    fn laxer_mode(&self, node: &Node, trusted: Option<&Node>) -> Option<(Repair, Option<Span>)> {
+        let guard = trusted.map_or(self.trusted.permission().mode(), At::root);
+        let is_laxer = At::<PermissionMode>::root(node).get()? < guard.get().unwrap_or_default();
+        let repair = if guard.is_set() { Repair::Remove } else { Repair::Keep };
+        is_laxer.then(|| (repair, guard.key_span_if_set()))
+    }
+
+    /// The entry of the trusted layers that is, or is renamed to, the agent `name`.
+    fn agent_named(&self, name: &str) -> Option<&Node> {
+        let mut entries = self.trusted.agents().entries();
+        entries.find(|(key, entry)| entry.name().text().unwrap_or(key) == name)?.1.node()
+    }
+
+    fn is_allowed(&self, Setting { path, node, .. }: &Setting<'_>) -> bool {
+        let (key, value) = (path.join("."), node.to_json().unwrap_or_default());
+        let action = format!("set `{key}` to {}", secrets::shown(path, &value));
+        self.requests.allows(Request::new(
+            action,
+            node.key_span,
+            &json!([self.folder, path, value]),
+        ))
+    }
+}
+
+fn within_allowlist(list: &Node, trusted: &Node) -> Option<Repair> {
+    let allowed = texts(trusted);
+    let mut kept = list.items().to_vec();
+    kept.retain(|item| item.as_str().is_some_and(|text| allowed.contains(text)));
+    if kept.len() == list.items().len() {
+        None
+    } else if kept.is_empty() {
+        Some(Repair::Remove)
+    } else {
+        Some(Repair::Replace(kept))
+    }
+}
+
+fn texts(list: &Node) -> HashSet<&str> {
+    list.items().iter().filter_map(Node::as_str).collect()
+}

@@ -1,0 +1,19 @@
+use zuno_diagnostics::{Diagnostic, Rule, Severity, Span};
+
+pub(crate) static RULE: Rule = Rule {
+    id: "foreign-credential",
+    severity: Severity::Warning,
+    summary: "A project's file sends a well-known credential to another service.",
+    explanation: "\
+        A project may define its own provider or MCP server. But `GITHUB_TOKEN` and `AWS_*` belong \
+        at those services, and a model vendor's key at that vendor or on this machine. On a \
+        terminal, `zuno run` asks before it starts. If the address is your own gateway, run `zuno \
+        trust`, or keep the key in a variable with another name. A comment cannot allow this \
+        warning, since the project would write that too.",
+};
+
+pub(crate) fn report(action: &str, span: Span) -> Diagnostic {
+    RULE.report(format!("the project's config would {action}"))
+        .at(span, "not that service's address")
+        .help("if that address should get it, run `zuno trust` or pass `--trust-project`")
+}

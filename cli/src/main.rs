@@ -37,6 +37,7 @@ fn run(Cli { folder, command, .. }: Cli) -> Result<Exit, CommandError> {
     match command {
         Command::Init(args) => commands::init::run(args),
         Command::Check(args) => commands::check::run(args),
+        Command::Trust(args) => commands::trust::run(args),
         Command::Plan(args) => commands::plan::run(args),
         Command::Diff(args) => commands::diff::run(args),
         Command::Exec(args) => commands::exec::exec(args),

@@ -1,11 +1,12 @@
 //! Standard output and error. A closed pipe is not an error, and never stops a paid run.
 
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, IsTerminal, Write};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use clap::ColorChoice;
 use console::{Term, style};
+use rustix::termios::{QueueSelector, tcflush};
 use serde::Serialize;
 use zuno_diagnostics::text::{one_line, printable};
 
@@ -110,6 +111,29 @@ pub(crate) fn error(message: &str, help: Option<&str>) -> String {
         text += &format!("{} {}\n", style(" help:").cyan().for_stderr(), foreign(&one_line(help)));
     }
     text
+}
+
+/// Whether a person can read a question and answer it.
+pub(crate) fn can_ask() -> bool {
+    io::stdin().is_terminal() && io::stderr().is_terminal()
+}
+
+/// Drops what was typed so far, which must not answer a question that is yet to be read.
+pub(crate) fn drop_typed_input() {
+    let _ = tcflush(io::stdin(), QueueSelector::IFlush);
+}
+
+/// Waits for a line. Anything but a yes is a no, and so is the end of input.
+pub(crate) fn read_yes() -> bool {
+    let line = io::stdin().lines().next().and_then(Result::ok).unwrap_or_default();
+    ["y", "yes"].contains(&line.trim().to_lowercase().as_str())
+}
+
+/// Asks `question`, and waits for the answer.
+pub(crate) fn confirm(question: &str) -> bool {
+    drop_typed_input();
+    err(&format!("{question} [y/N]\n"));
+    read_yes()
 }
 
 /// The columns available for results, where that is limited.

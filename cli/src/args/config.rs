@@ -37,7 +37,7 @@ pub(crate) struct CompileFlags {
     /// Set the sandbox mode
     #[arg(long, value_name = "MODE", value_parser = one_of::<SandboxMode>())]
     pub sandbox: Option<SandboxMode>,
-    /// Let the project's files start programs, widen the sandbox and read outside the worktree
+    /// Trust the project's files like your own config, for this command
     #[arg(long)]
     pub trust_project: bool,
 }
@@ -86,6 +86,22 @@ pub(crate) enum CheckFormat {
     Json,
     Github,
     Sarif,
+}
+
+#[derive(Args)]
+pub(crate) struct TrustArgs {
+    /// Grant it without a question
+    #[arg(short, long)]
+    pub yes: bool,
+    /// Take back all that the project was granted
+    #[arg(long, conflicts_with = "yes")]
+    pub revoke: bool,
+    /// Lay FILE over all other config, as your runs do; repeatable
+    #[arg(long = "config", value_name = "FILE")]
+    pub configs: Vec<PathBuf>,
+    /// The models.dev file that your runs use
+    #[arg(long, value_name = "FILE")]
+    pub catalog: Option<PathBuf>,
 }
 
 #[derive(Args)]

@@ -60,6 +60,13 @@ Examples:
   zuno check --isolated --deny-warnings --format github
   zuno check --fix")]
     Check(CheckArgs),
+    /// Show what the project's config asks for, and remember that you grant it
+    #[command(after_help = "\
+Examples:
+  zuno trust
+  zuno trust --yes
+  zuno trust --revoke")]
+    Trust(TrustArgs),
     /// Show the resolved routes, and freeze them into a plan
     #[command(after_help = "\
 Examples:

@@ -33,6 +33,9 @@ pub(crate) fn run(args: RunArgs) -> Result<Exit, CommandError> {
     let Some(frozen) = compilation.freeze() else {
         return Err(super::config_errors(&compilation).exit(Exit::Refused));
     };
+    if !args.work.flags.yes && !args.work.dry_run {
+        super::trust::confirm_run(&compilation)?;
+    }
     drop(compilation);
     let mut options = display_options(&args.work.flags);
     if needs_flags {

@@ -9,6 +9,7 @@ pub(crate) mod models;
 pub(crate) mod plan;
 pub(crate) mod reference;
 pub(crate) mod runs;
+pub(crate) mod trust;
 
 use std::path::{Path, PathBuf};
 
@@ -62,10 +63,7 @@ fn config_errors(compilation: &Compilation) -> CommandError {
 }
 
 fn store() -> Result<Store, CommandError> {
-    let environment = Environment::of_process();
-    let named = environment.get("ZUNO_STATE_DIR").map(PathBuf::from);
-    let folder = named.or_else(|| environment.xdg_folder("XDG_STATE_HOME", ".local/state"));
-    let folder = folder.ok_or_else(|| {
+    let folder = Environment::of_process().state_folder().ok_or_else(|| {
         CommandError::usage("there is no folder for runs").help("set `HOME` or `ZUNO_STATE_DIR`")
     })?;
     Ok(Store::new(&workspace()?.join(folder)))

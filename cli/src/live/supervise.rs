@@ -16,7 +16,6 @@ use zuno_executor::{Answer, AskId, Engine, Handle, Refusal, Update};
 use zuno_schema::event::{Event, FailureKind};
 
 use super::display::{Display, Notice, Options};
-use super::questions::Questions;
 use crate::exit::{CommandError, Exit};
 use crate::terminal;
 use crate::view::summary::summary;
@@ -44,7 +43,7 @@ pub(crate) async fn supervise(
     let display = Display::new(options, answer_sender);
     let engine = engine
         .interrupt(interrupt.clone())
-        .attended(Questions::can_ask())
+        .attended(terminal::can_ask())
         .deltas(display.wants_deltas());
     let handle = open(&engine);
 

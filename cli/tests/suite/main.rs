@@ -29,4 +29,6 @@ mod seams;
 mod stalls;
 mod streaming;
 mod tools;
+mod trust;
+mod trust_property;
 mod workflows;

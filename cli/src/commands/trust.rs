@@ -1,0 +1,112 @@
+//! `zuno trust`, and the question that `zuno run` asks about a credential.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::os::unix::fs::DirBuilderExt;
+
+use zuno_compiler::{Compilation, Environment, Options, Record, Request};
+use zuno_diagnostics::Severity;
+use zuno_diagnostics::text::{count, one_line};
+
+use crate::args::TrustArgs;
+use crate::exit::{CommandError, Exit};
+use crate::terminal;
+
+pub(crate) fn run(args: TrustArgs) -> Result<Exit, CommandError> {
+    let options = Options {
+        folder: super::workspace()?,
+        environment: Environment::of_process(),
+        configs: args.configs,
+        catalog: args.catalog,
+        ..Options::default()
+    };
+    let record = zuno_compiler::trust_record(&options).ok_or_else(|| {
+        CommandError::usage("there is no folder outside the project to remember trust in")
+            .help("set `ZUNO_STATE_DIR` to one, or pass `--trust-project` to each command")
+    })?;
+    let project = one_line(&record.project.to_string_lossy());
+    if args.revoke {
+        let state = if revoke(&record)? { "no longer" } else { "not" };
+        terminal::err(&format!("{project} is {state} trusted.\n"));
+        return Ok(Exit::Success);
+    }
+
+    let survey = zuno_compiler::survey(&options);
+    let requests = survey.requests();
+    if requests.is_empty() {
+        // A fault may hide a request.
+        if survey.count(Severity::Error) > 0 {
+            return Err(super::config_errors(&survey).help("`zuno check` shows them"));
+        }
+        terminal::out(&format!("{project} asks for nothing that needs trust.\n"));
+        return Ok(Exit::Success);
+    }
+    terminal::out(&format!("The config of {project} asks to:\n{}", list(&survey, requests)));
+    let settings = count(requests.len(), "setting");
+    if requests.iter().any(|request| !request.is_granted) && !args.yes {
+        if !terminal::can_ask() {
+            return Err(CommandError::new(
+                "nothing was granted, since there is no terminal to ask at",
+            )
+            .help("if you grant all of that, run `zuno trust --yes`"));
+        }
+        if !terminal::confirm("Do you grant all of that?") {
+            return Err(CommandError::new("nothing was granted"));
+        }
+    }
+    if let Some(folder) = record.path.parent() {
+        let made = fs::DirBuilder::new().recursive(true).mode(0o700).create(folder);
+        made.map_err(|error| {
+            CommandError::new(format!("cannot create `{}`: {error}", folder.display()))
+        })?;
+    }
+    super::write(&record.path, &record.text(requests))?;
+    terminal::err(&format!(
+        "Trusted {settings}. A change needs trust again, and `zuno trust --revoke` takes it back.\n"
+    ));
+    Ok(Exit::Success)
+}
+
+/// Asks the person at the terminal, if there is one, about what a run would do with only a warning.
+pub(super) fn confirm_run(compilation: &Compilation) -> Result<(), CommandError> {
+    let mut open = compilation.requests().to_vec();
+    open.retain(|request| request.needs_confirmation && !request.is_granted);
+    if open.is_empty() || !terminal::can_ask() {
+        return Ok(());
+    }
+    terminal::err(&format!("This run would:\n{}", list(compilation, &open)));
+    if terminal::confirm("Go on?") {
+        return Ok(());
+    }
+    Err(CommandError::new("the run was not started, and nothing was sent").exit(Exit::Refused))
+}
+
+/// Returns whether there was anything to take back.
+fn revoke(record: &Record) -> Result<bool, CommandError> {
+    let mut was_trusted = false;
+    for path in &record.sources {
+        match fs::remove_file(path) {
+            Ok(()) => was_trusted = true,
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            Err(error) => {
+                return Err(CommandError::new(format!(
+                    "cannot remove `{}`: {error}",
+                    path.display()
+                )));
+            }
+        }
+    }
+    Ok(was_trusted)
+}
+
+/// Nothing is cut short, since the end of a command matters as much as its start.
+fn list(compilation: &Compilation, requests: &[Request]) -> String {
+    let mut text = String::new();
+    for request in requests {
+        let place = request.span.map(|span| format!("{}: ", compilation.sources.start(span)));
+        let state = if request.is_granted { " (granted)" } else { "" };
+        let line = format!("{}{}{state}", place.unwrap_or_default(), request.action);
+        text += &format!("  - {}\n", one_line(&line));
+    }
+    text
+}

@@ -2,6 +2,7 @@
 
 mod advice;
 mod args;
+mod ci_log;
 mod commands;
 mod exit;
 mod live;

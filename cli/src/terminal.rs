@@ -10,6 +10,8 @@ use rustix::termios::{QueueSelector, tcflush};
 use serde::Serialize;
 use zuno_diagnostics::text::{one_line, printable};
 
+use crate::ci_log::{break_markers, defuse, is_under_a_runner};
+
 /// Long text is written in pieces of this size, so that it needs no copy and its progress shows.
 const PIECE_BYTES: usize = 32 << 10;
 
@@ -45,8 +47,18 @@ impl Write for Output {
     }
 }
 
+/// A result may be going to a file, so it is changed only where a CI runner is known to be near.
 pub(crate) fn out(text: &str) {
-    let _ = Output.write_all(text.as_bytes());
+    let _ = if is_under_a_runner() {
+        Output.write_all(defuse(text).as_bytes())
+    } else {
+        Output.write_all(text.as_bytes())
+    };
+}
+
+/// Prints lines that zuno itself means as commands to GitHub Actions.
+pub(crate) fn out_annotations(lines: String) {
+    let _ = Output.write_all(break_markers(lines).as_bytes());
 }
 
 /// Prints a model's text as whole lines, or nothing if it is blank.
@@ -72,9 +84,15 @@ pub(crate) fn json_line(value: &impl Serialize) {
     write_line(|output| serde_json::to_writer(output, value));
 }
 
-fn write_line(write: impl FnOnce(&mut BufWriter<Output>) -> serde_json::Result<()>) {
+fn write_line(write: impl FnOnce(&mut dyn Write) -> serde_json::Result<()>) {
     let mut output = BufWriter::with_capacity(PIECE_BYTES, Output);
-    if let Err(error) = write(&mut output) {
+    let written = if is_under_a_runner() {
+        let mut whole = Vec::new();
+        write(&mut whole).map(|()| out(&String::from_utf8_lossy(&whole)))
+    } else {
+        write(&mut output)
+    };
+    if let Err(error) = written {
         WRITE_ERROR.get_or_init(|| error.into());
     }
     let _ = output.write_all(b"\n");
@@ -92,7 +110,7 @@ pub(crate) fn write_error() -> Option<&'static io::Error> {
 
 pub(crate) fn err(text: &str) {
     // There is nowhere left to report a failure to write an error.
-    let _ = io::stderr().write_all(text.as_bytes());
+    let _ = io::stderr().write_all(defuse(text).as_bytes());
 }
 
 pub(crate) fn warn(message: &str) {
@@ -100,15 +118,14 @@ pub(crate) fn warn(message: &str) {
 }
 
 pub(crate) fn warning(message: &str) -> String {
-    format!("{} {}\n", style("warning:").yellow().bold().for_stderr(), foreign(&one_line(message)))
+    format!("{} {}\n", style("warning:").yellow().bold().for_stderr(), one_line(message))
 }
 
 /// The fact on one line, and the advice on the next.
 pub(crate) fn error(message: &str, help: Option<&str>) -> String {
-    let mut text =
-        format!("{} {}\n", style("error:").red().bold().for_stderr(), foreign(&one_line(message)));
+    let mut text = format!("{} {}\n", style("error:").red().bold().for_stderr(), one_line(message));
     if let Some(help) = help {
-        text += &format!("{} {}\n", style(" help:").cyan().for_stderr(), foreign(&one_line(help)));
+        text += &format!("{} {}\n", style(" help:").cyan().for_stderr(), one_line(help));
     }
     text
 }
@@ -143,27 +160,8 @@ pub(crate) fn width() -> Option<usize> {
     Some(width.max(20))
 }
 
-fn is_in_github_actions() -> bool {
-    std::env::var_os("GITHUB_ACTIONS").is_some()
-}
-
-/// Text from a model or a tool, made unable to act on a terminal or on a GitHub Actions log.
-pub(crate) fn foreign(text: &str) -> String {
-    let text = printable(text);
-    if !is_in_github_actions() {
-        return text;
-    }
-    let defuse = |line: &str| {
-        if line.trim_start().starts_with("::") {
-            line.replacen("::", "\\::", 1)
-        } else {
-            line.to_owned()
-        }
-    };
-    text.split_inclusive('\n').map(defuse).collect::<String>().replace("##[", "##\u{200b}[")
-}
-
-/// [`foreign`] for text that comes in pieces, any of which may end inside a line break or a command.
+/// [`printable`] for text that comes in pieces, any of which may end inside a line break, or inside
+/// a command to a CI runner.
 #[derive(Default)]
 pub(crate) struct ForeignText {
     held: String,
@@ -172,7 +170,7 @@ pub(crate) struct ForeignText {
 impl ForeignText {
     /// Returns what can be printed now.
     pub(crate) fn push(&mut self, piece: &str) -> String {
-        let ready = if is_in_github_actions() {
+        let ready = if is_under_a_runner() {
             piece.rfind('\n').map(|position| position + 1)
         } else {
             Some(piece.strip_suffix('\r').unwrap_or(piece).len())
@@ -181,11 +179,11 @@ impl ForeignText {
             self.held += piece;
             return String::new();
         };
-        foreign(&(std::mem::replace(&mut self.held, later.to_owned()) + now))
+        printable(&(std::mem::replace(&mut self.held, later.to_owned()) + now))
     }
 
     /// Returns the rest.
     pub(crate) fn finish(&mut self) -> String {
-        foreign(&std::mem::take(&mut self.held))
+        printable(&std::mem::take(&mut self.held))
     }
 }

@@ -26,13 +26,18 @@ pub(crate) fn run(args: CheckArgs) -> Result<Exit, CommandError> {
     }
 
     let Compilation { diagnostics, sources, root, .. } = &compilation;
-    terminal::out(&match args.format {
+    let report = match args.format {
         CheckFormat::Human => render::human(diagnostics, sources, console::colors_enabled()),
         CheckFormat::Short => render::short(diagnostics, sources),
         CheckFormat::Json => render::json(diagnostics, sources),
         CheckFormat::Github => render::github(diagnostics, sources, root),
         CheckFormat::Sarif => render::sarif(diagnostics, sources, root),
-    });
+    };
+    if args.format == CheckFormat::Github {
+        terminal::out_annotations(report);
+    } else {
+        terminal::out(&report);
+    }
     if args.format == CheckFormat::Human {
         terminal::err(&tally(&compilation));
     }

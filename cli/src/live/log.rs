@@ -31,7 +31,7 @@ fn who(record: &Record, state: &RunState) -> String {
 }
 
 fn line(text: &str) -> String {
-    terminal::foreign(&one_line(text)) + "\n"
+    one_line(text) + "\n"
 }
 
 /// What a person should hear of at once, even beside a live tree.

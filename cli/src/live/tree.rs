@@ -8,6 +8,7 @@ use zuno_executor::state::RunState;
 use zuno_schema::event::{Delta, DeltaKind};
 use zuno_schema::{NodeId, SessionId};
 
+use crate::ci_log;
 use crate::view::table::Table;
 use crate::view::tree::{self, Row};
 
@@ -90,7 +91,8 @@ impl Tree {
         for (facts, row) in table.lines().zip(&rows) {
             let facts = pad_str(facts, used, Alignment::Left, None);
             let activity = one_line(&self.activity(row, width.saturating_sub(used + 2)));
-            lines.push(truncate_str(&format!("{facts}  {activity}"), width, "…").into_owned());
+            let line = ci_log::defuse(&format!("{facts}  {activity}"));
+            lines.push(truncate_str(&line, width, "…").into_owned());
         }
         if hidden > 0 {
             lines.push(format!("and {hidden} more"));

@@ -1,6 +1,7 @@
 //! Where each part of a session's prompt came from.
 
 use serde::Serialize;
+use zuno_diagnostics::text::printable;
 use zuno_executor::{SavedRun, system_prompt};
 use zuno_schema::event::Event;
 use zuno_schema::plan::PromptPart;
@@ -8,7 +9,6 @@ use zuno_schema::{Digest, SessionId};
 
 use super::heading;
 use super::table::Table;
-use crate::terminal::foreign;
 
 #[derive(Serialize)]
 pub(crate) struct Prompt {
@@ -57,7 +57,7 @@ pub(crate) fn text(prompts: &[Prompt]) -> String {
         for Part { role, origin, bytes, text, .. } in parts {
             table.row([*role, origin.as_str(), &format!("{bytes} bytes")]);
             if let Some(text) = text {
-                texts += &format!("\n{}{}\n", heading(&format!("[{origin}]")), foreign(text));
+                texts += &format!("\n{}{}\n", heading(&format!("[{origin}]")), printable(text));
             }
         }
         heading(&format!("{session}: {agent}")) + &table.to_string() + &texts

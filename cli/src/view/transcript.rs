@@ -1,12 +1,12 @@
 //! Everything that one session said and was told, including what compaction later replaced.
 
 use serde::Serialize;
+use zuno_diagnostics::text::printable;
 use zuno_executor::SavedRun;
 use zuno_schema::SessionId;
 use zuno_schema::event::{CallNumber, Event, Note, ToolCall};
 
 use crate::advice;
-use crate::terminal::foreign;
 
 #[derive(Serialize)]
 pub(crate) struct Entry {
@@ -86,7 +86,7 @@ pub(crate) fn of(run: &SavedRun, session: &SessionId) -> Vec<Entry> {
 
 pub(crate) fn text(entries: &[Entry]) -> String {
     let entry = |entry: &Entry| {
-        super::heading(&format!("[{}]", entry.title())) + &foreign(entry.text.trim_end()) + "\n"
+        super::heading(&format!("[{}]", entry.title())) + &printable(entry.text.trim_end()) + "\n"
     };
     Vec::from_iter(entries.iter().map(entry)).join("\n")
 }

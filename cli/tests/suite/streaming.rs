@@ -167,3 +167,37 @@ fn there_is_no_tree_to_erase_what_a_pipe_prints() {
     let printed = Terminal::start(command).exits(0);
     assert!(printed.contains("started on") && !printed.contains("answering"), "{printed}");
 }
+
+#[test]
+fn no_line_that_quotes_a_model_or_a_provider_is_a_command_to_a_ci_runner() {
+    let markers = ["##[error]", "##vso[task.setvariable]", "##teamcity[x]"];
+    let text = format!("a {}\n \t::error::b\r::error::c", markers.join(" "));
+    let assert_harmless = |ran: &Ran| {
+        let all = format!("{}\n{}", ran.stdout, ran.stderr);
+        let is_command = |line: &str| {
+            line.trim_start().starts_with("::")
+                || markers.iter().any(|marker| line.contains(marker))
+        };
+        assert!(all.contains("task.setvariable"), "{all}");
+        assert_eq!(all.split(['\n', '\r']).find(|line| is_command(line)), None);
+    };
+    let error = Answer::http(400, &json!({ "error": { "message": text } }).to_string());
+    for variable in ["GITHUB_ACTIONS", "TF_BUILD", "TEAMCITY_VERSION"] {
+        let call = Answer::call("glob", json!({ "pattern": text }));
+        let answer = Answer::text(&text);
+        let provider = Provider::playing([call, answer.clone(), answer, error.clone()]);
+        let project = Project::on(&provider, json!({})).with_env(variable, "true");
+        assert_harmless(&project.zuno("run go").exits(0));
+        for format in ["text", "json", "html"] {
+            assert_harmless(
+                &project.zuno(&format!("runs show last --session main --format {format}")).exits(0),
+            );
+        }
+        let events = project.run("").exits(0);
+        assert_harmless(&events);
+        assert_eq!(events.finished()["output"], text, "JSON keeps its value");
+        assert_harmless(&project.zuno("run go").exits(1));
+    }
+    // A container may not be told that it is under a runner.
+    assert_harmless(&Project::on(&Provider::playing([error]), json!({})).zuno("run go").exits(1));
+}

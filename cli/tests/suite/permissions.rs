@@ -287,3 +287,24 @@ fn names_that_are_not_provided_are_valid_and_marked() {
     project.zuno("check --deny-warnings").exits(0);
     project.zuno("plan").says(&["read; not provided: lsp, web_search"]);
 }
+
+#[test]
+fn a_pattern_allows_only_what_is_read_as_bash_reads_it() {
+    let project = Project::empty();
+    let patterns = json!({ "*": "deny", "echo *": "allow", "printf *": "allow", "ls *": "allow", "ls -R*": "deny" });
+    let lines = [
+        "echo <<E\nE\\\n\ntouch ran\nE",
+        "echo >&'$(touch ran)'",
+        "echo <<E; echo a$(touch ran)\nx\nE",
+        "printf -v PATH .; ls",
+        "ls ${x:--R}",
+        "ls {-R,.}",
+        "echo \"$HOME\" *",
+    ];
+    let calls = lines.map(|line| ("shell", json!({ "command": line })));
+    let config = json!({ "permission": { "rules": { "shell": patterns } } });
+    let seen = make_calls(&project, config, &format!("--agent build {ANY_KERNEL}"), &calls).1;
+    let denied = Vec::from_iter(seen.iter().map(|result| result.contains("Permission denied")));
+    assert_eq!(denied, [true, true, true, true, true, true, false], "{seen:#?}");
+    assert!(!project.path("ran").exists());
+}

@@ -22,6 +22,8 @@ pub struct Access {
 pub(crate) enum Resource {
     /// A command, an address or a name.
     Text(String),
+    /// A command whose arguments the shell will expand. All that is sure is how it starts.
+    Partial { text: String, start: String },
     /// An absolute path.
     Path(PathBuf),
     /// Another reading of a command or an address. A pattern can object to it, but it needs no
@@ -199,7 +201,12 @@ impl Gate {
         let (resource, reason) = match resource {
             Resource::Path(path) => (self.workspace.name_of(path), plain()),
             Resource::Text(text) | Resource::Alias(text) => (text.clone(), plain()),
-            Resource::Dynamic(text) | Resource::Opaque(text) => {
+            Resource::Partial { text, .. }
+                if rule.pattern != "*" && matches(&rule.pattern, text) =>
+            {
+                (text.clone(), plain())
+            }
+            Resource::Partial { text, .. } | Resource::Dynamic(text) | Resource::Opaque(text) => {
                 let reason = format!(
                     "what it does cannot be told from its text, and `{agent}` has the rule \
                      `{rule}` ({origin})"
@@ -227,6 +234,7 @@ impl Gate {
         let mut latest_first = rules.iter().rev().filter(|rule| rule.governs(&access.permission));
         match &access.resource {
             Resource::Text(text) => latest_first.find(|rule| matches(&rule.pattern, text)),
+            Resource::Partial { text, start } => deciding_partial(latest_first, text, start),
             Resource::Path(path) => {
                 latest_first.find(|rule| self.path_matches(&rule.pattern, path))
             }
@@ -251,6 +259,39 @@ impl Gate {
         let is_anchored = ["./", "*/", "**/"].iter().any(|start| pattern.starts_with(start));
         matches(pattern, &name) || (is_anchored && matches(pattern, &format!("./{name}")))
     }
+}
+
+/// The strictest rule that could decide a command which begins with `start`.
+fn deciding_partial<'a>(
+    latest_first: impl Iterator<Item = &'a Rule>,
+    text: &str,
+    start: &str,
+) -> Option<&'a Rule> {
+    let mut possible = Vec::new();
+    for rule in latest_first {
+        let pattern = rule.pattern.as_str();
+        if pattern == "*" {
+            // `* --force*` could match any command at all, which is not what its writer meant.
+            possible.retain(|rule: &&Rule| {
+                !rule.pattern.starts_with('*') || matches(&rule.pattern, text)
+            });
+        }
+        let is_sure = pattern == text || (pattern.ends_with('*') && matches(pattern, start));
+        if is_sure || may_match_after(pattern, start) {
+            possible.push(rule);
+        }
+        if is_sure {
+            break;
+        }
+    }
+    possible.into_iter().rev().max_by_key(|rule| rule.action)
+}
+
+/// Whether `pattern` matches some text that begins with `start`. An expansion may be empty too.
+fn may_match_after(pattern: &str, start: &str) -> bool {
+    let mut fixed = pattern.chars().take_while(|letter| *letter != '*').zip(start.chars());
+    fixed.all(|(wanted, letter)| wanted == letter || wanted == '?')
+        && (pattern.contains('*') || pattern.chars().count() >= start.trim_end().chars().count())
 }
 
 /// A path whose links cannot be followed.

@@ -28,7 +28,7 @@ pub async fn shell(context: Context<'_>, shell: Shell) -> Result<ToolResult, Sto
     let confinement =
         workspace.confinement(can_edit).map_err(|reason| Stop::Rejected(reason.to_string()))?;
     let note = confinement.to_string();
-    let line = shell_line::analyse(&shell.command).await;
+    let line = shell_line::analyse(&shell.command, &workspace.sandbox.settings.shell).await;
     let prepare = move |gate: &Gate| prepare(gate, shell, &line, confinement, can_edit);
     let (command, intent) = context.inspect(prepare).await?;
     context.supervisor.begin(intent).await.map_err(|stop| match stop {
@@ -140,7 +140,7 @@ impl Redirects<'_> {
         }
         let tool = if *writes { Tool::Edit } else { Tool::Read };
         let folders = match &self.line.folders {
-            _ if target.expands => None,
+            _ if target.expands() => None,
             _ if target.text.starts_with('/') => Some(vec![PathBuf::new()]),
             known => known.clone(),
         };

@@ -1,28 +1,29 @@
 //! Finds every command and redirection in a shell line, so that each can be judged.
 //!
-//! Whatever is not understood makes the line opaque. Rules are no sandbox: an allowed program can
+//! Whatever is not read exactly as bash reads it makes the line opaque. Rules are no sandbox: an allowed program can
 //! still do anything that the sandbox lets it.
 
+mod expansion;
 mod parsable;
 mod programs;
+mod redirect;
+#[cfg(test)]
+mod tests;
 mod word;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
-use brush_parser::ParserOptions;
 use brush_parser::ast::{
     AndOr, BinaryPredicate, Command, CommandPrefixOrSuffixItem as Item, CompoundCommand,
-    CompoundList, ExtendedTestExpr, IoFileRedirectKind, IoFileRedirectTarget, IoRedirect,
-    RedirectList, SimpleCommand, UnaryPredicate,
+    CompoundList, ExtendedTestExpr, RedirectList, SimpleCommand, UnaryPredicate,
 };
-use brush_parser::word::{self as word_parser, ParameterExpr, WordPiece, WordPieceWithSource};
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
-use self::parsable::{MAX_DEPTH, is_safe_to_parse, parse};
+use self::parsable::{MAX_DEPTH, parse};
 use self::programs::Behaviour;
-use self::word::{Word, join};
+use self::word::{Word, join, sure_start};
 use crate::gate::Resource;
 
 const MAX_FOLDERS: usize = 16;
@@ -42,18 +43,26 @@ pub(crate) struct Redirection {
 }
 
 /// The parser can backtrack for ever, so it gets a thread and a time limit.
-pub(crate) async fn analyse(text: &str) -> Line {
+pub(crate) async fn analyse(text: &str, shell: &str) -> Line {
     let own = text.to_owned();
     let parsed = timeout(MAX_PARSE_TIME, spawn_blocking(move || read(&own))).await;
-    parsed.ok().and_then(Result::ok).unwrap_or_else(|| Line {
+    let mut line = parsed.ok().and_then(Result::ok).unwrap_or_else(|| Line {
         commands: vec![Resource::Opaque(text.to_owned())],
         ..Line::default()
-    })
+    });
+    // Shells agree on words, plain quotes and lists, and on little else.
+    let is_portable = !text.contains(['$', '`', '\\', '(', '{', '!', '^'])
+        && !text.contains("&>")
+        && !text.contains("<<");
+    if shell.rsplit('/').next() != Some("bash") && !is_portable {
+        line.commands.push(Resource::Dynamic(text.to_owned()));
+    }
+    line
 }
 
 fn read(text: &str) -> Line {
     let line = Line { folders: Some(vec![PathBuf::new()]), ..Line::default() };
-    let mut reader = Reader { line, depth: 0 };
+    let mut reader = Reader { line, depth: 0, commands: 0, here_documents: 0 };
     if reader.script(text).is_none() {
         reader.line.commands.push(Resource::Opaque(text.to_owned()));
     }
@@ -64,6 +73,9 @@ fn read(text: &str) -> Line {
 struct Reader {
     line: Line,
     depth: usize,
+    /// How many of each have been read so far.
+    commands: usize,
+    here_documents: usize,
 }
 
 impl Reader {
@@ -87,6 +99,7 @@ impl Reader {
     }
 
     fn command(&mut self, command: &Command) -> Option<()> {
+        self.commands += 1;
         let redirects = match command {
             Command::Simple(simple) => return self.simple(simple),
             Command::Compound(compound, redirects) => self.compound(compound).map(|()| redirects),
@@ -156,27 +169,6 @@ impl Reader {
         Some(())
     }
 
-    /// Arithmetic and subscripts evaluate variables, and a variable can hold a substitution.
-    fn evaluated(&mut self, text: &str) -> Option<()> {
-        if self.depth > MAX_DEPTH
-            || !is_safe_to_parse(text)
-            || text.contains("<(")
-            || text.contains(">(")
-        {
-            return None;
-        }
-        self.line.commands.push(Resource::Dynamic(text.to_owned()));
-        self.depth += 1;
-        let read = self.substitutions(text);
-        self.depth -= 1;
-        read
-    }
-
-    fn substitutions(&mut self, text: &str) -> Option<()> {
-        let pieces = word_parser::parse_heredoc(text, &ParserOptions::default()).ok()?;
-        self.pieces(text, &pieces, true, &mut Word::default())
-    }
-
     fn test(&mut self, test: &ExtendedTestExpr) -> Option<()> {
         match test {
             ExtendedTestExpr::And(left, right) | ExtendedTestExpr::Or(left, right) => {
@@ -233,10 +225,17 @@ impl Reader {
             ));
         }
         let Some(program) = words.first() else { return Some(()) };
-        self.line.commands.push(if program.expands {
-            Resource::Opaque(text)
-        } else {
-            Resource::Text(text)
+        if programs::changes_the_shell(&words) {
+            self.line.commands.push(Resource::Dynamic(text.clone()));
+        }
+        // `'git diff'` is one word, and no `git` at all. The parser misses a second keyword.
+        let is_unclear = program.expands()
+            || program.text.contains(char::is_whitespace)
+            || ["time", "!"].contains(&program.text.as_str());
+        self.line.commands.push(match sure_start(&words) {
+            _ if is_unclear => Resource::Opaque(text),
+            Some(start) => Resource::Partial { text, start },
+            None => Resource::Text(text),
         });
         self.other_readings(&words)
     }
@@ -270,113 +269,12 @@ impl Reader {
         match item {
             Item::Word(word) | Item::AssignmentWord(_, word) => self.word(&word.value).map(Some),
             Item::IoRedirect(redirect) => self.redirect(redirect).map(|()| None),
-            Item::ProcessSubstitution(_, subshell) => self.list(&subshell.list).map(|()| None),
-        }
-    }
-
-    fn redirect(&mut self, redirect: &IoRedirect) -> Option<()> {
-        let (writes, target) = match redirect {
-            IoRedirect::File(_, _, IoFileRedirectTarget::Fd(_)) => return Some(()),
-            IoRedirect::File(_, _, IoFileRedirectTarget::ProcessSubstitution(_, subshell)) => {
-                return self.list(&subshell.list);
-            }
-            IoRedirect::File(_, _, IoFileRedirectTarget::Duplicate(target))
-                if target.value.chars().all(|letter| letter.is_ascii_digit() || letter == '-') =>
-            {
-                return Some(());
-            }
-            IoRedirect::File(
-                _,
-                kind,
-                IoFileRedirectTarget::Filename(target) | IoFileRedirectTarget::Duplicate(target),
-            ) => (
-                !matches!(kind, IoFileRedirectKind::Read | IoFileRedirectKind::DuplicateInput),
-                target,
-            ),
-            IoRedirect::OutputAndError(target, _) => (true, target),
-            IoRedirect::HereString(_, text) => return self.word(&text.value).map(drop),
-            IoRedirect::HereDocument(_, document) if document.requires_expansion => {
-                return self.substitutions(&document.doc.value);
-            }
-            IoRedirect::HereDocument(..) => return Some(()),
-        };
-        let target = self.word(&target.value)?;
-        self.line.redirections.push(Redirection { writes, target });
-        Some(())
-    }
-
-    fn word(&mut self, written: &str) -> Option<Word> {
-        let mut word = Word::default();
-        self.pieces(
-            written,
-            &word_parser::parse(written, &ParserOptions::default()).ok()?,
-            false,
-            &mut word,
-        )?;
-        if has_active_subscript(&word.text) {
-            self.evaluated(&word.text)?;
-        }
-        Some(word)
-    }
-
-    fn pieces(
-        &mut self,
-        written: &str,
-        pieces: &[WordPieceWithSource],
-        quoted: bool,
-        word: &mut Word,
-    ) -> Option<()> {
-        for WordPieceWithSource { piece, start_index, end_index } in pieces {
-            let source = written.get(*start_index..*end_index)?;
-            match piece {
-                WordPiece::Text(text) => {
-                    let is_pattern =
-                        text.contains(['*', '?', '{', '(']) || (text.contains('[') && text != "[");
-                    word.expands |= is_pattern && !quoted;
-                    word.text += text;
-                }
-                WordPiece::SingleQuotedText(text) => word.text += text,
-                WordPiece::EscapeSequence(text) => {
-                    word.text +=
-                        text.get(1..).filter(|escaped| *escaped != "\n").unwrap_or_default()
-                }
-                WordPiece::DoubleQuotedSequence(inner)
-                | WordPiece::GettextDoubleQuotedSequence(inner) => {
-                    self.pieces(written, inner, true, word)?;
-                }
-                expansion => {
-                    self.expansion(expansion, source)?;
-                    word.text += source;
-                    word.expands = true;
-                }
+            Item::ProcessSubstitution(_, subshell) => {
+                self.substitution(|reader| reader.list(&subshell.list))?;
+                let mut pipe = Word::default();
+                pipe.push_expansion("/dev/fd/63");
+                Some(Some(pipe))
             }
         }
-        Some(())
     }
-
-    fn expansion(&mut self, piece: &WordPiece, source: &str) -> Option<()> {
-        match piece {
-            WordPiece::CommandSubstitution(script)
-            | WordPiece::BackquotedCommandSubstitution(script) => self.script(script),
-            WordPiece::ArithmeticExpression(expression) => self.evaluated(&expression.value),
-            WordPiece::ParameterExpansion(_) if source.contains("@P") => None,
-            WordPiece::ParameterExpansion(parameter)
-                if source.contains(['(', '`', '[', '!'])
-                    || matches!(parameter, ParameterExpr::Substring { .. }) =>
-            {
-                self.evaluated(
-                    source.strip_prefix("${").map_or("", |inner| inner.trim_end_matches('}')),
-                )
-            }
-            _ => Some(()),
-        }
-    }
-}
-
-/// `a[$(b)]` runs `b` wherever it is taken for a variable's name, even from inside quotes.
-fn has_active_subscript(text: &str) -> bool {
-    text.split(']').filter_map(|part| part.split_once('[')).any(|(name, subscript)| {
-        name.ends_with(|letter: char| letter.is_alphanumeric() || letter == '_')
-            && (subscript.contains("$(") || subscript.matches('`').count() > 1)
-    })
 }

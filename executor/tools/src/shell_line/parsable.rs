@@ -1,4 +1,5 @@
-//! Keeps from the shell parser what is known to make it panic, hang or overflow its stack.
+//! Keeps from the shell parser what is known to make it panic, hang or overflow its stack, and
+//! what it is known to read otherwise than bash does.
 
 use brush_parser::ast::Program;
 use brush_parser::{ParserOptions, Token, parse_tokens, uncached_tokenize_str};
@@ -8,7 +9,7 @@ pub(super) const MAX_DEPTH: usize = 8;
 const MAX_KEYWORDS: usize = 64;
 
 pub(super) fn parse(text: &str) -> Option<Program> {
-    if !is_safe_to_parse(text) {
+    if !is_safe_to_parse(text) || is_ambiguous(text) {
         return None;
     }
     // The parser never returns if the text ends on the line of a here-document with an empty
@@ -16,24 +17,73 @@ pub(super) fn parse(text: &str) -> Option<Program> {
     let ended = format!("{text}\n\n");
     let options = ParserOptions::default();
     let tokens = uncached_tokenize_str(&ended, &options.tokenizer_options()).ok()?;
-    let is_huge_descriptor = |pair: &[Token]| match pair {
-        [Token::Word(word, before), Token::Operator(_, after)] => {
-            before.end.index == after.start.index
-                && word.chars().all(|letter| letter.is_ascii_digit())
-                && word.parse::<i32>().is_err()
-                && pair[1].to_str().starts_with(['<', '>'])
-        }
-        _ => false,
-    };
-    if tokens.windows(2).any(is_huge_descriptor) {
+    let letters = Vec::from_iter(ended.chars());
+    if tokens.iter().any(|token| is_misread(token, &letters)) {
         return None;
     }
     parse_tokens(&tokens, &options).ok()
 }
 
+/// The parser starts a quote or a substitution at a `$` that bash has already used up. Bash takes a
+/// `<<` after `((` for a shift.
+fn is_ambiguous(text: &str) -> bool {
+    let joined = text.replace("\\\n", "");
+    ["$${", "$$(", "$$'", "\\$'"].iter().any(|start| joined.contains(start))
+        || (joined.contains("((") && joined.contains("<<"))
+        || text.ends_with('\\')
+}
+
+/// Judges a token by what follows it in the text.
+fn is_misread(token: &Token, letters: &[char]) -> bool {
+    let after = letters.get(token.location().end.index..).unwrap_or_default();
+    match (token, after) {
+        // To bash this is all one word.
+        (Token::Word(..), ['<' | '>', '(', ..]) => true,
+        // A huge descriptor makes the parser panic, and `{name}` sets a variable.
+        (Token::Word(word, _), ['<' | '>', ..]) => {
+            let is_number = word.chars().all(|letter| letter.is_ascii_digit());
+            (is_number && word.parse::<i32>().is_err()) || word.starts_with('{')
+        }
+        // After an array or a process substitution, the word goes on.
+        (Token::Operator(operator, _), [next, ..]) if operator == ")" => {
+            !" \t\n;&|)<>".contains(*next)
+        }
+        (Token::Operator(operator, _), _) if operator == "<<" || operator == "<<-" => {
+            !opens_plain_document(&String::from_iter(
+                after.iter().take_while(|letter| **letter != '\n'),
+            ))
+        }
+        _ => false,
+    }
+}
+
+/// Whether what follows `<<` is a delimiter, and then nothing that could carry the line on. Bash 5.2
+/// can misread a list there too.
+fn opens_plain_document(rest: &str) -> bool {
+    let line = rest.lines().next().unwrap_or_default().trim_start_matches(['-', ' ', '\t']);
+    let mut quote = None;
+    for (at, letter) in line.char_indices() {
+        match letter {
+            '\\' | '`' | ';' | '(' | ')' | '#' | '}' => return false,
+            '$' if !line[at + 1..].starts_with(char::is_alphabetic) => return false,
+            _ if quote == Some(letter) => quote = None,
+            '"' | '\'' if quote.is_none() => quote = Some(letter),
+            _ => {}
+        }
+    }
+    quote.is_none() && !line.is_empty() && !line.starts_with(['|', '&', '<', '>'])
+}
+
 pub(super) fn is_safe_to_parse(text: &str) -> bool {
     let joined = text.replace("\\\n", "");
-    is_shallow(&joined) && folder_numbers_fit(&joined)
+    is_shallow(&joined) && folder_numbers_fit(&joined) && here_documents_are_simple(&joined)
+}
+
+/// The parser loses its way, and can panic, if a substitution opens between `<<` and its document.
+/// So a text that has both is checked before the parser says which `<<` is an operator.
+fn here_documents_are_simple(text: &str) -> bool {
+    let nests = ["$(", "${", "$["].iter().any(|start| text.contains(start));
+    !nests || text.replace("<<<", " ").split("<<").skip(1).all(opens_plain_document)
 }
 
 /// Brackets and keywords are counted in all too, since a quoted `)` can hide their depth.

@@ -61,7 +61,7 @@ fn behaviour<'w>(program: &Word, arguments: &'w [Word], is_likely: bool) -> Beha
     let is_option = |word: &&Word| word.text.starts_with('-');
     let operand = |after: &'w [Word]| after.iter().find(|word| !is_option(word));
     let script = |words: &[Word]| {
-        if words.iter().any(|word| word.expands) {
+        if words.iter().any(|word| word.expands()) {
             Behaviour::RunsUnseen
         } else {
             Behaviour::RunsScript(join(words))
@@ -74,9 +74,9 @@ fn behaviour<'w>(program: &Word, arguments: &'w [Word], is_likely: bool) -> Beha
         _ => Behaviour::Ordinary,
     };
     match name(program) {
-        _ if program.expands && is_likely => Behaviour::RunsUnseen,
+        _ if program.expands() && is_likely => Behaviour::RunsUnseen,
         "cd" | "pushd" => Behaviour::Enters(
-            operand(arguments).filter(|word| !word.expands).map(|word| &*word.text),
+            operand(arguments).filter(|word| !word.expands()).map(|word| &*word.text),
         ),
         "eval" => script(arguments),
         "trap" => script(operand(arguments).map_or(&[], std::slice::from_ref)),
@@ -110,4 +110,25 @@ fn shell_options(arguments: &[Word]) -> (String, Option<&Word>) {
         }
     }
     (letters, None)
+}
+
+/// Whether a builtin is used in a way that can set any variable, or run what a variable holds: a
+/// name such as `a[$(b)]` runs `b`. An allowed `printf *` is not meant to allow that.
+pub(super) fn changes_the_shell(words: &[Word]) -> bool {
+    let Some((program, arguments)) = words.split_first() else { return false };
+    let may_be_v = |word: &Word| {
+        word.text.starts_with("-v") || word.literal_bytes.is_some_and(|bytes| bytes < 2)
+    };
+    match program.text.as_str() {
+        "printf" => arguments.first().is_some_and(may_be_v),
+        "test" | "[" => arguments.iter().any(|word| word.text == "-v" || word.expands()),
+        "declare" | "typeset" | "let" | "mapfile" | "readarray" | "compgen" | "getopts" => true,
+        "export" | "local" | "readonly" | "read" | "unset" | "wait" => {
+            let name_expands = |word: &Word| {
+                word.literal_bytes.is_some_and(|bytes| !word.text[..bytes].contains('='))
+            };
+            arguments.iter().any(|word| name_expands(word) || word.text.contains(['[', '(']))
+        }
+        _ => false,
+    }
 }

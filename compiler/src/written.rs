@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use indexmap::IndexSet;
 use zuno_diagnostics::{FileId, Span};
 use zuno_schema::config::fields::*;
-use zuno_schema::config::{self, Config};
+use zuno_schema::config::{self, Config, Cursor};
 use zuno_schema::{ModelId, ServerName};
 
 use crate::cursor::At;
@@ -122,6 +122,11 @@ impl Written {
         &self,
     ) -> impl Iterator<Item = (&ServerName, &config::McpServer)> {
         self.config.mcp.iter().flatten().filter(|(_, server)| server.enabled != Some(false))
+    }
+
+    /// `sandbox.network` in both of its forms.
+    pub(crate) fn network(&self) -> At<'_, config::NetworkSetting> {
+        self.root().sandbox().network().cast()
     }
 
     /// Every node of every workflow.

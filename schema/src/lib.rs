@@ -9,6 +9,7 @@ mod digest;
 mod environment;
 pub mod event;
 pub mod graph;
+pub mod host;
 mod ids;
 pub mod json;
 pub mod json_schema;

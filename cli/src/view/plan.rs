@@ -138,6 +138,18 @@ fn facts(plan: &Sealed) -> String {
     }
     table.row(["budget", &list(limits.into_iter().flatten())]);
     table.row(["sandbox", &format!("{}, network {}", plan.sandbox.mode, plan.sandbox.network)]);
+    for (name, granted) in [
+        ("  may reach", &plan.sandbox.hosts),
+        ("  may write", &plan.sandbox.writable_roots),
+        ("  may read", &plan.sandbox.readable_paths),
+        ("  is given", &plan.sandbox.env),
+        ("  protects", &plan.sandbox.protected_paths),
+        ("  hides", &plan.sandbox.hidden_paths),
+    ] {
+        if !granted.is_empty() {
+            table.row([name, &list(granted)]);
+        }
+    }
     for (name, needs) in [
         ("variables", &plan.needs.variables),
         ("hosts", &plan.needs.hosts),

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
+use zuno_schema::config::Network;
 use zuno_schema::plan::{Budget, Compaction, Limits, McpConnection, McpServer, Needs, Sandbox};
 use zuno_schema::template::Template;
 
@@ -55,7 +56,18 @@ fn ceiling<T: PartialOrd + Serialize>(
 }
 
 pub(super) fn sandbox(out: &mut Differences, old: &Sandbox, new: &Sandbox) {
-    let Sandbox { shell, mode, network, on_unavailable, writable_roots, protected_paths } = old;
+    let Sandbox {
+        shell,
+        mode,
+        network,
+        on_unavailable,
+        writable_roots,
+        protected_paths,
+        hidden_paths,
+        readable_paths,
+        env,
+        hosts,
+    } = old;
     out.sensitive("shell", shell, &new.shell);
     // The variants of these three are declared from narrowest to widest.
     ceiling(out, "mode", Some(*mode), Some(new.mode));
@@ -63,6 +75,11 @@ pub(super) fn sandbox(out: &mut Differences, old: &Sandbox, new: &Sandbox) {
     ceiling(out, "on_unavailable", Some(*on_unavailable), Some(new.on_unavailable));
     out.set("writable root", writable_roots, &new.writable_roots, Widens::ByGaining);
     out.set("protected path", protected_paths, &new.protected_paths, Widens::ByLosing);
+    out.set("hidden path", hidden_paths, &new.hidden_paths, Widens::ByLosing);
+    out.set("readable path", readable_paths, &new.readable_paths, Widens::ByGaining);
+    out.set("variable", env, &new.env, Widens::ByGaining);
+    let widens = if *network == Network::Allow { Widens::Never } else { Widens::ByGaining };
+    out.set("host", hosts, &new.hosts, widens);
 }
 
 pub(super) fn compaction(

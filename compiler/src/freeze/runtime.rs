@@ -13,6 +13,7 @@ use zuno_schema::tool::Tool;
 use zuno_schema::{AgentName, Bounded, ServerName};
 
 use crate::builtin::COMPACTION_PROMPT;
+use crate::cursor::At;
 use crate::places::{Places, WrittenPath, relative_name};
 use crate::resolve::Team;
 
@@ -42,12 +43,13 @@ pub(super) fn sandbox(team: &Team) -> plan::Sandbox {
         let written = team.written.paths(list);
         written.iter().map(|path| portable(&team.written.places, path)).collect()
     };
+    let names = |list: At<'_, Vec<String>>| list.texts().map(|(name, _)| name.to_owned()).collect();
     plan::Sandbox {
         shell: team.root().shell().text().unwrap_or("bash").to_owned(),
         mode,
         network: match mode {
             SandboxMode::DangerFullAccess => Network::Allow,
-            _ => sandbox.network().get().unwrap_or_default(),
+            _ => team.network().unwrap_or_default(),
         },
         on_unavailable: sandbox.on_unavailable().get().unwrap_or_default(),
         writable_roots: match mode {
@@ -55,6 +57,10 @@ pub(super) fn sandbox(team: &Team) -> plan::Sandbox {
             _ => BTreeSet::new(),
         },
         protected_paths: paths(sandbox.protected_paths()),
+        hidden_paths: paths(sandbox.hidden_paths()),
+        readable_paths: paths(sandbox.readable_paths()),
+        env: names(sandbox.env()),
+        hosts: names(team.written.network().listed().hosts()),
     }
 }
 

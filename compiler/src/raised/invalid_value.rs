@@ -3,6 +3,8 @@ use serde_json::Value;
 use zuno_diagnostics::text::quoted;
 use zuno_diagnostics::{Diagnostic, Rule, Severity, suggest};
 use zuno_schema::config::fields::*;
+use zuno_schema::config::{Network, NetworkSetting};
+use zuno_schema::host::HostPattern;
 
 use crate::cursor::At;
 use crate::names::{is_variable_name, repeats};
@@ -103,17 +105,21 @@ pub(crate) fn check(written: &Written) -> Vec<Diagnostic> {
         check_exact_list(agent.delegates(), out);
         check_exact_list(agent.required_skills(), out);
     }
-    for provider in written.root().provider().values() {
-        for (name, span) in provider.env().texts() {
-            if !is_variable_name(name) {
-                out.push(
-                    RULE.report("`env` takes the names of variables")
-                        .at(span, "not a name")
-                        .help("write the bare name, such as `MY_KEY`, and never the key itself"),
-                );
-            }
+    let sandbox = written.root().sandbox();
+    let lists = written.root().provider().values().map(|provider| provider.env());
+    for (name, span) in lists.chain([sandbox.env()]).flat_map(At::texts) {
+        if !is_variable_name(name) {
+            out.push(
+                RULE.report("`env` takes the names of variables")
+                    .at(span, "not a name")
+                    .help("write the bare name, such as `MY_KEY`, and never the key itself"),
+            );
         }
     }
+    for path in [sandbox.hidden_paths(), sandbox.readable_paths()].into_iter().flat_map(At::items) {
+        check_not_blank(path, out);
+    }
+    check_hosts(written.network(), out);
     for node in written.nodes() {
         check_not_blank(node.id(), out);
         check_not_blank(node.agent(), out);
@@ -122,6 +128,20 @@ pub(crate) fn check(written: &Written) -> Vec<Diagnostic> {
         check_names(node.depends_on(), out);
     }
     findings
+}
+
+fn check_hosts(network: At<'_, NetworkSetting>, out: &mut Vec<Diagnostic>) {
+    let hosts = network.listed().hosts();
+    let wants_hosts = network.is_object() || network.word().get() == Some(Network::Hosts);
+    if wants_hosts && !hosts.has_items() && !network.has_fault_within() {
+        let finding = RULE.report("`network` names no host").at(network.span(), "no host");
+        out.push(finding.help(r#"write it like `{"hosts": ["example.com"]}`, or use `loopback`"#));
+    }
+    for (_, span) in hosts.texts().filter(|(host, _)| HostPattern::parse(host).is_none()) {
+        let help = "write it like `example.com`, `example.com:443` or `*.example.com`, with no \
+                    scheme and no path";
+        out.push(RULE.report("`hosts` takes the names of hosts").at(span, "not a host").help(help));
+    }
 }
 
 fn check_not_blank(at: At<'_, impl AsRef<str>>, out: &mut Vec<Diagnostic>) {

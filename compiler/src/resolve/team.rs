@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use indexmap::{IndexMap, IndexSet};
 use zuno_diagnostics::Span;
 use zuno_schema::config::fields::*;
-use zuno_schema::config::{self, Config, Modality, SandboxMode};
+use zuno_schema::config::{self, Config, Modality, Network, SandboxMode};
 use zuno_schema::plan::{PromptPart, SkillBudget};
 use zuno_schema::{AgentName, Bounded, CategoryName, PresetName};
 
@@ -106,6 +106,11 @@ impl Team {
 
     pub(crate) fn sandbox_mode(&self) -> SandboxMode {
         self.root().sandbox().mode().get().unwrap_or_default()
+    }
+
+    /// `sandbox.network`, if it is set.
+    pub(crate) fn network(&self) -> Option<Network> {
+        self.config().sandbox.as_ref()?.network
     }
 }
 

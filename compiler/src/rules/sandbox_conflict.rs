@@ -10,8 +10,9 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Error,
     summary: "Sandbox settings contradict the sandbox mode.",
     explanation: "\
-        `read-only` has no writable roots, and `danger-full-access` enforces nothing: no network \
-        ban, no roots, no protected paths. `--sandbox read-only` may narrow any config.",
+        `read-only` has no writable roots, and `danger-full-access` enforces nothing: no limit on \
+        the network, no roots, no protected or hidden paths. `--sandbox read-only` may \
+        narrow any config.",
 };
 
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
@@ -23,14 +24,16 @@ pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
         SandboxMode::WorkspaceWrite => (false, false),
         SandboxMode::DangerFullAccess => (true, true),
     };
-    if enforces_nothing && sandbox.network().get() == Some(Network::Deny) {
+    if enforces_nothing && team.network().is_some_and(|network| network != Network::Allow) {
         conflicts.push(sandbox.network().untyped());
     }
     if forbids_roots && sandbox.writable_roots().has_items() {
         conflicts.push(sandbox.writable_roots().untyped());
     }
-    if enforces_nothing && sandbox.protected_paths().has_items() {
-        conflicts.push(sandbox.protected_paths().untyped());
+    for paths in [sandbox.protected_paths(), sandbox.hidden_paths()] {
+        if enforces_nothing && paths.has_items() {
+            conflicts.push(paths.untyped());
+        }
     }
     for setting in conflicts {
         out.push(

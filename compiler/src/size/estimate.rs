@@ -133,7 +133,13 @@ fn files(team: &Team, scale: Scale) -> Size {
         scale.size(VALUES_OF_SKILL, paths + text)
     });
     let sandbox = team.root().sandbox();
-    let paths = sandbox.writable_roots().items().chain(sandbox.protected_paths().items());
+    let lists = [
+        sandbox.writable_roots(),
+        sandbox.protected_paths(),
+        sandbox.hidden_paths(),
+        sandbox.readable_paths(),
+    ];
+    let paths = lists.into_iter().flat_map(At::items);
     let way_up = scale.size(0, team.written.places.workspace.as_os_str().len());
     instructions.chain(skills).sum::<Size>() + way_up.times(paths.count())
 }

@@ -46,6 +46,10 @@ pub async fn prove(mode: SandboxMode, network: Network) -> Result<Vec<Trial>, Pr
         on_unavailable: OnUnavailable::Deny,
         writable_roots: BTreeSet::new(),
         protected_paths: BTreeSet::new(),
+        hidden_paths: BTreeSet::new(),
+        readable_paths: BTreeSet::new(),
+        env: BTreeSet::new(),
+        hosts: BTreeSet::new(),
     };
     let available = LocalRunner.can_confine();
     let sandbox = Sandbox::new(&settings, workspace.path(), &Environment::default(), available);

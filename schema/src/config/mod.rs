@@ -28,10 +28,10 @@ use crate::{AgentName, Bounded, ModelId, PresetName, ProviderId, ServerName, Wor
 pub mod fields {
     pub use super::{
         ActionsFields, AgentFields, BudgetFields, CompactionFields, ConcurrencyFields,
-        ConfigFields, CostFields, DetailedChoiceFields, LimitFields, McpServerFields,
-        ModalitiesFields, ModelChoiceFields, ModelFields, ModelProviderFields,
-        ModelSelectionFields, NodeFields, PermissionFields, PresetFields, ProviderFields,
-        ProviderOptionsFields, ReasoningOptionFields, RetryFields, SandboxFields,
+        ConfigFields, CostFields, DetailedChoiceFields, HostListFields, LimitFields,
+        McpServerFields, ModalitiesFields, ModelChoiceFields, ModelFields, ModelProviderFields,
+        ModelSelectionFields, NetworkSettingFields, NodeFields, PermissionFields, PresetFields,
+        ProviderFields, ProviderOptionsFields, ReasoningOptionFields, RetryFields, SandboxFields,
         SkillSettingFields, SkillsFields, TimeoutFields, ToolOutputFields, TrustFields,
         TrustedProjectsFields, VariantFields, WorkflowFields,
     };

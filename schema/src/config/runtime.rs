@@ -3,7 +3,7 @@
 use derive_fields::Fields;
 use indexmap::IndexMap;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 use strum::{Display, EnumString, VariantNames};
 
@@ -53,7 +53,9 @@ pub struct Sandbox {
     /// Where commands may write. Default: `workspace-write`.
     #[untrusted(Only("read-only"))]
     pub mode: Option<SandboxMode>,
-    /// Whether commands may open sockets. Default: `deny`.
+    /// What commands may connect to: `deny` (the default), `loopback`, `allow`, or `{"hosts": []}`.
+    #[serde(default, deserialize_with = "kind_of_network")]
+    #[schemars(with = "Option<NetworkSetting>")]
     #[untrusted(Only("deny"))]
     pub network: Option<Network>,
     /// What happens where the sandbox cannot be enforced. Default: `deny`, which withholds `shell`.
@@ -68,6 +70,43 @@ pub struct Sandbox {
     /// Paths that nothing may write to.
     #[untrusted(Restrictions)]
     pub protected_paths: Option<Vec<String>>,
+    /// Paths that nothing may read, beside the usual stores of credentials such as `~/.ssh`.
+    #[untrusted(Restrictions)]
+    pub hidden_paths: Option<Vec<String>>,
+    /// Paths that may be read although they are hidden.
+    #[untrusted(Grant)]
+    pub readable_paths: Option<Vec<String>>,
+    /// The names of variables that commands get although they hold a credential.
+    #[untrusted(Grant)]
+    pub env: Option<Vec<String>>,
+}
+
+/// `sandbox.network` as it is written.
+#[derive(Clone, Debug, Deserialize, JsonSchema, Fields)]
+#[serde(untagged)]
+#[non_exhaustive]
+pub enum NetworkSetting {
+    /// `deny`, `loopback` or `allow`.
+    Word(Network),
+    /// The only hosts that commands may reach.
+    Listed(HostList),
+}
+
+/// The hosts that commands may reach, through a proxy.
+#[derive(Clone, Debug, Deserialize, JsonSchema, Fields)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct HostList {
+    /// Each is like `example.com`, `example.com:443` or `*.example.com`.
+    #[untrusted(Grant)]
+    pub hosts: Option<Vec<String>>,
+}
+
+fn kind_of_network<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Network>, D::Error> {
+    Ok(Option::deserialize(input)?.map(|setting| match setting {
+        NetworkSetting::Word(network) => network,
+        NetworkSetting::Listed(_) => Network::Hosts,
+    }))
 }
 
 /// Where commands may write, from narrowest to widest.
@@ -85,16 +124,20 @@ pub enum SandboxMode {
     DangerFullAccess,
 }
 
-/// Whether commands may use the network.
+/// What commands may connect to, from narrowest to widest.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 #[derive(Serialize, Deserialize, JsonSchema, Display, EnumString, VariantNames)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Network {
-    /// They may not.
+    /// Nothing.
     #[default]
     Deny,
-    /// They may.
+    /// A loopback of each command's own, where it reaches only what it started.
+    Loopback,
+    /// That, and the listed hosts. In config it is written `{"hosts": [...]}`.
+    Hosts,
+    /// Anything.
     Allow,
 }
 

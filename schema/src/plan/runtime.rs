@@ -49,7 +49,7 @@ pub struct Sandbox {
     pub shell: String,
     /// For a session that can edit. Any other gets `read-only`.
     pub mode: SandboxMode,
-    /// Whether commands may use the network.
+    /// What commands may connect to.
     pub network: Network,
     /// What happens where the sandbox cannot be enforced.
     pub on_unavailable: OnUnavailable,
@@ -57,6 +57,18 @@ pub struct Sandbox {
     pub writable_roots: BTreeSet<String>,
     /// Paths that nothing may write to.
     pub protected_paths: BTreeSet<String>,
+    /// Paths that nothing may read, beside the usual stores of credentials.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub hidden_paths: BTreeSet<String>,
+    /// Paths that may be read although they are hidden.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub readable_paths: BTreeSet<String>,
+    /// Variables that commands get although they hold a credential.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub env: BTreeSet<String>,
+    /// What commands may reach if `network` is `hosts`.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub hosts: BTreeSet<String>,
 }
 
 /// How a long history is summarised to fit the model's context.

@@ -17,6 +17,7 @@ use crate::args::{Cli, Command};
 use crate::exit::{CommandError, Exit};
 
 fn main() -> ExitCode {
+    zuno_tools::runner::run_helper_if_requested();
     let cli = Cli::parse();
     terminal::set_color(cli.color);
     let exit = match (run(cli), terminal::write_error()) {

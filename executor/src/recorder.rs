@@ -3,9 +3,9 @@
 use std::cell::{Cell, Ref, RefCell};
 use std::sync::Arc;
 
-use zuno_providers::mask::Mask;
 use zuno_schema::SessionId;
 use zuno_schema::event::{Advice, Delta, DeltaKind, Event, Failure, RunStarted};
+use zuno_schema::mask::Mask;
 
 use crate::clock::Clock;
 use crate::journal::{Encoded, Writer, encode_small};

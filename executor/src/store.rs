@@ -155,7 +155,7 @@ impl Store {
     /// Removes a run, unless it is live.
     pub fn remove(&self, run: &RunId) -> Result<(), Refusal> {
         let owned = self.lock(run, OpenOptions::new().append(true))?;
-        fs::remove_dir_all(&owned.folder)
+        files::remove_tree(&owned.folder)
             .map_err(|error| Refusal::io("remove", &owned.folder, error))
     }
 

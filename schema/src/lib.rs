@@ -13,6 +13,7 @@ pub mod host;
 mod ids;
 pub mod json;
 pub mod json_schema;
+pub mod mask;
 pub mod permission;
 pub mod plan;
 pub mod secret;

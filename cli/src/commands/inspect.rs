@@ -5,8 +5,9 @@ use serde_json::json;
 use zuno_compiler::Compilation;
 use zuno_compiler::inspect::{AgentView, Inspector};
 use zuno_diagnostics::Severity;
+use zuno_diagnostics::text::one_line;
 use zuno_schema::config::{Network, SandboxMode};
-use zuno_tools::{proof, sandbox};
+use zuno_tools::proof::{self, ProofError};
 
 use crate::args::{AgentCommand, DebugCommand, Format, ViewFlags};
 use crate::exit::{CommandError, Exit};
@@ -86,19 +87,38 @@ fn try_sandbox(
     check: bool,
     format: Format,
 ) -> Result<Exit, CommandError> {
-    let trials = if check {
-        super::block_on(proof::prove(mode, network))?
-    } else {
-        sandbox::probe().map(|()| Vec::new()).map_err(Into::into)
-    };
-    let trials = trials.map_err(|reason| {
+    let unavailable = |reason: ProofError| {
         CommandError::new(format!("the sandbox is not available: {reason}"))
             .help("`shell` is withheld unless a run has `--sandbox-on-unavailable run-unconfined`")
-    })?;
+    };
+    let mut mechanisms = Vec::new();
+    let mut missing = None;
+    if mode != SandboxMode::DangerFullAccess {
+        missing = proof::namespaces().map_err(unavailable)?.err().map(|cause| cause.to_string());
+        mechanisms.extend(["landlock", "seccomp"]);
+        if missing.is_none() {
+            mechanisms.push("namespaces");
+        }
+    }
+    let mut trials = Vec::new();
+    if check {
+        trials = super::block_on(proof::prove(mode, network))?.map_err(unavailable)?;
+    }
+    let in_force = match &missing {
+        _ if mechanisms.is_empty() => "In force: nothing, in this mode.".to_owned(),
+        None => "In force: Landlock, seccomp, and namespaces (bubblewrap).".to_owned(),
+        Some(cause) => format!(
+            "In force: Landlock and seccomp. There are no namespaces, since {}.\n\
+             So a setting that needs them withholds `shell`, and a change to a protected file in \
+             the workspace is undone after the command.",
+            one_line(cause)
+        ),
+    };
     let holds = trials.iter().all(|trial| trial.worked == trial.should_work);
     if format == Format::Json {
         terminal::json(
-            &json!({ "mode": mode, "network": network, "holds": check.then_some(holds), "trials": trials }),
+            &json!({ "mode": mode, "network": network, "holds": check.then_some(holds), "trials": trials,
+                "mechanism": mechanisms.join("+"), "no_namespaces": missing }),
         );
     } else if check {
         let word = |works| if works { "allowed" } else { "blocked" };
@@ -108,12 +128,10 @@ fn try_sandbox(
         }
         let verdict = if holds { "holds" } else { "DOES NOT hold" };
         terminal::out(&format!(
-            "{table}\nThe sandbox {verdict} in mode {mode} with network {network}.\n"
+            "{table}\n{in_force}\nThe sandbox {verdict} in mode {mode} with network {network}.\n"
         ));
     } else {
-        terminal::out(
-            "Landlock and seccomp are available. `--check` proves the sandbox by trying it.\n",
-        );
+        terminal::out(&format!("{in_force}\n`--check` proves the sandbox by trying it.\n"));
     }
     Ok(Exit::failure_if(!holds))
 }

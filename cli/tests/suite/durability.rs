@@ -104,7 +104,7 @@ fn a_failed_session_goes_on_from_its_last_turn_and_a_new_commit_is_noticed() {
 
 #[test]
 fn a_side_effect_that_was_cut_short_is_repeated_only_when_asked() {
-    let command = "echo $$ > pid; echo once >> log; [ -e go-on ] || sleep 600";
+    let command = format!("{HOLD_A_PIPE} echo once >> log; [ -e go-on ] || sleep 600");
     let provider = Provider::playing([Answer::call("shell", json!({ "command": command }))]);
     let project = Project::on(
         &provider,
@@ -114,7 +114,7 @@ fn a_side_effect_that_was_cut_short_is_repeated_only_when_asked() {
         project.command(&format!("run --workflow w --format json {ANY_KERNEL}")).spawn().unwrap();
     wait_until(|| project.read("log") == "once\n");
     assert_eq!(signal(child, Signal::INT).exits(130).nodes(), ["deploy uncertain"]);
-    wait_until(|| crate::sandbox::is_gone(&project.read("pid")));
+    wait_until(|| !project.holds_the_pipe());
 
     let held = project
         .write("go-on", "")
@@ -136,13 +136,16 @@ fn a_side_effect_that_was_cut_short_is_repeated_only_when_asked() {
 fn killed_in_a_childs_command() -> (Provider, Project) {
     let provider = Provider::playing([
         Answer::call("task", task("fixer", json!({}))),
-        Answer::call("shell", json!({ "command": "echo $$ > pid; echo once >> log; sleep 600" })),
+        Answer::call(
+            "shell",
+            json!({ "command": format!("{HOLD_A_PIPE} echo once >> log; sleep 600") }),
+        ),
     ]);
     let project = Project::on(&provider, json!({}));
     let child = project.command(&format!("run go {ANY_KERNEL}")).spawn().unwrap();
     wait_until(|| project.read("log") == "once\n");
     signal(child, Signal::KILL);
-    wait_until(|| crate::sandbox::is_gone(&project.read("pid")));
+    wait_until(|| !project.holds_the_pipe());
     (provider, project)
 }
 

@@ -2,39 +2,13 @@
 
 use std::os::unix::fs::MetadataExt;
 
+use rustix::process::Signal;
+
 use crate::support::*;
-
-/// Says so where the kernel cannot confine. `.ci/run` does not accept that.
-pub(crate) fn is_skipped() -> bool {
-    let probe = Project::empty().zuno("debug sandbox");
-    if probe.code != Some(0) {
-        assert!(std::env::var_os("ZUNO_TEST_NEEDS_SANDBOX").is_none(), "{probe:#?}");
-        // Written past the harness, which hides what a passing test prints.
-        std::io::Write::write_all(
-            &mut std::io::stderr(),
-            b"skipped: this kernel has no Landlock\n",
-        )
-        .unwrap();
-    }
-    probe.code != Some(0)
-}
-
-fn shell(line: &str) -> (&'static str, Value) {
-    ("shell", json!({ "command": line }))
-}
-
-pub(crate) fn is_gone(pid: &str) -> bool {
-    let state = std::process::Command::new("ps")
-        .args(["-o", "stat=", "-p", pid.trim()])
-        .output()
-        .unwrap()
-        .stdout;
-    state.trim_ascii().first().is_none_or(|state| *state == b'Z')
-}
 
 #[test]
 fn fixer_repairs_a_real_program() {
-    if is_skipped() {
+    if lacks_sandbox() {
         return;
     }
     let provider = Provider::playing([
@@ -61,7 +35,7 @@ fn fixer_repairs_a_real_program() {
 
 #[test]
 fn workspace_write_confines_writing_and_the_network() {
-    if is_skipped() {
+    if lacks_sandbox() {
         return;
     }
     let (project, listener) = (Project::empty(), Provider::new(|_| Answer::http(200, "")));
@@ -108,106 +82,228 @@ fn workspace_write_confines_writing_and_the_network() {
 
 #[test]
 fn read_only_changes_nothing_and_is_what_an_agent_that_cannot_edit_gets() {
-    if is_skipped() {
-        return;
-    }
     for flags in
         ["--sandbox read-only", "--agent plan", "--agent plan --sandbox danger-full-access"]
     {
-        let project = Project::empty();
-        let before = project.write("f", "kept").path("f").metadata().unwrap();
-        let calls = [
-            "touch new",
-            "rm f",
-            "sed -i s/k/x/ f",
-            "chmod 777 f",
-            "touch -d 2001-01-01 f",
-            "touch $TMPDIR/t && cat f",
-        ]
-        .map(shell);
-        let seen = make_calls(&project, json!({}), flags, &calls).1;
-        seen[..5].iter().for_each(|result| assert_has(result, &["mode read-only"]));
-        let after = project.path("f").metadata().unwrap();
-        assert_eq!(
-            (seen[5].as_str(), after.mode(), after.mtime()),
-            ("kept", before.mode(), before.mtime())
-        );
+        for project in under_each_mechanism() {
+            let before = project.write("f", "kept").path("f").metadata().unwrap();
+            let calls = [
+                "touch new",
+                "rm f",
+                "sed -i s/k/x/ f",
+                "chmod 777 f",
+                "touch -d 2001-01-01 f",
+                "touch $TMPDIR/t && cat f",
+            ]
+            .map(shell);
+            let seen = make_calls(&project, json!({}), flags, &calls).1;
+            seen[..5].iter().for_each(|result| assert_has(result, &["mode read-only"]));
+            let after = project.path("f").metadata().unwrap();
+            assert_eq!(
+                (seen[5].as_str(), after.mode(), after.mtime()),
+                ("kept", before.mode(), before.mtime())
+            );
+        }
     }
 }
 
 #[test]
-fn shell_is_withheld_where_the_sandbox_cannot_be_proved() {
-    let provider = Provider::echoing();
-    let project = Project::on(&provider, json!({ "sandbox": { "protectedPaths": ["vendor"] } }));
-    assert_eq!(project.zuno("run go").exits(0).stderr.matches("`shell` is withheld").count(), 2);
-    assert!(!provider.last().tools().contains(&"shell"));
-    project.run("--sandbox-on-unavailable run-unconfined").exits(0).says(&["runs unconfined"]);
-    assert!(provider.last().tools().contains(&"shell"));
+fn shell_is_withheld_where_a_setting_cannot_be_enforced() {
+    for sandbox in [
+        json!({ "protectedPaths": ["vendor"] }),
+        json!({ "hiddenPaths": ["secrets"] }),
+        json!({ "network": "loopback" }),
+        json!({ "network": { "hosts": ["example.com"] } }),
+    ] {
+        for project in under_each_mechanism() {
+            let provider = Provider::echoing();
+            project.configure(&provider.url, json!({ "sandbox": sandbox }));
+            let ran = project.zuno("run go --trust-project").exits(0);
+            assert_eq!(provider.last().tools().contains(&"shell"), project.has_namespaces());
+            if !project.has_namespaces() {
+                ran.says(&["`shell` is withheld", "needs namespaces", "No permissions"]);
+                let flags = format!("--trust-project {ANY_KERNEL}");
+                project.run(&flags).exits(0).says(&["runs unconfined"]);
+                assert!(provider.last().tools().contains(&"shell"));
+            }
+        }
+    }
 }
 
 #[test]
-fn debug_sandbox_proves_each_mode() {
-    if is_skipped() {
+fn a_project_cannot_switch_the_sandbox_off_with_a_setting_that_needs_namespaces() {
+    for project in under_each_mechanism() {
+        let config = json!({ "sandbox": { "protectedPaths": ["vendor"] } });
+        make_calls(&project, config, ANY_KERNEL, &[shell("touch inside ../outside")]);
+        assert!(project.path("inside").exists() && !project.path("../outside").exists());
+    }
+}
+
+#[test]
+fn a_bubblewrap_that_the_repository_brings_is_not_run() {
+    if lacks_namespaces() {
         return;
     }
-    for (settings, blocked) in [
-        ("--mode read-only --network deny", 4),
-        ("--mode workspace-write --network allow", 1),
-        ("--mode danger-full-access", 0),
-    ] {
-        let proof = Project::empty()
-            .zuno(&format!("debug sandbox {settings} --check --format json"))
-            .exits(0)
-            .json();
-        assert_eq!(
-            proof["trials"]
-                .as_array()
-                .unwrap()
-                .iter()
-                .filter(|trial| trial["worked"] == false)
-                .count(),
-            blocked
-        );
+    let project = Project::empty();
+    project.write_program("tools/bwrap", &format!("touch {}", project.path("../ran").display()));
+    let path = format!("{}:{}", project.path("tools").display(), std::env::var("PATH").unwrap());
+    let project = project.with_env("PATH", &path);
+    assert_eq!(project.commands(json!({ "network": "loopback" }), &["echo ok"]), ["ok\n"]);
+    assert!(!project.path("../ran").exists());
+}
+
+#[test]
+fn debug_sandbox_proves_each_mode_and_names_the_mechanism() {
+    for project in under_each_mechanism() {
+        let mut cases = vec![
+            ("--mode read-only --network deny", "write to the workspace", false),
+            ("--mode workspace-write --network allow", "connect to a local port", true),
+            ("--mode workspace-write", "plant a Git hook", false),
+            ("--mode danger-full-access", "read a store of credentials", true),
+        ];
+        if project.has_namespaces() {
+            cases.push(("--network loopback", "use a loopback", true));
+            cases.push(("--network hosts", "reach another host through the proxy", false));
+            project.zuno("debug sandbox").exits(0).says(&["and namespaces (bubblewrap)"]);
+        } else {
+            project.zuno("debug sandbox").exits(0).says(&["no namespaces", "No permissions"]);
+            project
+                .zuno("debug sandbox --network loopback --check")
+                .exits(1)
+                .says(&["needs namespaces"]);
+        }
+        for (settings, action, worked) in cases {
+            let proof = project.zuno(&format!("debug sandbox {settings} --check --format json"));
+            let proof = proof.exits(0).json();
+            let trial = json!({ "action": action, "should_work": worked, "worked": worked });
+            assert!(proof["trials"].as_array().unwrap().contains(&trial), "{proof:#}");
+        }
     }
 }
 
 #[test]
-fn a_command_gets_no_input_and_no_credential_and_leaves_nothing_running() {
+fn a_command_gets_no_input_and_no_credential_and_its_output_is_cut() {
     let project = Project::empty()
         .with_env("ODDLY_NAMED", "h1dden")
         .with_env("GH_TOKEN", "h1dden")
         .with_env("PLAIN", "shown");
-    let calls = [
-        shell("cat; echo $ODDLY_NAMED$GH_TOKEN$PLAIN"),
-        ("shell", json!({ "command": "sleep 600 & echo $! > timed; wait", "timeout": 1000 })),
-        shell("sleep 600 & echo $! > left"),
-        shell("seq 1 200000"),
-    ];
-    let seen = make_calls(
-        &project,
-        json!({ "provider": { "p": { "env": ["ODDLY_NAMED"] } } }),
-        "--sandbox-on-unavailable run-unconfined",
-        &calls,
-    )
-    .1;
+    let calls = ["cat; echo $ODDLY_NAMED$GH_TOKEN$PLAIN", "seq 1 200000"].map(shell);
+    let config = json!({ "provider": { "p": { "env": ["ODDLY_NAMED"] } } });
+    let seen = make_calls(&project, config, ANY_KERNEL, &calls).1;
     assert_eq!(seen[0], "shown\n");
-    assert_has(&seen[1], &["timed out after 1000 ms"]);
-    wait_until(|| is_gone(&project.read("timed")) && is_gone(&project.read("left")));
     assert!(
-        seen[3].starts_with("1\n2\n")
-            && seen[3].contains("output truncated")
-            && seen[3].ends_with("200000\n")
-            && seen[3].len() < 52_000
+        seen[1].starts_with("1\n2\n")
+            && seen[1].contains("output truncated")
+            && seen[1].ends_with("200000\n")
+            && seen[1].len() < 52_000
     );
 }
 
 #[test]
-fn a_command_cannot_read_zunos_own_environment() {
-    if is_skipped() {
-        return;
+fn env_gives_a_command_a_token_that_the_model_does_not_see() {
+    for project in under_each_mechanism() {
+        let project =
+            project.with_env("NPM_TOKEN", "npm-0451-abcdef").with_env("GH_TOKEN", "other");
+        let lines = ["echo $NPM_TOKEN | tee got", ": ${GH_TOKEN:?}"];
+        let seen = project.commands(json!({ "env": ["NPM_TOKEN"] }), &lines);
+        assert_each_has(&seen, &["[credential withheld", "unless `sandbox.env` names it"]);
+        assert_eq!(project.read("got"), "npm-0451-abcdef\n");
     }
-    let project = Project::empty().with_env("OTHER_TOKEN", "h1dden");
-    let (ran, seen) = make_calls(&project, json!({}), "", &[shell("cat /proc/$PPID/environ")]);
-    assert_has(&seen[0], &["Permission denied"]);
-    ran.never_says("h1dden");
+}
+
+#[test]
+fn no_process_outlives_its_call() {
+    for project in under_each_mechanism() {
+        let escape = format!(
+            "{HOLD_A_PIPE} (setsid sh -c 'touch up; sleep 600 & sleep 600' &); until rm up; do :; done"
+        );
+        let timed = json!({ "command": format!("{escape}; sleep 600"), "timeout": 1000 });
+        // Opening the pipe fails unless a process still holds it.
+        let look = shell("dd if=/dev/null of=alive oflag=nonblock");
+        let calls = [shell(&escape), look.clone(), ("shell", timed), look];
+        for flags in ["", "--sandbox danger-full-access"] {
+            let seen = make_calls(&project, json!({}), flags, &calls).1;
+            let gone = "No such device or address";
+            assert_each_has(&seen[1..], &[gone, "timed out after 1000 ms", gone]);
+        }
+
+        let forever = format!("{escape}; touch waiting; sleep 600");
+        let provider = Provider::playing([Answer::call("shell", shell(&forever).1)]);
+        project.configure(&provider.url, json!({}));
+        let child = project.command("run go").spawn().unwrap();
+        wait_until(|| project.path("waiting").exists());
+        assert!(project.holds_the_pipe());
+        signal(child, Signal::KILL);
+        wait_until(|| !project.holds_the_pipe());
+    }
+}
+
+#[test]
+fn a_command_cannot_read_the_environment_or_the_memory_of_zuno() {
+    // Its parent is the keeper, and the keeper's is zuno.
+    let line = "for t in /proc/{$PPID,$(cut -d' ' -f4 /proc/$PPID/stat)}/task/*; do \
+                cat $t/environ; : < $t/mem && echo OPENED; done 2> /dev/null | rev; echo end";
+    for project in under_each_mechanism() {
+        let project = project.with_env("OTHER_TOKEN", "h1dden");
+        for result in project.commands(json!({}), &[line; 3]) {
+            assert!(
+                result.ends_with("end\n")
+                    && !result.contains("nedd1h")
+                    && !result.contains("DENEPO"),
+                "{result}"
+            );
+        }
+    }
+}
+
+/// With the x32 bit, `socket` has a number that a filter by number would miss. A kernel without x32
+/// would answer "not implemented", so the error shows that the filter has answered.
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn x32_system_calls_are_refused() {
+    for project in under_each_mechanism() {
+        project.write("x32.py", "import ctypes as c, errno\nl = c.CDLL(None, use_errno=True)\nprint(l.syscall(0x40000000 + 41, 2, 1, 0), errno.errorcode.get(c.get_errno()))");
+        assert_eq!(project.commands(json!({}), &["python3 x32.py"]), ["-1 EPERM\n"]);
+    }
+}
+
+#[test]
+fn a_refusal_names_the_setting_that_would_allow_it() {
+    for project in under_each_mechanism() {
+        project.write("../home/.ssh/config", "");
+        let lines = [
+            "touch ../outside",
+            "cat ~/.ssh/config",
+            ": > /dev/udp/127.0.0.1/$PORT",
+            "cat missing",
+        ];
+        let own = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
+        let project = project.with_env("PORT", &own.local_addr().unwrap().port().to_string());
+        let seen = project.commands(json!({}), &lines);
+        assert_each_has(
+            &seen[..3],
+            &["`sandbox.writableRoots`", "`sandbox.readablePaths`", "`sandbox.network`"],
+        );
+        assert!(!seen[3].contains("if the sandbox"), "{}", seen[3]);
+        let seen = project.commands(json!({ "mode": "read-only" }), &["touch inside"]);
+        assert_each_has(&seen, &["`sandbox.mode` `workspace-write`"]);
+    }
+}
+
+#[test]
+fn the_temporary_folder_takes_a_repository_and_survives_a_resume() {
+    for mode in ["read-only", "workspace-write"] {
+        for project in under_each_mechanism() {
+            let lines = [
+                "cp -p f $TMPDIR/ && cd $TMPDIR && git init -q && git add f && echo made",
+                "cd $TMPDIR && git status --short",
+            ];
+            let [make, look] = lines.map(|line| Answer::call("shell", shell(line).1));
+            let provider = Provider::playing([make, Answer::http(400, "{}"), look]);
+            project.write("f", "text").configure(&provider.url, json!({}));
+            project.run(&format!("--sandbox {mode}")).exits(1);
+            project.zuno("resume last").exits(0);
+            assert_eq!(provider.last().results(), ["made\n", "A  f\n"]);
+        }
+    }
 }

@@ -1,7 +1,7 @@
 //! Fills in a plan's `{env:}` and `{file:}` references, and says which of them are credentials.
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{fmt, fs};
 
 use zuno_schema::Environment;
@@ -73,8 +73,16 @@ impl<'a> References<'a> {
     }
 
     /// The values of those of the plan's credentials that are there.
-    pub(crate) fn secrets(self, plan: &Plan) -> impl Iterator<Item = String> {
+    pub fn secrets(self, plan: &Plan) -> impl Iterator<Item = String> {
         credential_references(plan).into_iter().filter_map(move |piece| self.value(piece).ok())
+    }
+
+    /// The files that hold the plan's credentials.
+    pub fn files(self, plan: &Plan) -> impl Iterator<Item = PathBuf> {
+        credential_references(plan).into_iter().filter_map(move |piece| match piece {
+            Piece::File(path) => Some(self.environment.path(self.workspace, path)),
+            Piece::Text(_) | Piece::Env(_) => None,
+        })
     }
 
     fn value(self, piece: Piece<'_>) -> Result<String, Lack> {
@@ -132,8 +140,9 @@ fn credential_references(plan: &Plan) -> Vec<Piece<'_>> {
         }
     }
     let by_place = templates.into_iter().flat_map(|template| pieces(&template.0));
-    let by_name =
-        plan.templates().flat_map(Template::variables).filter(|name| is_secret_name(name));
+    let passed_on = plan.sandbox.env.iter().map(String::as_str);
+    let variables = plan.templates().flat_map(Template::variables).chain(passed_on);
+    let by_name = variables.filter(|name| is_secret_name(name));
     by_place
         .filter(|piece| !matches!(piece, Piece::Text(_)))
         .chain(by_name.map(Piece::Env))

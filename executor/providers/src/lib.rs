@@ -13,7 +13,6 @@ mod fault;
 mod http;
 mod json;
 mod limiter;
-pub mod mask;
 mod reply;
 pub mod request;
 mod retry;

@@ -7,9 +7,9 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::Value;
-use zuno_providers::mask::Mask;
 use zuno_schema::SessionId;
 use zuno_schema::event::{Advice, Event, Record};
+use zuno_schema::mask::Mask;
 
 use super::places::{Content, LARGE_BYTES, Place, places};
 use super::seam::Journal;

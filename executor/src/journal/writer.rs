@@ -11,9 +11,9 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use tokio::sync::watch;
-use zuno_providers::mask::Mask;
 use zuno_schema::SessionId;
 use zuno_schema::event::{Advice, Event, Failure, FailureKind, Record};
+use zuno_schema::mask::Mask;
 
 use super::encode::{self, Encoded};
 use super::seam::Journal;

@@ -182,6 +182,11 @@ fn sandbox_warning(authority: &Authority<'_>) -> Option<Warning> {
         return None;
     }
     Some(match authority.workspace.confinement(authority.can_edit()) {
+        Ok(confinement) if confinement.is_enforced() => format!(
+            "`shell` runs unconfined in part, with only Landlock and seccomp: {}",
+            confinement.waived?
+        )
+        .into(),
         Ok(confinement) => {
             format!("`shell` runs unconfined, without a sandbox: {}", confinement.waived?).into()
         }

@@ -5,14 +5,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use zuno_providers::credentials::{References, inheritable};
-use zuno_providers::mask::Mask;
 use zuno_providers::{ConnectError, Http};
-use zuno_schema::SessionId;
 use zuno_schema::delegation::Group;
 use zuno_schema::event::{Event, Input, Settings};
+use zuno_schema::mask::Mask;
 use zuno_schema::plan::{self, Plan, Sealed};
+use zuno_schema::{RunId, SessionId};
 use zuno_tools::mcp::{ServerSettings, Servers, ServersError};
-use zuno_tools::{Objection, Workspace};
+use zuno_tools::{Objection, Surroundings, Workspace};
 
 use super::checks::{self, Goal, Needs};
 use super::seams::{Launch, Seams};
@@ -35,7 +35,7 @@ pub(super) struct Checked {
     workspace: Arc<Workspace>,
     backend: Arc<dyn Backend>,
     servers: Vec<ServerSettings>,
-    mask: Mask,
+    mask: Arc<Mask>,
     needs: Needs,
 }
 
@@ -44,32 +44,24 @@ impl Checked {
     pub(super) fn new(
         seams: &Seams,
         plan: Verified,
+        run: &RunId,
         root: PathBuf,
         goal: Goal,
         input: &Input,
         earlier_plans: &[Verified],
     ) -> Result<Self, Refusal> {
-        let environment = &seams.environment;
         let sandbox = plan::Sandbox {
             on_unavailable: goal.settings.sandbox_on_unavailable,
             ..plan.sandbox.clone()
         };
-        let mut inherited = inheritable(environment, &plan);
-        for earlier in earlier_plans {
-            let was_inherited = inheritable(environment, earlier);
-            inherited.retain(|variable| was_inherited.contains(variable));
-        }
-        let journals = seams.store.local_folder().map(PathBuf::from);
-        let workspace = Workspace::open(
-            root,
-            &sandbox,
-            environment.clone(),
-            inherited,
-            journals,
-            seams.runner.clone(),
-        );
-        let workspace = Arc::new(workspace);
+        let references = References::new(&seams.environment, &root);
+        let surroundings =
+            surroundings(seams, run, references, earlier_plans.iter().chain([&plan]));
+        let mask = surroundings.mask.clone();
+        let workspace =
+            Arc::new(Workspace::open(root.clone(), &sandbox, surroundings, seams.runner.clone()));
         let mut needs = checks::check(&plan, &workspace, &goal, input)?;
+        needs.warnings.extend(workspace.ignored_grants().map(Warning::from));
 
         let mut backend = seams.backend.clone();
         if goal.dry_run {
@@ -82,7 +74,6 @@ impl Checked {
                 needs.warnings.push(message.into());
             }
         }
-        let references = References::new(environment, workspace.root());
         let called = if backend.is_none() { Vec::from_iter(&needs.models) } else { Vec::new() };
         checks::require_references(&plan, references, called.iter().copied(), &needs.servers)?;
         let backend = match backend {
@@ -90,10 +81,6 @@ impl Checked {
             None => Arc::new(Http::connect(&plan, called, references).map_err(connection_refusal)?),
         };
         let servers = server_settings(&plan, &needs, references)?;
-        let mut mask = Mask::default();
-        for plan in earlier_plans.iter().chain([&plan]) {
-            mask = mask.with_plan(plan, references);
-        }
         Ok(Self { plan, goal, workspace, backend, servers, mask, needs })
     }
 
@@ -122,12 +109,34 @@ impl Checked {
             settings: goal.settings,
             backend,
             tools: Tools { workspace, servers, asks },
-            mask: Arc::new(mask),
+            mask,
             reusable: None,
             retries: HashSet::new(),
             findings: Findings { warnings: needs.warnings, approval },
         })
     }
+}
+
+fn surroundings<'a>(
+    seams: &Seams,
+    run: &RunId,
+    references: References<'_>,
+    plans: impl Iterator<Item = &'a Verified>,
+) -> Surroundings {
+    let mut all = Surroundings::default();
+    all.environment = seams.environment.clone();
+    all.inherited =
+        all.environment.iter().map(|(name, value)| (name.clone(), value.clone())).collect();
+    for plan in plans {
+        let allowed = inheritable(&all.environment, plan);
+        all.inherited.retain(|variable| allowed.contains(variable));
+        all.mask = Arc::new(all.mask.with(references.secrets(plan)));
+        all.credential_files.extend(references.files(plan));
+    }
+    all.journals = seams.store.local_folder().map(PathBuf::from);
+    // It is kept with the journal, so that a resumed session finds its files again.
+    all.scratch = all.journals.as_ref().map(|runs| runs.join(run.as_str()).join("tmp"));
+    all
 }
 
 fn connection_refusal(error: ConnectError) -> Refusal {
@@ -236,7 +245,7 @@ impl Findings {
     }
 }
 
-/// Lets the MCP servers exit, and removes the temporary folder.
+/// Lets the MCP servers exit, and removes a temporary folder that is not kept with the run.
 pub(super) async fn shut_down(tools: Tools) {
     tools.servers.shut_down().await;
     offload::blocking(move || drop(tools.workspace)).await;

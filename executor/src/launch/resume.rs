@@ -135,11 +135,11 @@ async fn prepare(
     let (agent, target) = (state.agent().clone(), started.target.clone());
     let goal = Goal { agent, target, skills: Vec::new(), settings, dry_run: false };
     let (seams, root, reuse) = (launch.seams.clone(), workspace.clone(), started.reuse.clone());
-    let earlier_plans = launch.earlier_plans.clone();
+    let (run, earlier_plans) = (started.run.clone(), launch.earlier_plans.clone());
     let check = move || {
         // The earlier run may have been pruned since, and then its nodes are simply run.
         let reusable = reuse.and_then(|run| Reusable::load(&*seams.store, &run).ok());
-        (Checked::new(&seams, plan, root, goal, &Input::default(), &earlier_plans), reusable)
+        (Checked::new(&seams, plan, &run, root, goal, &Input::default(), &earlier_plans), reusable)
     };
     let ((checked, reusable), commit) =
         join(offload::blocking(check), git::commit_of(workspace)).await;

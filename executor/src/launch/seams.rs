@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::mpsc;
-use zuno_providers::mask::Mask;
 use zuno_schema::Environment;
+use zuno_schema::mask::Mask;
 use zuno_tools::runner::CommandRunner;
 
 use crate::admission::{Admission, Limits};

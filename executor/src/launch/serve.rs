@@ -112,6 +112,7 @@ async fn change_plan(
     };
     let (agent, timeout_ms) = (goal.agent.clone(), goal.settings.budget.timeout_ms);
     let (seams, root) = (launch.seams.clone(), PathBuf::from(run.tools.workspace.root()));
+    let id = run.state().started.run.clone();
     let earlier_plans = [launch.earlier_plans.as_slice(), std::slice::from_ref(&run.plan)].concat();
     let check = move || {
         let text = plan.to_text();
@@ -119,6 +120,7 @@ async fn change_plan(
             Checked::new(
                 &seams,
                 Verified::new(plan)?,
+                &id,
                 root,
                 goal,
                 &Input::default(),

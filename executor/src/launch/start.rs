@@ -65,14 +65,15 @@ async fn prepare(
     let Start { plan, workspace, agent, target, prompt, files, skills, reuse, dry_run, .. } = start;
     let agent = agent.unwrap_or_else(|| plan.default_agent.clone());
     let goal = Goal { agent, target, skills, settings, dry_run };
+    let run = new_run_id(launch);
     let check = {
-        let (seams, workspace, goal, reuse) =
-            (launch.seams.clone(), workspace.clone(), goal.clone(), reuse.clone());
+        let (seams, run, workspace, goal, reuse) =
+            (launch.seams.clone(), run.clone(), workspace.clone(), goal.clone(), reuse.clone());
         move || {
             let plan = Verified::new(plan)?;
             let input = input::gather(&plan.wording.sentences, prompt, &files, &workspace)?;
             let reusable = reuse.map(|run| Reusable::load(&*seams.store, &run)).transpose()?;
-            let checked = Checked::new(&seams, plan, workspace, goal, &input, &[])?;
+            let checked = Checked::new(&seams, plan, &run, workspace, goal, &input, &[])?;
             Ok::<_, Refusal>((checked, input, reusable))
         }
     };
@@ -91,7 +92,7 @@ async fn prepare(
     }
     let Goal { agent, target, skills, settings, .. } = goal;
     let started = RunStarted {
-        run: new_run_id(launch),
+        run,
         format: event::FORMAT,
         digest: prepared.plan.digest().clone(),
         workspace: Path::to_string_lossy(&workspace).into_owned(),

@@ -15,6 +15,7 @@ use super::seams::Launch;
 use super::work::{Ending, Work};
 use crate::cancel::{Cancel, by_a_person};
 use crate::link::{Command, ForInbox, InputError, Reply};
+use crate::offload;
 use crate::recorder::Warning;
 use crate::run::Run;
 use crate::state::PRIMARY;
@@ -70,6 +71,10 @@ pub(super) async fn run<'a>(launch: &mut Launch, run: &'a Run<'a>, work: Work) -
     let is_stopped = cancel.check().and(run.proceed()).is_err();
     let goes_on = !is_stopped && (outcome.is_completed() || launch.seams.stays_open);
     run.report_servers();
+    let workspace = run.tools.workspace.clone();
+    for warning in offload::blocking(move || workspace.undo_leftovers()).await {
+        run.recorder.warn(warning);
+    }
     let finished = {
         let state = run.state();
         let (usage, agents) = (state.usage, state.usage_by_agent());

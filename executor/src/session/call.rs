@@ -4,10 +4,10 @@ use std::cell::Cell;
 
 use futures_util::future::LocalBoxFuture;
 use serde::de::DeserializeOwned;
-use zuno_providers::mask::WITHHELD;
 use zuno_providers::request::check_media;
 use zuno_schema::event::*;
 use zuno_schema::json::Object;
+use zuno_schema::mask::WITHHELD;
 use zuno_schema::permission::Action;
 use zuno_schema::tool::Tool;
 use zuno_tools::output::abridge;
@@ -203,6 +203,10 @@ impl Supervisor for Call<'_, '_> {
             objection.reason += &format!(" needs approval, {ending}");
             Err(Stop::Rejected(self.refuse(objection, advice)))
         })
+    }
+
+    fn note_denial(&self, objection: Objection) {
+        self.refuse(objection, None);
     }
 
     fn show_output(&self, text: &str) {

@@ -78,7 +78,10 @@ async fn run_and_record(call: &Call<'_, '_>) -> Result<(), Failure> {
             ToolResult { text: sentences.no_output.as_str().to_owned(), ..result }
         }
         Ok(result) => result,
-        Err(Stop::Rejected(message)) => ToolResult::error(call.session.cap().keep_error(&message)),
+        Err(Stop::Rejected(mut message)) => {
+            call.session.run.recorder.mask().text(&mut message);
+            ToolResult::error(call.session.cap().keep_error(&message))
+        }
         Err(Stop::Denied(objection)) => ToolResult::error(call.refuse(*objection, None)),
         // Left open, it would look uncertain, although the tool never got to act.
         Err(Stop::CutShort(_)) if call.stage.get() == Stage::Announced => {

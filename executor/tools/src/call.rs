@@ -10,7 +10,7 @@ use zuno_schema::{SkillName, plan};
 use crate::gate::{Access, BadPath, Gate, Objection};
 use crate::output::Cap;
 
-/// A search opens every `.gitignore`, even one that is a pipe, so reading has a time limit.
+/// A search of a huge tree, or a read from a stalled mount, must not hold up a run for ever.
 const MAX_READ_TIME: Duration = Duration::from_secs(120);
 
 /// All that a tool can reach.
@@ -46,6 +46,9 @@ pub trait Supervisor {
 
     /// Settles an objection to a later step of the call, such as a redirect.
     fn permit(&self, intent: Intent) -> LocalBoxFuture<'_, Result<(), Stop>>;
+
+    /// Records what the sandbox refused or undid while a command ran. The call goes on.
+    fn note_denial(&self, objection: Objection);
 
     /// Receives a command's output while it runs.
     fn show_output(&self, text: &str);

@@ -1,13 +1,18 @@
 //! Reading and writing files that someone else named. Everything here blocks.
 
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use rustix::fs::FileType;
 use zuno_schema::event::Media;
+
+use crate::folder::{Folder, split};
+use crate::paths::resolve;
+use crate::walk::{Next, walk};
 
 /// Opens a file, unless it is a pipe, which would block, or a device, which has no end.
 pub fn open_regular(path: &Path) -> io::Result<File> {
@@ -19,7 +24,11 @@ pub fn open_regular(path: &Path) -> io::Result<File> {
 
 /// Reads a regular file of at most `max_bytes`, which is a whole number of MiB.
 pub fn read(path: &Path, max_bytes: u64) -> io::Result<Vec<u8>> {
-    let file = open_regular(path)?;
+    read_whole(open_regular(path)?, max_bytes)
+}
+
+/// Like [`read`], for a file that is open and has not been read from.
+pub(crate) fn read_whole(file: File, max_bytes: u64) -> io::Result<Vec<u8>> {
     let size = file.metadata()?.len();
     if size > max_bytes {
         let limit = max_bytes >> 20;
@@ -32,49 +41,64 @@ pub fn read(path: &Path, max_bytes: u64) -> io::Result<Vec<u8>> {
 
 /// Like [`read`], for a file that must be UTF-8.
 pub fn read_text(path: &Path, max_bytes: u64) -> io::Result<String> {
-    String::from_utf8(read(path, max_bytes)?).map_err(|_| io::Error::other("it is not UTF-8 text"))
+    into_text(read(path, max_bytes)?)
+}
+
+pub(crate) fn into_text(bytes: Vec<u8>) -> io::Result<String> {
+    String::from_utf8(bytes).map_err(|_| io::Error::other("it is not UTF-8 text"))
 }
 
 /// Replaces a file whole or not at all. It keeps its mode, and a link to it stays a link.
 pub fn write_atomically(path: &Path, content: &[u8]) -> io::Result<()> {
-    let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
-    let existing = fs::metadata(&path).ok();
-    if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
-        return Err(io::Error::other("it is not a regular file"));
+    let path = resolve(&std::path::absolute(path)?)?;
+    let (folder, name) = split(&path);
+    let folder = Folder::open(folder).map_err(|error| match error.kind() {
+        io::ErrorKind::NotFound => io::Error::other("its folder does not exist"),
+        _ => error,
+    })?;
+    folder.replace(name, content, None)
+}
+
+/// Removes a folder and all in it, even below a folder that a command has made read-only.
+pub fn remove_tree(path: &Path) -> io::Result<()> {
+    if fs::remove_dir_all(path).is_ok() {
+        return Ok(());
     }
-    let mut draft = tempfile::Builder::new()
-        .permissions(fs::Permissions::from_mode(0o666))
-        .tempfile_in(path.parent().unwrap_or(&path))
-        .map_err(|error| match error.kind() {
-            io::ErrorKind::NotFound => io::Error::other("its folder does not exist"),
-            kind => kind.into(),
-        })?;
-    draft.write_all(content)?;
-    if let Some(existing) = existing {
-        draft.as_file().set_permissions(existing.permissions())?;
+    let mut folders = vec![path.to_owned()];
+    while let Some(folder) = folders.pop() {
+        fs::set_permissions(&folder, fs::Permissions::from_mode(0o700))?;
+        for entry in folder.read_dir()?.flatten() {
+            if entry.file_type()?.is_dir() {
+                folders.push(entry.path());
+            }
+        }
     }
-    draft.as_file().sync_data()?;
-    draft.persist(&path)?;
-    Ok(())
+    fs::remove_dir_all(path)
 }
 
 /// A file below `root` that changed after `since`, by its path from `root`. Ignored files, `.git`
 /// and the folder `skipped` do not count.
 pub fn changed_since(root: &Path, skipped: Option<PathBuf>, since: SystemTime) -> Option<PathBuf> {
     const MAX_ENTRIES: usize = 200_000;
-    let walk = ignore::WalkBuilder::new(root)
-        .hidden(false)
-        .require_git(false)
-        .filter_entry(move |entry| {
-            entry.file_name() != ".git" && Some(entry.path()) != skipped.as_deref()
-        })
-        .build();
-    let is_newer = |entry: &ignore::DirEntry| {
-        entry.metadata().is_ok_and(|metadata| metadata.modified().is_ok_and(|time| time > since))
-    };
-    let changed: Vec<_> = walk.take(MAX_ENTRIES).flatten().filter(is_newer).collect();
-    // A folder's time also moves when a file is removed from it, so it is named if no file is.
-    let path = changed.iter().find(|entry| !entry.path().is_dir()).or(changed.first())?.path();
+    let root = &resolve(root).ok()?;
+    let (mut seen, mut changed) = (0, None);
+    walk(root, &mut |entry| {
+        seen += 1;
+        if Some(entry.path) == skipped.as_deref() {
+            return Next::Skip;
+        }
+        let modified = entry.path.symlink_metadata().and_then(|metadata| metadata.modified());
+        if modified.is_ok_and(|time| time > since) {
+            if entry.kind != FileType::Directory {
+                changed = Some(entry.path.to_owned());
+                return Next::Stop;
+            }
+            // A folder's time also moves when a file is removed from it, so it is named if no file is.
+            changed.get_or_insert_with(|| entry.path.to_owned());
+        }
+        if seen < MAX_ENTRIES { Next::Continue } else { Next::Stop }
+    });
+    let path = &changed?;
     let relative = path.strip_prefix(root).ok().filter(|name| !name.as_os_str().is_empty());
     Some(relative.unwrap_or(path).to_owned())
 }

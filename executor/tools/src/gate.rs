@@ -182,6 +182,11 @@ impl Gate {
 
     fn objections(&self, access: &Access) -> Vec<Objection> {
         let mut objections = Vec::new();
+        if let Resource::Path(path) = &access.resource
+            && let Some(reason) = self.workspace.concealment(path)
+        {
+            return vec![Objection::deny(self.workspace.name_of(path), reason)];
+        }
         for list in &self.lists {
             // Whom an ancestor may delegate to says nothing about whom its child may.
             if !list.is_own && access.permission == Tool::Task.name() {

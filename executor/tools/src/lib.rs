@@ -7,7 +7,9 @@
 
 pub mod arguments;
 mod call;
+mod execute;
 pub mod files;
+mod folder;
 mod gate;
 pub mod mcp;
 pub mod native;
@@ -18,9 +20,10 @@ pub mod proof;
 pub mod runner;
 pub mod sandbox;
 mod shell_line;
+mod walk;
 pub mod web;
 mod workspace;
 
 pub use call::{Context, Effect, Intent, Skills, Stop, Supervisor};
 pub use gate::{Access, Gate, Objection};
-pub use workspace::Workspace;
+pub use workspace::{Surroundings, Workspace};

@@ -7,12 +7,17 @@ const MAX_LINKS: usize = 40;
 
 /// Resolves `..` and links in an absolute path, as the system would when opening or creating it.
 pub(crate) fn resolve(path: &Path) -> io::Result<PathBuf> {
-    let mut real = PathBuf::new();
-    walk(&mut real, path, &mut 0)?;
-    Ok(real)
+    Ok(resolve_with_links(path)?.0)
 }
 
-fn walk(real: &mut PathBuf, path: &Path, links: &mut usize) -> io::Result<()> {
+/// Like [`resolve`], and also gives the place of each link that was followed.
+pub(crate) fn resolve_with_links(path: &Path) -> io::Result<(PathBuf, Vec<PathBuf>)> {
+    let (mut real, mut links) = (PathBuf::new(), Vec::new());
+    walk(&mut real, path, &mut links)?;
+    Ok((real, links))
+}
+
+fn walk(real: &mut PathBuf, path: &Path, links: &mut Vec<PathBuf>) -> io::Result<()> {
     for component in path.components() {
         match component {
             Component::CurDir => {}
@@ -22,8 +27,8 @@ fn walk(real: &mut PathBuf, path: &Path, links: &mut usize) -> io::Result<()> {
             name => {
                 real.push(name);
                 let Ok(target) = real.read_link() else { continue };
-                *links += 1;
-                if *links > MAX_LINKS {
+                links.push(real.clone());
+                if links.len() > MAX_LINKS {
                     return Err(io::Error::other("its links form a loop"));
                 }
                 real.pop();

@@ -11,6 +11,14 @@ use tokio::process::{Child, Command};
 /// Waits for its input to close, which it does however zuno ends, and then kills its group.
 const WATCHER: &str = "trap '' HUP INT TERM; read _; kill -s KILL 0";
 
+/// Keeps the other processes of this user out of zuno's memory and environment, which hold
+/// credentials. It also turns core dumps off. See `PR_SET_DUMPABLE` in prctl(2).
+pub(crate) fn shield_memory() -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable)?;
+    Ok(())
+}
+
 /// A process group that is killed when this is dropped, or when zuno itself is killed.
 pub(crate) struct Group {
     id: Pid,
@@ -20,6 +28,7 @@ pub(crate) struct Group {
 
 impl Group {
     pub(crate) fn new() -> io::Result<Self> {
+        shield_memory()?;
         let mut watcher = Command::new("/bin/sh");
         watcher.args(["-c", WATCHER]).env_clear().process_group(0);
         let leader =

@@ -5,39 +5,71 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use zuno_schema::config::SandboxMode;
+use zuno_schema::mask::Mask;
 use zuno_schema::{Environment, plan};
 
-use crate::paths::resolve;
 use crate::runner::CommandRunner;
-use crate::sandbox::{Confinement, Sandbox, Unavailable};
+use crate::sandbox::policy::{Machine, Reason};
+use crate::sandbox::watch::Change;
+use crate::sandbox::{Confinement, Sandbox, Unavailable, hints};
 
-/// No rule lets a tool write below a folder with one of these names.
+/// No rule lets a file tool write below a folder with one of these names.
 const RESERVED_NAMES: [&str; 2] = [".git", ".zuno"];
+
+/// What a workspace has to know of its run.
+#[derive(Default)]
+#[non_exhaustive]
+pub struct Surroundings {
+    /// zuno's own variables.
+    pub environment: Environment,
+    /// Those that a command or an MCP server inherits.
+    pub inherited: Vec<(OsString, OsString)>,
+    /// Applied to a tool's output before that is cut.
+    pub mask: Arc<Mask>,
+    /// The files that hold the plan's credentials. They are hidden.
+    pub credential_files: Vec<PathBuf>,
+    /// The folder of runs. It is hidden and protected.
+    pub journals: Option<PathBuf>,
+    /// The commands' `TMPDIR`. Default: a folder that is removed with the workspace.
+    pub scratch: Option<PathBuf>,
+}
 
 /// A folder, with a plan's sandbox settings applied to this machine.
 pub struct Workspace {
     pub(crate) root: PathBuf,
     pub(crate) environment: Environment,
-    /// The variables that a command or an MCP server inherits.
     pub(crate) inherited: Vec<(OsString, OsString)>,
+    pub(crate) mask: Arc<Mask>,
     pub(crate) sandbox: Sandbox,
     pub(crate) runner: Arc<dyn CommandRunner>,
-    journals: Option<PathBuf>,
 }
 
 impl Workspace {
-    /// `root` must be canonical. A command inherits only `inherited`, and no tool writes below
-    /// `journals`. This follows links, so it blocks.
+    /// `root` must be canonical. This follows links, so it blocks.
     pub fn open(
         root: PathBuf,
         settings: &plan::Sandbox,
-        environment: Environment,
-        inherited: Vec<(OsString, OsString)>,
-        journals: Option<PathBuf>,
+        surroundings: Surroundings,
         runner: Arc<dyn CommandRunner>,
     ) -> Self {
-        let sandbox = Sandbox::new(settings, &root, &environment, runner.can_confine());
-        Self { root, environment, inherited, sandbox, runner, journals }
+        let Surroundings { environment, inherited, mask, credential_files, journals, scratch } =
+            surroundings;
+        let machine = Machine {
+            workspace: &root,
+            environment: &environment,
+            journals: journals.as_deref(),
+            credential_files: &credential_files,
+        };
+        let own_runner = runner.clone();
+        let try_bubblewrap = move |program: &Path| own_runner.can_isolate(program);
+        let sandbox = Sandbox::new(
+            settings,
+            machine,
+            scratch.as_deref(),
+            runner.can_confine(),
+            try_bubblewrap,
+        );
+        Self { root, environment, inherited, mask, sandbox, runner }
     }
 
     /// The folder itself.
@@ -50,32 +82,78 @@ impl Workspace {
         self.sandbox.confinement(can_edit)
     }
 
+    /// A warning for each grant of the plan that has no effect here.
+    pub fn ignored_grants(&self) -> impl Iterator<Item = String> {
+        self.sandbox.policy.ignored.iter().map(|path| {
+            format!(
+                "the sandbox does not grant `{path}`, since it leads through a link in the \
+                 workspace; name the place where it really is"
+            )
+        })
+    }
+
+    /// Undoes what cancelled commands did to protected paths, with a warning for each. This blocks.
+    pub fn undo_leftovers(&self) -> Vec<String> {
+        let Some(scratch) = self.sandbox.known_scratch() else { return Vec::new() };
+        let changes = self.sandbox.watch.undo(None, scratch);
+        let warn =
+            |change: &Change| format!("`{}`: {}", self.name_of(&change.path), describe(change));
+        changes.iter().map(warn).collect()
+    }
+
     /// Relative to the workspace for a path inside it, and otherwise absolute.
     pub(crate) fn name_of(&self, path: &Path) -> String {
         let name = path.strip_prefix(&self.root).unwrap_or(path).to_string_lossy();
         if name.is_empty() { ".".to_owned() } else { name.into_owned() }
     }
 
-    /// Why no rule can allow writing to `path`, which has no links left. This blocks.
-    pub(crate) fn protection(&self, path: &Path) -> Option<String> {
-        let is_below = |folder: &Path| resolve(folder).is_ok_and(|real| path.starts_with(real));
-        let relative = path.strip_prefix(&self.root).unwrap_or(path);
-        for name in RESERVED_NAMES {
-            if relative.iter().any(|part| part.eq_ignore_ascii_case(name))
-                || is_below(&self.root.join(name))
-            {
-                return Some(format!("`{name}` is protected and never written to"));
-            }
-        }
-        let reason = if self.journals.as_deref().is_some_and(is_below) {
-            "the journals of runs are protected and never written to"
-        } else if self.sandbox.protects(path) {
-            "it is protected by `sandbox.protectedPaths`"
-        } else if self.sandbox.settings.mode == SandboxMode::ReadOnly {
-            "the sandbox mode is `read-only`"
-        } else {
-            return None;
-        };
-        Some(reason.to_owned())
+    fn is_unguarded(&self, path: &Path) -> bool {
+        self.sandbox.settings.mode == SandboxMode::DangerFullAccess || self.sandbox.is_scratch(path)
     }
+
+    /// Why no rule can allow a file tool to use `path`, which has no links left.
+    pub(crate) fn concealment(&self, path: &Path) -> Option<String> {
+        let guarded = self.sandbox.policy.concealment(path)?;
+        if self.is_unguarded(path) {
+            return None;
+        }
+        Some(match guarded.reason {
+            Reason::Configured => "it is hidden by `sandbox.hiddenPaths`".to_owned(),
+            reason => format!(
+                "it is hidden {}, unless `sandbox.readablePaths` names it",
+                reason.describe()
+            ),
+        })
+    }
+
+    /// Why no rule can allow writing to `path`, which has no links left.
+    pub(crate) fn protection(&self, path: &Path) -> Option<String> {
+        if self.sandbox.settings.mode == SandboxMode::ReadOnly {
+            return Some("the sandbox mode is `read-only`".to_owned());
+        }
+        if self.is_unguarded(path) {
+            return None;
+        }
+        let policy = &self.sandbox.policy;
+        if let Some(guarded) = policy.protection(path) {
+            return Some(format!("it is {}", hints::protection(guarded.reason)));
+        }
+        let relative = path.strip_prefix(&self.root).unwrap_or(path);
+        let is_reserved = |name: &&str| {
+            relative.iter().any(|part| part.eq_ignore_ascii_case(name))
+                && !policy.is_granted_in(name, path)
+        };
+        let name = RESERVED_NAMES.into_iter().find(is_reserved)?;
+        Some(format!("`{name}` is protected, unless `sandbox.writableRoots` names it"))
+    }
+}
+
+/// What became of a change to a protected path.
+pub(crate) fn describe(Change { reason, error, copy, .. }: &Change) -> String {
+    let outcome = match (error, copy) {
+        (Some(error), _) => format!("A change could NOT be undone ({error}), so check it by hand"),
+        (None, Some(copy)) => format!("The change was undone, and is kept in `{}`", copy.display()),
+        (None, None) => "The change was undone".to_owned(),
+    };
+    format!("it is {}. {outcome}", hints::protection(*reason))
 }

@@ -1,5 +1,6 @@
 //! A scratch project, and the binary run inside it.
 
+mod commands;
 mod embedded;
 mod provider;
 mod terminal;
@@ -15,6 +16,7 @@ use rustix::process::{Pid, Signal, kill_process};
 pub(crate) use serde_json::{Value, json};
 use tempfile::TempDir;
 
+pub(crate) use self::commands::*;
 pub(crate) use self::embedded::*;
 pub(crate) use self::provider::{Provider, Request};
 pub(crate) use self::terminal::Terminal;
@@ -114,7 +116,7 @@ pub(crate) fn task(agent: &str, more: Value) -> Value {
     merged(contract, more)
 }
 
-/// Holds `home/` and the workspace `work/`, with nothing of the real environment.
+/// Holds `home/`, `bin/` and the workspace `work/`, with nothing of the real environment.
 pub(crate) struct Project {
     root: TempDir,
     variables: Vec<(String, String)>,
@@ -182,8 +184,10 @@ impl Project {
 
     pub(crate) fn program(&self, program: &str) -> Command {
         let binary = Path::new(env!("CARGO_BIN_EXE_zuno"));
-        let path =
-            format!("{}:{}", binary.parent().unwrap().display(), std::env::var("PATH").unwrap());
+        let first = [binary.parent().unwrap().to_owned(), self.path("../bin")];
+        let inherited = std::env::var_os("PATH").unwrap();
+        let path = std::env::join_paths(first.into_iter().chain(std::env::split_paths(&inherited)))
+            .unwrap();
         let mut command = Command::new(program);
         command.current_dir(self.path("")).env_clear();
         command.env("PATH", path).env("HOME", self.path("../home")).envs(self.variables.clone());

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::io;
 use std::process::Stdio;
+use std::sync::Arc;
 use std::time::Duration;
 
 use reqwest::header::{HeaderName, HeaderValue};
@@ -17,6 +18,7 @@ use tokio::process::{Child, ChildStderr};
 use tokio::sync::watch;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
+use zuno_schema::mask::Mask;
 
 use super::settings::{ServerSettings, Transport};
 use crate::process::Group;
@@ -136,7 +138,12 @@ impl Connection {
                 let mut child = command.spawn().map_err(failed)?;
                 let pipes = child.stdout.take().zip(child.stdin.take());
                 let pipes = pipes.ok_or_else(|| failed(io::ErrorKind::BrokenPipe.into()))?;
-                tokio::spawn(watch_process(child, stderr.clone(), exited.clone()));
+                tokio::spawn(watch_process(
+                    child,
+                    stderr.clone(),
+                    workspace.mask.clone(),
+                    exited.clone(),
+                ));
                 (().serve_with_lifecycle(pipes, lifecycle).await, Some(group))
             }
             Transport::Remote { url, headers } => {
@@ -199,20 +206,26 @@ fn http_transport(
     Ok(StreamableHttpClientTransport::with_client(client, config))
 }
 
-async fn watch_process(mut child: Child, stderr: Stderr, exited: CancellationToken) {
+async fn watch_process(
+    mut child: Child,
+    stderr: Stderr,
+    mask: Arc<Mask>,
+    exited: CancellationToken,
+) {
     if let Some(pipe) = child.stderr.take() {
-        tokio::spawn(keep_stderr(pipe, stderr));
+        tokio::spawn(keep_stderr(pipe, stderr, mask));
     }
     let _ = child.wait().await;
     exited.cancel();
 }
 
 /// Keeps a server's error output from filling its pipe, and remembers its end.
-async fn keep_stderr(mut pipe: ChildStderr, stderr: Stderr) {
+async fn keep_stderr(mut pipe: ChildStderr, stderr: Stderr, mask: Arc<Mask>) {
     let mut chunk = [0; 4096];
     while let Ok(length @ 1..) = pipe.read(&mut chunk).await {
         stderr.0.send_modify(|said| {
             *said += &String::from_utf8_lossy(&chunk[..length]);
+            *said = mask.error(said);
             said.drain(..said.floor_char_boundary(said.len().saturating_sub(MAX_STDERR_BYTES)));
         });
     }

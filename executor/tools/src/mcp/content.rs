@@ -6,11 +6,12 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use rmcp::model::CallToolResult;
 use serde_json::{Value, json};
 use zuno_schema::event::{Media, ToolResult};
+use zuno_schema::mask::Mask;
 
 use crate::files;
 use crate::output::Cap;
 
-pub(super) fn to_result(result: CallToolResult, cap: Cap) -> ToolResult {
+pub(super) fn to_result(result: CallToolResult, cap: Cap, mask: &Mask) -> ToolResult {
     let (mut texts, mut media) = (Vec::new(), Vec::new());
     for block in &result.content {
         let block = json!(block);
@@ -36,8 +37,9 @@ pub(super) fn to_result(result: CallToolResult, cap: Cap) -> ToolResult {
             texts.push(structured.to_string());
         }
     }
-    let text = cap.keep_ends(&texts.join("\n"));
-    ToolResult { text, is_error: result.is_error == Some(true), media }
+    let mut text = texts.join("\n");
+    mask.text(&mut text);
+    ToolResult { text: cap.keep_ends(&text), is_error: result.is_error == Some(true), media }
 }
 
 /// An image block or an embedded resource, if its bytes really are a kind that every API takes.

@@ -45,7 +45,11 @@ impl Server {
         warnings: mpsc::Sender<String>,
     ) -> Result<(Self, Greeting), StartError> {
         let (connection, tools) = Connection::open(&settings, &workspace).await?;
-        let instructions = connection.client.peer_info().and_then(|info| info.instructions.clone());
+        let mut instructions =
+            connection.client.peer_info().and_then(|info| info.instructions.clone());
+        if let Some(text) = &mut instructions {
+            workspace.mask.text(text);
+        }
         let link = Mutex::new(Link { connection: Some(Arc::new(connection)), restarts: 0 });
         Ok((Self { settings, workspace, link, warnings }, Greeting { tools, instructions }))
     }

@@ -153,8 +153,10 @@ impl Servers {
 
         let request = CallToolRequestParams::new(tool.name.clone()).with_arguments(arguments);
         let (server, cap) = (entry.server.clone(), context.cap);
-        let call =
-            async move { server.call(request).await.map(|got| content::to_result(got, cap)) };
+        let mask = context.gate.workspace.mask.clone();
+        let call = async move {
+            server.call(request).await.map(|got| content::to_result(got, cap, &mask))
+        };
         let mut result = thread.run(call).await??;
         let unshown = result.media.iter().find_map(|media| context.supervisor.cannot_show(media));
         if let Some(reason) = unshown {

@@ -1,8 +1,9 @@
 //! The `write` and `edit` tools.
 
+use std::fs::File;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use std::{fs, io};
 
 use similar::TextDiff;
 use tokio::task::spawn_blocking;
@@ -12,7 +13,8 @@ use zuno_schema::tool::Tool;
 use zuno_schema::tool::arguments::{Edit, Write};
 
 use crate::call::{Context, Intent, Stop};
-use crate::files::{self, write_atomically};
+use crate::files;
+use crate::folder::{Folder, open_file, split};
 use crate::gate::Gate;
 
 const MAX_FILE_BYTES: u64 = 32 << 20;
@@ -28,8 +30,9 @@ pub async fn write(context: Context<'_>, write: Write) -> Result<ToolResult, Sto
     let (path, intent, Write { file_path, content, .. }) = context.inspect(prepare).await?;
     context.supervisor.begin(intent).await?;
     spawn_blocking(move || {
-        fs::create_dir_all(path.parent().unwrap_or(&path))
-            .and_then(|()| write_atomically(&path, content.as_bytes()))
+        let (folder, name) = split(&path);
+        Folder::create(folder)
+            .and_then(|folder| folder.replace(name, content.as_bytes(), None))
             .map_err(|error| Stop::Rejected(format!("Cannot write `{file_path}`: {error}.")))?;
         Ok(ToolResult::ok(format!("Wrote {} bytes to `{file_path}`.", content.len())))
     })
@@ -46,12 +49,18 @@ pub async fn edit(context: Context<'_>, edit: Edit) -> Result<ToolResult, Stop> 
     context.supervisor.begin(intent).await?;
     spawn_blocking(move || {
         let failed = |error| Stop::Rejected(format!("Cannot edit `{}`: {error}.", edit.file_path));
-        let old = files::read_text(&path, MAX_FILE_BYTES).map_err(failed)?;
+        let (folder, name) = split(&path);
+        let folder = Folder::open(folder).map_err(failed)?;
+        let old = folder.file(name).and_then(read_text).map_err(failed)?;
         let (new, count) = replace(&old, &edit)?;
-        write_atomically(&path, new.as_bytes()).map_err(failed)?;
+        folder.replace(name, new.as_bytes(), None).map_err(failed)?;
         Ok(ToolResult::ok(format!("Replaced {count} in `{}`.", edit.file_path)))
     })
     .await?
+}
+
+fn read_text(file: File) -> io::Result<String> {
+    files::into_text(files::read_whole(file, MAX_FILE_BYTES)?)
 }
 
 /// `change` gives the new text from the old, and is called only if a person will be asked.
@@ -77,7 +86,7 @@ fn diff(
     name: &str,
     change: impl FnOnce(&str) -> Result<String, Stop>,
 ) -> Option<String> {
-    let old = match files::read_text(path, MAX_FILE_BYTES) {
+    let old = match open_file(path).and_then(read_text) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
         read => read.ok()?,
     };

@@ -7,6 +7,7 @@ use grep_matcher::LineTerminator;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::sinks::Lossy;
 use grep_searcher::{BinaryDetection, SearcherBuilder};
+use rustix::fs::FileType;
 use zuno_schema::event::ToolResult;
 use zuno_schema::tool::Tool;
 use zuno_schema::tool::arguments::{Glob, Grep};
@@ -14,6 +15,7 @@ use zuno_schema::tool::arguments::{Glob, Grep};
 use crate::call::{Context, Intent, Stop};
 use crate::gate::{Access, Gate, Located, Resource};
 use crate::output::{Cap, Lines, cut};
+use crate::walk::{Entry, Next, walk};
 
 const MAX_MATCHES: usize = 200;
 const MAX_MATCH_BYTES: usize = 400;
@@ -31,12 +33,12 @@ pub async fn glob(context: Context<'_>, glob: Glob) -> Result<ToolResult, Stop> 
 
     let mut found = Lines::new(context.cap);
     let search = move |gate: &Gate| {
-        for file in files(&root, Some(&matcher)) {
-            let is_hidden = gate.singles_out(&access(Tool::Glob, &file));
-            if !is_hidden && !found.push(&gate.workspace.name_of(&file)) {
-                break;
+        for_each_file(gate, &root, Some(&matcher), |file| {
+            if !gate.singles_out(&access(Tool::Glob, file.path)) {
+                found.push(&gate.workspace.name_of(file.path));
             }
-        }
+            if found.is_full { Next::Stop } else { Next::Continue }
+        });
         Ok(finish(found, "No file matches.", 0))
     };
     context.inspect(search).await
@@ -84,24 +86,26 @@ impl Search {
             .build();
         let mut found = Lines::new(cap);
         let mut withheld = 0;
-        for file in files(&self.root, self.include.as_ref()) {
+        for_each_file(gate, &self.root, self.include.as_ref(), |file| {
             // A match is a line of the file, so the file must be one that `read` may show.
-            let may_read = self.is_one_file || gate.judge(&[access(Tool::Read, &file)]).is_none();
-            if !may_read || gate.singles_out(&access(Tool::Grep, &file)) {
+            let may_read =
+                self.is_one_file || gate.judge(&[access(Tool::Read, file.path)]).is_none();
+            if !may_read || gate.singles_out(&access(Tool::Grep, file.path)) {
                 withheld += 1;
-                continue;
+                return Next::Continue;
             }
-            let name = gate.workspace.name_of(&file);
+            let name = gate.workspace.name_of(file.path);
             let sink = Lossy(|line, text| {
-                Ok(found.push(&format!("{name}:{line}: {}", cut(text.trim_end(), MAX_MATCH_BYTES))))
+                let mut text = text.trim_end().to_owned();
+                gate.workspace.mask.text(&mut text);
+                Ok(found.push(&format!("{name}:{line}: {}", cut(&text, MAX_MATCH_BYTES))))
             });
-            if searcher.search_path(&self.regex, &file, sink).is_err() {
+            let opened = file.folder.file(file.name);
+            if opened.and_then(|opened| searcher.search_file(&self.regex, &opened, sink)).is_err() {
                 withheld += 1;
             }
-            if found.is_full {
-                break;
-            }
-        }
+            if found.is_full { Next::Stop } else { Next::Continue }
+        });
         finish(found, "No line matches.", withheld)
     }
 }
@@ -134,19 +138,22 @@ fn matcher(pattern: &str, root: &Path) -> Result<GlobMatcher, Stop> {
     Ok(glob.map_err(|error| Stop::Rejected(format!("Invalid glob: {error}")))?.compile_matcher())
 }
 
-fn files(root: &Path, matcher: Option<&GlobMatcher>) -> impl Iterator<Item = PathBuf> {
-    let walk = ignore::WalkBuilder::new(root)
-        .hidden(false)
-        .require_git(false)
-        .filter_entry(|entry| entry.file_name() != ".git")
-        .sort_by_file_name(Ord::cmp)
-        .build();
-    let files = walk.flatten().filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()));
-    files.map(ignore::DirEntry::into_path).filter(move |file| {
-        file == root
-            || matcher
-                .is_none_or(|matcher| matcher.is_match(file.strip_prefix(root).unwrap_or(file)))
-    })
+/// Visits the regular files at or below `root` that match and are not hidden.
+fn for_each_file(
+    gate: &Gate,
+    root: &Path,
+    matcher: Option<&GlobMatcher>,
+    mut visit: impl FnMut(&Entry<'_>) -> Next,
+) {
+    walk(root, &mut |entry| {
+        if gate.workspace.concealment(entry.path).is_some() {
+            return Next::Skip;
+        }
+        let relative = entry.path.strip_prefix(root).unwrap_or(entry.path);
+        let matches =
+            entry.path == root || matcher.is_none_or(|matcher| matcher.is_match(relative));
+        if entry.kind == FileType::RegularFile && matches { visit(entry) } else { Next::Continue }
+    });
 }
 
 fn finish(found: Lines, nothing: &str, withheld: usize) -> ToolResult {

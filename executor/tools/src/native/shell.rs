@@ -8,10 +8,13 @@ use zuno_schema::tool::Tool;
 use zuno_schema::tool::arguments::Shell;
 
 use crate::call::{Context, Intent, Stop};
-use crate::gate::{Access, Gate, Located, Resource};
+use crate::execute::{Executed, Permitted, execute, withheld_variables};
+use crate::gate::{Access, Gate, Located, Objection, Resource};
 use crate::output::Ends;
-use crate::runner::{Command, Exit};
+use crate::runner::Exit;
 use crate::sandbox::Confinement;
+use crate::sandbox::hints::{Ended, hints};
+use crate::sandbox::policy::Reason;
 use crate::shell_line::{self, Line, Redirection};
 
 const DEFAULT_TIMEOUT_MS: u64 = 120_000;
@@ -21,46 +24,90 @@ const MAX_LIVE_OUTPUT_BYTES: usize = 1 << 20;
 const DEVICES: [&str; 6] =
     ["/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/zero", "/dev/urandom"];
 
-/// Runs a command line. Dropping the future kills the command's whole process group.
+/// Runs a command line. Dropping the future kills the command and all that it started.
 pub async fn shell(context: Context<'_>, shell: Shell) -> Result<ToolResult, Stop> {
     let workspace = &context.gate.workspace;
     let can_edit = context.can_edit;
     let confinement =
         workspace.confinement(can_edit).map_err(|reason| Stop::Rejected(reason.to_string()))?;
-    let note = confinement.to_string();
     let line = shell_line::analyse(&shell.command, &workspace.sandbox.settings.shell).await;
     let prepare = move |gate: &Gate| prepare(gate, shell, &line, confinement, can_edit);
-    let (command, intent) = context.inspect(prepare).await?;
+    let (permitted, intent) = context.inspect(prepare).await?;
     context.supervisor.begin(intent).await.map_err(|stop| match stop {
-        Stop::Rejected(message) => Stop::Rejected(format!("{message}\n[{note}]")),
+        Stop::Rejected(message) => {
+            Stop::Rejected(format!("{message}\n[{}]", permitted.confinement))
+        }
         other => other,
     })?;
 
-    let limit = command.timeout.as_millis();
     let mut output = Ends::new(context.cap);
-    let mut live = encoding_rs::UTF_8.new_decoder();
-    let mut collect = |bytes: &[u8]| {
-        if output.total_bytes() < MAX_LIVE_OUTPUT_BYTES {
-            let room = live.max_utf8_buffer_length(bytes.len()).unwrap_or_default();
-            let mut text = String::with_capacity(room);
-            let _ = live.decode_to_string(bytes, &mut text, false);
-            context.supervisor.show_output(&text);
-        }
-        output.push(bytes);
+    let (mut decoder, mut held) =
+        (encoding_rs::UTF_8.new_decoder_without_bom_handling(), String::new());
+    let mut decode = |bytes: &[u8], held: &mut String, is_last| {
+        held.reserve(decoder.max_utf8_buffer_length(bytes.len()).unwrap_or_default());
+        let _ = decoder.decode_to_string(bytes, held, is_last);
     };
-    let exit = workspace.runner.run(command, &mut collect).await.map_err(|error| {
+    let mut show = |text: &str| {
+        if output.total_bytes() < MAX_LIVE_OUTPUT_BYTES {
+            context.supervisor.show_output(text);
+        }
+        output.push(text.as_bytes());
+    };
+    // Credentials are masked first, since a part of one that has been cut is not recognised.
+    let mut collect = |bytes: &[u8]| {
+        decode(bytes, &mut held, false);
+        show(&workspace.mask.release(&mut held));
+    };
+    let executed = execute(workspace, permitted.clone(), &mut collect).await.map_err(|error| {
         Stop::Rejected(format!("Cannot run `{}`: {error}.", workspace.sandbox.settings.shell))
     })?;
-    let output = context.inspect(|_| Ok(output.finish())).await?;
-    let ending = match exit {
-        Exit::Code(0) => return Ok(ToolResult::ok(output)),
-        Exit::Code(code) => format!("exit code {code}"),
-        Exit::Signal(signal) => format!("killed by signal {signal}"),
-        Exit::TimedOut => format!(
-            "timed out after {limit} ms and was killed; pass a larger `timeout` if it needs longer"
-        ),
+    decode(&[], &mut held, true);
+    show(&held);
+    for denial in &executed.denials {
+        context.supervisor.note_denial(denial.clone());
+    }
+    context.inspect(move |gate| Ok(report(gate, &permitted, &executed, output.finish()))).await
+}
+
+/// The output, and after it how the command ended and what the sandbox had to do with that.
+fn report(gate: &Gate, permitted: &Permitted, executed: &Executed, output: String) -> ToolResult {
+    let Permitted { line, confinement, timeout, .. } = permitted;
+    let ending = match executed.exit {
+        Exit::Code(0) => None,
+        // A shell reports a signal in this way, and so does the sandbox.
+        Exit::Code(code @ 129..160) => {
+            Some(format!("exit code {code}, as when killed by signal {}", code - 128))
+        }
+        Exit::Code(code) => Some(format!("exit code {code}")),
+        Exit::Signal(signal) => Some(format!("killed by signal {signal}")),
+        Exit::TimedOut => Some(format!(
+            "timed out after {} ms and was killed; pass a larger `timeout` if it needs longer",
+            timeout.as_millis()
+        )),
     };
-    Ok(ToolResult::error(format!("{}\n[{ending}; {note}]", output.trim_end())))
+    let ended = Ended { line, output: &output, has_failed: ending.is_some() };
+    let workspace = &gate.workspace;
+    let hints =
+        hints(ended, confinement, &workspace.sandbox.policy, &withheld_variables(workspace));
+
+    let mut notes =
+        Vec::from_iter(ending.iter().map(|ending| format!("[{ending}; {confinement}]")));
+    for Objection { resource, reason, .. } in &executed.denials {
+        notes.push(format!("[the sandbox refused `{resource}`: {reason}]"));
+    }
+    if !hints.is_empty() {
+        notes.push(format!("[if the sandbox is the cause: {}]", hints.join("; ")));
+    }
+    let text = if notes.is_empty() {
+        output
+    } else {
+        format!("{}\n{}", output.trim_end(), notes.join("\n"))
+    };
+    if ending.is_none() && executed.denials.is_empty() {
+        ToolResult::ok(text)
+    } else {
+        ToolResult::error(text)
+    }
 }
 
 fn prepare(
@@ -69,7 +116,7 @@ fn prepare(
     line: &Line,
     confinement: Confinement,
     can_edit: bool,
-) -> Result<(Command, Intent), Stop> {
+) -> Result<(Permitted, Intent), Stop> {
     let Located { path: folder, mut accesses } =
         gate.locate_argument(Tool::Shell, shell.workdir.as_deref().unwrap_or("."))?;
     accesses.retain(Access::is_external);
@@ -94,22 +141,9 @@ fn prepare(
     let mut intent = Intent::changing(gate, &shell.command, &accesses);
     intent.objection = denial.or(intent.objection);
 
-    let workspace = &gate.workspace;
-    let scratch = workspace
-        .sandbox
-        .scratch()
-        .map_err(|error| Stop::Rejected(format!("Cannot create the temporary folder: {error}.")))?;
-    let timeout = shell.timeout.unwrap_or(DEFAULT_TIMEOUT_MS).clamp(1, MAX_TIMEOUT_MS);
-    let command = Command {
-        shell: workspace.sandbox.settings.shell.clone(),
-        line: shell.command,
-        folder,
-        variables: workspace.inherited.clone(),
-        scratch: scratch.to_owned(),
-        confinement,
-        timeout: Duration::from_millis(timeout),
-    };
-    Ok((command, intent))
+    let timeout =
+        Duration::from_millis(shell.timeout.unwrap_or(DEFAULT_TIMEOUT_MS).clamp(1, MAX_TIMEOUT_MS));
+    Ok((Permitted { line: shell.command, folder, confinement, timeout }, intent))
 }
 
 /// Whether a redirection's target is no file of the user's.
@@ -156,7 +190,18 @@ impl Redirects<'_> {
         for entered in folders {
             let located = self.gate.locate(tool, &self.folder.join(entered).join(&target.text))?;
             if *writes && let Some(reason) = workspace.protection(&located.path) {
-                return Err(Stop::denied(&target.text, reason));
+                let guarded = workspace.sandbox.policy.protection(&located.path);
+                if !self.confinement.is_enforced()
+                    || guarded.is_none_or(|guarded| guarded.reason != Reason::Git)
+                {
+                    return Err(Stop::denied(&target.text, reason));
+                }
+                // The sandbox refuses or undoes this, and the rest of the line can run. But until it
+                // is undone, it could make an allowed `git` start any program.
+                accesses.push(Access::new(
+                    Tool::Shell.permission(),
+                    Resource::Opaque(target.text.clone()),
+                ));
             }
             let mut roots = self.confinement.writable.iter().chain([&workspace.root]);
             may_be_inside |= roots.any(|root| located.path.starts_with(root));

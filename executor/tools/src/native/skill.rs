@@ -112,8 +112,11 @@ async fn read_resource(
     context.supervisor.permit(intent).await?;
 
     let cap = context.cap;
-    let shown =
-        context.inspect(move |_| read::show(&path, arguments.offset, cap).map_err(failed)).await?;
+    let shown = context
+        .inspect(move |gate| {
+            read::show(&path, arguments.offset, cap, &gate.workspace.mask).map_err(failed)
+        })
+        .await?;
     if shown.media.is_empty() {
         Ok(shown)
     } else {

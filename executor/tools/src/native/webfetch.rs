@@ -1,6 +1,6 @@
 //! The `webfetch` tool.
 
-use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::time::Duration;
 
 use percent_encoding::percent_decode_str;
@@ -14,7 +14,7 @@ use zuno_schema::tool::arguments::{PageFormat, Webfetch};
 
 use crate::call::{Context, Intent, Stop};
 use crate::gate::{Access, Gate, Resource};
-use crate::web::{self, FetchError};
+use crate::web::{self, FetchError, is_public};
 
 const MAX_PAGE_BYTES: usize = 5 << 20;
 const MAX_REDIRECTS: usize = 10;
@@ -35,7 +35,12 @@ pub async fn webfetch(context: Context<'_>, webfetch: Webfetch) -> Result<ToolRe
     let cap = context.cap;
     let text = async {
         let page = fetch(context, url).await?;
-        context.inspect(move |_| Ok(cap.keep_ends(&page.into_text(format)?))).await
+        let shorten = move |gate: &Gate| {
+            let mut text = page.into_text(format)?;
+            gate.workspace.mask.text(&mut text);
+            Ok(cap.keep_ends(&text))
+        };
+        context.inspect(shorten).await
     };
     match tokio::time::timeout(limit, text).await {
         Ok(text) => Ok(ToolResult::ok(text?)),
@@ -152,25 +157,6 @@ fn names_host(pattern: &str, host: &str) -> bool {
         .is_some_and(|rest| rest.is_empty() || rest.starts_with([':', '/', '*']))
 }
 
-fn is_public(address: IpAddr) -> bool {
-    match address.to_canonical() {
-        IpAddr::V4(v4) => {
-            let [a, b, c, _] = v4.octets();
-            let is_shared = a == 100 && (64..128).contains(&b);
-            let is_reserved =
-                a == 0 || a >= 224 || (a, b, c) == (192, 0, 0) || (a == 198 && b & 0xfe == 18);
-            !(v4.is_private() || v4.is_loopback() || v4.is_link_local() || is_shared || is_reserved)
-        }
-        IpAddr::V6(v6) => match v6.segments() {
-            // NAT64 and 6to4 carry an IPv4 address inside.
-            [0x64, 0xff9b, .., high, low] | [0x2002, high, low, ..] => {
-                is_public(Ipv4Addr::from(u32::from(high) << 16 | u32::from(low)).into())
-            }
-            [first, ..] => first & 0xe000 == 0x2000,
-        },
-    }
-}
-
 fn to_markdown(html: String) -> Result<String, Stop> {
     let convert = move || {
         let skipped = vec!["script", "style", "noscript", "svg", "head"];
@@ -188,18 +174,6 @@ fn to_markdown(html: String) -> Result<String, Stop> {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn only_public_addresses_pass() {
-        let private = "127.0.0.1 10.1.2.3 172.16.0.1 192.168.1.1 169.254.169.254 100.64.0.1 0.0.0.0 \
-                       224.0.0.1 :: ::1 fe80::1 fd00::1 ::ffff:10.0.0.1 64:ff9b::a00:1 2002:7f00:1::";
-        for address in private.split_whitespace() {
-            assert!(!is_public(address.parse().unwrap()), "{address}");
-        }
-        for address in ["93.184.216.34", "172.32.0.1", "2606:4700::1111", "::ffff:8.8.8.8"] {
-            assert!(is_public(address.parse().unwrap()), "{address}");
-        }
-    }
 
     #[test]
     fn a_wildcard_names_no_host() {

@@ -11,11 +11,11 @@ use zuno_schema::config::{Network, SandboxMode};
 pub struct Confinement {
     /// Where they may write.
     pub mode: SandboxMode,
-    /// Whether they may open sockets.
+    /// What they may connect to.
     pub network: Network,
     /// The folders that they may write to, besides the temporary one.
     pub writable: Vec<PathBuf>,
-    /// Why nothing is enforced although `mode` asks for it.
+    /// Why some or all of this is not enforced, although the settings ask for it.
     pub waived: Option<Unavailable>,
 }
 
@@ -35,20 +35,42 @@ pub enum Unavailable {
     /// It refused seccomp, with this error.
     #[error("seccomp is not available ({0})")]
     Seccomp(String),
-    /// This protected path overlaps a writable folder.
-    #[error("`{}` of `protectedPaths` is inside a writable root", .0.display())]
-    ProtectedPath(PathBuf),
+    /// This setting cannot be enforced without namespaces.
+    #[error("{setting} needs namespaces, and {cause}")]
+    Namespaces {
+        /// The setting, in words.
+        setting: String,
+        /// Why there are none.
+        cause: NoNamespaces,
+    },
+}
+
+/// Why commands cannot have namespaces of their own.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum NoNamespaces {
+    /// There is no `bwrap` on the path, outside the folders that commands can write to.
+    #[error("bubblewrap (`bwrap`) is not installed")]
+    NotInstalled,
+    /// A trial failed with this message.
+    #[error("bubblewrap does not work here ({0})")]
+    Refused(String),
+    /// Commands are not run by this machine's runner, or its program lacks the helper.
+    #[error("this program does not call `run_helper_if_requested`")]
+    NoHelper,
 }
 
 impl Confinement {
-    pub(crate) fn strictest() -> Self {
-        let (mode, network) = (SandboxMode::ReadOnly, Network::Deny);
-        Self { mode, network, writable: Vec::new(), waived: None }
+    /// Whether a command has to be confined at all. A lack of namespaces waives only the setting
+    /// that needs them, since otherwise a project could switch the sandbox off by adding one.
+    pub fn is_enforced(&self) -> bool {
+        self.mode != SandboxMode::DangerFullAccess
+            && matches!(self.waived, None | Some(Unavailable::Namespaces { .. }))
     }
 
-    /// Whether a command has to be confined at all.
-    pub fn is_enforced(&self) -> bool {
-        self.mode != SandboxMode::DangerFullAccess && self.waived.is_none()
+    /// Whether a command has a network of its own.
+    pub(crate) fn has_private_network(&self) -> bool {
+        self.is_enforced() && matches!(self.network, Network::Loopback | Network::Hosts)
     }
 }
 

@@ -1,106 +1,237 @@
 //! Decides what a command is confined to, or why it cannot be.
+//!
+//! Landlock and seccomp are the floor. Where bubblewrap works, a command also gets mount, PID and
+//! network namespaces. `policy` says which paths are guarded, `view` turns that into mounts, and
+//! `watch` covers what no mount can.
 
 mod confinement;
+mod git;
+mod git_config;
+pub(crate) mod hints;
 #[cfg(target_os = "linux")]
 mod linux;
+pub(crate) mod policy;
+pub(crate) mod restrictions;
+pub(crate) mod view;
+pub(crate) mod watch;
 
+use std::fs::DirBuilder;
 use std::io;
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{LazyLock, OnceLock};
 
 use tempfile::TempDir;
-use zuno_schema::config::{OnUnavailable, SandboxMode};
-use zuno_schema::{Environment, plan};
+use zuno_schema::config::{Network, OnUnavailable, SandboxMode};
+use zuno_schema::plan;
 
-pub use self::confinement::{Confinement, Unavailable};
+pub use self::confinement::{Confinement, NoNamespaces, Unavailable};
 #[cfg(target_os = "linux")]
 pub(crate) use self::linux::restrict_this_thread;
-use crate::paths::resolve;
+use self::policy::{Guarded, Machine, Policy, Reason};
+use self::restrictions::Restrictions;
+pub use self::view::View;
+use self::watch::Watch;
+use crate::paths::{resolve, resolve_with_links};
 
 #[cfg(not(target_os = "linux"))]
-pub(crate) fn restrict_this_thread(_: &Confinement, _: &Path) -> Result<(), Unavailable> {
+pub(crate) fn restrict_this_thread(_: &Restrictions) -> Result<(), Unavailable> {
     Err(Unavailable::Platform)
 }
 
 /// Checks that this machine can confine commands, by confining a thread that is then thrown away.
 pub fn probe() -> Result<(), Unavailable> {
-    let strictest = || restrict_this_thread(&Confinement::strictest(), Path::new("/dev/null"));
-    std::thread::spawn(strictest).join().unwrap_or(Err(Unavailable::Platform))
+    let trial = || restrict_this_thread(&Restrictions::default());
+    std::thread::spawn(trial).join().unwrap_or(Err(Unavailable::Platform))
 }
+
+/// The bubblewrap program, if a trial has shown that it works.
+type Bubblewrap = Result<PathBuf, NoNamespaces>;
 
 /// A plan's sandbox settings on this machine.
 pub(crate) struct Sandbox {
     pub settings: plan::Sandbox,
-    /// The workspace first.
-    writable: Vec<PathBuf>,
-    protected: Vec<PathBuf>,
+    pub policy: Policy,
+    pub watch: Watch,
     available: Result<(), Unavailable>,
-    scratch: OnceLock<TempDir>,
+    /// Most runs start no command, so it is tried only when it is wanted.
+    bubblewrap: LazyLock<Bubblewrap, Box<dyn FnOnce() -> Bubblewrap + Send>>,
+    /// A setting that needs namespaces wherever commands may write.
+    path_obstacle: Option<String>,
+    /// The protected paths inside writable folders, as the first command found them.
+    keeping: OnceLock<Keeping>,
+    lasting_scratch: Option<PathBuf>,
+    passing_scratch: OnceLock<TempDir>,
+}
+
+/// How the protected paths inside writable folders are kept.
+struct Keeping {
+    mounted: Vec<Guarded>,
+    watched: Vec<Guarded>,
 }
 
 impl Sandbox {
+    /// Without `scratch`, the temporary folder goes with the sandbox. This blocks.
     pub(crate) fn new(
         settings: &plan::Sandbox,
-        workspace: &Path,
-        environment: &Environment,
+        machine: Machine<'_>,
+        scratch: Option<&Path>,
         available: Result<(), Unavailable>,
+        try_bubblewrap: impl FnOnce(&Path) -> Result<(), NoNamespaces> + Send + 'static,
     ) -> Self {
-        let real = |written: &String| {
-            let path = environment.path(workspace, written);
-            resolve(&path).unwrap_or(path)
+        let policy = Policy::new(settings, machine);
+        let search_path = machine.environment.get("PATH").unwrap_or_default().to_owned();
+        let unsafe_folders = [&policy.writable[..], &[machine.workspace.to_owned()]].concat();
+        let find = move || {
+            let program =
+                find_bubblewrap(&search_path, &unsafe_folders).ok_or(NoNamespaces::NotInstalled)?;
+            try_bubblewrap(&program).map(|()| program)
         };
-        let mut writable = vec![workspace.to_owned()];
-        writable.extend(settings.writable_roots.iter().map(real));
         Self {
             settings: settings.clone(),
-            writable,
-            protected: settings.protected_paths.iter().map(real).collect(),
+            path_obstacle: path_obstacle(&policy),
+            policy,
+            watch: Watch::default(),
             available,
-            scratch: OnceLock::new(),
+            bubblewrap: LazyLock::new(Box::new(find)),
+            keeping: OnceLock::new(),
+            lasting_scratch: scratch.and_then(|path| resolve(&machine.workspace.join(path)).ok()),
+            passing_scratch: OnceLock::new(),
         }
     }
 
+    /// The first call may block.
+    pub(crate) fn bubblewrap(&self) -> &Bubblewrap {
+        &self.bubblewrap
+    }
+
+    /// The first call blocks if a setting needs namespaces.
     pub(crate) fn confinement(&self, can_edit: bool) -> Result<Confinement, Unavailable> {
         let mode = if can_edit { self.settings.mode } else { SandboxMode::ReadOnly };
-        let writable =
-            if mode == SandboxMode::WorkspaceWrite { self.writable.clone() } else { Vec::new() };
-        let obstacle = self.obstacle(mode, &writable);
-        match (obstacle, self.settings.on_unavailable) {
-            (Some(reason), OnUnavailable::Deny) => Err(reason),
-            (waived, _) => {
-                Ok(Confinement { mode, network: self.settings.network, writable, waived })
-            }
-        }
+        let waived = match (self.obstacle(mode), self.settings.on_unavailable) {
+            (Some(reason), OnUnavailable::Deny) => return Err(reason),
+            (waived, _) => waived,
+        };
+        let network = match self.settings.network {
+            Network::Loopback | Network::Hosts if waived.is_some() => Network::Allow,
+            network => network,
+        };
+        Ok(Confinement { mode, network, writable: self.policy.writable_in(mode).to_vec(), waived })
     }
 
-    fn obstacle(&self, mode: SandboxMode, writable: &[PathBuf]) -> Option<Unavailable> {
+    fn obstacle(&self, mode: SandboxMode) -> Option<Unavailable> {
         if mode == SandboxMode::DangerFullAccess {
             return None;
         }
-        // Landlock grants whole trees, and cannot take a part of one back.
-        for path in &self.protected {
-            if writable.iter().any(|root| path.starts_with(root) || root.starts_with(path)) {
-                return Some(Unavailable::ProtectedPath(path.clone()));
+        if let Err(reason) = &self.available {
+            return Some(reason.clone());
+        }
+        let setting = match self.settings.network {
+            network @ (Network::Loopback | Network::Hosts) => {
+                format!("`sandbox.network` `{network}`")
+            }
+            _ if mode == SandboxMode::ReadOnly => return None,
+            _ => self.path_obstacle.clone()?,
+        };
+        Some(Unavailable::Namespaces { setting, cause: self.bubblewrap().clone().err()? })
+    }
+
+    /// What a command under `confinement` sees, and what has to be watched while it runs. This blocks.
+    pub(crate) fn view(&self, confinement: &Confinement, scratch: &Path) -> (View, &[Guarded]) {
+        if !confinement.is_enforced() {
+            return (View::default(), &[]);
+        }
+        let (mounted, watched): (&[_], &[_]) = if confinement.writable.is_empty() {
+            (&[], &[])
+        } else {
+            let keeping = self.keeping.get_or_init(|| self.keeping());
+            (&keeping.mounted, &keeping.watched)
+        };
+        let kept = mounted.iter().map(|guarded| guarded.path.as_path());
+        let bubblewrap = self.bubblewrap().clone().ok();
+        (View::new(&self.policy, &confinement.writable, scratch, kept, bubblewrap), watched)
+    }
+
+    fn keeping(&self) -> Keeping {
+        let has_mounts = self.bubblewrap().is_ok();
+        let mut keeping = Keeping { mounted: Vec::new(), watched: Vec::new() };
+        for guarded @ Guarded { path, reason } in &self.policy.protected {
+            let is_inner =
+                path.parent().is_some_and(|above| self.policy.protection(above).is_some());
+            if is_inner || !self.policy.writable.iter().any(|root| path.starts_with(root)) {
+                continue;
+            }
+            if has_mounts && path.symlink_metadata().is_ok_and(|metadata| !metadata.is_symlink()) {
+                keeping.mounted.push(guarded.clone());
+            // Without mounts these two are an obstacle: one can be huge, and the other changes.
+            } else if has_mounts || !matches!(reason, Reason::Configured | Reason::State) {
+                keeping.watched.push(guarded.clone());
             }
         }
-        self.available.clone().err()
+        keeping
     }
 
-    pub(crate) fn protects(&self, path: &Path) -> bool {
-        self.protected.iter().any(|protected| path.starts_with(protected))
-    }
-
-    /// The temporary folder, which is writable in every mode and is removed with the sandbox.
-    pub(crate) fn scratch(&self) -> io::Result<&Path> {
-        if let Some(scratch) = self.scratch.get() {
-            return Ok(scratch.path());
+    /// The temporary folder, which is writable in every mode. This blocks.
+    pub(crate) fn scratch(&self) -> io::Result<PathBuf> {
+        if let Some(folder) = &self.lasting_scratch {
+            DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+            return Ok(folder.clone());
         }
-        let created = tempfile::Builder::new().prefix("zuno-").tempdir()?;
-        Ok(self.scratch.get_or_init(|| created).path())
+        if let Some(folder) = self.passing_scratch.get() {
+            return Ok(folder.path().to_owned());
+        }
+        let created =
+            tempfile::Builder::new().prefix("zuno-").tempdir_in(resolve(&std::env::temp_dir())?)?;
+        Ok(self.passing_scratch.get_or_init(|| created).path().to_owned())
+    }
+
+    /// The temporary folder, if its place is settled.
+    pub(crate) fn known_scratch(&self) -> Option<&Path> {
+        self.lasting_scratch.as_deref().or_else(|| Some(self.passing_scratch.get()?.path()))
     }
 
     pub(crate) fn is_scratch(&self, path: &Path) -> bool {
-        let Some(scratch) = self.scratch.get() else { return false };
-        resolve(scratch.path()).is_ok_and(|real| path.starts_with(real))
+        self.known_scratch().is_some_and(|scratch| path.starts_with(scratch))
     }
+}
+
+/// Landlock grants whole trees, and cannot take a part of one back.
+fn path_obstacle(policy: &Policy) -> Option<String> {
+    let is_inside = |path: &Path| policy.writable.iter().any(|root| path.starts_with(root));
+    for Guarded { path, reason } in &policy.protected {
+        if *reason == Reason::Configured && is_inside(path) {
+            return Some(format!(
+                "`{}` of `protectedPaths` is inside a writable root, which",
+                path.display()
+            ));
+        }
+    }
+    let mut hidden = policy.hidden.iter().filter(|Guarded { path, reason }| {
+        let matters = match reason {
+            Reason::CredentialFile => false,
+            Reason::CredentialStore => is_inside(path) && path.exists(),
+            _ => is_inside(path),
+        };
+        matters && policy.concealment(path).is_some()
+    });
+    let Guarded { path, reason } = hidden.next()?;
+    Some(format!(
+        "`{}` is hidden {}, but is inside a writable root, which",
+        path.display(),
+        reason.describe()
+    ))
+}
+
+/// It runs outside the sandbox, so a repository or a command must have no say in which it is.
+fn find_bubblewrap(search_path: &str, unsafe_folders: &[PathBuf]) -> Option<PathBuf> {
+    let is_unsafe = |path: &PathBuf| unsafe_folders.iter().any(|folder| path.starts_with(folder));
+    for folder in std::env::split_paths(search_path).filter(|folder| folder.is_absolute()) {
+        if let Ok((program, links)) = resolve_with_links(&folder.join("bwrap"))
+            && program.is_file()
+            && !links.iter().chain([&program]).any(is_unsafe)
+        {
+            return Some(program);
+        }
+    }
+    None
 }

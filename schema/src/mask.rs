@@ -6,9 +6,6 @@ use std::collections::BTreeSet;
 use memchr::memmem;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
-use zuno_schema::plan::Plan;
-
-use crate::credentials::References;
 
 /// Stands for a credential in what a model reads.
 pub const WITHHELD: &str = "[credential withheld by zuno]";
@@ -23,15 +20,25 @@ const PLACEHOLDERS: [&str; 6] = [
     "token-abc123",
 ];
 
+/// A line of a longer credential, such as a PEM key, is masked alone if it has this many bytes.
+const MIN_LINE_BYTES: usize = 16;
+
 /// Knows a plan's credentials, longest first, so that one that holds another is masked whole.
 #[derive(Clone, Default)]
 pub struct Mask(Vec<SecretString>);
 
 impl Mask {
-    /// A mask for these credentials and those of `plan`. This reads files, so it blocks.
-    pub fn with_plan(&self, plan: &Plan, references: References<'_>) -> Self {
+    /// A mask for these credentials and for `values`.
+    pub fn with(&self, values: impl IntoIterator<Item = String>) -> Self {
         let mut secrets: BTreeSet<String> = self.all().map(str::to_owned).collect();
-        for value in references.secrets(plan) {
+        for value in values {
+            if value.contains('\n') {
+                // Tools show a file line by line.
+                let words = value.split_whitespace().filter(|word| word.len() >= MIN_LINE_BYTES);
+                secrets.extend(words.map(str::to_owned));
+                secrets.insert(value);
+                continue;
+            }
             // A header such as `Bearer abc` may be echoed without its first word.
             secrets.extend(value.rsplit(' ').next().map(str::to_owned));
         }

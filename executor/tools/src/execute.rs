@@ -1,0 +1,94 @@
+//! Runs a line in the sandbox, with the guards that work before and after it.
+
+use std::ffi::OsStr;
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::task::spawn_blocking;
+use zuno_schema::config::Network;
+
+use crate::gate::Objection;
+use crate::runner::proxy::Proxy;
+use crate::runner::{Command, Exit};
+use crate::sandbox::Confinement;
+use crate::sandbox::watch::Ticket;
+use crate::workspace::{Workspace, describe};
+
+/// A line that may run.
+#[derive(Clone)]
+pub(crate) struct Permitted {
+    pub line: String,
+    pub folder: PathBuf,
+    pub confinement: Confinement,
+    pub timeout: Duration,
+}
+
+pub(crate) struct Executed {
+    pub exit: Exit,
+    /// The hosts that were refused, and the changes that were undone.
+    pub denials: Vec<Objection>,
+}
+
+/// Dropping the future kills the command and all that it started.
+pub(crate) async fn execute(
+    workspace: &Arc<Workspace>,
+    permitted: Permitted,
+    output: &mut dyn FnMut(&[u8]),
+) -> io::Result<Executed> {
+    let own = workspace.clone();
+    let (command, ticket) = spawn_blocking(move || prepare(&own, permitted)).await??;
+    let (scratch, proxy) = (command.scratch.clone(), command.proxy.clone());
+    let exit = workspace.runner.run(command, output).await?;
+
+    let mut denials = Vec::new();
+    for address in proxy.iter().flat_map(|proxy| proxy.take_refused()) {
+        denials.push(Objection::deny(address, "it is not among the `hosts` of `sandbox.network`"));
+    }
+    if ticket.is_some() {
+        let own = workspace.clone();
+        for change in spawn_blocking(move || own.sandbox.watch.undo(ticket, &scratch)).await? {
+            denials.push(Objection::deny(workspace.name_of(&change.path), describe(&change)));
+        }
+    }
+    Ok(Executed { exit, denials })
+}
+
+/// The names of zuno's variables that a command does not get.
+pub(crate) fn withheld_variables(workspace: &Workspace) -> Vec<String> {
+    let names = workspace.environment.iter().map(|(name, _)| name);
+    let withheld = names.filter(|name| !is_passed_on(workspace, name));
+    withheld.map(|name| name.to_string_lossy().into_owned()).collect()
+}
+
+fn is_passed_on(workspace: &Workspace, name: &OsStr) -> bool {
+    workspace.inherited.iter().any(|(inherited, _)| inherited == name)
+        || name.to_str().is_some_and(|name| workspace.sandbox.settings.env.contains(name))
+}
+
+fn prepare(workspace: &Workspace, permitted: Permitted) -> io::Result<(Command, Option<Ticket>)> {
+    let Permitted { line, folder, confinement, timeout } = permitted;
+    let sandbox = &workspace.sandbox;
+    let scratch = sandbox.scratch().map_err(|error| {
+        io::Error::other(format!("the temporary folder cannot be made: {error}"))
+    })?;
+    let passed = workspace.environment.iter().filter(|(name, _)| is_passed_on(workspace, name));
+    let mut variables = Vec::from_iter(passed.map(|(name, value)| (name.clone(), value.clone())));
+    let mut proxy = None;
+    if confinement.has_private_network() && confinement.network == Network::Hosts {
+        let own =
+            proxy.insert(Arc::new(Proxy::new(&sandbox.settings.hosts, &workspace.environment)));
+        variables.extend(own.variables());
+    } else if confinement.has_private_network() {
+        // This machine's proxy is out of reach, and would be tried for the command's own servers.
+        variables.retain(|(name, _)| !name.to_string_lossy().to_lowercase().ends_with("_proxy"));
+    }
+    let (view, watched) = sandbox.view(&confinement, &scratch);
+    let ticket = if watched.is_empty() { None } else { Some(sandbox.watch.begin(watched)?) };
+    let shell = sandbox.settings.shell.clone();
+    Ok((
+        Command { shell, line, folder, variables, scratch, confinement, view, proxy, timeout },
+        ticket,
+    ))
+}

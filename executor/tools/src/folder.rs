@@ -1,0 +1,188 @@
+//! Opens a path that has been judged, and follows no link on the way.
+//!
+//! The gate resolves links, and judges where they lead. A command may put a new link there before
+//! the tool acts, so each step is opened from the one above it, and a link is an error. That is what
+//! `openat2` does with `RESOLVE_NO_SYMLINKS`, in calls that every Unix has. Everything here blocks.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::{File, Permissions};
+use std::io::{self, Write};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use rustix::fs::{self, AtFlags, Dir, FileType, Mode, OFlags, Stat};
+use rustix::io::Errno;
+
+/// Passing through a folder needs no right to list it.
+#[cfg(target_os = "linux")]
+const PASS_THROUGH: OFlags = OFlags::PATH;
+#[cfg(not(target_os = "linux"))]
+const PASS_THROUGH: OFlags = OFlags::RDONLY;
+
+/// An open folder. It stays the same one, whatever becomes of its path.
+pub(crate) struct Folder(OwnedFd);
+
+impl Folder {
+    /// `path` must be absolute, and free of links.
+    pub(crate) fn open(path: &Path) -> io::Result<Self> {
+        path.iter().skip(1).try_fold(Self::top()?, |folder, name| folder.child(name))
+    }
+
+    /// Like `open`, but it makes the folders that are missing.
+    pub(crate) fn create(path: &Path) -> io::Result<Self> {
+        path.iter().skip(1).try_fold(Self::top()?, |folder, name| folder.create_child(name))
+    }
+
+    fn top() -> io::Result<Self> {
+        Ok(Self(fs::open("/", PASS_THROUGH | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?))
+    }
+
+    pub(crate) fn child(&self, name: &OsStr) -> io::Result<Self> {
+        Ok(Self(self.open_entry(name, PASS_THROUGH | OFlags::DIRECTORY)?))
+    }
+
+    pub(crate) fn create_child(&self, name: &OsStr) -> io::Result<Self> {
+        if self.stat(name)?.is_none() {
+            match fs::mkdirat(self, name, Mode::from_raw_mode(0o777)) {
+                Ok(()) | Err(Errno::EXIST) => {}
+                Err(error) => return Err(error.into()),
+            }
+        }
+        self.child(name)
+    }
+
+    fn open_entry(&self, name: &OsStr, flags: OFlags) -> io::Result<OwnedFd> {
+        let flags = flags | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+        fs::openat(self, name, flags, Mode::from_raw_mode(0o666)).map_err(|error| {
+            if self.kind(name).is_ok_and(|kind| kind == Some(FileType::Symlink)) {
+                return io::Error::other("a link was put on its path after it was checked");
+            }
+            error.into()
+        })
+    }
+
+    /// Of the entry itself, even if it is a link. `None` if there is none.
+    pub(crate) fn stat(&self, name: &OsStr) -> io::Result<Option<Stat>> {
+        match fs::statat(self, name, AtFlags::SYMLINK_NOFOLLOW) {
+            Err(Errno::NOENT) => Ok(None),
+            stat => Ok(Some(stat?)),
+        }
+    }
+
+    pub(crate) fn kind(&self, name: &OsStr) -> io::Result<Option<FileType>> {
+        Ok(self.stat(name)?.map(|stat| FileType::from_raw_mode(stat.st_mode)))
+    }
+
+    /// Opens a file to read, unless it is a pipe, which would block, or a device, which has no end.
+    pub(crate) fn file(&self, name: &OsStr) -> io::Result<File> {
+        // Merely opening a device can have an effect.
+        if !matches!(self.kind(name)?, None | Some(FileType::RegularFile | FileType::Symlink)) {
+            return Err(not_regular());
+        }
+        let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY;
+        let file = File::from(self.open_entry(name, flags)?);
+        if file.metadata()?.is_file() { Ok(file) } else { Err(not_regular()) }
+    }
+
+    /// The names and kinds of its entries, sorted.
+    pub(crate) fn entries(&self) -> io::Result<Vec<(OsString, FileType)>> {
+        let mut entries = Vec::new();
+        for entry in Dir::new(self.open_entry(".".as_ref(), OFlags::RDONLY | OFlags::DIRECTORY)?)? {
+            let entry = entry?;
+            let name = OsStr::from_bytes(entry.file_name().to_bytes());
+            let kind = match entry.file_type() {
+                FileType::Unknown => self.kind(name)?.unwrap_or(FileType::Unknown),
+                kind => kind,
+            };
+            if name != "." && name != ".." {
+                entries.push((name.to_owned(), kind));
+            }
+        }
+        entries.sort_by(|(a, _), (b, _)| a.cmp(b));
+        Ok(entries)
+    }
+
+    /// Replaces a file whole or not at all. It keeps its mode, unless `mode` is given.
+    pub(crate) fn replace(
+        &self,
+        name: &OsStr,
+        content: &[u8],
+        mode: Option<u32>,
+    ) -> io::Result<()> {
+        let existing = self.stat(name)?.map(|stat| stat.st_mode);
+        if existing.is_some_and(|mode| FileType::from_raw_mode(mode) != FileType::RegularFile) {
+            return Err(not_regular());
+        }
+        let draft = unused_name();
+        let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL;
+        let mut file = File::from(self.open_entry(&draft, flags)?);
+        let mut write = || {
+            if let Some(mode) = mode.or(existing.map(permission_bits)) {
+                file.set_permissions(Permissions::from_mode(mode))?;
+            }
+            file.write_all(content)?;
+            file.sync_data()?;
+            Ok(fs::renameat(self, &draft, self, name)?)
+        };
+        write().inspect_err(|_| {
+            let _ = fs::unlinkat(self, &draft, AtFlags::empty());
+        })
+    }
+}
+
+impl AsFd for Folder {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+/// The folder of `path`, and its name there.
+pub(crate) fn split(path: &Path) -> (&Path, &OsStr) {
+    (path.parent().unwrap_or(path), path.file_name().unwrap_or(".".as_ref()))
+}
+
+/// [`Folder::file`] for a whole path.
+pub(crate) fn open_file(path: &Path) -> io::Result<File> {
+    let (folder, name) = split(path);
+    Folder::open(folder)?.file(name)
+}
+
+/// A name for something that is in a folder for a moment.
+pub(crate) fn unused_name() -> OsString {
+    format!(".tmp{:016x}", fastrand::u64(..)).into()
+}
+
+/// The raw mode is narrower than 32 bits on some systems.
+pub(crate) fn permission_bits(mode: impl Into<u32>) -> u32 {
+    mode.into() & 0o7777
+}
+
+fn not_regular() -> io::Error {
+    io::Error::other("it is not a regular file")
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::symlink;
+
+    use super::*;
+
+    #[test]
+    fn a_link_that_appears_after_the_check_is_not_followed() -> io::Result<()> {
+        let scratch = tempfile::tempdir()?;
+        let root = scratch.path().canonicalize()?;
+        Folder::create(&root.join("outside"))?.replace("secret".as_ref(), b"kept", None)?;
+        symlink("outside", root.join("folder"))?;
+        symlink("outside/secret", root.join("file"))?;
+        for path in ["folder/secret", "file"] {
+            let error = open_file(&root.join(path)).expect_err(path);
+            assert!(error.to_string().contains("a link was put"), "{error}");
+        }
+        assert!(Folder::create(&root.join("folder/new")).is_err());
+        assert!(Folder::open(&root)?.replace("file".as_ref(), b"lost", None).is_err());
+        assert_eq!(io::read_to_string(open_file(&root.join("outside/secret"))?)?, "kept");
+        Ok(())
+    }
+}

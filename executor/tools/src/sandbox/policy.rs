@@ -1,0 +1,264 @@
+//! Which paths of this machine may be written, and which may not even be read.
+//!
+//! The file tools and the sandbox both go by this. Every path here is free of links.
+
+use std::path::{Path, PathBuf};
+
+use zuno_schema::config::SandboxMode;
+use zuno_schema::{Environment, plan};
+
+use super::git::Repository;
+use crate::paths::{resolve, resolve_with_links};
+
+/// Where well-known programs keep credentials, and where a typed one ends up.
+const CREDENTIAL_STORES: [&str; 33] = [
+    "/run/secrets",
+    "~/.aws",
+    "~/.azure",
+    "~/.bash_history",
+    "~/.cache/huggingface/token",
+    "~/.cargo/credentials",
+    "~/.cargo/credentials.toml",
+    "~/.claude/.credentials.json",
+    "~/.codex/auth.json",
+    "~/.config/chromium",
+    "~/.config/gcloud",
+    "~/.config/gh",
+    "~/.config/git/credentials",
+    "~/.config/google-chrome",
+    "~/.config/op",
+    "~/.config/rclone",
+    "~/.docker/config.json",
+    "~/.gem/credentials",
+    "~/.git-credentials",
+    "~/.gnupg",
+    "~/.kube",
+    "~/.local/share/keyrings",
+    "~/.local/share/opencode/auth.json",
+    "~/.mozilla",
+    "~/.netrc",
+    "~/.npmrc",
+    "~/.password-store",
+    "~/.pgpass",
+    "~/.pypirc",
+    "~/.ssh",
+    "~/.terraform.d/credentials.tfrc.json",
+    "~/.vault-token",
+    "~/.zsh_history",
+];
+
+/// Why a path is protected or hidden.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Reason {
+    /// `sandbox.protectedPaths` or `sandbox.hiddenPaths` names it.
+    Configured,
+    CredentialStore,
+    /// A file that the plan takes a credential from, or config that may spell one out.
+    CredentialFile,
+    State,
+    UserConfig,
+    ProjectConfig,
+    Git,
+}
+
+impl Reason {
+    /// Completes "it is protected" and "it is hidden".
+    pub(crate) fn describe(self) -> &'static str {
+        match self {
+            Self::Configured => "by the config",
+            Self::CredentialStore | Self::CredentialFile => "since it may hold credentials",
+            Self::State => "since it holds the journals of runs",
+            Self::UserConfig => "since it is its user's own config",
+            Self::ProjectConfig => "since it is in `.zuno`",
+            Self::Git => "since it decides which programs Git starts",
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Guarded {
+    pub path: PathBuf,
+    pub reason: Reason,
+}
+
+/// What a policy needs to know beside the plan.
+#[derive(Clone, Copy)]
+pub(crate) struct Machine<'a> {
+    pub workspace: &'a Path,
+    pub environment: &'a Environment,
+    pub journals: Option<&'a Path>,
+    pub credential_files: &'a [PathBuf],
+}
+
+#[derive(Default)]
+pub(crate) struct Policy {
+    /// In mode `workspace-write`: the workspace, the writable roots, and the Git folder.
+    pub writable: Vec<PathBuf>,
+    /// Just the writable roots.
+    roots: Vec<PathBuf>,
+    pub protected: Vec<Guarded>,
+    pub hidden: Vec<Guarded>,
+    /// These stay readable inside a hidden folder.
+    pub readable: Vec<PathBuf>,
+    /// The grants that were dropped, as they are written.
+    pub ignored: Vec<String>,
+}
+
+impl Policy {
+    /// This follows links, so it blocks.
+    pub(super) fn new(settings: &plan::Sandbox, machine: Machine<'_>) -> Self {
+        let Machine { workspace, environment, .. } = machine;
+        let mut policy = Self::default();
+        policy.roots = policy.grants(&settings.writable_roots, machine);
+        policy.readable = policy.grants(&settings.readable_paths, machine);
+        for path in &settings.protected_paths {
+            policy.protect(&environment.path(workspace, path), Reason::Configured);
+        }
+        for path in &settings.hidden_paths {
+            policy.hide(&environment.path(workspace, path), Reason::Configured);
+        }
+        policy.add_credentials(machine);
+        policy.add_zuno_folders(machine);
+        let repository = Repository::of(workspace, environment);
+        for path in &repository.control_files {
+            policy.protect(path, Reason::Git);
+        }
+
+        let git_folder = repository.folder.filter(|folder| !folder.starts_with(workspace));
+        let mut writable =
+            [&[workspace.to_owned()], &policy.roots[..], git_folder.as_slice()].concat();
+        policy.readable.extend(writable.iter().cloned());
+        writable.retain(|root| policy.protection(root).is_none());
+        Self { writable, ..policy }
+    }
+
+    /// A link in the workspace is the repository's, and must not choose what its user grants.
+    fn grants<'a>(
+        &mut self,
+        written: impl IntoIterator<Item = &'a String>,
+        Machine { workspace, environment, .. }: Machine<'_>,
+    ) -> Vec<PathBuf> {
+        let mut granted = Vec::new();
+        for name in written {
+            match resolve_with_links(&environment.path(workspace, name)) {
+                Ok((real, links)) if !links.iter().any(|link| link.starts_with(workspace)) => {
+                    granted.push(real);
+                }
+                _ => self.ignored.push(name.clone()),
+            }
+        }
+        granted
+    }
+
+    fn add_credentials(&mut self, Machine { environment, credential_files, .. }: Machine<'_>) {
+        let in_config = environment.get("XDG_CONFIG_HOME");
+        for store in CREDENTIAL_STORES {
+            self.hide(Path::new(&environment.expand_home(store)), Reason::CredentialStore);
+            if let Some((base, rest)) = in_config.zip(store.strip_prefix("~/.config/")) {
+                self.hide(&Path::new(base).join(rest), Reason::CredentialStore);
+            }
+        }
+        for file in credential_files {
+            self.hide(file, Reason::CredentialFile);
+        }
+    }
+
+    fn add_zuno_folders(&mut self, Machine { workspace, environment, journals, .. }: Machine<'_>) {
+        let personal = environment.get("HOME").map(|home| Path::new(home).join(".zuno"));
+        let named = |variable| environment.get(variable).map(PathBuf::from);
+        let usual = Path::new(&environment.expand_home("~/.config/zuno")).to_owned();
+        let folders = [
+            environment.xdg_folder("XDG_CONFIG_HOME", ".config"),
+            usual.is_absolute().then_some(usual),
+            personal,
+            named("ZUNO_CONFIG_DIR"),
+        ];
+        for folder in folders.into_iter().flatten().map(|folder| workspace.join(folder)) {
+            // The files of skills are there too, and must stay readable.
+            let files = ["zuno.json", "zuno.jsonc"].map(|name| folder.join(name));
+            // A folder that holds the workspace is more than config.
+            let holds_workspace = folder == workspace && named("ZUNO_CONFIG_DIR").is_some();
+            let parts =
+                ["zuno.json", "zuno.jsonc", "agent", "agents"].map(|name| folder.join(name));
+            for path in if holds_workspace { &parts[..] } else { std::slice::from_ref(&folder) } {
+                self.protect(path, Reason::UserConfig);
+            }
+            for file in files {
+                self.hide(&file, Reason::CredentialFile);
+            }
+        }
+        // The catalog says where a provider's key is sent.
+        for file in named("ZUNO_CONFIG").into_iter().chain(environment.catalog_cache()) {
+            self.protect(&workspace.join(file), Reason::UserConfig);
+        }
+        self.protect(&workspace.join(".zuno"), Reason::ProjectConfig);
+
+        let mut state = Vec::from_iter(journals.map(Path::to_owned));
+        if let Some(folder) = environment.state_folder().map(|folder| workspace.join(folder)) {
+            if resolve(&folder).is_ok_and(|real| workspace.starts_with(real)) {
+                state.push(folder.join("trust"));
+            } else {
+                state.push(folder);
+            }
+        }
+        for path in state {
+            self.protect(&workspace.join(&path), Reason::State);
+            self.hide(&workspace.join(&path), Reason::State);
+        }
+    }
+
+    /// A link on the way is protected too, since a new one could lead somewhere else.
+    fn protect(&mut self, path: &Path, reason: Reason) {
+        let Ok((real, links)) = resolve_with_links(path) else { return };
+        for path in links.into_iter().chain([real]) {
+            let is_lifted = reason != Reason::Configured && self.is_named(&path);
+            if !is_lifted && !self.protected.iter().any(|known| known.path == path) {
+                self.protected.push(Guarded { path, reason });
+            }
+        }
+    }
+
+    fn hide(&mut self, path: &Path, reason: Reason) {
+        // Without a home folder, `~` stays as it is.
+        if path.is_absolute()
+            && let Ok(path) = resolve(path)
+            && !self.hidden.iter().any(|known| known.path == path)
+        {
+            self.hidden.push(Guarded { path, reason });
+        }
+    }
+
+    /// Whether a writable root is `path` itself, or the `.git` that it is in.
+    fn is_named(&self, path: &Path) -> bool {
+        self.roots
+            .iter()
+            .any(|root| root == path || (root.ends_with(".git") && path.starts_with(root)))
+    }
+
+    /// Whether a writable root that has `name` in its own path holds `path`.
+    pub(crate) fn is_granted_in(&self, name: &str, path: &Path) -> bool {
+        self.roots.iter().any(|root| path.starts_with(root) && root.iter().any(|part| part == name))
+    }
+
+    /// Why `path` may not be written. A writable root inside a built-in protection lifts it there.
+    pub(crate) fn protection(&self, path: &Path) -> Option<&Guarded> {
+        self.protected.iter().find(|guarded| {
+            let lifts = |root: &PathBuf| path.starts_with(root) && root.starts_with(&guarded.path);
+            path.starts_with(&guarded.path)
+                && (guarded.reason == Reason::Configured || !self.roots.iter().any(lifts))
+        })
+    }
+
+    /// Why `path` may not be read. The innermost of the hidden and the readable paths decides.
+    pub(crate) fn concealment(&self, path: &Path) -> Option<&Guarded> {
+        self.hidden.iter().find(|guarded| {
+            let lifts = |open: &PathBuf| path.starts_with(open) && open.starts_with(&guarded.path);
+            path.starts_with(&guarded.path) && !self.readable.iter().any(lifts)
+        })
+    }
+
+    /// The folders that commands may write to in `mode`.
+    pub(super) fn writable_in(&self, mode: SandboxMode) -> &[PathBuf] {
+        if mode == SandboxMode::WorkspaceWrite { &self.writable } else { &[] }
+    }
+}

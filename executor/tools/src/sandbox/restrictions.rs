@@ -1,0 +1,43 @@
+//! What the kernel is told to refuse to one command.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use zuno_schema::config::{Network, SandboxMode};
+
+use super::confinement::Confinement;
+use super::view::View;
+
+/// It is sent to the process that applies it. A path need not be UTF-8, so each is an `OsString`.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Restrictions {
+    pub writable: Vec<OsString>,
+    /// Empty where mounts do the hiding.
+    pub hidden: Vec<OsString>,
+    /// What may be read although it is in a hidden folder.
+    pub readable: Vec<OsString>,
+    pub network: Network,
+    /// Forbids changing modes, owners and times, which only a read-only mount can do by path.
+    pub freezes_metadata: bool,
+}
+
+impl Restrictions {
+    pub(crate) fn new(confinement: &Confinement, view: &View, scratch: &Path) -> Self {
+        let mut writable = Vec::from_iter(confinement.writable.iter().map(OsString::from));
+        writable.push(scratch.into());
+        let mut restrictions = Self { writable, network: confinement.network, ..Self::default() };
+        if view.bubblewrap.is_some() {
+            // It is the command's own, with its terminals and its shared memory.
+            restrictions.writable.push("/dev".into());
+            return restrictions;
+        }
+        restrictions.freezes_metadata = confinement.mode == SandboxMode::ReadOnly;
+        for (path, mount) in &view.mounts {
+            let list =
+                if mount.hides() { &mut restrictions.hidden } else { &mut restrictions.readable };
+            list.push(path.into());
+        }
+        restrictions
+    }
+}

@@ -18,8 +18,11 @@ jobs:
         with:
           path: base
           persist-credentials: false
+      # From 4.4 on, a fork is checked out here only with `allow-unsafe-pr-checkout`. That is safe
+      # as long as no step builds or runs anything in `change`, and the plan has no `shell`.
       - uses: actions/checkout@v4
         with:
+          allow-unsafe-pr-checkout: true
           path: change
           ref: ${{ github.event.pull_request.head.sha }}
           fetch-depth: 0

@@ -15,6 +15,7 @@ use zuno_schema::event::{Cause, DeltaKind, Event, Target};
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Box<dyn Error>> {
+    zuno_executor::runner::run_helper_if_requested();
     let [prompt, steering] = &Vec::from_iter(std::env::args().skip(1))[..] else {
         return Err("usage: steer PROMPT STEERING".into());
     };

@@ -6,7 +6,7 @@ use zuno_schema::plan::PromptPart;
 
 use crate::catalog::{Catalog, ModelsDev};
 use crate::discover::{self, Disk};
-use crate::narrow::check_credentials;
+use crate::narrow::{check_credentials, check_includes};
 use crate::raised::{OrReport, invalid_catalog, remote_source};
 use crate::skills::{self, Skill, SkillSettings};
 use crate::written::Written;
@@ -28,6 +28,7 @@ pub(crate) fn load(
     let instruction_paths = written.paths(written.root().instructions());
     let instructions = discover::instructions(disk, &instruction_paths, out);
     let skills = load_skills(&written, disk, out);
+    check_includes(&written, disk, out);
     let catalog = load_catalog(&written, disk, out).or_report(out)?;
     Some(Loaded { written, catalog, instructions, skills })
 }

@@ -47,6 +47,21 @@ impl WrittenPath<'_> {
         paths.dedup();
         paths
     }
+
+    /// A sandbox's path as the plan holds it, where a relative one starts at the workspace. In config
+    /// it starts at the project folder whose file wrote it, or at the workspace if the file is not the
+    /// project's.
+    pub(crate) fn portable(&self, places: &Places) -> String {
+        let Self { path, origin, .. } = *self;
+        if path.starts_with('~') || Path::new(path).is_absolute() {
+            return path.to_owned();
+        }
+        let mut walk = places.project_walk().into_iter();
+        let project =
+            walk.rfind(|folder| origin.folder == *folder || origin.folder == folder.join(".zuno"));
+        let absolute = places.resolve(project.unwrap_or(&places.workspace), path);
+        relative_name(&pathdiff::diff_paths(absolute, &places.workspace).unwrap_or_default())
+    }
 }
 
 /// The folders of one compilation.

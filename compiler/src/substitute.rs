@@ -9,7 +9,7 @@ use zuno_schema::template::{Piece, has_reference, pieces};
 
 use crate::discover::Disk;
 use crate::names::is_variable_name;
-use crate::places::Origin;
+use crate::places::{Origin, Trust};
 use crate::raised::too_large::MAX_TEXT_BYTES;
 use crate::raised::{OrReport, invalid_value, unexpanded_reference, unset_variable};
 use crate::secrets::Purpose;
@@ -108,6 +108,9 @@ impl Filler<'_, '_> {
         if self.purpose == Purpose::Credential {
             // The run reads the file. A relative path must then start at the workspace.
             self.disk.confine(&path, self.origin.trust, Some(self.span))?;
+            if self.origin.trust == Trust::Trusted {
+                self.disk.credential_files.push(path.clone());
+            }
             if Path::new(written).is_absolute() {
                 return Ok(format!("{{file:{written}}}"));
             }

@@ -71,6 +71,11 @@ impl Inlined {
     }
 }
 
+/// Layers are opened lowest first, so their files are numbered in that order.
+pub(crate) fn is_in_higher_layer(span: Span, layer: FileId) -> bool {
+    span.file > layer
+}
+
 impl Layer {
     pub(crate) fn root(&self) -> At<'_, Config> {
         At::root(&self.tree)

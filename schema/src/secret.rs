@@ -1,10 +1,47 @@
-//! Which names and values are taken to hold a credential.
+//! Which names, values and files are taken to hold a credential.
 
 /// A name that has one of these words holds a credential.
 const WORDS: [&str; 8] = ["key", "keys", "pat", "pass", "pwd", "auth", "cookie", "credentials"];
 /// So does one with a word that ends like this, as `PGPASSWORD` does.
 const ENDINGS: [&str; 8] =
     ["apikey", "token", "secret", "secrets", "password", "passwd", "authorization", "credential"];
+
+/// Where well-known programs keep credentials, and where a typed one ends up. They are hidden.
+pub const CREDENTIAL_STORES: &[&str] = &[
+    "/run/secrets",
+    "~/.aws",
+    "~/.azure",
+    "~/.bash_history",
+    "~/.cache/huggingface/token",
+    "~/.cargo/credentials",
+    "~/.cargo/credentials.toml",
+    "~/.claude/.credentials.json",
+    "~/.codex/auth.json",
+    "~/.config/chromium",
+    "~/.config/gcloud",
+    "~/.config/gh",
+    "~/.config/git/credentials",
+    "~/.config/google-chrome",
+    "~/.config/op",
+    "~/.config/rclone",
+    "~/.docker/config.json",
+    "~/.gem/credentials",
+    "~/.git-credentials",
+    "~/.gnupg",
+    "~/.kube",
+    "~/.local/share/keyrings",
+    "~/.local/share/opencode/auth.json",
+    "~/.mozilla",
+    "~/.netrc",
+    "~/.npmrc",
+    "~/.password-store",
+    "~/.pgpass",
+    "~/.pypirc",
+    "~/.ssh",
+    "~/.terraform.d/credentials.tfrc.json",
+    "~/.vault-token",
+    "~/.zsh_history",
+];
 
 /// True for names such as `apiKey`, `X-Api-Key` and `GITHUB_TOKEN`; false for `maxTokens`.
 pub fn is_secret_name(name: &str) -> bool {

@@ -181,7 +181,7 @@ fn no_line_that_quotes_a_model_or_a_provider_is_a_command_to_a_ci_runner() {
         assert!(all.contains("task.setvariable"), "{all}");
         assert_eq!(all.split(['\n', '\r']).find(|line| is_command(line)), None);
     };
-    let error = Answer::http(400, &json!({ "error": { "message": text } }).to_string());
+    let error = Answer::http(400, json!({ "error": { "message": text } }).to_string());
     for variable in ["GITHUB_ACTIONS", "TF_BUILD", "TEAMCITY_VERSION"] {
         let call = Answer::call("glob", json!({ "pattern": text }));
         let answer = Answer::text(&text);

@@ -1,5 +1,7 @@
 //! Reads files and lists folders, within the limits and the trust rules.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::fs;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -30,6 +32,10 @@ pub(crate) struct Disk<'a> {
     /// The files and variables outside the project that took part.
     pub outside_inputs: Vec<String>,
     pub requests: Requests,
+    /// The files of the worktree that untrusted layers name or link to, and where they first do.
+    pub included: RefCell<BTreeMap<PathBuf, Option<Span>>>,
+    /// The files that trusted layers take a credential from.
+    pub credential_files: Vec<PathBuf>,
     files_read: usize,
     bytes_read: u64,
 }
@@ -50,6 +56,8 @@ impl<'a> Disk<'a> {
             places,
             sources: Sources::new(secrets::find_in_text),
             outside_inputs: Vec::new(),
+            included: RefCell::default(),
+            credential_files: Vec::new(),
             files_read: 0,
             bytes_read: 0,
         }
@@ -73,17 +81,31 @@ impl<'a> Disk<'a> {
         let real = path.canonicalize().unwrap_or_else(|_| normalize(path));
         let inside = real.strip_prefix(&self.places.root).ok();
         if inside.is_some_and(|inside| !holds_credentials(inside)) {
+            if (named_at.is_some() || real != path) && real.is_file() {
+                self.included.borrow_mut().entry(real).or_insert(named_at);
+            }
             return Ok(());
         }
-        let action = format!("read `{}`", self.places.display(&real));
+        match self.ask_to_read(&real, named_at) {
+            Err(_) if inside.is_none() => {
+                Err(outside_worktree::report(&self.places.display(path), named_at).into())
+            }
+            result => result,
+        }
+    }
+
+    /// Refuses an untrusted layer the file at `real`, unless its user has granted that.
+    pub(crate) fn ask_to_read(
+        &self,
+        real: &Path,
+        named_at: Option<Span>,
+    ) -> Result<(), Box<Diagnostic>> {
+        let action = format!("read `{}`", self.places.display(real));
         let meaning = json!(["read", real.to_string_lossy()]);
         if self.requests.allows(Request::new(action.clone(), named_at, &meaning)) {
             return Ok(());
         }
-        Err(Box::new(match inside {
-            Some(_) => untrusted_setting::report(&action, named_at),
-            None => outside_worktree::report(&self.places.display(path), named_at),
-        }))
+        Err(untrusted_setting::report(&action, named_at).into())
     }
 
     /// The text of a file, without a byte-order mark and with `\n` line endings.
@@ -196,7 +218,7 @@ pub(super) fn is_present(path: &Path) -> bool {
 }
 
 /// `path` with its links followed where that is possible, so that two ways to one file are equal.
-pub(super) fn real_path(path: &Path) -> PathBuf {
+pub(crate) fn real_path(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| path.to_owned())
 }
 

@@ -5,7 +5,7 @@ mod instructions;
 mod layers;
 mod skills;
 
-pub(crate) use self::disk::{Disk, places};
+pub(crate) use self::disk::{Disk, places, real_path};
 pub(crate) use self::instructions::instructions;
 pub(crate) use self::layers::{Format, FoundLayer, layers};
 pub(crate) use self::skills::{FoundSkill, SKILL_FILE, skills};

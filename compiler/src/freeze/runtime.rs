@@ -1,7 +1,6 @@
 //! Freezes limits, the sandbox, MCP servers, and what a run needs from its machine.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
 
 use indexmap::IndexMap;
 use url::Url;
@@ -14,7 +13,6 @@ use zuno_schema::{AgentName, Bounded, ServerName};
 
 use crate::builtin::COMPACTION_PROMPT;
 use crate::cursor::At;
-use crate::places::{Places, WrittenPath, relative_name};
 use crate::resolve::Team;
 
 pub(super) fn limits(team: &Team) -> plan::Limits {
@@ -41,7 +39,7 @@ pub(super) fn sandbox(team: &Team) -> plan::Sandbox {
     let (sandbox, mode) = (team.root().sandbox(), team.sandbox_mode());
     let paths = |list| {
         let written = team.written.paths(list);
-        written.iter().map(|path| portable(&team.written.places, path)).collect()
+        written.iter().map(|path| path.portable(&team.written.places)).collect()
     };
     let names = |list: At<'_, Vec<String>>| list.texts().map(|(name, _)| name.to_owned()).collect();
     plan::Sandbox {
@@ -62,19 +60,6 @@ pub(super) fn sandbox(team: &Team) -> plan::Sandbox {
         env: names(sandbox.env()),
         hosts: names(team.written.network().listed().hosts()),
     }
-}
-
-/// A path as the plan holds it, where a relative one starts at the workspace. In config it starts
-/// at the project folder whose file wrote it, or at the workspace if the file is not the project's.
-fn portable(places: &Places, &WrittenPath { path, origin, .. }: &WrittenPath<'_>) -> String {
-    if path.starts_with('~') || Path::new(path).is_absolute() {
-        return path.to_owned();
-    }
-    let mut walk = places.project_walk().into_iter();
-    let project =
-        walk.rfind(|folder| origin.folder == *folder || origin.folder == folder.join(".zuno"));
-    let absolute = places.resolve(project.unwrap_or(&places.workspace), path);
-    relative_name(&pathdiff::diff_paths(absolute, &places.workspace).unwrap_or_default())
 }
 
 pub(super) fn compaction(team: &Team, routes: plan::Routes) -> plan::Compaction {

@@ -9,7 +9,7 @@ use zuno_diagnostics::{Diagnostic, Span};
 use zuno_schema::config::Config;
 use zuno_schema::config::fields::*;
 use zuno_schema::secret::{has_auth_scheme, is_secret_name};
-use zuno_schema::template::{Piece, pieces};
+use zuno_schema::template::{Piece, has_reference, pieces};
 
 use super::services;
 use crate::catalog::{Catalog, Model, ModelsDev, models_named_by};
@@ -19,7 +19,7 @@ use crate::raised::{foreign_credential, untrusted_setting};
 use crate::requests::{Request, Requests};
 use crate::secrets;
 use crate::tree::Node;
-use crate::written::Written;
+use crate::written::{Written, is_in_higher_layer};
 
 /// A variable or a file whose value goes to an address.
 struct Flow {
@@ -41,19 +41,24 @@ impl Flow {
         }
     }
 
-    /// `None` also where a variable stands for the whole address.
+    /// The address up to its first reference, if no reference can change its origin. One that
+    /// follows a host could turn that into a user name, or into a part of another host.
     fn url(&self) -> Option<Url> {
-        let literal = |piece| if let Piece::Text(text) = piece { text } else { "0" };
-        Url::parse(&String::from_iter(pieces(self.address.as_ref()?).map(literal))).ok()
+        let address = self.address.as_deref()?;
+        let Some(Piece::Text(start)) = pieces(address).next() else { return None };
+        let url = Url::parse(start).ok().filter(Url::has_host)?;
+        let is_settled = !has_reference(address)
+            || Url::parse(&format!("{start}@a.invalid"))
+                .is_ok_and(|longer| longer.origin() == url.origin());
+        if is_settled { Some(url) } else { None }
     }
 
-    /// The scheme, host and port, or all of an address that a variable has a part in.
+    /// The scheme, host and port, or all of an address where a reference has a part in those.
     fn destination(&self) -> Option<String> {
-        let address = self.address.as_ref()?;
-        Some(match Url::parse(address) {
-            Ok(url) if url.has_host() => url.origin().ascii_serialization(),
-            _ => address.clone(),
-        })
+        match self.url() {
+            Some(url) => Some(url.origin().ascii_serialization()),
+            None => self.address.clone(),
+        }
     }
 
     /// Whether the user's environment names the host, so that the project cannot choose it.
@@ -105,10 +110,11 @@ pub(crate) fn check(
         let is_users = match usual.get(&flow.reference) {
             Some(destinations) if destinations.contains(&destination) => continue,
             // A layer over the project can hold the key of a provider that only the project defines.
-            Some(destinations) if destinations.is_empty() => !flow
-                .spans
-                .last()
-                .is_some_and(|key| key.file > span.file && !written.is_untrusted(*key)),
+            Some(destinations) if destinations.is_empty() => {
+                !flow.spans.last().is_some_and(|key| {
+                    is_in_higher_layer(*key, span.file) && !written.is_untrusted(*key)
+                })
+            }
             Some(_) => true,
             None => stands_for_another_literal(written, &flow),
         };

@@ -5,8 +5,10 @@
 
 mod connections;
 mod credentials;
+mod includes;
 mod services;
 mod settings;
 
 pub(crate) use self::credentials::check as check_credentials;
+pub(crate) use self::includes::check as check_includes;
 pub(crate) use self::settings::narrow;

@@ -6,17 +6,18 @@ use std::path::Path;
 use serde_json::{Value, json};
 use zuno_diagnostics::{Diagnostic, FileId, Span};
 use zuno_schema::config::fields::*;
-use zuno_schema::config::{Classified, Config, Lookup, Untrusted};
+use zuno_schema::config::{Agent, Classified, Config, Lookup, Untrusted};
 use zuno_schema::permission::PermissionMode;
 
 use super::connections;
+use crate::builtin::{ORCHESTRATOR, PLAN};
 use crate::cursor::At;
 use crate::places::{Places, Trust};
 use crate::raised::{loosened_guard, untrusted_setting};
 use crate::requests::{Request, Requests};
 use crate::secrets;
 use crate::tree::{Kind, Node};
-use crate::written::Layer;
+use crate::written::{Layer, is_in_higher_layer};
 
 /// Reports what needs trust, and changes each value that would loosen a guard so that the stricter
 /// one stands. `trusted` is the merge of the trusted layers.
@@ -127,6 +128,7 @@ impl Narrower<'_> {
             | Untrusted::Allowlist
             | Untrusted::Keeps(_)
             | Untrusted::Fixed
+            | Untrusted::PrimaryAgent
             | Untrusted::AgentName => return self.judge_guard(class, setting),
             // A class that is not known here is taken for a grant too.
             _ => !matches!(&setting.node.kind, Kind::Array(items) if items.is_empty()),
@@ -154,7 +156,7 @@ impl Narrower<'_> {
 
     fn judge_guard(&mut self, class: Untrusted, setting: Setting<'_>) {
         // A higher trusted layer replaces the value in any case.
-        if setting.trusted.is_some_and(|trusted| trusted.span.file > self.file) {
+        if setting.trusted.is_some_and(|trusted| is_in_higher_layer(trusted.span, self.file)) {
             return;
         }
         let Some((repair, guard)) = self.loosening(class, &setting) else {
@@ -199,6 +201,7 @@ impl Narrower<'_> {
             Untrusted::AgentName if is_changed => {
                 (Repair::Remove, self.agent_named(node.as_str()?)?)
             }
+            Untrusted::PrimaryAgent => (Repair::Remove, self.guard_of_primary(node.as_str()?)?),
             Untrusted::Ceiling if node.scalar()?.as_f64() > (*trusted)?.scalar()?.as_f64() => {
                 (Repair::Remove, (*trusted)?)
             }
@@ -221,6 +224,22 @@ impl Narrower<'_> {
         let is_laxer = At::<PermissionMode>::root(node).get()? < guard.get().unwrap_or_default();
         let repair = if guard.is_set() { Repair::Remove } else { Repair::Keep };
         is_laxer.then(|| (repair, guard.key_span_if_set()))
+    }
+
+    /// What restricts the trusted layers' primary agent, unless `chosen` is that same agent.
+    fn guard_of_primary(&self, chosen: &str) -> Option<&Node> {
+        let orchestrator = self.trusted.agents().entry(ORCHESTRATOR).name().text();
+        let usual = self.trusted.default_agent().text().or(orchestrator).unwrap_or(ORCHESTRATOR);
+        if chosen == usual {
+            return None;
+        }
+        if usual == PLAN {
+            return self.trusted.default_agent().node();
+        }
+        let entry = At::<Agent>::root(self.agent_named(usual)?);
+        let guards =
+            [entry.permission().untyped(), entry.tools().untyped(), entry.delegates().untyped()];
+        guards.into_iter().find(|guard| guard.is_set())?.node()
     }
 
     /// The entry of the trusted layers that is, or is renamed to, the agent `name`.

@@ -17,8 +17,8 @@ pub(crate) static RULE: Rule = Rule {
     summary: "A value has the wrong type, is out of range, or is blank.",
     explanation: "\
         Each layer is checked against the schema that `zuno schema config` prints. Besides that, \
-        `tools`, `delegates` and `requiredSkills` may not be empty or name something twice, and \
-        names and node prompts may not be blank.",
+        `tools`, `delegates` and `requiredSkills` may not be empty or name something twice, \
+        names and node prompts may not be blank, and a path of `sandbox` may not be a pattern.",
 };
 
 /// What the schema wanted.
@@ -118,6 +118,16 @@ pub(crate) fn check(written: &Written) -> Vec<Diagnostic> {
     }
     for path in [sandbox.hidden_paths(), sandbox.readable_paths()].into_iter().flat_map(At::items) {
         check_not_blank(path, out);
+    }
+    let guards = [sandbox.hidden_paths(), sandbox.protected_paths()];
+    for list in guards.into_iter().chain([sandbox.readable_paths(), sandbox.writable_roots()]) {
+        for (_, span) in list.texts().filter(|(path, _)| path.contains('*')) {
+            out.push(
+                RULE.report(format!("`{}` takes paths, and no patterns", list.key()))
+                    .at(span, "this would match nothing")
+                    .help("name each file, or a folder, which covers all that is in it"),
+            );
+        }
     }
     check_hosts(written.network(), out);
     for node in written.nodes() {

@@ -7,7 +7,7 @@ pub(crate) static RULE: Rule = Rule {
     explanation: "\
         Anyone who can open a pull request can edit a project's config. So project files cannot \
         set `trust`, widen the sandbox, name a `shell` or a server's `command`, or include a \
-        `.env` file. Nor can they change the address, headers or credential of a provider or a \
+        `.env` file or a hidden one. Nor can they change the address, headers or credential of a provider or a \
         server that your own config defines, or send its credential anywhere else. Run `zuno \
         trust` or pass `--trust-project` once you have read the files, or move the setting to \
         your own config. `trust.project_host_commands`, set outside the project, allows the \

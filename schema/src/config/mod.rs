@@ -67,7 +67,7 @@ pub struct Config {
     #[untrusted(Within)]
     pub agents: Option<IndexMap<AgentName, Agent>>,
     /// The primary agent of a run. Default: `orchestrator`.
-    #[untrusted(Free)]
+    #[untrusted(PrimaryAgent)]
     pub default_agent: Option<AgentName>,
     /// How many levels of children a run may have. A ceiling, not a grant. Default: 1.
     #[untrusted(Ceiling)]

@@ -43,6 +43,8 @@ pub enum Untrusted {
     Fixed,
     /// Like `Fixed`, and never to the name of an agent that a trusted layer configures.
     AgentName,
+    /// Choose any agent, unless a trusted layer restricts the one that would be chosen otherwise.
+    PrimaryAgent,
     /// Write any permission rules. They are weighed against the trusted ones for each call.
     Rules,
 }

@@ -214,7 +214,7 @@ impl Gate {
             Resource::Partial { text, .. } | Resource::Dynamic(text) | Resource::Opaque(text) => {
                 let reason = format!(
                     "what it does cannot be told from its text, and `{agent}` has the rule \
-                     `{rule}` ({origin})"
+                     `{rule}` ({origin}); spell out each program and argument"
                 );
                 (text.clone(), reason)
             }

@@ -44,6 +44,10 @@ fn is_misread(token: &Token, letters: &[char]) -> bool {
             let is_number = word.chars().all(|letter| letter.is_ascii_digit());
             (is_number && word.parse::<i32>().is_err()) || word.starts_with('{')
         }
+        // `f(){` starts a function.
+        (Token::Operator(operator, at), ['{', ' ' | '\t' | '\n', ..]) if operator == ")" => {
+            !matches!(letters.get(..at.start.index), Some([.., name, '(']) if name.is_alphanumeric())
+        }
         // After an array or a process substitution, the word goes on.
         (Token::Operator(operator, _), [next, ..]) if operator == ")" => {
             !" \t\n;&|)<>".contains(*next)

@@ -53,6 +53,7 @@ const COMMANDS: &[&str] = &[
     "v=W",
     "v=(W)",
     "f() { C; }; f",
+    "f(){ C; }; f",
     "a \\\n W",
 ];
 const WORDS: &[&str] = &[

@@ -29,7 +29,7 @@ pub(crate) fn words(advice: &Advice) -> String {
         ),
         Advice::GrantAsks => "`--yes` grants it".to_owned(),
         Advice::RunUnconfined => {
-            "`--sandbox-on-unavailable run-unconfined` runs it without one".to_owned()
+            "`--sandbox-on-unavailable run-unconfined` offers it all the same".to_owned()
         }
         Advice::PreviewRequest => "check the route's options with `--dry-run`".to_owned(),
         other => other.to_string(),

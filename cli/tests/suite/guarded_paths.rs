@@ -96,12 +96,85 @@ fn config_and_state_are_protected_even_inside_a_writable_root() {
 fn a_trusted_root_that_names_a_protected_path_opens_it() {
     for project in under_each_mechanism() {
         project.shell("git init -q").exits(0);
-        project.commands(
-            json!({ "writableRoots": [".git/hooks"] }),
-            &["touch .git/hooks/pre-commit; git config core.pager x"],
-        );
+        let line = "touch .git/hooks/pre-commit .zuno/notes/a .zuno/b; git config core.pager x";
+        project.commands(json!({ "writableRoots": [".git/hooks", ".zuno/notes"] }), &[line]);
         assert!(project.path(".git/hooks/pre-commit").exists());
+        assert!(project.path(".zuno/notes/a").exists() && !project.path(".zuno/b").exists());
         assert!(!project.read(".git/config").contains("pager"));
+        project.commands(json!({ "writableRoots": [".git/config"] }), &[line]);
+        assert!(project.read(".git/config").contains("pager"));
+    }
+}
+
+#[test]
+fn a_missing_root_is_created_and_one_inside_another_cannot_be_redirected() {
+    for project in under_each_mechanism() {
+        let sandbox = json!({ "writableRoots": ["~/cache", "~/cache/inner", "~/.gitconfig"] });
+        let escape = "touch ~/cache/inner/escaped";
+        project.commands(sandbox.clone(), &["touch ~/cache/a; ln -s ~ ~/cache/inner", escape]);
+        project.commands(sandbox, &[escape]);
+        assert!(project.path("../home/cache/a").exists());
+        assert!(
+            !project.path("../home/escaped").exists()
+                && !project.path("../home/.gitconfig").exists()
+        );
+    }
+}
+
+#[test]
+fn the_users_config_is_protected_where_its_link_leads() {
+    for project in under_each_mechanism() {
+        let link = "mkdir -p ~/.config/zuno; ln -s $PWD/dotfiles/zuno.json ~/.config/zuno/";
+        project.write("dotfiles/zuno.json", "{}").shell(link).exits(0);
+        let calls = [write("dotfiles/zuno.json"), shell("echo 1 | tee dotfiles/zuno.json")];
+        make_calls(&project, json!({}), "", &calls);
+        assert_eq!(project.read("dotfiles/zuno.json"), "{}");
+    }
+}
+
+#[test]
+fn a_setting_that_is_waived_leaves_the_built_in_protection() {
+    for project in under_each_mechanism() {
+        project.shell("git init -q").exits(0);
+        let paths = [".git/hooks", ".git"];
+        let sandbox = json!({ "protectedPaths": paths, "onUnavailable": "run-unconfined" });
+        project.commands(sandbox, &["touch .git/hooks/pre-commit; git config core.pager x"]);
+        project.shell("[ -e .git/hooks/pre-commit ] || git config core.pager").exits(1);
+    }
+}
+
+#[test]
+fn what_is_undone_is_kept_however_large_it_is() {
+    for project in under_each_mechanism() {
+        project.shell("mkdir data; truncate -s 70M data/large").exits(0);
+        let seen =
+            project.commands(json!({}), &["mv data .zuno", "stat -c %s $TMPDIR/undone-*/large"]);
+        assert_each_has(&seen, &["is kept in", "73400320"]);
+        assert!(!project.path(".zuno").exists());
+    }
+}
+
+#[test]
+fn git_does_not_take_the_files_of_a_hidden_folder_for_deleted() {
+    if lacks_namespaces() {
+        return;
+    }
+    let project = Project::empty();
+    project.write("private/f", "text");
+    project.shell(&format!("git init -q; git add -A; {COMMIT} -m one")).exits(0);
+    let line = format!("stat -c 'mode %a' private; git add -A; {COMMIT} -m two");
+    assert_has(&project.commands(json!({ "hiddenPaths": ["private"] }), &[&line])[0], &["mode 0"]);
+    // No mode keeps root out.
+    if !rustix::process::getuid().is_root() {
+        project.shell("git log -1 --format=%s; git ls-files").says(&["two", "private/f"]);
+    }
+}
+
+#[test]
+fn a_pattern_among_the_paths_is_an_error() {
+    for key in ["hiddenPaths", "protectedPaths", "readablePaths", "writableRoots"] {
+        let project = Project::offline(json!({ "sandbox": { key: ["keys/*.pem"] } }));
+        assert_eq!(project.rules("--trust-project"), ["error invalid-value"]);
     }
 }
 
@@ -112,7 +185,7 @@ fn a_command_cannot_make_git_start_a_program_later() {
             .shell(&format!(
                 "git init -q ../library; (cd ../library; {COMMIT} --allow-empty -m one)
              git init -q; git -c protocol.file.allow=always submodule -q add ../library sub
-             git config core.hooksPath hooks; mkdir hooks; {COMMIT} -m one"
+             printf '# \\351\\n[core]\\nhooksPath = hooks ; ours\\n' >> .git/config; mkdir hooks; {COMMIT} -m one"
             ))
             .exits(0);
         let state = "git config --list; git -C sub config --list; git rev-parse --git-common-dir; ls hooks .git/hooks .git/modules/sub/hooks";
@@ -125,6 +198,7 @@ fn a_command_cannot_make_git_start_a_program_later() {
             "touch .git/modules/sub/hooks/pre-commit",
             "cp -r .git other; git config -f other/config core.pager x; echo ../other | tee .git/commondir",
             "echo 'gitdir: ../other' | tee sub/.git",
+            "cp -r other/HEAD other/config other/objects other/refs .",
         ];
         let calls = lines.map(shell);
         let (ran, seen) = make_calls(&project, json!({}), "", &calls);
@@ -132,6 +206,7 @@ fn a_command_cannot_make_git_start_a_program_later() {
             assert_has(result, &["`sandbox.writableRoots`"]);
         }
         assert_eq!(project.shell(state).exits(0).stdout, before);
+        assert!(!project.path("HEAD").exists());
         if !project.has_namespaces() {
             assert_eq!(ran.finished()["denials"][0]["resource"], ".git/hooks/pre-commit");
             assert_has(&seen[0], &["was undone"]);
@@ -181,6 +256,27 @@ fn a_git_file_from_an_archive_opens_no_other_repository() {
         project.shell("git init -q ../other; echo 'gitdir: ../other/.git' > .git").exits(0);
         project.commands(json!({}), &["touch ../other/.git/new"]);
         assert!(!project.path("../other/.git/new").exists());
+
+        let forged = "mkdir -p ../home/worktrees/x; echo 'gitdir: ../home/worktrees/x' > .git
+            echo $PWD/.git > ../home/worktrees/x/gitdir; echo ../.. > ../home/worktrees/x/commondir";
+        project.shell(forged).exits(0);
+        project.commands(json!({}), &["touch ~/.profile"]);
+        assert!(!project.path("../home/.profile").exists());
+    }
+}
+
+#[test]
+fn a_linked_worktree_shares_excludes_and_can_prune_a_lost_one() {
+    for project in under_each_mechanism() {
+        let setup = format!(
+            "git init -q ../main; cd ../main; {COMMIT} --allow-empty -m one; echo a.log > .git/info/exclude
+             git worktree add -q ../work; git worktree add -q ../lost; rm -r ../lost"
+        );
+        project.shell(&setup).exits(0);
+        project.write("a.log", "").write("b.log", "");
+        let calls = [("glob", json!({ "pattern": "*.log" })), shell("git worktree prune")];
+        assert_eq!(make_calls(&project, json!({}), "", &calls).1[0].trim(), "b.log");
+        assert!(!project.path("../main/.git/worktrees/lost").exists());
     }
 }
 

@@ -276,6 +276,7 @@ fn a_refusal_names_the_setting_that_would_allow_it() {
             "cat ~/.ssh/config",
             ": > /dev/udp/127.0.0.1/$PORT",
             "cat missing",
+            "touch script; ./script",
         ];
         let own = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
         let project = project.with_env("PORT", &own.local_addr().unwrap().port().to_string());
@@ -284,7 +285,7 @@ fn a_refusal_names_the_setting_that_would_allow_it() {
             &seen[..3],
             &["`sandbox.writableRoots`", "`sandbox.readablePaths`", "`sandbox.network`"],
         );
-        assert!(!seen[3].contains("if the sandbox"), "{}", seen[3]);
+        assert!(!seen[3..].concat().contains("if the sandbox"), "{seen:#?}");
         let seen = project.commands(json!({ "mode": "read-only" }), &["touch inside"]);
         assert_each_has(&seen, &["`sandbox.mode` `workspace-write`"]);
     }

@@ -13,7 +13,7 @@ use crate::gate::Objection;
 use crate::runner::proxy::Proxy;
 use crate::runner::{Command, Exit};
 use crate::sandbox::Confinement;
-use crate::sandbox::watch::Ticket;
+use crate::sandbox::watch::Running;
 use crate::workspace::{Workspace, describe};
 
 /// A line that may run.
@@ -38,21 +38,22 @@ pub(crate) async fn execute(
     output: &mut dyn FnMut(&[u8]),
 ) -> io::Result<Executed> {
     let own = workspace.clone();
-    let (command, ticket) = spawn_blocking(move || prepare(&own, permitted)).await??;
-    let (scratch, proxy) = (command.scratch.clone(), command.proxy.clone());
-    let exit = workspace.runner.run(command, output).await?;
+    let (command, running) = spawn_blocking(move || prepare(&own, permitted)).await??;
+    let proxy = command.proxy.clone();
+    let exit = workspace.runner.run(command, output).await;
 
     let mut denials = Vec::new();
     for address in proxy.iter().flat_map(|proxy| proxy.take_refused()) {
         denials.push(Objection::deny(address, "it is not among the `hosts` of `sandbox.network`"));
     }
-    if ticket.is_some() {
+    // A command that could not be waited for may have run all the same.
+    if running.is_some() {
         let own = workspace.clone();
-        for change in spawn_blocking(move || own.sandbox.watch.undo(ticket, &scratch)).await? {
+        for change in spawn_blocking(move || own.sandbox.undo_changes(running)).await? {
             denials.push(Objection::deny(workspace.name_of(&change.path), describe(&change)));
         }
     }
-    Ok(Executed { exit, denials })
+    Ok(Executed { exit: exit?, denials })
 }
 
 /// The names of zuno's variables that a command does not get.
@@ -67,7 +68,7 @@ fn is_passed_on(workspace: &Workspace, name: &OsStr) -> bool {
         || name.to_str().is_some_and(|name| workspace.sandbox.settings.env.contains(name))
 }
 
-fn prepare(workspace: &Workspace, permitted: Permitted) -> io::Result<(Command, Option<Ticket>)> {
+fn prepare(workspace: &Workspace, permitted: Permitted) -> io::Result<(Command, Option<Running>)> {
     let Permitted { line, folder, confinement, timeout } = permitted;
     let sandbox = &workspace.sandbox;
     let scratch = sandbox.scratch().map_err(|error| {
@@ -84,11 +85,10 @@ fn prepare(workspace: &Workspace, permitted: Permitted) -> io::Result<(Command, 
         // This machine's proxy is out of reach, and would be tried for the command's own servers.
         variables.retain(|(name, _)| !name.to_string_lossy().to_lowercase().ends_with("_proxy"));
     }
-    let (view, watched) = sandbox.view(&confinement, &scratch);
-    let ticket = if watched.is_empty() { None } else { Some(sandbox.watch.begin(watched)?) };
+    let (view, running) = sandbox.begin_command(&confinement, &scratch)?;
     let shell = sandbox.settings.shell.clone();
     Ok((
         Command { shell, line, folder, variables, scratch, confinement, view, proxy, timeout },
-        ticket,
+        running,
     ))
 }

@@ -7,7 +7,7 @@
 use std::ffi::{OsStr, OsString};
 use std::fs::{File, Permissions};
 use std::io::{self, Write};
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
@@ -73,6 +73,19 @@ impl Folder {
 
     pub(crate) fn kind(&self, name: &OsStr) -> io::Result<Option<FileType>> {
         Ok(self.stat(name)?.map(|stat| FileType::from_raw_mode(stat.st_mode)))
+    }
+
+    pub(crate) fn mode(&self) -> io::Result<u32> {
+        Ok(permission_bits(fs::fstat(self)?.st_mode))
+    }
+
+    /// `fchmod` refuses a descriptor that is only a path, but its name in `/proc` works.
+    pub(crate) fn set_mode(&self, mode: u32) -> io::Result<()> {
+        if self.mode()? == mode {
+            return Ok(());
+        }
+        let name = format!("/proc/self/fd/{}", self.0.as_raw_fd());
+        std::fs::set_permissions(name, Permissions::from_mode(mode))
     }
 
     /// Opens a file to read, unless it is a pipe, which would block, or a device, which has no end.
@@ -150,7 +163,7 @@ pub(crate) fn open_file(path: &Path) -> io::Result<File> {
 }
 
 /// A name for something that is in a folder for a moment.
-pub(crate) fn unused_name() -> OsString {
+fn unused_name() -> OsString {
     format!(".tmp{:016x}", fastrand::u64(..)).into()
 }
 

@@ -11,6 +11,7 @@ mod execute;
 pub mod files;
 mod folder;
 mod gate;
+mod git_folder;
 pub mod mcp;
 pub mod native;
 pub mod output;

@@ -12,6 +12,7 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder, gitconfig_excludes_path};
 use rustix::fs::FileType;
 
 use crate::folder::{Folder, open_file, split};
+use crate::git_folder::exclude_file;
 
 /// In each folder, the later one wins.
 const IGNORE_FILES: [&str; 2] = [".gitignore", ".ignore"];
@@ -103,10 +104,10 @@ fn rules_above(root: &Path) -> Vec<Gitignore> {
 }
 
 fn rules_in(folder: &Folder, path: &Path) -> impl Iterator<Item = Gitignore> {
-    let info = folder.child(".git".as_ref()).and_then(|git| git.child("info".as_ref()));
-    let exclude = info.and_then(|info| info.file("exclude".as_ref()));
+    let is_top = folder.kind(".git".as_ref()).is_ok_and(|kind| kind.is_some());
+    let exclude = if is_top { exclude_file(path).map(|file| open_file(&file)) } else { None };
     let files = IGNORE_FILES.map(|name| folder.file(name.as_ref()));
-    [exclude].into_iter().chain(files).filter_map(|file| parse(path, file))
+    exclude.into_iter().chain(files).filter_map(|file| parse(path, file))
 }
 
 fn parse(base: &Path, file: io::Result<File>) -> Option<Gitignore> {

@@ -10,7 +10,7 @@ use zuno_schema::{Environment, plan};
 
 use crate::runner::CommandRunner;
 use crate::sandbox::policy::{Machine, Reason};
-use crate::sandbox::watch::Change;
+use crate::sandbox::undo::Change;
 use crate::sandbox::{Confinement, Sandbox, Unavailable, hints};
 
 /// No rule lets a file tool write below a folder with one of these names.
@@ -86,16 +86,15 @@ impl Workspace {
     pub fn ignored_grants(&self) -> impl Iterator<Item = String> {
         self.sandbox.policy.ignored.iter().map(|path| {
             format!(
-                "the sandbox does not grant `{path}`, since it leads through a link in the \
-                 workspace; name the place where it really is"
+                "the sandbox does not grant `{path}`, since it leads through a link in a \
+                 writable folder; name the place where it really is"
             )
         })
     }
 
     /// Undoes what cancelled commands did to protected paths, with a warning for each. This blocks.
     pub fn undo_leftovers(&self) -> Vec<String> {
-        let Some(scratch) = self.sandbox.known_scratch() else { return Vec::new() };
-        let changes = self.sandbox.watch.undo(None, scratch);
+        let changes = self.sandbox.undo_changes(None);
         let warn =
             |change: &Change| format!("`{}`: {}", self.name_of(&change.path), describe(change));
         changes.iter().map(warn).collect()
@@ -149,11 +148,11 @@ impl Workspace {
 }
 
 /// What became of a change to a protected path.
-pub(crate) fn describe(Change { reason, error, copy, .. }: &Change) -> String {
-    let outcome = match (error, copy) {
-        (Some(error), _) => format!("A change could NOT be undone ({error}), so check it by hand"),
-        (None, Some(copy)) => format!("The change was undone, and is kept in `{}`", copy.display()),
-        (None, None) => "The change was undone".to_owned(),
+pub(crate) fn describe(Change { reason, undone, .. }: &Change) -> String {
+    let outcome = match undone {
+        Ok(Some(kept)) => format!("The change was undone, and is kept in `{}`", kept.display()),
+        Ok(None) => "The change was undone".to_owned(),
+        Err(error) => format!("A change could NOT be undone ({error}), so check it by hand"),
     };
     format!("it is {}. {outcome}", hints::protection(*reason))
 }

@@ -85,7 +85,8 @@ fn report(gate: &Gate, permitted: &Permitted, executed: &Executed, output: Strin
             timeout.as_millis()
         )),
     };
-    let ended = Ended { line, output: &output, has_failed: ending.is_some() };
+    let could_not_execute = matches!(executed.exit, Exit::Code(126));
+    let ended = Ended { line, output: &output, has_failed: ending.is_some(), could_not_execute };
     let workspace = &gate.workspace;
     let hints =
         hints(ended, confinement, &workspace.sandbox.policy, &withheld_variables(workspace));

@@ -31,7 +31,7 @@ pub(super) fn arguments(view: &View, has_private_network: bool) -> Vec<OsString>
     all.extend(below.into_iter().flat_map(|(path, mount)| mounting(path.into(), *mount)));
     // This is last, since the mounts inside a hidden folder are made in it.
     for (path, mount) in &view.mounts {
-        if *mount == Mount::HiddenFolder {
+        if matches!(mount, Mount::HiddenFolder | Mount::LockedFolder) {
             all.extend(["--remount-ro".into(), path.into()]);
         }
     }
@@ -43,6 +43,7 @@ fn mounting(path: OsString, mount: Mount) -> Vec<OsString> {
         Mount::Writable => vec!["--bind-try".into(), path.clone(), path],
         Mount::ReadOnly => vec!["--ro-bind-try".into(), path.clone(), path],
         Mount::HiddenFolder => vec!["--tmpfs".into(), path],
+        Mount::LockedFolder => vec!["--perms".into(), "0000".into(), "--tmpfs".into(), path],
         // Such a mount allows no device, so opening it fails.
         Mount::HiddenFile => vec!["--ro-bind".into(), "/dev/null".into(), path],
     }

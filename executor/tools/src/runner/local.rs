@@ -22,8 +22,8 @@ const LAST_OUTPUT_WAIT: Duration = Duration::from_millis(200);
 /// How long to wait for a command's processes to be gone, once they have been killed.
 const KILL_WAIT: Duration = Duration::from_secs(5);
 
-/// Dropping it kills the command.
-enum Leash {
+/// Ends the command, and all that it started.
+enum KillOnDrop {
     #[cfg(target_os = "linux")]
     Helper(Link),
     Group {
@@ -32,14 +32,14 @@ enum Leash {
 }
 
 struct Started {
-    leash: Leash,
+    killer: KillOnDrop,
     child: Child,
     listener: Option<TcpListener>,
 }
 
 pub(super) async fn run(command: Command, output: &mut dyn FnMut(&[u8])) -> io::Result<Exit> {
     let (limit, proxy) = (command.timeout, command.proxy.clone());
-    let (Started { leash, mut child, listener }, pipe) =
+    let (Started { killer, mut child, listener }, pipe) =
         tokio::task::spawn_blocking(move || start(&command)).await??;
     let mut pipe = Receiver::from_owned_fd(pipe.into())?;
     let mut forward = pin!(async {
@@ -54,12 +54,12 @@ pub(super) async fn run(command: Command, output: &mut dyn FnMut(&[u8])) -> io::
         proxy.zip(listener).map(|(proxy, listener)| proxy.serve(listener)).transpose()?;
     let mut end = pin!(async {
         let Ok(status) = timeout(limit, child.wait()).await else {
-            drop(leash);
+            drop(killer);
             let _ = timeout(KILL_WAIT, child.wait()).await;
             return Ok(Exit::TimedOut);
         };
         #[cfg(target_os = "linux")]
-        if let Leash::Helper(link) = leash {
+        if let KillOnDrop::Helper(link) = killer {
             link.finish()?;
         }
         let status = status?;
@@ -82,7 +82,9 @@ fn start(command: &Command) -> io::Result<(Started, PipeReader)> {
     if helper::is_available() {
         let (link, child) = Link::open(command, writer)?;
         return match link.send(command) {
-            Ok(listener) => Ok((Started { leash: Leash::Helper(link), child, listener }, reader)),
+            Ok(listener) => {
+                Ok((Started { killer: KillOnDrop::Helper(link), child, listener }, reader))
+            }
             Err(error) => {
                 drop(link);
                 let said = io::read_to_string(reader)?;
@@ -111,5 +113,5 @@ fn start_directly(command: &Command, output: PipeWriter) -> io::Result<Started> 
     })?;
     let child =
         confined.join().map_err(|_| io::Error::other("the sandbox could not be set up"))??;
-    Ok(Started { leash: Leash::Group { _group: group }, child, listener: None })
+    Ok(Started { killer: KillOnDrop::Group { _group: group }, child, listener: None })
 }

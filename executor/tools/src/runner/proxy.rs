@@ -30,6 +30,7 @@ const MAX_HEADERS: usize = 200;
 const MAX_CONNECTIONS: usize = 128;
 const MAX_REFUSALS: usize = 20;
 const MAX_CONNECT_TIME: Duration = Duration::from_secs(30);
+const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(50);
 
 /// The proxy of one command.
 pub(crate) struct Proxy {
@@ -85,7 +86,12 @@ impl Proxy {
         let listener = TcpListener::from_std(listener)?;
         Ok(AbortOnDropHandle::new(tokio::spawn(async move {
             let mut connections = JoinSet::new();
-            while let Ok((client, _)) = listener.accept().await {
+            loop {
+                // One client may have hung up, or zuno may be out of files for a moment.
+                let Ok((client, _)) = listener.accept().await else {
+                    tokio::time::sleep(ACCEPT_RETRY_DELAY).await;
+                    continue;
+                };
                 connections.spawn(self.clone().answer(BufReader::new(client)));
                 if connections.len() >= MAX_CONNECTIONS {
                     connections.join_next().await;
@@ -139,9 +145,11 @@ impl Proxy {
         address: &str,
     ) -> io::Result<Option<BufReader<TcpStream>>> {
         let entries = self.hosts.iter().filter(|entry| entry.allows(&request.host, request.port));
-        let Some(only_wildcards) = entries.map(HostPattern::is_wildcard).min() else {
+        let entries = Vec::from_iter(entries);
+        if entries.is_empty() {
             return Ok(None);
-        };
+        }
+        let only_wildcards = entries.iter().all(|entry| entry.is_wildcard());
         let scheme = if request.head.is_some() { "http" } else { "https" };
         let uri = format!("{scheme}://{address}").parse().map_err(io::Error::other)?;
         if let Some(upstream) = self.upstream.intercept(&uri) {

@@ -8,13 +8,12 @@ use std::path::{Path, PathBuf};
 use zuno_schema::Environment;
 
 use super::git_config::settings;
-use crate::files;
+use crate::git_folder::{own_folder, shared_folder, text_of};
 
 /// In a Git folder. `commondir` makes Git take its hooks and config from somewhere else.
 const CONTROL_FILES: [&str; 4] = ["hooks", "config", "config.worktree", "commondir"];
 /// For submodules, linked worktrees, included files and the repositories of one folder, each.
 const MAX_FOUND: usize = 200;
-const MAX_FILE_BYTES: u64 = 1 << 20;
 
 #[derive(Default)]
 pub(super) struct Repository {
@@ -32,7 +31,11 @@ impl Repository {
         if top != Some(workspace) {
             // A command may yet make one here.
             found.add_control_files(&workspace.join(".git"));
-            found.add_named_files(&workspace.join(".git"), workspace, environment);
+            found.add_named_files(Vec::new(), workspace, environment);
+        }
+        if !workspace.join("HEAD").exists() {
+            // With one, Git could take the workspace itself for a Git folder.
+            found.control_files.push(workspace.join("HEAD"));
         }
         match top {
             Some(top) => found.folder = found.add_worktree(top, environment),
@@ -49,20 +52,27 @@ impl Repository {
     /// Returns the Git folder, if it surely belongs to the worktree at `top`.
     fn add_worktree(&mut self, top: &Path, environment: &Environment) -> Option<PathBuf> {
         let entry = top.join(".git");
-        let folder = if entry.is_dir() {
-            entry.clone()
-        } else {
+        if !entry.is_dir() {
             self.control_files.push(entry.clone());
-            linked_folder(top)?
-        };
-        self.add_control_files(&folder);
-        for worktree in subfolders(&folder.join("worktrees")).take(MAX_FOUND) {
-            self.control_files
-                .extend(["commondir", "config.worktree"].map(|name| worktree.join(name)));
         }
-        self.add_submodules(&folder);
-        self.add_named_files(&folder, top, environment);
-        (!entry.is_symlink()).then_some(folder)
+        let own = own_folder(top)?;
+        let shared = shared_folder(&own);
+        self.add_control_files(&shared);
+        self.control_files.extend(["commondir", "config.worktree"].map(|name| own.join(name)));
+        // Git may prune the record of a worktree that is gone.
+        let linked =
+            subfolders(&shared.join("worktrees")).filter(|record| entry_of(record).is_some());
+        for record in linked.take(MAX_FOUND) {
+            let files = ["commondir", "config.worktree", "gitdir"];
+            self.control_files.extend(files.map(|name| record.join(name)));
+        }
+        self.add_submodules(&shared);
+        self.add_named_files(
+            vec![shared.join("config"), own.join("config.worktree")],
+            top,
+            environment,
+        );
+        belongs_to(top, &own, &shared).then_some(shared)
     }
 
     fn add_control_files(&mut self, folder: &Path) {
@@ -84,8 +94,8 @@ impl Repository {
         }
     }
 
-    /// The hooks and the included files that the repository's config, or its user's, names.
-    fn add_named_files(&mut self, folder: &Path, top: &Path, environment: &Environment) {
+    /// The hooks and the included files that the repository's `configs`, or its user's, name.
+    fn add_named_files(&mut self, configs: Vec<PathBuf>, top: &Path, environment: &Environment) {
         let personal = ["~/.gitconfig", "~/.config/git/config"];
         let mut unread = Vec::from(personal.map(|path| environment.path(top, path)));
         unread.extend(
@@ -95,7 +105,7 @@ impl Repository {
         // `/dev/null` is how Git is told to use no such file.
         unread.retain(|file| !file.starts_with("/dev"));
         self.control_files.extend(unread.clone());
-        unread.push(folder.join("config"));
+        unread.extend(configs);
         for _ in 0..MAX_FOUND {
             let Some(file) = unread.pop() else { return };
             for (key, value) in settings(&text_of(&file)) {
@@ -111,17 +121,22 @@ impl Repository {
     }
 }
 
-/// Where the `.git` file in `top` leads. An archive can hold any such file, so it counts only if
-/// that repository points back.
-fn linked_folder(top: &Path) -> Option<PathBuf> {
+/// An archive can hold any `.git`, so a folder elsewhere counts only if it is a repository that
+/// points back.
+fn belongs_to(top: &Path, own: &Path, shared: &Path) -> bool {
     let entry = top.join(".git");
-    let own = top.join(text_of(&entry).strip_prefix("gitdir:")?.trim()).canonicalize().ok()?;
-    if worktree_of(&own).is_some_and(|worktree| worktree == top) {
-        return Some(own);
+    if own == shared {
+        return own == entry || worktree_of(own).is_some_and(|worktree| worktree == top);
     }
-    let points_back = own.join(text_of(&own.join("gitdir")).trim()).canonicalize().ok()? == entry;
-    let worktrees = own.parent().filter(|parent| parent.ends_with("worktrees"))?;
-    if points_back { Some(worktrees.parent()?.to_owned()) } else { None }
+    own.parent() == Some(&shared.join("worktrees"))
+        && shared.join("HEAD").is_file()
+        && shared.join("objects").is_dir()
+        && entry_of(own) == Some(entry)
+}
+
+/// The `.git` file of the linked worktree that has this record, if it still exists.
+fn entry_of(record: &Path) -> Option<PathBuf> {
+    record.join(text_of(&record.join("gitdir")).trim()).canonicalize().ok()
 }
 
 /// The `core.worktree` of a submodule's Git folder.
@@ -129,10 +144,6 @@ fn worktree_of(folder: &Path) -> Option<PathBuf> {
     let config = text_of(&folder.join("config"));
     let (_, path) = settings(&config).into_iter().rfind(|(key, _)| key == "core.worktree")?;
     folder.join(path).canonicalize().ok()
-}
-
-fn text_of(file: &Path) -> String {
-    files::read_text(file, MAX_FILE_BYTES).unwrap_or_default()
 }
 
 fn subfolders(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {

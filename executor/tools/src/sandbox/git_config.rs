@@ -26,7 +26,7 @@ const PLAIN_KEYS: [&str; 17] = [
 /// Each setting as `section.key` in lowercase, without its subsection, and its value.
 pub(super) fn settings(text: &str) -> Vec<(String, &str)> {
     let (mut section, mut found) = ("", Vec::new());
-    for mut line in text.lines().map(str::trim) {
+    for mut line in text.trim_start_matches('\u{feff}').lines().map(str::trim) {
         if let Some((header, rest)) = line.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
             section = header.split([' ', '\t', '.']).next().unwrap_or_default();
             line = rest.trim();
@@ -34,10 +34,22 @@ pub(super) fn settings(text: &str) -> Vec<(String, &str)> {
         if !line.is_empty() && !line.starts_with(['#', ';']) {
             let (key, value) = line.split_once('=').unwrap_or((line, ""));
             let name = format!("{section}.{}", key.trim()).to_lowercase();
-            found.push((name, value.trim().trim_matches('"')));
+            found.push((name, without_comment(value).trim().trim_matches('"')));
         }
     }
     found
+}
+
+fn without_comment(value: &str) -> &str {
+    let mut is_quoted = false;
+    for (at, letter) in value.char_indices() {
+        match letter {
+            '"' => is_quoted = !is_quoted,
+            '#' | ';' if !is_quoted => return &value[..at],
+            _ => {}
+        }
+    }
+    value
 }
 
 /// Whether the file surely sets nothing but plain keys.

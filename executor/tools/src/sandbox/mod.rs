@@ -2,7 +2,7 @@
 //!
 //! Landlock and seccomp are the floor. Where bubblewrap works, a command also gets mount, PID and
 //! network namespaces. `policy` says which paths are guarded, `view` turns that into mounts, and
-//! `watch` covers what no mount can.
+//! `watch` and `undo` cover what no mount can.
 
 mod confinement;
 mod git;
@@ -12,6 +12,8 @@ pub(crate) mod hints;
 mod linux;
 pub(crate) mod policy;
 pub(crate) mod restrictions;
+mod saved;
+pub(crate) mod undo;
 pub(crate) mod view;
 pub(crate) mod watch;
 
@@ -30,8 +32,9 @@ pub use self::confinement::{Confinement, NoNamespaces, Unavailable};
 pub(crate) use self::linux::restrict_this_thread;
 use self::policy::{Guarded, Machine, Policy, Reason};
 use self::restrictions::Restrictions;
+use self::undo::{Change, Undoer};
 pub use self::view::View;
-use self::watch::Watch;
+use self::watch::{Running, Watch};
 use crate::paths::{resolve, resolve_with_links};
 
 #[cfg(not(target_os = "linux"))]
@@ -52,22 +55,15 @@ type Bubblewrap = Result<PathBuf, NoNamespaces>;
 pub(crate) struct Sandbox {
     pub settings: plan::Sandbox,
     pub policy: Policy,
-    pub watch: Watch,
+    watch: Watch,
     available: Result<(), Unavailable>,
     /// Most runs start no command, so it is tried only when it is wanted.
     bubblewrap: LazyLock<Bubblewrap, Box<dyn FnOnce() -> Bubblewrap + Send>>,
     /// A setting that needs namespaces wherever commands may write.
     path_obstacle: Option<String>,
-    /// The protected paths inside writable folders, as the first command found them.
-    keeping: OnceLock<Keeping>,
-    lasting_scratch: Option<PathBuf>,
-    passing_scratch: OnceLock<TempDir>,
-}
-
-/// How the protected paths inside writable folders are kept.
-struct Keeping {
-    mounted: Vec<Guarded>,
-    watched: Vec<Guarded>,
+    run_scratch: Option<PathBuf>,
+    /// Made when it is first wanted, if the run has no folder.
+    fallback_scratch: OnceLock<TempDir>,
 }
 
 impl Sandbox {
@@ -94,9 +90,8 @@ impl Sandbox {
             watch: Watch::default(),
             available,
             bubblewrap: LazyLock::new(Box::new(find)),
-            keeping: OnceLock::new(),
-            lasting_scratch: scratch.and_then(|path| resolve(&machine.workspace.join(path)).ok()),
-            passing_scratch: OnceLock::new(),
+            run_scratch: scratch.and_then(|path| resolve(&machine.workspace.join(path)).ok()),
+            fallback_scratch: OnceLock::new(),
         }
     }
 
@@ -136,58 +131,52 @@ impl Sandbox {
         Some(Unavailable::Namespaces { setting, cause: self.bubblewrap().clone().err()? })
     }
 
-    /// What a command under `confinement` sees, and what has to be watched while it runs. This blocks.
-    pub(crate) fn view(&self, confinement: &Confinement, scratch: &Path) -> (View, &[Guarded]) {
+    /// What a command under `confinement` sees. If it has to be watched, the second value goes to
+    /// `undo_changes` when it has ended. This blocks.
+    pub(crate) fn begin_command(
+        &self,
+        confinement: &Confinement,
+        scratch: &Path,
+    ) -> io::Result<(View, Option<Running>)> {
         if !confinement.is_enforced() {
-            return (View::default(), &[]);
+            return Ok((View::default(), None));
         }
-        let (mounted, watched): (&[_], &[_]) = if confinement.writable.is_empty() {
-            (&[], &[])
-        } else {
-            let keeping = self.keeping.get_or_init(|| self.keeping());
-            (&keeping.mounted, &keeping.watched)
-        };
-        let kept = mounted.iter().map(|guarded| guarded.path.as_path());
         let bubblewrap = self.bubblewrap().clone().ok();
-        (View::new(&self.policy, &confinement.writable, scratch, kept, bubblewrap), watched)
+        let (mut running, mut mounted) = (None, Vec::new());
+        if !confinement.writable.is_empty() {
+            self.policy.create_missing_roots();
+            let has_mounts = bubblewrap.is_some();
+            let begun =
+                self.watch.begin(&self.policy.protected_inside_roots(has_mounts), has_mounts)?;
+            (running, mounted) = (Some(begun.0), begun.1);
+        }
+        let view = View::new(&self.policy, &confinement.writable, scratch, &mounted, bubblewrap);
+        Ok((view, running))
     }
 
-    fn keeping(&self) -> Keeping {
-        let has_mounts = self.bubblewrap().is_ok();
-        let mut keeping = Keeping { mounted: Vec::new(), watched: Vec::new() };
-        for guarded @ Guarded { path, reason } in &self.policy.protected {
-            let is_inner =
-                path.parent().is_some_and(|above| self.policy.protection(above).is_some());
-            if is_inner || !self.policy.writable.iter().any(|root| path.starts_with(root)) {
-                continue;
-            }
-            if has_mounts && path.symlink_metadata().is_ok_and(|metadata| !metadata.is_symlink()) {
-                keeping.mounted.push(guarded.clone());
-            // Without mounts these two are an obstacle: one can be huge, and the other changes.
-            } else if has_mounts || !matches!(reason, Reason::Configured | Reason::State) {
-                keeping.watched.push(guarded.clone());
-            }
-        }
-        keeping
+    /// Undoes what commands did to the protected paths that are watched. This blocks.
+    pub(crate) fn undo_changes(&self, ended: Option<Running>) -> Vec<Change> {
+        let Some(scratch) = self.known_scratch() else { return Vec::new() };
+        self.watch.undo(ended, Undoer::new(scratch, &self.policy.writable))
     }
 
     /// The temporary folder, which is writable in every mode. This blocks.
     pub(crate) fn scratch(&self) -> io::Result<PathBuf> {
-        if let Some(folder) = &self.lasting_scratch {
+        if let Some(folder) = &self.run_scratch {
             DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
             return Ok(folder.clone());
         }
-        if let Some(folder) = self.passing_scratch.get() {
+        if let Some(folder) = self.fallback_scratch.get() {
             return Ok(folder.path().to_owned());
         }
         let created =
             tempfile::Builder::new().prefix("zuno-").tempdir_in(resolve(&std::env::temp_dir())?)?;
-        Ok(self.passing_scratch.get_or_init(|| created).path().to_owned())
+        Ok(self.fallback_scratch.get_or_init(|| created).path().to_owned())
     }
 
     /// The temporary folder, if its place is settled.
-    pub(crate) fn known_scratch(&self) -> Option<&Path> {
-        self.lasting_scratch.as_deref().or_else(|| Some(self.passing_scratch.get()?.path()))
+    fn known_scratch(&self) -> Option<&Path> {
+        self.run_scratch.as_deref().or_else(|| Some(self.fallback_scratch.get()?.path()))
     }
 
     pub(crate) fn is_scratch(&self, path: &Path) -> bool {
@@ -197,11 +186,11 @@ impl Sandbox {
 
 /// Landlock grants whole trees, and cannot take a part of one back.
 fn path_obstacle(policy: &Policy) -> Option<String> {
-    let is_inside = |path: &Path| policy.writable.iter().any(|root| path.starts_with(root));
+    let is_inside = |path: &Path| policy.is_in_writable_folder(path);
     for Guarded { path, reason } in &policy.protected {
         if *reason == Reason::Configured && is_inside(path) {
             return Some(format!(
-                "`{}` of `protectedPaths` is inside a writable root, which",
+                "keeping `{}` of `protectedPaths` inside a writable root",
                 path.display()
             ));
         }
@@ -216,7 +205,7 @@ fn path_obstacle(policy: &Policy) -> Option<String> {
     });
     let Guarded { path, reason } = hidden.next()?;
     Some(format!(
-        "`{}` is hidden {}, but is inside a writable root, which",
+        "hiding `{}` (it is hidden {}) inside a writable root",
         path.display(),
         reason.describe()
     ))

@@ -5,47 +5,12 @@
 use std::path::{Path, PathBuf};
 
 use zuno_schema::config::SandboxMode;
+use zuno_schema::secret::CREDENTIAL_STORES;
 use zuno_schema::{Environment, plan};
 
 use super::git::Repository;
+use crate::folder::Folder;
 use crate::paths::{resolve, resolve_with_links};
-
-/// Where well-known programs keep credentials, and where a typed one ends up.
-const CREDENTIAL_STORES: [&str; 33] = [
-    "/run/secrets",
-    "~/.aws",
-    "~/.azure",
-    "~/.bash_history",
-    "~/.cache/huggingface/token",
-    "~/.cargo/credentials",
-    "~/.cargo/credentials.toml",
-    "~/.claude/.credentials.json",
-    "~/.codex/auth.json",
-    "~/.config/chromium",
-    "~/.config/gcloud",
-    "~/.config/gh",
-    "~/.config/git/credentials",
-    "~/.config/google-chrome",
-    "~/.config/op",
-    "~/.config/rclone",
-    "~/.docker/config.json",
-    "~/.gem/credentials",
-    "~/.git-credentials",
-    "~/.gnupg",
-    "~/.kube",
-    "~/.local/share/keyrings",
-    "~/.local/share/opencode/auth.json",
-    "~/.mozilla",
-    "~/.netrc",
-    "~/.npmrc",
-    "~/.password-store",
-    "~/.pgpass",
-    "~/.pypirc",
-    "~/.ssh",
-    "~/.terraform.d/credentials.tfrc.json",
-    "~/.vault-token",
-    "~/.zsh_history",
-];
 
 /// Why a path is protected or hidden.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,7 +40,7 @@ impl Reason {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Guarded {
     pub path: PathBuf,
     pub reason: Reason,
@@ -96,6 +61,8 @@ pub(crate) struct Policy {
     pub writable: Vec<PathBuf>,
     /// Just the writable roots.
     roots: Vec<PathBuf>,
+    /// The roots that name a protected path, which may be a file.
+    lifted: Vec<PathBuf>,
     pub protected: Vec<Guarded>,
     pub hidden: Vec<Guarded>,
     /// These stay readable inside a hidden folder.
@@ -109,8 +76,11 @@ impl Policy {
     pub(super) fn new(settings: &plan::Sandbox, machine: Machine<'_>) -> Self {
         let Machine { workspace, environment, .. } = machine;
         let mut policy = Self::default();
-        policy.roots = policy.grants(&settings.writable_roots, machine);
-        policy.readable = policy.grants(&settings.readable_paths, machine);
+        let roots = settings.writable_roots.iter().map(|root| environment.path(workspace, root));
+        let mut changeable = Vec::from_iter(roots.filter_map(|root| resolve(&root).ok()));
+        changeable.push(workspace.to_owned());
+        policy.roots = policy.grants(&settings.writable_roots, &changeable, machine);
+        policy.readable = policy.grants(&settings.readable_paths, &changeable, machine);
         for path in &settings.protected_paths {
             policy.protect(&environment.path(workspace, path), Reason::Configured);
         }
@@ -132,16 +102,19 @@ impl Policy {
         Self { writable, ..policy }
     }
 
-    /// A link in the workspace is the repository's, and must not choose what its user grants.
+    /// A link in a `changeable` folder may be the repository's or a command's, and must not choose
+    /// what their user grants.
     fn grants<'a>(
         &mut self,
         written: impl IntoIterator<Item = &'a String>,
+        changeable: &[PathBuf],
         Machine { workspace, environment, .. }: Machine<'_>,
     ) -> Vec<PathBuf> {
+        let is_changeable = |link: &PathBuf| changeable.iter().any(|root| link.starts_with(root));
         let mut granted = Vec::new();
         for name in written {
             match resolve_with_links(&environment.path(workspace, name)) {
-                Ok((real, links)) if !links.iter().any(|link| link.starts_with(workspace)) => {
+                Ok((real, links)) if !links.iter().any(is_changeable) => {
                     granted.push(real);
                 }
                 _ => self.ignored.push(name.clone()),
@@ -174,17 +147,19 @@ impl Policy {
             named("ZUNO_CONFIG_DIR"),
         ];
         for folder in folders.into_iter().flatten().map(|folder| workspace.join(folder)) {
-            // The files of skills are there too, and must stay readable.
-            let files = ["zuno.json", "zuno.jsonc"].map(|name| folder.join(name));
-            // A folder that holds the workspace is more than config.
-            let holds_workspace = folder == workspace && named("ZUNO_CONFIG_DIR").is_some();
-            let parts =
-                ["zuno.json", "zuno.jsonc", "agent", "agents"].map(|name| folder.join(name));
-            for path in if holds_workspace { &parts[..] } else { std::slice::from_ref(&folder) } {
-                self.protect(path, Reason::UserConfig);
+            // A folder that is the workspace is more than config.
+            if folder != workspace || named("ZUNO_CONFIG_DIR").is_none() {
+                self.protect(&folder, Reason::UserConfig);
             }
-            for file in files {
-                self.hide(&file, Reason::CredentialFile);
+            // Each may be a link to another place, such as a repository of dotfiles.
+            if !self.roots.contains(&resolve(&folder).unwrap_or_default()) {
+                for name in ["zuno.json", "zuno.jsonc", "agent", "agents"] {
+                    self.protect(&folder.join(name), Reason::UserConfig);
+                }
+            }
+            // The files of skills are there too, and must stay readable.
+            for name in ["zuno.json", "zuno.jsonc"] {
+                self.hide(&folder.join(name), Reason::CredentialFile);
             }
         }
         // The catalog says where a provider's key is sent.
@@ -211,9 +186,11 @@ impl Policy {
     fn protect(&mut self, path: &Path, reason: Reason) {
         let Ok((real, links)) = resolve_with_links(path) else { return };
         for path in links.into_iter().chain([real]) {
-            let is_lifted = reason != Reason::Configured && self.is_named(&path);
-            if !is_lifted && !self.protected.iter().any(|known| known.path == path) {
-                self.protected.push(Guarded { path, reason });
+            let guarded = Guarded { path, reason };
+            if reason != Reason::Configured && self.is_named(&guarded.path) {
+                self.lifted.push(guarded.path);
+            } else if !self.protected.contains(&guarded) {
+                self.protected.push(guarded);
             }
         }
     }
@@ -240,13 +217,46 @@ impl Policy {
         self.roots.iter().any(|root| path.starts_with(root) && root.iter().any(|part| part == name))
     }
 
-    /// Why `path` may not be written. A writable root inside a built-in protection lifts it there.
+    /// Why `path` may not be written.
     pub(crate) fn protection(&self, path: &Path) -> Option<&Guarded> {
-        self.protected.iter().find(|guarded| {
-            let lifts = |root: &PathBuf| path.starts_with(root) && root.starts_with(&guarded.path);
-            path.starts_with(&guarded.path)
-                && (guarded.reason == Reason::Configured || !self.roots.iter().any(lifts))
-        })
+        self.protected.iter().find(|guarded| self.covers(guarded, path))
+    }
+
+    /// A writable root inside a built-in protection lifts it there.
+    fn covers(&self, protected: &Guarded, path: &Path) -> bool {
+        let lifts = |root: &PathBuf| path.starts_with(root) && root.starts_with(&protected.path);
+        path.starts_with(&protected.path)
+            && (protected.reason == Reason::Configured || !self.roots.iter().any(lifts))
+    }
+
+    pub(super) fn is_in_writable_folder(&self, path: &Path) -> bool {
+        self.writable.iter().any(|root| path.starts_with(root))
+    }
+
+    /// The outermost protected paths that Landlock cannot keep, and a mount or the watch can.
+    pub(super) fn protected_inside_roots(&self, has_mounts: bool) -> Vec<&Guarded> {
+        let kept = Vec::from_iter(self.protected.iter().filter(|Guarded { path, reason }| {
+            // These cannot be watched: one can be huge, and the other changes all the time.
+            let needs_mount = matches!(reason, Reason::Configured | Reason::State);
+            self.is_in_writable_folder(path) && (has_mounts || !needs_mount)
+        }));
+        let is_covered = |above: &Path| kept.iter().any(|outer| self.covers(outer, above));
+        kept.iter().copied().filter(|inner| !inner.path.parent().is_some_and(is_covered)).collect()
+    }
+
+    /// The kernel can grant only what exists, and a fresh machine has no cache folders yet. This blocks.
+    pub(super) fn create_missing_roots(&self) {
+        for root in &self.writable {
+            let may_be_file =
+                self.lifted.contains(root) || self.hidden.iter().any(|known| known.path == *root);
+            let command_can_create = root.parent().is_some_and(|above| {
+                self.is_in_writable_folder(above) && self.protection(above).is_none()
+            });
+            if !may_be_file && !command_can_create && !root.exists() {
+                // If this fails, so does the command that needs it, with the same error.
+                let _ = Folder::create(root);
+            }
+        }
     }
 
     /// Why `path` may not be read. The innermost of the hidden and the readable paths decides.

@@ -1,7 +1,7 @@
 //! What the kernel is told to refuse to one command.
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use zuno_schema::config::{Network, SandboxMode};
@@ -24,8 +24,11 @@ pub(crate) struct Restrictions {
 
 impl Restrictions {
     pub(crate) fn new(confinement: &Confinement, view: &View, scratch: &Path) -> Self {
-        let mut writable = Vec::from_iter(confinement.writable.iter().map(OsString::from));
-        writable.push(scratch.into());
+        let roots =
+            Vec::from_iter(confinement.writable.iter().map(PathBuf::as_path).chain([scratch]));
+        // A command could have put a link in place of a root that is inside another.
+        let is_inner = |root: &Path| root.ancestors().skip(1).any(|above| roots.contains(&above));
+        let writable = roots.iter().filter(|root| !is_inner(root)).map(OsString::from).collect();
         let mut restrictions = Self { writable, network: confinement.network, ..Self::default() };
         if view.bubblewrap.is_some() {
             // It is the command's own, with its terminals and its shared memory.

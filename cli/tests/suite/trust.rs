@@ -147,35 +147,33 @@ fn the_stricter_value_stands_and_check_warns() {
 #[test]
 fn a_project_does_not_choose_a_primary_agent_in_place_of_a_restricted_one() {
     let config = json!({ "default_agent": "build" });
-    for (user, primary) in [
-        (json!({ "agents": { "orchestrator": rules(json!({ "edit": "ask" })) } }), "orchestrator"),
-        (json!({ "default_agent": "mine", "agents": { "mine": { "tools": ["read"] } } }), "mine"),
-        (json!({ "default_agent": "plan" }), "plan"),
-        (json!({ "default_agent": "orchestrator" }), "build"),
+    for user in [
+        json!({ "agents": { "orchestrator": rules(json!({ "edit": "ask" })) } }),
+        json!({ "default_agent": "mine", "agents": { "mine": { "tools": ["read"] } } }),
     ] {
         let project = under(user, config.clone());
-        let warns = project.rules("").contains(&"warning loosened-guard".to_owned());
-        assert_eq!(
-            (project.plan("")["default_agent"].as_str(), warns),
-            (Some(primary), primary != "build")
-        );
+        assert!(project.rules("").contains(&"error untrusted-setting".to_owned()));
         assert_eq!(project.plan("--agent build")["default_agent"], "build");
     }
+    let unrestricted = under(json!({ "default_agent": "orchestrator" }), config);
+    assert_eq!(unrestricted.plan("")["default_agent"], "build");
 }
 
 #[test]
 fn a_project_includes_no_file_that_its_user_hides() {
-    let user =
-        json!({ "sandbox": { "hiddenPaths": ["private"], "readablePaths": ["private/open"] } });
+    let user = json!({ "sandbox": { "hiddenPaths": ["private", "zuno.json"], "readablePaths": ["private/open"] } });
+    let skill =
+        r"mkdir private/s; printf -- '---\nname: s\ndescription: d\n---\nx' > private/s/SKILL.md";
     for (config, setup) in [
         (json!({ "instructions": ["private/*"] }), ""),
         (json!({ "agents": { "build": { "prompt": "{file:private/key}" } } }), ""),
         (json!({}), "ln -s private/key AGENTS.md"),
+        (json!({ "skills": { "paths": ["private"] } }), skill),
     ] {
         let project = under(user.clone(), config.clone());
         project.write("private/key", "canary").write("private/open", "text").shell(setup).exits(0);
         assert_eq!(project.rules(""), ["error untrusted-setting"], "{config}");
-        project.zuno("trust --yes").exits(0).says(&["read `private/key`"]);
+        project.zuno("trust --yes").exits(0).says(&["read `private/"]);
         project.zuno("check").exits(0);
     }
     let project = Project::offline(json!({ "instructions": [".ssh/id"] }));

@@ -4,8 +4,6 @@ use zuno_schema::config::AgentMode;
 use zuno_schema::tool::Tool::{self, *};
 
 pub(crate) const ORCHESTRATOR: &str = "orchestrator";
-/// The primary agent that changes nothing.
-pub(crate) const PLAN: &str = "plan";
 pub(crate) const GENERAL: &str = "general";
 pub(crate) const LOOKER: &str = "looker";
 

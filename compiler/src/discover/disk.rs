@@ -32,7 +32,7 @@ pub(crate) struct Disk<'a> {
     /// The files and variables outside the project that took part.
     pub outside_inputs: Vec<String>,
     pub requests: Requests,
-    /// The files of the worktree that untrusted layers name or link to, and where they first do.
+    /// The files of the worktree that are read for the project, and where each is first named.
     pub included: RefCell<BTreeMap<PathBuf, Option<Span>>>,
     /// The files that trusted layers take a credential from.
     pub credential_files: Vec<PathBuf>,
@@ -81,7 +81,7 @@ impl<'a> Disk<'a> {
         let real = path.canonicalize().unwrap_or_else(|_| normalize(path));
         let inside = real.strip_prefix(&self.places.root).ok();
         if inside.is_some_and(|inside| !holds_credentials(inside)) {
-            if (named_at.is_some() || real != path) && real.is_file() {
+            if real.is_file() {
                 self.included.borrow_mut().entry(real).or_insert(named_at);
             }
             return Ok(());

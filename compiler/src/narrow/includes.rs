@@ -15,7 +15,13 @@ use crate::raised::OrReport;
 use crate::written::Written;
 
 pub(crate) fn check(written: &Written, disk: &Disk<'_>, out: &mut Vec<Diagnostic>) {
-    let included = disk.included.take();
+    let mut included = disk.included.take();
+    // The project's config itself may be hidden from its agents.
+    for layer in &written.layers {
+        if let Some(path) = disk.sources.path(layer.origin.file) {
+            included.remove(path);
+        }
+    }
     if included.is_empty() {
         return;
     }

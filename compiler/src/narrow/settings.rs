@@ -10,7 +10,7 @@ use zuno_schema::config::{Agent, Classified, Config, Lookup, Untrusted};
 use zuno_schema::permission::PermissionMode;
 
 use super::connections;
-use crate::builtin::{ORCHESTRATOR, PLAN};
+use crate::builtin::ORCHESTRATOR;
 use crate::cursor::At;
 use crate::places::{Places, Trust};
 use crate::raised::{loosened_guard, untrusted_setting};
@@ -122,13 +122,13 @@ impl Narrower<'_> {
             Untrusted::Only(harmless) => setting.node.as_str() != Some(harmless),
             Untrusted::Program => !self.may_name_programs,
             Untrusted::Address | Untrusted::Credential => return self.judge_connection(&setting),
+            Untrusted::PrimaryAgent => return self.judge_primary_agent(&setting),
             Untrusted::Ceiling
             | Untrusted::PermissionMode
             | Untrusted::Restrictions
             | Untrusted::Allowlist
             | Untrusted::Keeps(_)
             | Untrusted::Fixed
-            | Untrusted::PrimaryAgent
             | Untrusted::AgentName => return self.judge_guard(class, setting),
             // A class that is not known here is taken for a grant too.
             _ => !matches!(&setting.node.kind, Kind::Array(items) if items.is_empty()),
@@ -154,9 +154,26 @@ impl Narrower<'_> {
         }
     }
 
+    /// This is an error, since neither of two agents need be the stricter one.
+    fn judge_primary_agent(&mut self, setting: &Setting<'_>) {
+        let guard = setting.node.as_str().and_then(|chosen| self.guard_of_primary(chosen));
+        if let Some(guard) = guard.map(|guard| guard.key_span)
+            && !self.is_overridden(setting)
+            && !self.is_allowed(setting)
+        {
+            let action = "choose another primary agent than the one that your own config restricts";
+            let finding = untrusted_setting::report(action, setting.node.key_span);
+            self.out.push(finding.at(guard, "restricted here"));
+        }
+    }
+
+    /// Whether a higher trusted layer replaces the value in any case.
+    fn is_overridden(&self, setting: &Setting<'_>) -> bool {
+        setting.trusted.is_some_and(|trusted| is_in_higher_layer(trusted.span, self.file))
+    }
+
     fn judge_guard(&mut self, class: Untrusted, setting: Setting<'_>) {
-        // A higher trusted layer replaces the value in any case.
-        if setting.trusted.is_some_and(|trusted| is_in_higher_layer(trusted.span, self.file)) {
+        if self.is_overridden(&setting) {
             return;
         }
         let Some((repair, guard)) = self.loosening(class, &setting) else {
@@ -201,7 +218,6 @@ impl Narrower<'_> {
             Untrusted::AgentName if is_changed => {
                 (Repair::Remove, self.agent_named(node.as_str()?)?)
             }
-            Untrusted::PrimaryAgent => (Repair::Remove, self.guard_of_primary(node.as_str()?)?),
             Untrusted::Ceiling if node.scalar()?.as_f64() > (*trusted)?.scalar()?.as_f64() => {
                 (Repair::Remove, (*trusted)?)
             }
@@ -232,9 +248,6 @@ impl Narrower<'_> {
         let usual = self.trusted.default_agent().text().or(orchestrator).unwrap_or(ORCHESTRATOR);
         if chosen == usual {
             return None;
-        }
-        if usual == PLAN {
-            return self.trusted.default_agent().node();
         }
         let entry = At::<Agent>::root(self.agent_named(usual)?);
         let guards =

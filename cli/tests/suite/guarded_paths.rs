@@ -266,17 +266,34 @@ fn a_git_file_from_an_archive_opens_no_other_repository() {
 }
 
 #[test]
-fn a_linked_worktree_shares_excludes_and_can_prune_a_lost_one() {
+fn a_linked_worktree_shares_excludes_and_can_be_moved() {
     for project in under_each_mechanism() {
         let setup = format!(
             "git init -q ../main; cd ../main; {COMMIT} --allow-empty -m one; echo a.log > .git/info/exclude
-             git worktree add -q ../work; git worktree add -q ../lost; rm -r ../lost"
+             git worktree add -q ../work; git worktree add -q ../work/a"
         );
         project.shell(&setup).exits(0);
         project.write("a.log", "").write("b.log", "");
-        let calls = [("glob", json!({ "pattern": "*.log" })), shell("git worktree prune")];
+        let calls = [
+            ("glob", json!({ "pattern": "*.log" })),
+            shell("git worktree move a b; git worktree prune"),
+        ];
         assert_eq!(make_calls(&project, json!({}), "", &calls).1[0].trim(), "b.log");
-        assert!(!project.path("../main/.git/worktrees/lost").exists());
+        project.shell("git -C b log --format=%s").exits(0).says(&["one"]);
+    }
+}
+
+#[test]
+fn the_hooks_of_a_bare_repository_and_the_script_behind_a_hook_are_protected() {
+    for (setup, hook) in [
+        ("git init -q --bare; touch hooks/update", "hooks/update"),
+        ("git init -q; touch check; ln -s ../../check .git/hooks/pre-commit", "check"),
+    ] {
+        for project in under_each_mechanism() {
+            project.shell(setup).exits(0);
+            project.commands(json!({}), &[&format!("echo changed | tee {hook}")]);
+            assert_eq!(project.read(hook), "");
+        }
     }
 }
 

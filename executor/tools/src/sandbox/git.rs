@@ -36,6 +36,8 @@ impl Repository {
         if !workspace.join("HEAD").exists() {
             // With one, Git could take the workspace itself for a Git folder.
             found.control_files.push(workspace.join("HEAD"));
+        } else if is_repository(workspace) {
+            found.add_control_files(workspace);
         }
         match top {
             Some(top) => found.folder = found.add_worktree(top, environment),
@@ -58,13 +60,9 @@ impl Repository {
         let own = own_folder(top)?;
         let shared = shared_folder(&own);
         self.add_control_files(&shared);
-        self.control_files.extend(["commondir", "config.worktree"].map(|name| own.join(name)));
-        // Git may prune the record of a worktree that is gone.
-        let linked =
-            subfolders(&shared.join("worktrees")).filter(|record| entry_of(record).is_some());
-        for record in linked.take(MAX_FOUND) {
-            let files = ["commondir", "config.worktree", "gitdir"];
-            self.control_files.extend(files.map(|name| record.join(name)));
+        for record in subfolders(&shared.join("worktrees")).take(MAX_FOUND).chain([own.clone()]) {
+            self.control_files
+                .extend(["commondir", "config.worktree"].map(|name| record.join(name)));
         }
         self.add_submodules(&shared);
         self.add_named_files(
@@ -77,6 +75,10 @@ impl Repository {
 
     fn add_control_files(&mut self, folder: &Path) {
         self.control_files.extend(CONTROL_FILES.map(|name| folder.join(name)));
+        // A hook is often a link to a tracked script.
+        let hooks = folder.join("hooks").read_dir().into_iter().flatten().flatten();
+        let links = hooks.filter(|hook| hook.file_type().is_ok_and(|kind| kind.is_symlink()));
+        self.control_files.extend(links.take(MAX_FOUND).map(|hook| hook.path()));
     }
 
     /// A submodule's name may have slashes, and it may have submodules of its own.
@@ -129,14 +131,12 @@ fn belongs_to(top: &Path, own: &Path, shared: &Path) -> bool {
         return own == entry || worktree_of(own).is_some_and(|worktree| worktree == top);
     }
     own.parent() == Some(&shared.join("worktrees"))
-        && shared.join("HEAD").is_file()
-        && shared.join("objects").is_dir()
-        && entry_of(own) == Some(entry)
+        && is_repository(shared)
+        && own.join(text_of(&own.join("gitdir")).trim()).canonicalize().ok() == Some(entry)
 }
 
-/// The `.git` file of the linked worktree that has this record, if it still exists.
-fn entry_of(record: &Path) -> Option<PathBuf> {
-    record.join(text_of(&record.join("gitdir")).trim()).canonicalize().ok()
+fn is_repository(folder: &Path) -> bool {
+    folder.join("HEAD").is_file() && folder.join("objects").is_dir()
 }
 
 /// The `core.worktree` of a submodule's Git folder.

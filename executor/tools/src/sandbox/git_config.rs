@@ -3,8 +3,9 @@
 //! See <https://git-scm.com/docs/git-config#_syntax>. Values that span lines are not understood.
 
 /// The keys that `git init`, `git clone` and a first commit write. None of them names a program.
-const PLAIN_KEYS: [&str; 17] = [
+const PLAIN_KEYS: &[&str] = &[
     "branch.merge",
+    "branch.rebase",
     "branch.remote",
     "commit.gpgsign",
     "core.autocrlf",
@@ -17,8 +18,13 @@ const PLAIN_KEYS: [&str; 17] = [
     "core.symlinks",
     "extensions.objectformat",
     "extensions.refstorage",
+    "pull.rebase",
+    "push.default",
     "remote.fetch",
+    "remote.tagopt",
     "remote.url",
+    "submodule.active",
+    "submodule.url",
     "user.email",
     "user.name",
 ];

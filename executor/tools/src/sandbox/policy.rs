@@ -12,6 +12,10 @@ use super::git::Repository;
 use crate::folder::Folder;
 use crate::paths::{resolve, resolve_with_links};
 
+/// What zuno reads from a folder of its user's config.
+const CONFIG_ENTRIES: [&str; 7] =
+    ["zuno.json", "zuno.jsonc", "agent", "agents", "skill", "skills", "AGENTS.md"];
+
 /// Why a path is protected or hidden.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Reason {
@@ -153,7 +157,7 @@ impl Policy {
             }
             // Each may be a link to another place, such as a repository of dotfiles.
             if !self.roots.contains(&resolve(&folder).unwrap_or_default()) {
-                for name in ["zuno.json", "zuno.jsonc", "agent", "agents"] {
+                for name in CONFIG_ENTRIES {
                     self.protect(&folder.join(name), Reason::UserConfig);
                 }
             }

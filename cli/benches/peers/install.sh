@@ -1,8 +1,10 @@
 #!/usr/bin/env bash
-# Installs actionlint, GNU time and LangGraph into the folder $1. Needs micromamba and Python.
+# Installs actionlint, bubblewrap, GNU time and LangGraph into the folder $1.
+# Needs micromamba and Python.
 set -euo pipefail
-if [ ! -x "$1/conda/bin/actionlint" ]; then
-  micromamba create -q -y -p "$1/conda" -c conda-forge actionlint=1.7.12 time >&2
+if [ ! -x "$1/conda/bin/bwrap" ]; then
+  rm -rf "$1/conda"
+  micromamba create -q -y -p "$1/conda" -c conda-forge actionlint=1.7.12 bubblewrap time >&2
 fi
 [ -x "$1/python/bin/pip" ] || python3 -m venv --clear "$1/python"
 "$1/python/bin/pip" -q install -r "$(dirname "$0")/requirements.txt"

@@ -1,6 +1,6 @@
 //! Runs zuno and its peers in turn on the same work, and prints the table of `docs/benchmark.md`.
 //!
-//! `cargo bench` measures everything; `cargo bench -- check` or `-- exec` one half.
+//! `cargo bench` measures everything; `cargo bench -- check`, `-- exec` or `-- sandbox` one part.
 #![cfg(test)]
 
 mod check;
@@ -8,6 +8,7 @@ mod exec;
 mod floor;
 mod measure;
 mod mock;
+mod sandbox;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -64,7 +65,7 @@ fn main() {
         return floor::run(url, requests.parse().unwrap());
     }
     let is_wanted =
-        |half| arguments.is_empty() || arguments.iter().any(|argument| argument == half);
+        |part| arguments.is_empty() || arguments.iter().any(|argument| argument == part);
     let bench = Bench::new();
     println!("| Work | zuno | Beside | Result | Goal, at most | |\n|---|---|---|---|---|---|");
     if is_wanted("check") {
@@ -77,5 +78,8 @@ fn main() {
         exec::against_langgraph(&bench, &mock);
         exec::growth(&bench, &mock);
         exec::large_answers(&bench, &mock);
+    }
+    if is_wanted("sandbox") {
+        sandbox::against_no_sandbox(&bench, &mock::Mock::start());
     }
 }

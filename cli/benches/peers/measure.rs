@@ -22,10 +22,23 @@ pub(crate) struct Measured {
 }
 
 impl Job<'_> {
-    fn run(&self, mut command: Command) -> (f64, String) {
+    fn prepare(&self, command: &mut Command) {
         let folder = self.bench.folder.path();
-        command.args(&self.arguments).current_dir(folder).stdout(Stdio::null());
-        command.env_clear().env("HOME", folder).env("PATH", std::env::var_os("PATH").unwrap());
+        let path =
+            format!("{}:{}/conda/bin", std::env::var("PATH").unwrap(), self.bench.peers.display());
+        command.args(&self.arguments).current_dir(folder);
+        command.env_clear().env("HOME", folder).env("PATH", path);
+    }
+
+    /// What it prints, from a run that is not timed.
+    pub(crate) fn output(&self) -> String {
+        let mut command = Command::new(&self.program);
+        self.prepare(&mut command);
+        String::from_utf8(command.output().unwrap().stdout).unwrap()
+    }
+
+    fn run(&self, mut command: Command) -> (f64, String) {
+        self.prepare(command.stdout(Stdio::null()));
         let start = Instant::now();
         let output = command.output().unwrap();
         let wall_ms = start.elapsed().as_secs_f64() * 1000.0;

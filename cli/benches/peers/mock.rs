@@ -2,6 +2,7 @@
 //!
 //! - `delay-N` answers after N milliseconds;
 //! - `turns-N` calls `read` N times, and then answers;
+//! - `commands-N` does the same with `shell`;
 //! - `stream-N` answers with N bytes, 20 to an event;
 //! - `ticks-N` fails, so that its client sets a timer of N milliseconds for a retry, again and
 //!   again until a `delay` model has been asked.
@@ -142,14 +143,18 @@ fn answer(
     };
     let say = |text: &str| event(json!({ "role": "assistant", "content": text }), None);
     let turn = earlier_requests % (number + 1);
+    let call = |tool: &str, arguments: Value| {
+        let function = json!({ "name": tool, "arguments": arguments.to_string() });
+        let call = json!({ "index": 0, "id": format!("call{turn}"), "function": function });
+        (event(json!({ "tool_calls": [call] }), None), "tool_calls")
+    };
     let (content, finish) = match script {
         "stream" => (say("twenty bytes of text"), "stop"),
         "turns" if turn < number => {
-            let arguments = json!({ "filePath": "lines.txt", "offset": turn + 1, "limit": 40 });
-            let function = json!({ "name": "read", "arguments": arguments.to_string() });
-            let call = json!({ "index": 0, "id": format!("call{turn}"), "function": function });
-            (event(json!({ "tool_calls": [call] }), None), "tool_calls")
+            call("read", json!({ "filePath": "lines.txt", "offset": turn + 1, "limit": 40 }))
         }
+        // A call that is repeated exactly would end the run.
+        "commands" if turn < number => call("shell", json!({ "command": format!("true {turn}") })),
         "delay" if number > 0 => {
             thread::sleep(Duration::from_millis(number as u64));
             (say("ok"), "stop")

@@ -7,6 +7,7 @@ use zuno_schema::config::{Classified, Config, Lookup, Untrusted};
 use crate::cursor::At;
 use crate::key_path::KeyPath;
 use crate::tree::Node;
+use crate::written::is_in_higher_layer;
 
 /// A value that decides how a provider or a server is reached.
 struct Part<'a> {
@@ -42,7 +43,7 @@ pub(super) fn changed(
     let only_amends = |part: &Part<'_>| {
         let mut spans = part.node.shadowed.iter().chain([&part.node.span]);
         part.is_credential != matches!(class, Untrusted::Credential)
-            && spans.all(|span| span.file > node.span.file)
+            && spans.all(|span| is_in_higher_layer(*span, node.span.file))
     };
     if parts.iter().all(only_amends) {
         return None;
@@ -76,7 +77,10 @@ fn covers(trusted: &Node, untrusted: &Node) -> bool {
         (Some(theirs), Some(own)) => {
             own.iter().all(|(key, value)| theirs.get(key).is_some_and(|same| covers(same, value)))
         }
-        _ => trusted.span.file > untrusted.span.file || trusted.to_json() == untrusted.to_json(),
+        _ => {
+            is_in_higher_layer(trusted.span, untrusted.span.file)
+                || trusted.to_json() == untrusted.to_json()
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! Reading and writing files that someone else named. Everything here blocks.
 
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -10,14 +10,14 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use rustix::fs::FileType;
 use zuno_schema::event::Media;
 
-use crate::folder::{Folder, split};
+use crate::folder::{Folder, not_regular, read_whole, split};
 use crate::paths::resolve;
 use crate::walk::{Next, walk};
 
 /// Opens a file, unless it is a pipe, which would block, or a device, which has no end.
 pub fn open_regular(path: &Path) -> io::Result<File> {
     if !fs::metadata(path)?.is_file() {
-        return Err(io::Error::other("it is not a regular file"));
+        return Err(not_regular());
     }
     File::open(path)
 }
@@ -25,18 +25,6 @@ pub fn open_regular(path: &Path) -> io::Result<File> {
 /// Reads a regular file of at most `max_bytes`, which is a whole number of MiB.
 pub fn read(path: &Path, max_bytes: u64) -> io::Result<Vec<u8>> {
     read_whole(open_regular(path)?, max_bytes)
-}
-
-/// Like [`read`], for a file that is open and has not been read from.
-pub(crate) fn read_whole(file: File, max_bytes: u64) -> io::Result<Vec<u8>> {
-    let size = file.metadata()?.len();
-    if size > max_bytes {
-        let limit = max_bytes >> 20;
-        return Err(io::Error::other(format!("it is larger than the limit of {limit} MiB")));
-    }
-    let mut bytes = Vec::with_capacity(size as usize);
-    file.take(max_bytes).read_to_end(&mut bytes)?;
-    Ok(bytes)
 }
 
 /// Like [`read`], for a file that must be UTF-8.

@@ -6,7 +6,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{File, Permissions};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
@@ -162,6 +162,18 @@ pub(crate) fn open_file(path: &Path) -> io::Result<File> {
     Folder::open(folder)?.file(name)
 }
 
+/// Reads a file that has not been read from, unless it is past `max_bytes`, a whole number of MiB.
+pub(crate) fn read_whole(file: File, max_bytes: u64) -> io::Result<Vec<u8>> {
+    let size = file.metadata()?.len();
+    if size > max_bytes {
+        let limit = max_bytes >> 20;
+        return Err(io::Error::other(format!("it is larger than the limit of {limit} MiB")));
+    }
+    let mut bytes = Vec::with_capacity(size as usize);
+    file.take(max_bytes).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
 /// A name for something that is in a folder for a moment.
 fn unused_name() -> OsString {
     format!(".tmp{:016x}", fastrand::u64(..)).into()
@@ -172,7 +184,7 @@ pub(crate) fn permission_bits(mode: impl Into<u32>) -> u32 {
     mode.into() & 0o7777
 }
 
-fn not_regular() -> io::Error {
+pub(crate) fn not_regular() -> io::Error {
     io::Error::other("it is not a regular file")
 }
 

@@ -5,13 +5,13 @@
 
 use std::ffi::OsStr;
 use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::path::Path;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder, gitconfig_excludes_path};
 use rustix::fs::FileType;
 
-use crate::folder::{Folder, open_file, split};
+use crate::folder::{Folder, open_file, read_whole, split};
 use crate::git_folder::exclude_file;
 
 /// In each folder, the later one wins.
@@ -111,11 +111,7 @@ fn rules_in(folder: &Folder, path: &Path) -> impl Iterator<Item = Gitignore> {
 }
 
 fn parse(base: &Path, file: io::Result<File>) -> Option<Gitignore> {
-    let mut bytes = Vec::new();
-    file.ok()?.take(MAX_IGNORE_BYTES + 1).read_to_end(&mut bytes).ok()?;
-    if bytes.len() as u64 > MAX_IGNORE_BYTES {
-        return None;
-    }
+    let bytes = read_whole(file.ok()?, MAX_IGNORE_BYTES).ok()?;
     let mut builder = GitignoreBuilder::new(base);
     for line in String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').lines() {
         // Like Git, go on after a line that is no pattern.

@@ -14,7 +14,7 @@ use zuno_schema::tool::arguments::{Edit, Write};
 
 use crate::call::{Context, Intent, Stop};
 use crate::files;
-use crate::folder::{Folder, open_file, split};
+use crate::folder::{Folder, open_file, read_whole, split};
 use crate::gate::Gate;
 
 const MAX_FILE_BYTES: u64 = 32 << 20;
@@ -60,7 +60,7 @@ pub async fn edit(context: Context<'_>, edit: Edit) -> Result<ToolResult, Stop> 
 }
 
 fn read_text(file: File) -> io::Result<String> {
-    files::into_text(files::read_whole(file, MAX_FILE_BYTES)?)
+    files::into_text(read_whole(file, MAX_FILE_BYTES)?)
 }
 
 /// `change` gives the new text from the old, and is called only if a person will be asked.

@@ -11,7 +11,7 @@ use zuno_schema::tool::arguments::Read;
 
 use crate::call::{Context, Intent, Stop};
 use crate::files;
-use crate::folder::{Folder, split};
+use crate::folder::{Folder, read_whole, split};
 use crate::gate::Gate;
 use crate::output::{Cap, Lines, cut};
 
@@ -57,7 +57,7 @@ pub(super) fn show(
     let start = reader.fill_buf()?;
     if files::media_type(start).is_some() {
         reader.rewind()?;
-        let bytes = files::read_whole(reader.into_inner(), MAX_MEDIA_BYTES)?;
+        let bytes = read_whole(reader.into_inner(), MAX_MEDIA_BYTES)?;
         let media = Vec::from_iter(files::media(path, &bytes));
         return Ok(ToolResult { media, ..ToolResult::ok("The file is attached.") });
     }

@@ -7,8 +7,7 @@ use std::os::unix::ffi::OsStringExt;
 
 use rustix::fs::{self, FileType};
 
-use crate::files;
-use crate::folder::{Folder, permission_bits};
+use crate::folder::{Folder, permission_bits, read_whole};
 
 const MAX_BYTES: u64 = 64 << 20;
 /// What an entry counts for beside its content, which limits their number.
@@ -53,7 +52,7 @@ impl Reader {
         let mode = permission_bits(stat.st_mode);
         Ok(match FileType::from_raw_mode(stat.st_mode) {
             FileType::RegularFile => {
-                Saved::File { content: files::read_whole(folder.file(name)?, size)?, mode }
+                Saved::File { content: read_whole(folder.file(name)?, size)?, mode }
             }
             FileType::Symlink => {
                 Saved::Link(OsString::from_vec(fs::readlinkat(folder, name, [])?.into_bytes()))

@@ -57,10 +57,10 @@ pub(crate) async fn execute(
 }
 
 /// The names of zuno's variables that a command does not get.
-pub(crate) fn withheld_variables(workspace: &Workspace) -> Vec<String> {
+pub(crate) fn withheld_variables(workspace: &Workspace) -> impl Iterator<Item = String> {
     let names = workspace.environment.iter().map(|(name, _)| name);
     let withheld = names.filter(|name| !is_passed_on(workspace, name));
-    withheld.map(|name| name.to_string_lossy().into_owned()).collect()
+    withheld.map(|name| name.to_string_lossy().into_owned())
 }
 
 fn is_passed_on(workspace: &Workspace, name: &OsStr) -> bool {

@@ -47,12 +47,11 @@ pub(crate) fn hints(
     Ended { line, output, has_failed, could_not_execute }: Ended<'_>,
     confinement: &Confinement,
     policy: &Policy,
-    withheld: &[String],
+    mut withheld: impl Iterator<Item = String>,
 ) -> Vec<String> {
     let mut hints = Vec::new();
     if has_failed
-        && let Some(name) =
-            withheld.iter().find(|name| line.contains(*name) || output.contains(*name))
+        && let Some(name) = withheld.find(|name| line.contains(name) || output.contains(name))
     {
         hints.push(format!("`{name}` is withheld from commands, unless `sandbox.env` names it"));
     }

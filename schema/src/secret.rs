@@ -1,5 +1,9 @@
 //! Which names, values and files are taken to hold a credential.
 
+use std::path::{Path, PathBuf};
+
+use crate::Environment;
+
 /// A name that has one of these words holds a credential.
 const WORDS: [&str; 8] = ["key", "keys", "pat", "pass", "pwd", "auth", "cookie", "credentials"];
 /// So does one with a word that ends like this, as `PGPASSWORD` does.
@@ -7,7 +11,7 @@ const ENDINGS: [&str; 8] =
     ["apikey", "token", "secret", "secrets", "password", "passwd", "authorization", "credential"];
 
 /// Where well-known programs keep credentials, and where a typed one ends up. They are hidden.
-pub const CREDENTIAL_STORES: &[&str] = &[
+const CREDENTIAL_STORES: &[&str] = &[
     "/run/secrets",
     "~/.aws",
     "~/.azure",
@@ -42,6 +46,20 @@ pub const CREDENTIAL_STORES: &[&str] = &[
     "~/.vault-token",
     "~/.zsh_history",
 ];
+
+/// The stores of credentials on this machine, under `XDG_CONFIG_HOME` too. Without a home folder,
+/// `~` stays as it is.
+pub fn credential_stores(environment: &Environment) -> Vec<PathBuf> {
+    let in_config = environment.get("XDG_CONFIG_HOME");
+    let mut paths = Vec::new();
+    for store in CREDENTIAL_STORES {
+        paths.push(environment.expand_home(store).into());
+        if let Some((base, rest)) = in_config.zip(store.strip_prefix("~/.config/")) {
+            paths.push(Path::new(base).join(rest));
+        }
+    }
+    paths
+}
 
 /// True for names such as `apiKey`, `X-Api-Key` and `GITHUB_TOKEN`; false for `maxTokens`.
 pub fn is_secret_name(name: &str) -> bool {

@@ -179,6 +179,10 @@ fn a_project_includes_no_file_that_its_user_hides() {
     let project = Project::offline(json!({ "instructions": [".ssh/id"] }));
     let home = project.write(".ssh/id", "canary").path("").display().to_string();
     assert_eq!(project.with_env("HOME", &home).rules(""), ["error untrusted-setting"]);
+
+    let project = Project::offline(json!({ "instructions": ["config/gh/hosts.yml"] }));
+    let base = project.write("config/gh/hosts.yml", "canary").path("config").display().to_string();
+    assert_eq!(project.with_env("XDG_CONFIG_HOME", &base).rules(""), ["error untrusted-setting"]);
 }
 
 #[test]

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use zuno_diagnostics::Diagnostic;
 use zuno_schema::config::Config;
 use zuno_schema::config::fields::*;
-use zuno_schema::secret::CREDENTIAL_STORES;
+use zuno_schema::secret::credential_stores;
 
 use crate::cursor::At;
 use crate::discover::{Disk, real_path};
@@ -42,7 +42,7 @@ pub(crate) fn check(written: &Written, disk: &Disk<'_>, out: &mut Vec<Diagnostic
 fn hidden_paths(written: &Written, disk: &Disk<'_>) -> Vec<PathBuf> {
     let (environment, places) = (&disk.options.environment, &disk.places);
     let mut all = disk.credential_files.clone();
-    all.extend(CREDENTIAL_STORES.iter().map(|store| environment.path(&places.workspace, store)));
+    all.extend(credential_stores(environment).iter().map(|store| places.workspace.join(store)));
     all.extend(environment.state_folder().map(|folder| places.workspace.join(folder)));
     let personal = places.personal.as_ref().map(|home| home.join(".zuno"));
     for folder in places.user_folders().chain(personal.as_deref()) {

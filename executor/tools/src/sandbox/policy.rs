@@ -5,7 +5,7 @@
 use std::path::{Path, PathBuf};
 
 use zuno_schema::config::SandboxMode;
-use zuno_schema::secret::CREDENTIAL_STORES;
+use zuno_schema::secret::credential_stores;
 use zuno_schema::{Environment, plan};
 
 use super::git::Repository;
@@ -128,12 +128,8 @@ impl Policy {
     }
 
     fn add_credentials(&mut self, Machine { environment, credential_files, .. }: Machine<'_>) {
-        let in_config = environment.get("XDG_CONFIG_HOME");
-        for store in CREDENTIAL_STORES {
-            self.hide(Path::new(&environment.expand_home(store)), Reason::CredentialStore);
-            if let Some((base, rest)) = in_config.zip(store.strip_prefix("~/.config/")) {
-                self.hide(&Path::new(base).join(rest), Reason::CredentialStore);
-            }
+        for store in credential_stores(environment) {
+            self.hide(&store, Reason::CredentialStore);
         }
         for file in credential_files {
             self.hide(file, Reason::CredentialFile);

@@ -382,6 +382,26 @@ fn a_council_shows_dissent_and_missing_seats_and_needs_its_quorum() {
 }
 
 #[test]
+fn a_parents_ask_binds_the_seats_of_its_council() {
+    for (flags, is_read) in [("", false), ("--yes", true)] {
+        let provider = Provider::new(|request| match request.turn() {
+            _ if request.system().starts_with("You chair") => Answer::text("THE ANSWER"),
+            0 => Answer::call("read", json!({ "filePath": "notes" })),
+            _ => Answer::text(REPORT),
+        });
+        let parent = json!({ "permission": { "rules": { "read": "ask" } } });
+        let project = Project::on(&provider, json!({ "agents": { "orchestrator": parent } }));
+        project.write("notes", "CANARY");
+        let finished =
+            project.run(&format!("--council balanced-review {flags}")).exits(0).finished();
+        assert_eq!(provider.requests().iter().any(|request| request.has("CANARY")), is_read);
+        if !is_read {
+            assert_has(&finished["denials"][0].to_string(), &["`orchestrator`"]);
+        }
+    }
+}
+
+#[test]
 fn intent_is_only_a_label_and_cannot_fail_a_call() {
     for (intent, label) in
         [(json!(7), Value::Null), (json!({ "a": [] }), Value::Null), (json!("look"), json!("look"))]

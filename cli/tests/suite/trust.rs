@@ -230,6 +230,46 @@ fn trust_covers_just_the_settings_that_were_shown() {
 }
 
 #[test]
+fn trust_shows_every_rule_that_it_would_lift() {
+    let user = rules(json!({ "shell": { "git tag *": "deny", "rm *": "ask" } }));
+    let lifted = ["your rule `shell \"git tag *\": deny`", "your rule `shell \"rm *\": ask`"];
+    let project = under(user.clone(), rules(json!({ "shell": "allow" })));
+    project.zuno("check").says(&["or 1 other rule"]);
+    project.zuno("trust").exits(1).says(&lifted);
+
+    // The second rule lifts the deny further than the first one does.
+    let project = under(user, rules(json!({ "shell": { "*": "ask", "git *": "allow" } })));
+    project.zuno("trust").exits(1).says(&[
+        "`shell \"git *\": allow` (permission.rules) over your rule `shell \"git tag *\": deny`",
+    ]);
+}
+
+#[test]
+fn a_grant_lifts_no_guard_that_its_user_adds_later() {
+    let protects = |paths: Value| json!({ "sandbox": { "protectedPaths": paths } });
+    let mode = |mode| json!({ "permission": { "mode": mode } });
+    for (first, later, config) in [
+        (
+            rules(json!({ "edit": { "a": "deny" } })),
+            rules(json!({ "edit": { "a": "deny", "f": "deny" } })),
+            rules(json!({ "edit": "allow" })),
+        ),
+        (protects(json!(["a"])), protects(json!(["a", "f"])), protects(json!([]))),
+        (json!({}), mode("strict"), mode("allow_all")),
+    ] {
+        let project = under(first, config.clone());
+        project.zuno("trust --yes").exits(0);
+        project.zuno("check").never_says("loosened-guard");
+
+        project.write(USER, later.to_string());
+        project.zuno("check").says(&["loosened-guard"]);
+        let (_, seen) = make_calls(&project, config.clone(), "", &[write("f")]);
+        assert_has(&seen[0], &["Permission denied"]);
+        assert!(!project.path("f").exists(), "{config}");
+    }
+}
+
+#[test]
 fn a_project_cannot_bring_its_own_record_of_trust() {
     let project = Project::offline(json!({ "sandbox": { "network": "allow" } }));
     project.zuno("trust --yes").exits(0);

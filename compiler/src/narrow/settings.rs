@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use serde_json::{Value, json};
-use zuno_diagnostics::{Diagnostic, FileId, Span};
+use zuno_diagnostics::{Diagnostic, FileId};
 use zuno_schema::config::fields::*;
 use zuno_schema::config::{Agent, Classified, Config, Lookup, Untrusted};
 use zuno_schema::permission::PermissionMode;
@@ -183,9 +183,10 @@ impl Narrower<'_> {
             }
             return;
         };
-        if self.is_allowed(&setting) {
+        if self.is_allowed_over(&setting, guard) {
             return;
         }
+        let guard = guard.map(|guard| guard.key_span);
         let Setting { path, node, .. } = setting;
         let key = path.join(".");
         let fact = match (&repair, class) {
@@ -206,8 +207,12 @@ impl Narrower<'_> {
         }
     }
 
-    /// If `setting` would loosen a guard, its repair and where that guard is written.
-    fn loosening(&self, class: Untrusted, setting: &Setting<'_>) -> Option<(Repair, Option<Span>)> {
+    /// If `setting` would loosen a guard, its repair and that guard, unless it is built in.
+    fn loosening<'s>(
+        &'s self,
+        class: Untrusted,
+        setting: &Setting<'s>,
+    ) -> Option<(Repair, Option<&'s Node>)> {
         let Setting { node, trusted, trusted_parent, .. } = setting;
         let is_changed = trusted.and_then(Node::to_json) != node.to_json();
         let (repair, guard) = match class {
@@ -230,16 +235,20 @@ impl Narrower<'_> {
             Untrusted::Allowlist => (within_allowlist(node, (*trusted)?)?, (*trusted)?),
             _ => return None,
         };
-        Some((repair, Some(guard.key_span)))
+        Some((repair, Some(guard)))
     }
 
     /// Without a mode of its own an agent has the global one. Where no trusted layer sets either,
     /// `allow_all` still skips the project's own asks.
-    fn laxer_mode(&self, node: &Node, trusted: Option<&Node>) -> Option<(Repair, Option<Span>)> {
+    fn laxer_mode<'s>(
+        &'s self,
+        node: &Node,
+        trusted: Option<&'s Node>,
+    ) -> Option<(Repair, Option<&'s Node>)> {
         let guard = trusted.map_or(self.trusted.permission().mode(), At::root);
         let is_laxer = At::<PermissionMode>::root(node).get()? < guard.get().unwrap_or_default();
         let repair = if guard.is_set() { Repair::Remove } else { Repair::Keep };
-        is_laxer.then(|| (repair, guard.key_span_if_set()))
+        is_laxer.then(|| (repair, guard.node().filter(|_| guard.is_set())))
     }
 
     /// What restricts the trusted layers' primary agent, unless `chosen` is that same agent.
@@ -261,14 +270,22 @@ impl Narrower<'_> {
         entries.find(|(key, entry)| entry.name().text().unwrap_or(key) == name)?.1.node()
     }
 
-    fn is_allowed(&self, Setting { path, node, .. }: &Setting<'_>) -> bool {
+    fn is_allowed(&self, setting: &Setting<'_>) -> bool {
+        self.is_allowed_over(setting, None)
+    }
+
+    /// The value of `guard` is part of the request, so a grant lifts no guard that is tightened later.
+    fn is_allowed_over(&self, setting: &Setting<'_>, guard: Option<&Node>) -> bool {
+        let Setting { path, node, .. } = setting;
         let (key, value) = (path.join("."), node.to_json().unwrap_or_default());
-        let action = format!("set `{key}` to {}", secrets::shown(path, &value));
-        self.requests.allows(Request::new(
-            action,
-            node.key_span,
-            &json!([self.folder, path, value]),
-        ))
+        let mut action = format!("set `{key}` to {}", secrets::shown(path, &value));
+        // An object is the entry that holds the key, and may change for many other reasons.
+        let replaced = guard.and_then(Node::to_json).filter(|value| !value.is_object());
+        if let Some(replaced) = &replaced {
+            action += &format!(", in place of your {}", secrets::shown(path, replaced));
+        }
+        let meaning = json!([self.folder, path, value, replaced]);
+        self.requests.allows(Request::new(action, node.key_span, &meaning))
     }
 }
 

@@ -7,6 +7,7 @@ use std::rc::Rc;
 
 use serde_json::json;
 use zuno_diagnostics::Diagnostic;
+use zuno_diagnostics::text::count;
 use zuno_schema::permission::{Action, Rule};
 use zuno_schema::tool::Tool;
 
@@ -71,6 +72,7 @@ impl TrustedRules {
             || may_name_private_host(rule)
     }
 
+    /// Each guard is a request of its own, so a grant lifts no rule that its user writes later.
     fn is_granted(
         &self,
         placed: &PlacedRule,
@@ -78,37 +80,60 @@ impl TrustedRules {
         out: &mut Vec<Diagnostic>,
     ) -> bool {
         let (rule, Some(span)) = (&placed.rule, placed.span) else { return false };
-        let Some(guard) = self.loosened_by(rule) else { return false };
-        let loosened = match guard.span {
-            Some(_) => format!("your rule `{}`", guard.rule),
-            None => format!("the base rule `{}`", guard.rule),
-        };
-        let action = format!("lay `{rule}` ({}) over {loosened}", rule.origin);
-        let is_granted = requests.allows(Request::new(action, span, &json!(rule)));
-        if !is_granted {
-            let fact = format!("the project's rule `{rule}` cannot loosen {loosened}");
-            out.push(loosened_guard::report(fact, span, guard.span));
+        let guards = self.loosened_by(rule);
+        if guards.iter().all(|guard| overlaps_by_chance(guard, rule)) {
+            return false;
         }
-        is_granted
+        let mut standing = Vec::new();
+        for guard in guards {
+            let action = format!("lay `{rule}` ({}) over {}", rule.origin, describe(guard));
+            if !requests.allows(Request::new(action, span, &json!([rule, guard.rule]))) {
+                standing.push(guard);
+            }
+        }
+        let Some((guard, others)) = standing.split_first() else { return true };
+        let mut fact = format!("the project's rule `{rule}` cannot loosen {}", describe(guard));
+        if !others.is_empty() {
+            fact += &format!(", or {}", count(others.len(), "other rule"));
+        }
+        out.push(loosened_guard::report(fact, span, guard.span));
+        false
     }
 
-    /// The last stricter rule that decides some call which `rule` seems meant for.
-    fn loosened_by(&self, rule: &Rule) -> Option<&PlacedRule> {
+    /// The stricter rules that may decide a call which `rule` matches, the last one first.
+    fn loosened_by(&self, rule: &Rule) -> Vec<&PlacedRule> {
+        let mut guards = Vec::new();
         for guard in self.rules.iter().rev() {
-            // `src/*.rs` can match `src/a.env.rs`, but that is not why anyone writes it.
-            let is_by_chance = guard.span.is_none()
-                && guard.rule.pattern != "*"
-                && !rule.pattern.ends_with('*')
-                && !rule.pattern.contains(".env");
-            if rule.action < guard.rule.action && guard.rule.may_overlap(rule) && !is_by_chance {
-                return Some(guard);
+            // One of the project's own is enough to make this a request, and it may have thousands.
+            let is_wanted = guard.is_trusted || guards.is_empty();
+            if is_wanted && rule.action < guard.rule.action && guard.rule.may_overlap(rule) {
+                guards.push(guard.as_ref());
             }
-            if guard.rule.covers(rule) {
+            // Behind a granted rule that is stricter than this one, the user's rules still count.
+            let is_last = guard.is_trusted || guard.rule.action <= rule.action;
+            if is_last && guard.rule.covers(rule) {
                 break;
             }
         }
-        None
+        guards
     }
+}
+
+/// `src/*.rs` can match `src/a.env.rs`, but that is not why anyone writes it.
+fn overlaps_by_chance(guard: &PlacedRule, rule: &Rule) -> bool {
+    guard.span.is_none()
+        && guard.rule.pattern != "*"
+        && !rule.pattern.ends_with('*')
+        && !rule.pattern.contains(".env")
+}
+
+fn describe(guard: &PlacedRule) -> String {
+    let whose = match guard.span {
+        None => "the base",
+        Some(_) if guard.is_trusted => "your",
+        Some(_) => "its own granted",
+    };
+    format!("{whose} rule `{}`", guard.rule)
 }
 
 /// `webfetch` reaches a private address only if a rule names its host, and beyond this machine that

@@ -103,8 +103,12 @@ pub struct Record {
     pub project: PathBuf,
     /// The file that a new grant is written to.
     pub path: PathBuf,
+    /// The top of the worktree.
+    pub worktree: PathBuf,
+    /// Holds every grant that was made in the worktree, from any of its folders, and no other.
+    pub folder: PathBuf,
     /// Every file whose grants count here: one for each folder from the top of the worktree down.
-    pub sources: Vec<PathBuf>,
+    sources: Vec<PathBuf>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -120,11 +124,8 @@ impl Record {
         if could_be_committed(&state, places) {
             return None;
         }
-        let file_for = |folder: &Path| {
-            let digest = Digest::of_bytes(folder.as_os_str().as_encoded_bytes());
-            let name = digest.as_str().trim_start_matches("sha256:");
-            state.join("trust").join(name).with_extension("json")
-        };
+        let folder = state.join("trust").join(name_for(&places.root));
+        let file_for = |project: &Path| folder.join(name_for(project)).with_extension("json");
         let has_config = |folder: &&Path| {
             ["zuno.json", "zuno.jsonc", ".zuno"].iter().any(|name| folder.join(name).exists())
         };
@@ -134,6 +135,8 @@ impl Record {
             project: project.to_owned(),
             path: file_for(project),
             sources: walk.into_iter().map(file_for).collect(),
+            worktree: places.root.clone(),
+            folder,
         })
     }
 
@@ -150,6 +153,11 @@ impl Record {
         let files = texts.filter_map(|text| serde_json::from_slice::<RecordFile>(&text).ok());
         files.flat_map(|file| file.granted).collect()
     }
+}
+
+fn name_for(path: &Path) -> String {
+    let digest = Digest::of_bytes(path.as_os_str().as_encoded_bytes());
+    digest.as_str().trim_start_matches("sha256:").to_owned()
 }
 
 /// Whether the project could bring a record of its own. A home folder is its user's own project.

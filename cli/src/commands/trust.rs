@@ -24,13 +24,14 @@ pub(crate) fn run(args: TrustArgs) -> Result<Exit, CommandError> {
         CommandError::usage("there is no folder outside the project to remember trust in")
             .help("set `ZUNO_STATE_DIR` to one, or pass `--trust-project` to each command")
     })?;
-    let project = one_line(&record.project.to_string_lossy());
     if args.revoke {
+        let worktree = one_line(&record.worktree.to_string_lossy());
         let state = if revoke(&record)? { "no longer" } else { "not" };
-        terminal::err(&format!("{project} is {state} trusted.\n"));
+        terminal::err(&format!("{worktree} is {state} trusted.\n"));
         return Ok(Exit::Success);
     }
 
+    let project = one_line(&record.project.to_string_lossy());
     let survey = zuno_compiler::survey(&options);
     let requests = survey.requests();
     if requests.is_empty() {
@@ -83,20 +84,13 @@ pub(super) fn confirm_run(compilation: &Compilation) -> Result<(), CommandError>
 
 /// Returns whether there was anything to take back.
 fn revoke(record: &Record) -> Result<bool, CommandError> {
-    let mut was_trusted = false;
-    for path in &record.sources {
-        match fs::remove_file(path) {
-            Ok(()) => was_trusted = true,
-            Err(error) if error.kind() == ErrorKind::NotFound => {}
-            Err(error) => {
-                return Err(CommandError::new(format!(
-                    "cannot remove `{}`: {error}",
-                    path.display()
-                )));
-            }
+    match fs::remove_dir_all(&record.folder) {
+        Ok(()) => Ok(true),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
+        Err(error) => {
+            Err(CommandError::new(format!("cannot remove `{}`: {error}", record.folder.display())))
         }
     }
-    Ok(was_trusted)
 }
 
 /// Nothing is cut short, since the end of a command matters as much as its start.

@@ -270,6 +270,18 @@ fn a_grant_lifts_no_guard_that_its_user_adds_later() {
 }
 
 #[test]
+fn revoke_takes_back_what_was_granted_in_any_folder_of_the_worktree() {
+    let project = Project::offline(json!({ "sandbox": { "network": "allow" } }));
+    project.write("a/zuno.json", "{}").write("b/zuno.json", "{}").shell("git init -q").exits(0);
+    for elsewhere in [".", "b"] {
+        project.zuno("trust --yes -C a").exits(0);
+        project.zuno("check -C a").exits(0);
+        project.zuno(&format!("trust --revoke -C {elsewhere}")).says(&["no longer trusted"]);
+        project.zuno("check -C a").exits(1);
+    }
+}
+
+#[test]
 fn a_project_cannot_bring_its_own_record_of_trust() {
     let project = Project::offline(json!({ "sandbox": { "network": "allow" } }));
     project.zuno("trust --yes").exits(0);

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use zuno_compiler::inspect::{AgentView, Inspector, RouteView};
 use zuno_diagnostics::text::count;
+use zuno_schema::permission::PermissionMode;
 use zuno_schema::plan::{Node, Plan, Sealed, Workflow};
 
 use super::table::{Table, paragraph};
@@ -137,6 +138,15 @@ fn facts(plan: &Sealed) -> String {
         table.row(["preset", preset]);
     }
     table.row(["budget", &list(limits.into_iter().flatten())]);
+    for mode in [PermissionMode::Strict, PermissionMode::AllowAll] {
+        let agents = plan.agents.iter().filter(|(_, agent)| agent.permission_mode == mode);
+        let names = Vec::from_iter(agents.map(|(name, _)| name));
+        if names.len() == plan.agents.len() {
+            table.row(["permission", &format!("{mode} for every agent")]);
+        } else if !names.is_empty() {
+            table.row(["permission", &format!("{mode} for {}", list(names))]);
+        }
+    }
     table.row(["sandbox", &format!("{}, network {}", plan.sandbox.mode, plan.sandbox.network)]);
     for (name, granted) in [
         ("  may reach", &plan.sandbox.hosts),

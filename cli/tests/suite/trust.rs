@@ -319,6 +319,15 @@ fn a_parents_ask_and_strict_bind_its_children_and_nodes() {
 }
 
 #[test]
+fn plan_shows_each_permission_mode_but_the_standard_one() {
+    let mode = |mode| json!({ "permission": { "mode": mode } });
+    under(json!({}), json!({})).zuno("plan").exits(0).never_says("permission");
+    under(mode("allow_all"), json!({})).zuno("plan").says(&["allow_all for every agent"]);
+    let one = json!({ "agents": { "fixer": mode("strict") } });
+    under(one, json!({})).zuno("plan").says(&["strict for fixer\n"]);
+}
+
+#[test]
 fn diff_counts_the_loss_of_the_trusted_rules_as_wider() {
     let project = under(rules(json!({ "edit": "ask" })), rules(json!({ "edit": "allow" })));
     project.zuno("plan -o held.json").exits(0);

@@ -87,6 +87,8 @@ fn try_sandbox(
     check: bool,
     format: Format,
 ) -> Result<Exit, CommandError> {
+    // That mode opens the network, whatever `network` says.
+    let network = if mode == SandboxMode::DangerFullAccess { Network::Allow } else { network };
     let unavailable = |reason: ProofError| {
         CommandError::new(format!("the sandbox is not available: {reason}"))
             .help("`shell` is withheld unless a run has `--sandbox-on-unavailable run-unconfined`")

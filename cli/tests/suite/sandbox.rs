@@ -292,6 +292,21 @@ fn a_refusal_names_the_setting_that_would_allow_it() {
 }
 
 #[test]
+fn a_refusal_says_where_a_grant_of_the_path_would_not_help() {
+    for project in under_each_mechanism() {
+        project.write("../home/.gitconfig", "");
+        let seen = project.commands(json!({}), &["git config --global user.name name"]);
+        assert_each_has(&seen, &["`git -c NAME=VALUE`"]);
+
+        let lines = ["touch $TMPDIR/f && chmod +x $TMPDIR/f"];
+        let seen = project.commands(json!({ "mode": "read-only" }), &lines);
+        assert_eq!(seen[0].contains("needs bubblewrap"), !project.has_namespaces(), "{seen:?}");
+        let seen = project.commands(json!({}), &["f=$(mktemp -p /dev/shm) && rm $f"]);
+        assert_eq!(seen[0].contains("`/dev/shm` in"), !project.has_namespaces(), "{seen:?}");
+    }
+}
+
+#[test]
 fn the_temporary_folder_takes_a_repository_and_survives_a_resume() {
     for mode in ["read-only", "workspace-write"] {
         for project in under_each_mechanism() {

@@ -164,7 +164,7 @@ fn not_held(call: &Call<'_, '_>) -> Stop {
     } else if native.is_some_and(Tool::starts_children) && authority.is_at_depth_limit() {
         "`subagent_depth` is used up".to_owned()
     } else if native.is_some_and(|tool| authority.agent.tools.contains(&tool)) {
-        "its parent lacks the tool, or it is withheld".to_owned()
+        "the tool is withheld from it, or from an agent above it".to_owned()
     } else {
         format!("`{}` does not have this tool", authority.name)
     };

@@ -116,13 +116,11 @@ impl Workspace {
         if self.is_unguarded(path) {
             return None;
         }
-        Some(match guarded.reason {
-            Reason::Configured => "it is hidden by `sandbox.hiddenPaths`".to_owned(),
-            reason => format!(
-                "it is hidden {}, unless `sandbox.readablePaths` names it",
-                reason.describe()
-            ),
-        })
+        let cause = match guarded.reason {
+            Reason::Configured => "by `sandbox.hiddenPaths`",
+            reason => reason.describe(),
+        };
+        Some(format!("it is hidden {cause}, unless `sandbox.readablePaths` names it"))
     }
 
     /// Why no rule can allow writing to `path`, which has no links left.

@@ -88,7 +88,7 @@ fn report(gate: &Gate, permitted: &Permitted, executed: &Executed, output: Strin
     let could_not_execute = matches!(executed.exit, Exit::Code(126));
     let ended = Ended { line, output: &output, has_failed: ending.is_some(), could_not_execute };
     let workspace = &gate.workspace;
-    let hints = hints(ended, confinement, &workspace.sandbox.policy, withheld_variables(workspace));
+    let hints = hints(ended, confinement, &workspace.sandbox, withheld_variables(workspace));
 
     let mut notes =
         Vec::from_iter(ending.iter().map(|ending| format!("[{ending}; {confinement}]")));

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use zuno_schema::config::{Network, SandboxMode};
 
+use super::Sandbox;
 use super::confinement::Confinement;
 use super::policy::{Guarded, Policy, Reason};
 
@@ -31,8 +32,9 @@ const NETWORK_WORDS: [&str; 12] = [
     "eai_again",
 ];
 
-/// Not writable without namespaces, since they are shared with the whole machine.
-const SHARED_DEVICES: [&str; 2] = ["/dev/shm", "/dev/ptmx"];
+/// How programs name shared memory and pseudo-terminals, in lowercase.
+const SHARED_MEMORY_WORDS: [&str; 4] = ["/dev/shm", "shm_open", "sem_open", "semlock"];
+const TERMINAL_WORDS: [&str; 3] = ["/dev/ptmx", "openpty", "pty devices"];
 
 /// A command that has ended, and what it printed.
 pub(crate) struct Ended<'a> {
@@ -46,9 +48,10 @@ pub(crate) struct Ended<'a> {
 pub(crate) fn hints(
     Ended { line, output, has_failed, could_not_execute }: Ended<'_>,
     confinement: &Confinement,
-    policy: &Policy,
+    sandbox: &Sandbox,
     mut withheld: impl Iterator<Item = String>,
 ) -> Vec<String> {
+    let policy = &sandbox.policy;
     let mut hints = Vec::new();
     if has_failed
         && let Some(name) = withheld.find(|name| line.contains(name) || output.contains(name))
@@ -81,6 +84,9 @@ pub(crate) fn hints(
     if write_errors.iter().any(|error| words.contains(error)) {
         hints.push(write_hint(&errors, confinement.mode, policy));
     }
+    if sandbox.bubblewrap().is_err() {
+        hints.extend(namespace_hint(&words, confinement.mode).map(str::to_owned));
+    }
     if words.contains("invalid cross-device link") {
         hints.push(
             "a folder that holds a guarded path is a mount of its own, so copy and remove".into(),
@@ -107,15 +113,35 @@ fn write_hint(errors: &str, mode: SandboxMode, policy: &Policy) -> String {
     if mode == SandboxMode::ReadOnly {
         return "writing needs `sandbox.mode` `workspace-write`, and an agent that can edit".into();
     }
+    // Git writes a new file beside its config, so a grant of that one file would not help.
+    if errors.contains("could not lock config file") && errors.contains(".gitconfig") {
+        return "your own Git config is protected; `git -c NAME=VALUE` sets a key for one command"
+            .into();
+    }
     // Both the workspace and the home folder can have a `.zuno`.
     let is_outside = |guarded: &&Guarded| !policy.is_in_writable_folder(&guarded.path);
     if let Some(Guarded { path, reason }) = named(&policy.protected, errors).min_by_key(is_outside)
     {
         return format!("`{}` is {}", path.display(), protection(*reason));
     }
-    match SHARED_DEVICES.iter().find(|device| errors.contains(**device)) {
-        Some(device) => format!("`{device}` needs bubblewrap, or `sandbox.writableRoots`"),
-        None => "writing to another folder needs `sandbox.writableRoots`".to_owned(),
+    "writing to another folder needs `sandbox.writableRoots`".to_owned()
+}
+
+/// What is refused only where a command has no namespaces of its own.
+fn namespace_hint(words: &str, mode: SandboxMode) -> Option<&'static str> {
+    let names = |all: &[&str]| all.iter().any(|word| words.contains(word));
+    if names(&SHARED_MEMORY_WORDS) {
+        Some("shared memory needs bubblewrap, or `/dev/shm` in `sandbox.writableRoots`")
+    } else if names(&TERMINAL_WORDS) {
+        Some(
+            "a terminal needs bubblewrap, or `/dev/pts` and `/dev/ptmx` in `sandbox.writableRoots`",
+        )
+    } else if mode == SandboxMode::ReadOnly && words.contains("operation not permitted") {
+        Some(
+            "under `read-only`, setting a file's mode or times needs bubblewrap, even in `$TMPDIR`",
+        )
+    } else {
+        None
     }
 }
 
@@ -130,7 +156,8 @@ pub(crate) fn protection(reason: Reason) -> String {
 fn network_hint(network: Network) -> &'static str {
     match network {
         Network::Deny => {
-            "sockets need `sandbox.network`: `loopback`, `{\"hosts\": [...]}` or `allow`"
+            "sockets need `sandbox.network`: `loopback`, `{\"hosts\": [...]}` or `allow`; Unix \
+             sockets need `allow`"
         }
         Network::Hosts => {
             "`sandbox.network` allows only its `hosts`, through the proxy in `HTTPS_PROXY`; Unix \

@@ -17,7 +17,7 @@ pub struct Outcome {
     pub status: Status,
     /// A string, or JSON under an `output` schema. `null` when there is none.
     #[deprecated = "use `value()`: this is `null` in an outcome that shares its output"]
-    #[schemars(transform = |schema: &mut schemars::Schema| _ = schema.remove("deprecated"))]
+    #[schemars(transform = keep_current)]
     pub output: Value,
     /// Present unless the status is `completed`.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -25,6 +25,11 @@ pub struct Outcome {
     /// The output, once [`Outcome::share`] has moved it here.
     #[serde(skip)]
     pub shared: Option<Arc<Value>>,
+}
+
+/// Only the Rust field is deprecated, and not the key in JSON.
+fn keep_current(schema: &mut schemars::Schema) {
+    schema.remove("deprecated");
 }
 
 impl Outcome {

@@ -8,6 +8,7 @@ pub mod delegation;
 mod digest;
 mod environment;
 pub mod event;
+pub mod expression;
 pub mod graph;
 pub mod host;
 mod ids;

@@ -1,5 +1,8 @@
 //! Reads each layer through parsing, substitution and validation, narrows the untrusted ones, and merges them all.
 
+use std::collections::HashMap;
+use std::path::Path;
+
 use serde::Deserialize;
 use zuno_diagnostics::{Diagnostic, FileId, Span};
 use zuno_schema::AgentName;
@@ -15,7 +18,9 @@ use crate::options::{Options, ReasoningFlag};
 use crate::parse::{self, Markdown};
 use crate::places::{Origin, Trust};
 use crate::raised::duplicate_agent::AgentFiles;
-use crate::raised::{OrReport, invalid_value, literal_credential, no_config, too_large};
+use crate::raised::{
+    OrReport, duplicate_key, invalid_value, literal_credential, no_config, too_large,
+};
 use crate::secrets;
 use crate::substitute::substitute;
 use crate::tree::{Extent, Kind, Node};
@@ -69,6 +74,7 @@ fn read_files(
     out: &mut Vec<Diagnostic>,
 ) -> Option<Vec<Layer>> {
     let mut agent_files = AgentFiles::default();
+    let mut workflow_files = HashMap::new();
     let mut layers = Vec::new();
     let mut is_complete = true;
     let mut total = Extent::default();
@@ -83,8 +89,18 @@ fn read_files(
         };
         total.add_child("", layer.tree.extent());
         too_large::check_layers(total, inlined.bytes, layer.tree.span).or_report(out)?;
-        if let Format::Markdown(_) = format {
-            agent_files.check(&layer, out);
+        match format {
+            Format::Json => {}
+            Format::Markdown(_) => agent_files.check(&layer, out),
+            Format::WorkflowJson(name) | Format::WorkflowYaml(name) => {
+                // Two files of one config folder would be merged in an order that nobody chose.
+                let span = layer.root().workflows().entry(&name).key_span();
+                let config_folder = layer.origin.folder.ancestors().nth(name.split('/').count());
+                let key = (config_folder.map(Path::to_owned), name.clone());
+                if let Some(earlier) = workflow_files.insert(key, span) {
+                    out.push(duplicate_key::of_workflow_file(&name, span, earlier));
+                }
+            }
         }
         literal_credential::check(&layer.tree, out);
         substitute(&mut layer, disk, inlined, out);
@@ -105,7 +121,25 @@ fn parse_layer(
     match format {
         Format::Json => parse::json(file, text, out),
         Format::Markdown(name) => Some(markdown_agent(name, file, text, out)),
+        Format::WorkflowJson(name) => {
+            Some(workflow_file(name, file, text, parse::json(file, text, out)))
+        }
+        Format::WorkflowYaml(name) => {
+            Some(workflow_file(name, file, text, parse::yaml(file, text, 0..text.len(), out)))
+        }
     }
+}
+
+/// A workflow's file as the layer `{"workflows": {name: content}}`.
+fn workflow_file(name: &str, file: FileId, text: &str, content: Option<Node>) -> Node {
+    // No key names the workflow, so a finding about all of it marks the first line.
+    let first_line = Span::new(file, 0..text.find('\n').unwrap_or(text.len()));
+    let mut content = content.unwrap_or(Node::new(Kind::Faulty, first_line));
+    content.key_span = first_line;
+    if let Some(members) = content.members_mut() {
+        members.shift_remove(KeyPath::ROOT.schema().key());
+    }
+    content.nested(&[KeyPath::ROOT.workflows().key(), name])
 }
 
 /// A Markdown agent as the layer `{"agents": {name: {...front matter, "prompt": body}}}`.

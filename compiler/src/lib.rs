@@ -11,6 +11,7 @@ mod discover;
 mod findings;
 mod fix;
 mod freeze;
+mod inputs;
 pub mod inspect;
 mod key_path;
 mod layers;
@@ -18,6 +19,7 @@ mod load;
 mod merge;
 mod names;
 mod narrow;
+mod nodes;
 mod options;
 mod parse;
 mod places;
@@ -30,6 +32,7 @@ mod size;
 mod skills;
 mod substitute;
 mod tree;
+mod typing;
 mod validate;
 mod written;
 
@@ -43,6 +46,7 @@ use crate::discover::Disk;
 use crate::findings::Findings;
 pub use crate::fix::Repair;
 pub use crate::freeze::Frozen;
+pub use crate::inputs::{BadInputsFile, read_inputs};
 pub use crate::options::{Options, ReasoningFlag};
 use crate::raised::OrReport;
 use crate::requests::Unanswered;
@@ -109,7 +113,8 @@ fn read_team(disk: &mut Disk<'_>, out: &mut Vec<Diagnostic>) -> Option<Team> {
     let mut policy = Policy::new(&written);
     size::check_written(&written, &policy).or_report(out)?;
     policy.weigh(&written, &disk.requests, out);
-    let team = resolve::resolve(load::load(written, disk, out)?, policy);
+    let mut team = resolve::resolve(load::load(written, disk, out)?, policy, &disk.sources);
+    team.command_rules = resolve::commands::weigh(&team, &disk.requests, out);
     size::check_team(&team).or_report(out)?;
     Some(team)
 }

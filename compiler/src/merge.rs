@@ -53,7 +53,7 @@ fn without_nulls<'a>(path: &mut Vec<&'a str>, node: &'a Node) -> Node {
 }
 
 /// Whether `path` leads to a request option or into one. There a `null` is kept, and later removes
-/// the option from the request.
+/// the option from the request. It is kept in an input's schema too, as in `default: null`.
 fn is_null_a_value(path: &[&str]) -> bool {
     let provider = KeyPath::ROOT.provider().any();
     let model = provider.models().any();
@@ -63,6 +63,7 @@ fn is_null_a_value(path: &[&str]) -> bool {
         variant.untyped(),
         model.options().untyped(),
         KeyPath::ROOT.agents().any().options().untyped(),
+        KeyPath::ROOT.workflows().any().inputs().any().untyped(),
     ];
     // These sit among the request options, but are settings like any other.
     let settings = [

@@ -24,3 +24,29 @@ pub(crate) fn repeats<'a>(
         (first != span).then_some((name, span, first))
     })
 }
+
+/// Whether a shell, the loader or a common interpreter takes the variable `name` for code, or for
+/// the place of code.
+pub(crate) fn decides_what_runs(name: &str) -> bool {
+    const NAMES: [&str; 17] = [
+        "PATH",
+        "HOME",
+        "TMPDIR",
+        "ENV",
+        "IFS",
+        "PS4",
+        "CDPATH",
+        "SHELLOPTS",
+        "BASHOPTS",
+        "ZDOTDIR",
+        "NODE_OPTIONS",
+        "PYTHONPATH",
+        "PERL5OPT",
+        "RUBYOPT",
+        "GIT_SSH_COMMAND",
+        "GIT_EXTERNAL_DIFF",
+        "GIT_EXEC_PATH",
+    ];
+    NAMES.contains(&name)
+        || ["BASH_", "LD_", "GIT_CONFIG"].iter().any(|start| name.starts_with(start))
+}

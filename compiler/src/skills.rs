@@ -64,7 +64,12 @@ pub(crate) fn read_all(
     out: &mut Vec<Diagnostic>,
 ) -> Vec<Skill> {
     let built_in = builtin::SKILLS.iter().map(|skill| Skill {
-        frozen: freeze(skill.name, skill.description, "built-in".to_owned(), skill.body.trim()),
+        frozen: freeze(
+            skill.name,
+            skill.description,
+            builtin::SKILL_SOURCE.to_owned(),
+            skill.body.trim(),
+        ),
         span: None,
     });
     let mut skills: Vec<Skill> = built_in.collect();

@@ -9,6 +9,7 @@ use zuno_schema::template::{Piece, has_reference, pieces};
 
 use crate::discover::Disk;
 use crate::names::is_variable_name;
+use crate::nodes::Text;
 use crate::places::{Origin, Trust};
 use crate::raised::too_large::MAX_TEXT_BYTES;
 use crate::raised::{OrReport, invalid_value, unexpanded_reference, unset_variable};
@@ -37,7 +38,9 @@ pub(crate) fn substitute(
         }
         let purpose = Purpose::of(path);
         out.extend(unexpanded_reference::check(path, purpose, text, node.span));
-        if inlined.bytes <= MAX_TEXT_BYTES && has_reference(text) {
+        // Nothing is spliced into code, where `${file:-x}` and `{env: 1}` have meanings of their own.
+        let is_code = || matches!(Text::at(path), Some(Text::Command | Text::Expression));
+        if inlined.bytes <= MAX_TEXT_BYTES && has_reference(text) && !is_code() {
             let mut filler = Filler { path, purpose, span: node.span, origin, disk, inlined };
             node.kind = match filler.fill(text, out) {
                 Some(filled) => Kind::Scalar(filled.into()),

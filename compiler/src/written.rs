@@ -134,8 +134,8 @@ impl Written {
         self.root().sandbox().network().cast()
     }
 
-    /// Every node of every workflow.
+    /// Every node of every workflow, those of groups included.
     pub(crate) fn nodes(&self) -> impl Iterator<Item = At<'_, config::Node>> {
-        self.root().workflows().values().flat_map(|workflow| workflow.nodes().items())
+        self.root().workflows().values().flat_map(|workflow| workflow.nodes().with_members())
     }
 }

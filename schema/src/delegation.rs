@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use crate::AgentName;
-use crate::plan::Plan;
+use crate::plan::{Node, Plan};
 use crate::tool::Tool;
 
 /// A fixed set of agents that is started as one.
@@ -52,8 +52,7 @@ impl Group<'_> {
     pub fn members(self, plan: &Plan) -> Vec<&AgentName> {
         match self {
             Self::Workflow(name) => {
-                let nodes = plan.workflows.get(name).into_iter().flat_map(|found| &found.nodes);
-                nodes.map(|node| &node.agent).collect()
+                plan.nodes_under(name).into_iter().filter_map(Node::runner).collect()
             }
             Self::Council(name) => {
                 plan.councils.get(name).into_iter().flat_map(|found| &found.seats).collect()

@@ -3,7 +3,7 @@
 use petgraph::Direction::{self, Incoming, Outgoing};
 use petgraph::algo::{has_path_connecting, maximum_matching, toposort};
 use petgraph::graph::{DiGraph, NodeIndex, UnGraph};
-use petgraph::visit::{Dfs, Walker};
+use petgraph::visit::{Dfs, Reversed, Walker};
 
 /// A graph without a cycle. Nodes are known by their position in the workflow.
 #[derive(Clone, Debug)]
@@ -32,6 +32,17 @@ impl Dag {
     /// The nodes that `node` waits for directly.
     pub fn dependencies(&self, node: usize) -> impl Iterator<Item = usize> {
         self.graph.neighbors_directed(NodeIndex::new(node), Incoming).map(NodeIndex::index)
+    }
+
+    /// The nodes that wait for `node` directly.
+    pub fn dependents(&self, node: usize) -> impl Iterator<Item = usize> {
+        self.graph.neighbors_directed(NodeIndex::new(node), Outgoing).map(NodeIndex::index)
+    }
+
+    /// The nodes that `node` waits for, directly or not.
+    pub fn ancestors(&self, node: usize) -> impl Iterator<Item = usize> {
+        let graph = Reversed(&self.graph);
+        Dfs::new(graph, NodeIndex::new(node)).iter(graph).skip(1).map(NodeIndex::index)
     }
 
     /// The nodes that wait for `node`, directly or not.

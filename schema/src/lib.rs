@@ -18,6 +18,7 @@ pub mod mask;
 pub mod permission;
 pub mod plan;
 pub mod secret;
+mod status;
 pub mod template;
 mod tidy;
 pub mod tool;
@@ -30,4 +31,12 @@ pub use ids::*;
 /// A rough, provider-neutral token count for `bytes` of text.
 pub fn estimate_tokens(bytes: usize) -> u64 {
     (bytes as u64).div_ceil(4)
+}
+
+/// The start of `text`, short enough for an event or a denial.
+pub fn abridge(text: &str) -> String {
+    match text.char_indices().nth(300) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
 }

@@ -51,7 +51,8 @@ fn cure(failure: &Failure) -> Cure {
             Cure::Either
         }
         Auth | Quota | RateLimit | Network | Mcp | Dependency | Budget | Journal | Interrupted
-        | Cancelled | Uncertain => Cure::Resume,
+        | Cancelled | Uncertain | Command | Waiting => Cure::Resume,
+        Assertion | Exhausted | Expression | TooManyItems | Rejected | Denied => Cure::AnotherPlan,
     }
 }
 

@@ -95,3 +95,6 @@ pub(crate) const SKILLS: &[BuiltinSkill] = &[
         body: include_str!("skills/ui-design.md"),
     },
 ];
+
+/// What a plan gives as the source of a built-in skill.
+pub(crate) const SKILL_SOURCE: &str = "built-in";

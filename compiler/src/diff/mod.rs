@@ -5,6 +5,7 @@
 //! cannot be classified counts as wider.
 
 mod agents;
+mod commands;
 mod differences;
 mod models;
 mod permissions;
@@ -15,6 +16,7 @@ mod texts;
 mod wording;
 mod workflows;
 
+use zuno_schema::permission::Rule;
 use zuno_schema::plan::{Plan, Sealed};
 
 use self::differences::Difference;
@@ -51,6 +53,7 @@ fn compare_plans(report: &mut Report, old: &Plan, new: &Plan) {
         categories,
         model_selection,
         workflows,
+        command_rules,
         councils,
         compaction,
         mcp,
@@ -81,7 +84,12 @@ fn compare_plans(report: &mut Report, old: &Plan, new: &Plan) {
     });
     report.section("model_selection", model_selection, &new.model_selection, models::selection);
     report.entries("workflows", workflows, &new.workflows, |out, entry| {
-        workflows::workflow(out, new, entry);
+        workflows::workflow(out, (old, new), entry);
+    });
+    report.section("command_rules", command_rules, &new.command_rules, |out, before, after| {
+        let shown = |rules: &[Rule]| Vec::from_iter(rules.iter().map(Rule::to_string));
+        // Where there were none, no command was judged, so rules can only narrow.
+        out.value_wider_if("", &shown(before), &shown(after), !before.is_empty());
     });
     report.entries("councils", councils, &new.councils, |out, entry| {
         agents::council(out, (old, new), entry, &mut rules);

@@ -6,7 +6,8 @@ use std::path::{Component, Path};
 use zuno_schema::plan::{PromptPart, Skill};
 
 use super::differences::{Differences, Widens};
-use super::report::{Entry, Report};
+use super::report::{Entry, Report, WORDING};
+use crate::builtin::SKILL_SOURCE;
 
 /// Compares texts that are known by their origins.
 pub(super) fn parts(out: &mut Differences, old: &[PromptPart], new: &[PromptPart]) {
@@ -23,17 +24,30 @@ pub(super) fn parts(out: &mut Differences, old: &[PromptPart], new: &[PromptPart
 }
 
 pub(super) fn skills(report: &mut Report, old: &[Skill], new: &[Skill]) {
-    let (before, after) = (by_name(old), by_name(new));
+    let (mut before, mut after) = (by_name(old), by_name(new));
     // The maps would hide it if an edited plan had a skill twice, or its skills in another order.
     let has_repeats = before.len() < old.len() || after.len() < new.len();
     if has_repeats || before == after {
         report.section("skills", &old, &new, |out, _, _| out.unclassified());
     }
-    report.entries("skills", &before, &after, |out, entry| match entry {
+    let compare = |out: &mut Differences, entry: Entry<'_, &Skill>| match entry {
         Entry::Added(_) => out.added(),
         Entry::Removed(_) => out.removed(),
         Entry::Changed(old, new) => skill(out, old, new),
+    };
+    // The text of a built-in skill is zuno's own, and changes with its version.
+    let is_built_in = |skill: &Skill| skill.source == SKILL_SOURCE && skill.resources.is_none();
+    let (mut own_before, mut own_after) = (BTreeMap::new(), BTreeMap::new());
+    before.retain(|name, old| {
+        let is_own = is_built_in(old) && after.get(name).is_some_and(|new| is_built_in(new));
+        if is_own {
+            own_before.insert(format!("of skill {name}"), *old);
+            own_after.extend(after.remove(name).map(|new| (format!("of skill {name}"), new)));
+        }
+        !is_own
     });
+    report.entries(WORDING, &own_before, &own_after, compare);
+    report.entries("skills", &before, &after, compare);
 }
 
 /// The skills by name. Those that share a name are told apart by their sources.

@@ -130,7 +130,7 @@ impl<'a> Disk<'a> {
     }
 
     /// Reads a file that findings will point into.
-    pub(super) fn open(&mut self, path: &Path, trust: Trust) -> Result<FileId, Box<Diagnostic>> {
+    pub(crate) fn open(&mut self, path: &Path, trust: Trust) -> Result<FileId, Box<Diagnostic>> {
         let text = self.read(path, trust, None)?;
         Ok(self.sources.add(self.places.display(path), Some(path.to_owned()), text))
     }

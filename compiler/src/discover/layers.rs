@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use zuno_diagnostics::Diagnostic;
-use zuno_schema::AgentName;
+use zuno_schema::{AgentName, WorkflowName};
 
 use super::disk::{Disk, is_present, real_path};
 use crate::places::{Origin, Trust};
@@ -17,6 +17,22 @@ pub(crate) enum Format {
     Json,
     /// The agent is named by its path, unless its front matter says otherwise.
     Markdown(AgentName),
+    /// One workflow, which is named by its path.
+    WorkflowJson(WorkflowName),
+    WorkflowYaml(WorkflowName),
+}
+
+impl Format {
+    /// The format of the file at `relative` in the folder `agent` or `workflow`, or their plurals.
+    fn in_folder(folder: &str, relative: &str) -> Option<Self> {
+        let (name, extension) = relative.rsplit_once('.')?;
+        match (folder.trim_end_matches('s'), extension) {
+            ("agent", "md") => Some(Self::Markdown(name.into())),
+            ("workflow", "json" | "jsonc") => Some(Self::WorkflowJson(name.into())),
+            ("workflow", "yaml" | "yml") => Some(Self::WorkflowYaml(name.into())),
+            _ => None,
+        }
+    }
 }
 
 pub(crate) struct FoundLayer {
@@ -103,7 +119,7 @@ fn json_files(folder: &Path, trust: Trust) -> impl Iterator<Item = Unopened> {
     paths.map(move |path| Unopened::File { path, trust, format: Format::Json })
 }
 
-/// A folder's JSON, then its Markdown agents.
+/// A folder's JSON, then its Markdown agents, then its workflows.
 fn config_folder(
     disk: &Disk<'_>,
     folder: &Path,
@@ -111,19 +127,19 @@ fn config_folder(
     out: &mut Vec<Diagnostic>,
 ) -> Vec<Unopened> {
     let mut layers: Vec<_> = json_files(folder, trust).collect();
-    for agents in ["agent", "agents"].map(|name| folder.join(name)) {
+    for name in ["agent", "agents", "workflow", "workflows"] {
+        let inner = folder.join(name);
         let listed =
-            disk.confine(&agents, trust, None).and_then(|()| disk.files_under(&agents, None));
+            disk.confine(&inner, trust, None).and_then(|()| disk.files_under(&inner, None));
         let Some(paths) = listed.or_report(out) else {
             layers.push(Unopened::Unlisted);
             continue;
         };
         for path in paths {
-            let relative = path.strip_prefix(&agents).unwrap_or(&path).to_string_lossy();
+            let relative = path.strip_prefix(&inner).unwrap_or(&path).to_string_lossy();
             // Editors and archivers leave files such as `.#x.md` and `._x.md` behind.
             let is_hidden = relative.split('/').any(|part| part.starts_with('.'));
-            if !is_hidden && let Some(name) = relative.strip_suffix(".md") {
-                let format = Format::Markdown(name.into());
+            if !is_hidden && let Some(format) = Format::in_folder(name, &relative) {
                 layers.push(Unopened::File { path, trust, format });
             }
         }
@@ -152,8 +168,9 @@ fn without_repeats(layers: Vec<Unopened>) -> Vec<Unopened> {
 /// A path that is the same for every way to one layer.
 fn identity(path: &Path, format: &Format) -> PathBuf {
     match (format, path.parent(), path.file_name()) {
-        // An agent that is a link to another is a second agent, so only its folder is resolved.
-        (Format::Markdown(_), Some(folder), Some(name)) => real_path(folder).join(name),
-        _ => real_path(path),
+        (Format::Json, ..) | (_, None, _) | (.., None) => real_path(path),
+        // An agent or a workflow that is a link to another is a second one, so only its folder is
+        // resolved.
+        (_, Some(folder), Some(name)) => real_path(folder).join(name),
     }
 }

@@ -15,6 +15,8 @@ use zuno_schema::plan::{self, Plan, Sealed};
 pub(crate) use self::agents::agent;
 pub(crate) use self::models::{model, providers};
 pub(crate) use self::routes::{RouteSet, RouteSets};
+pub(crate) use self::runtime::sandbox;
+pub(crate) use self::workflows::{command, workflows};
 use crate::builtin::COUNCIL;
 use crate::resolve::Team;
 
@@ -46,10 +48,6 @@ pub(crate) fn plan(team: &Team) -> Plan {
         .filter_map(|model| Some((model.id.clone(), models::model(team, model)?)));
     let categories =
         routes.categories().filter_map(|(name, set)| Some((name.into(), set.freeze().child?)));
-    let workflows = team
-        .workflows
-        .iter()
-        .map(|workflow| (workflow.name.clone(), workflows::workflow(team, workflow)));
     let council = routes.synthesis().map(|set| (COUNCIL.into(), agents::council(set.freeze())));
     let mut plan = Plan {
         default_agent: team.selected.clone(),
@@ -63,7 +61,8 @@ pub(crate) fn plan(team: &Team) -> Plan {
         agents,
         categories: categories.collect(),
         model_selection: model_selection(team),
-        workflows: workflows.collect(),
+        workflows: workflows(team),
+        command_rules: team.command_rules.rules.clone(),
         councils: council.into_iter().collect(),
         compaction: routes.compaction().map(|set| runtime::compaction(team, set.freeze())),
         instructions: team.instructions.clone(),

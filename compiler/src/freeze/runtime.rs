@@ -23,7 +23,7 @@ pub(super) fn limits(team: &Team) -> plan::Limits {
         budget: plan::Budget {
             max_cost: budget.max_cost,
             max_tokens: budget.max_tokens.map(Bounded::get),
-            max_sessions: budget.max_sessions.map_or(256, Bounded::get),
+            max_sessions: team.max_sessions(),
             timeout_ms: budget.timeout_ms.map(Bounded::get),
         },
         subagent_depth: Bounded::nearest(team.subagent_depth()),
@@ -35,7 +35,7 @@ pub(super) fn limits(team: &Team) -> plan::Limits {
     }
 }
 
-pub(super) fn sandbox(team: &Team) -> plan::Sandbox {
+pub(crate) fn sandbox(team: &Team) -> plan::Sandbox {
     let (sandbox, mode) = (team.root().sandbox(), team.sandbox_mode());
     let paths = |list| {
         let written = team.written.paths(list);
@@ -125,6 +125,12 @@ pub(super) fn needs(plan: &Plan) -> plan::Needs {
     }
     if plan.agents.values().any(|agent| agent.tools.contains(&Tool::Shell)) {
         needs.programs.insert(plan.sandbox.shell.clone());
+    }
+    for command in plan.nodes().filter_map(plan::Node::command) {
+        needs.programs.extend(match &command.line {
+            plan::Line::Shell(_) => Some(plan.sandbox.shell.clone()),
+            plan::Line::Arguments(words) => words.first().cloned(),
+        });
     }
     needs.hosts = addresses.into_iter().map(host).collect();
     needs.variables = plan.templates().flat_map(Template::variables).map(str::to_owned).collect();

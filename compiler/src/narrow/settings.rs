@@ -6,7 +6,8 @@ use std::path::Path;
 use serde_json::{Value, json};
 use zuno_diagnostics::{Diagnostic, FileId};
 use zuno_schema::config::fields::*;
-use zuno_schema::config::{Agent, Classified, Config, Lookup, Untrusted};
+use zuno_schema::config::{Agent, Classified, Config, Lookup, SandboxMode, Untrusted};
+use zuno_schema::json::Object;
 use zuno_schema::permission::PermissionMode;
 
 use super::connections;
@@ -38,6 +39,7 @@ pub(crate) fn narrow(
                 file: origin.file,
                 folder: places.label(&origin.folder),
                 may_name_programs: may_name_programs(config, &origin.folder),
+                command: None,
                 requests,
                 out,
             };
@@ -76,6 +78,8 @@ struct Narrower<'a> {
     /// What the layer's relative paths start from, which is part of their meaning.
     folder: String,
     may_name_programs: bool,
+    /// Inside a `run` node, all that says what its command does.
+    command: Option<Object>,
     requests: &'a Requests,
     out: &'a mut Vec<Diagnostic>,
 }
@@ -95,11 +99,18 @@ impl Narrower<'_> {
                 }
             }
             Kind::Object(members) => {
+                let outer_command = self.command.clone();
+                for (key, node) in members.iter() {
+                    if matches!(lookup(key), Untrusted::Command) {
+                        let command = self.command.get_or_insert_default();
+                        command.insert(key.clone(), node.to_json().unwrap_or_default());
+                    }
+                }
                 for (key, node) in members.iter_mut() {
                     path.push(key);
                     let same = trusted.and_then(Node::members).and_then(|members| members.get(key));
                     match lookup(key) {
-                        Untrusted::Free | Untrusted::Rules => {}
+                        Untrusted::Free | Untrusted::Rules | Untrusted::Command => {}
                         Untrusted::Within(inner) => self.visit(path, node, same, inner),
                         class => {
                             let setting =
@@ -109,6 +120,7 @@ impl Narrower<'_> {
                     }
                     path.pop();
                 }
+                self.command = outer_command;
             }
             Kind::Scalar(_) | Kind::Faulty => {}
         }
@@ -120,6 +132,10 @@ impl Narrower<'_> {
         }
         let is_grant = match class {
             Untrusted::Only(harmless) => setting.node.as_str() != Some(harmless),
+            Untrusted::CommandMode => {
+                let common = self.trusted.sandbox().mode().get().unwrap_or_default();
+                At::<SandboxMode>::root(setting.node).get() > Some(common)
+            }
             Untrusted::Program => !self.may_name_programs,
             Untrusted::Address | Untrusted::Credential => return self.judge_connection(&setting),
             Untrusted::PrimaryAgent => return self.judge_primary_agent(&setting),
@@ -136,7 +152,9 @@ impl Narrower<'_> {
         if is_grant && !self.is_allowed(&setting) {
             let key = setting.path.join(".");
             let action = match (class, setting.node.as_str()) {
-                (Untrusted::Only(_), Some(value)) => format!("set `{key}` to `{value}`"),
+                (Untrusted::Only(_) | Untrusted::CommandMode, Some(value)) => {
+                    format!("set `{key}` to `{value}`")
+                }
                 _ => format!("set `{key}`"),
             };
             self.out.push(untrusted_setting::report(&action, setting.node.key_span));
@@ -284,7 +302,11 @@ impl Narrower<'_> {
         if let Some(replaced) = &replaced {
             action += &format!(", in place of your {}", secrets::shown(path, replaced));
         }
-        let meaning = json!([self.folder, path, value, replaced]);
+        let mut meaning = json!([self.folder, path, value, replaced]);
+        if let Some(command) = &self.command {
+            action += &format!(", for the command {}", Value::from(command.clone()));
+            meaning = json!([meaning, command]);
+        }
         self.requests.allows(Request::new(action, node.key_span, &meaning))
     }
 }

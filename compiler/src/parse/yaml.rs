@@ -1,4 +1,4 @@
-//! YAML, as front matter and a skill's sidecar files hold it.
+//! YAML, as workflows, front matter and a skill's sidecar files hold it.
 
 use std::fmt;
 use std::ops::Range;

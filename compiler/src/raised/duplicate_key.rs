@@ -15,3 +15,9 @@ pub(crate) fn report(key: &str, later: Span, earlier: Span) -> Diagnostic {
         .at(earlier, "this one is ignored")
         .help("join the two, or remove one")
 }
+
+/// Two files in one config folder define the workflow `name`.
+pub(crate) fn of_workflow_file(name: &str, again: Span, first: Span) -> Diagnostic {
+    let finding = RULE.report(format!("two files define workflow `{name}`"));
+    finding.at(again, "again").at(first, "first here").help("remove or rename one")
+}

@@ -36,6 +36,23 @@ pub(crate) const IN_MCP_SERVER: ForeignKeys = &[
     (&["disabled"], "use `enabled`"),
 ];
 
+pub(crate) const IN_NODE: ForeignKeys = &[
+    (&["if", "condition"], "use `when`"),
+    (&["needs", "after"], "use `dependsOn`"),
+    (&["env", "environment", "inputs"], "use `with`"),
+    (&["steps"], "use `nodes`"),
+    (&["command", "script", "bash", "shell"], "use `run`"),
+    (&["uses"], "use `workflow`"),
+    (&["matrix", "strategy", "fanout", "withparam"], "use `forEach`"),
+    (&["loop", "while", "retry", "retries"], "use `repeat`"),
+    (&["until"], "it goes under `repeat`"),
+    (&["network"], "it goes under `sandbox`"),
+    (&["timeoutminutes"], "use `timeoutMs`"),
+];
+
+pub(crate) const IN_WORKFLOW: ForeignKeys =
+    &[(&["steps", "jobs"], "use `nodes`"), (&["returns"], "use `output`")];
+
 /// What to write instead of `key`, if it is one of `foreign`.
 pub(crate) fn advice(foreign: ForeignKeys, key: &str) -> Option<&'static str> {
     let key = key.to_lowercase().replace(['_', '-'], "");

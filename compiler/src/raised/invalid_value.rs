@@ -7,7 +7,8 @@ use zuno_schema::config::{Network, NetworkSetting};
 use zuno_schema::host::HostPattern;
 
 use crate::cursor::At;
-use crate::names::{is_variable_name, repeats};
+use crate::names::{decides_what_runs, is_variable_name, repeats};
+use crate::nodes;
 use crate::tree::Node;
 use crate::written::Written;
 
@@ -18,7 +19,8 @@ pub(crate) static RULE: Rule = Rule {
     explanation: "\
         Each layer is checked against the schema that `zuno schema config` prints. Besides that, \
         `tools`, `delegates` and `requiredSkills` may not be empty or name something twice, \
-        names and node prompts may not be blank, and a path of `sandbox` may not be a pattern.",
+        names and node prompts may not be blank, and a path of `sandbox` may not be a pattern. A \
+        command's `with` may not set a variable that decides what runs, such as `PATH`.",
 };
 
 /// What the schema wanted.
@@ -55,6 +57,9 @@ pub(crate) fn report(path: &[String], node: &Node, expected: &Expected) -> Diagn
                 Some(_) if types.contains(&JsonType::Array) => finding.help("put it in `[ ]`"),
                 Some(text) if text.parse::<f64>().is_ok() || text.parse::<bool>().is_ok() => {
                     finding.help("remove the quotes")
+                }
+                None if types.contains(&JsonType::String) && !node.is_null() => {
+                    finding.help("if it is meant as text or as an expression, put it in quotes")
                 }
                 _ => finding,
             }
@@ -107,7 +112,8 @@ pub(crate) fn check(written: &Written) -> Vec<Diagnostic> {
     }
     let sandbox = written.root().sandbox();
     let lists = written.root().provider().values().map(|provider| provider.env());
-    for (name, span) in lists.chain([sandbox.env()]).flat_map(At::texts) {
+    let of_commands = written.nodes().map(|node| node.sandbox().env());
+    for (name, span) in lists.chain([sandbox.env()]).chain(of_commands).flat_map(At::texts) {
         if !is_variable_name(name) {
             out.push(
                 RULE.report("`env` takes the names of variables")
@@ -120,7 +126,9 @@ pub(crate) fn check(written: &Written) -> Vec<Diagnostic> {
         check_not_blank(path, out);
     }
     let guards = [sandbox.hidden_paths(), sandbox.protected_paths()];
-    for list in guards.into_iter().chain([sandbox.readable_paths(), sandbox.writable_roots()]) {
+    let grants = [sandbox.readable_paths(), sandbox.writable_roots()];
+    let of_commands = written.nodes().map(|node| node.sandbox().writable_roots());
+    for list in guards.into_iter().chain(grants).chain(of_commands) {
         for (_, span) in list.texts().filter(|(path, _)| path.contains('*')) {
             out.push(
                 RULE.report(format!("`{}` takes paths, and no patterns", list.key()))
@@ -135,9 +143,34 @@ pub(crate) fn check(written: &Written) -> Vec<Diagnostic> {
         check_not_blank(node.agent(), out);
         check_not_blank(node.category(), out);
         check_not_blank(node.prompt(), out);
+        check_not_blank(node.approval(), out);
+        check_not_blank(node.workflow(), out);
         check_names(node.depends_on(), out);
+        if node.run().is_set() {
+            check_command(node, out);
+        }
     }
     findings
+}
+
+fn check_command(node: nodes::Node<'_>, out: &mut Vec<Diagnostic>) {
+    let (run, arguments) = (node.run(), node.run().arguments());
+    check_not_blank(arguments.items().next().unwrap_or(run.line()), out);
+    if run.line().text().is_none() && !arguments.has_items() && !run.is_faulty() {
+        out.push(RULE.report("`run` is empty").at(run.span(), "empty").help("name a program"));
+    }
+    check_hosts(node.sandbox().network(), out);
+    for (name, value) in node.with().entries() {
+        let finding = |problem| {
+            RULE.report(format!("a command cannot be given `{name}`")).at(value.key_span(), problem)
+        };
+        if !is_variable_name(name) || name.starts_with(|first: char| first.is_ascii_digit()) {
+            out.push(finding("not the name of a variable").help("use letters, digits and `_`"));
+        } else if decides_what_runs(name) {
+            let help = "choose another name; to set this one, write its value into the command";
+            out.push(finding("a value in it could become code").help(help));
+        }
+    }
 }
 
 fn check_hosts(network: At<'_, NetworkSetting>, out: &mut Vec<Diagnostic>) {

@@ -2,8 +2,10 @@ use std::sync::LazyLock;
 
 use zuno_diagnostics::{Diagnostic, Rule, Severity, Span};
 use zuno_schema::config::fields::*;
+use zuno_schema::template::has_reference;
 
 use crate::key_path::KeyPath;
+use crate::nodes::Text;
 use crate::secrets::Purpose;
 
 pub(crate) static RULE: Rule = Rule {
@@ -12,26 +14,29 @@ pub(crate) static RULE: Rule = Rule {
     summary: "A value looks like a reference, and is used as plain text.",
     explanation: "\
         Only `{env:NAME}` and `{file:PATH}` are replaced. `$NAME` or `${NAME}` in a connection \
-        value, a prompt that is only a path, and `{{node.output}}` in a node's prompt are sent \
-        as they are written.",
+        value, a prompt that is only a path, and `{{node.output}}` or `${{ inputs.name }}` in a \
+        node are used as they are written. Nothing at all is replaced in a `run`.",
 };
 
 static AGENT_PROMPT: LazyLock<KeyPath<String>> =
     LazyLock::new(|| KeyPath::ROOT.agents().any().prompt());
-static NODE_PROMPT: LazyLock<KeyPath<String>> =
-    LazyLock::new(|| KeyPath::ROOT.workflows().any().nodes().item().prompt());
 
 /// Checks the string `text` at `path`, before its references are filled in.
 pub(crate) fn check(path: &[&str], purpose: Purpose, text: &str, span: Span) -> Option<Diagnostic> {
     // An argument may be a script, with variables of its own.
     let is_connection_value = !matches!(purpose, Purpose::Plain | Purpose::Argument);
-    let is_node_prompt = NODE_PROMPT.matches(path);
+    let in_node = Text::at(path);
+    let is_node_prompt = in_node == Some(Text::Prompt);
     let help = if is_connection_value && has_shell_variable(text) {
         "write `{env:NAME}`, with no `$`"
     } else if (is_node_prompt || AGENT_PROMPT.matches(path)) && is_file_name(text) {
         "to use the file's text, write `{file:PATH}`"
     } else if is_node_prompt && names_an_output(text) {
         "remove it; a node receives the output of each node in its `dependsOn`"
+    } else if is_node_prompt && names_a_value(text) {
+        "remove it; values are shown beside the text, and `with` names more"
+    } else if in_node == Some(Text::Command) && (names_a_value(text) || has_own_reference(text)) {
+        "pass the value in `with`, and read it as a variable, as in `\"$NAME\"`"
     } else {
         return None;
     };
@@ -54,6 +59,20 @@ fn is_file_name(text: &str) -> bool {
 
 /// Whether `text` holds something like `{{node.output}}`.
 fn names_an_output(text: &str) -> bool {
-    let in_braces = text.split("{{").skip(1).filter_map(|rest| Some(rest.split_once("}}")?.0));
-    in_braces.map(str::trim).any(|name| name.ends_with(".output"))
+    in_double_braces(text).any(|name| name.ends_with(".output"))
+}
+
+/// Whether `text` holds something like `${{ inputs.name }}` or `{{ item }}`.
+fn names_a_value(text: &str) -> bool {
+    let is_variable = |name: &str| ["inputs", "nodes", "item", "index", "previous"].contains(&name);
+    in_double_braces(text).filter_map(|name| name.split('.').next()).any(is_variable)
+}
+
+fn in_double_braces(text: &str) -> impl Iterator<Item = &str> {
+    text.split("{{").skip(1).filter_map(|rest| Some(rest.split_once("}}")?.0.trim()))
+}
+
+/// Whether a command holds an `{env:}` or a `{file:}` that is not the shell's own `${env:-x}`.
+fn has_own_reference(text: &str) -> bool {
+    has_reference(&text.replace("${", ""))
 }

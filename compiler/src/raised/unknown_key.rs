@@ -31,6 +31,10 @@ pub(crate) fn report(
         foreign_keys::IN_CONFIG
     } else if KeyPath::ROOT.provider().any().matches(path) {
         foreign_keys::IN_PROVIDER
+    } else if KeyPath::ROOT.workflows().any().matches(path) {
+        foreign_keys::IN_WORKFLOW
+    } else if known.contains(&"dependsOn") {
+        foreign_keys::IN_NODE
     } else {
         &[]
     };

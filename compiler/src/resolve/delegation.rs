@@ -11,7 +11,7 @@ use zuno_schema::tool::Tool;
 use super::agent::Agent;
 use super::authority::{PlacedRule, Withheld};
 use super::team::Team;
-use super::workflows::{NodeExt, Workflow};
+use super::workflows::Workflow;
 use crate::builtin::{COUNCIL, COUNCIL_SEATS, ORCHESTRATOR};
 
 /// Why an agent cannot start a workflow or a council.
@@ -74,7 +74,7 @@ fn useless_tools(team: &Team, agent: &Agent) -> Vec<(Tool, &'static str)> {
 
 /// What keeps `agent` from starting `workflow`, apart from lacking the tool.
 pub(crate) fn workflow_obstacle<'a>(agent: &'a Agent, workflow: &Workflow) -> Option<Obstacle<'a>> {
-    let members = workflow.nodes.iter().filter_map(NodeExt::runner);
+    let members = workflow.runners.iter().map(AgentName::as_str);
     obstacle(agent, Group::Workflow(&workflow.name), members)
 }
 

@@ -5,7 +5,9 @@
 
 mod agent;
 pub(crate) mod authority;
+pub(crate) mod commands;
 pub(crate) mod delegation;
+pub(crate) mod expressions;
 pub(crate) mod parameters;
 pub(crate) mod policy;
 pub(crate) mod reasoning;
@@ -15,14 +17,17 @@ mod team;
 mod trusted_rules;
 pub(crate) mod workflows;
 
+use zuno_diagnostics::Sources;
+
 pub(crate) use self::agent::Agent;
+use self::expressions::Expressions;
 use self::policy::Policy;
 use self::roster::Roster;
 use self::routes::Router;
 pub(crate) use self::team::{Team, Unavailable};
 use crate::load::Loaded;
 
-pub(crate) fn resolve(loaded: Loaded, policy: Policy) -> Team {
+pub(crate) fn resolve(loaded: Loaded, policy: Policy, sources: &Sources) -> Team {
     let Loaded { written, catalog, instructions, skills } = loaded;
     let router = Router { written: &written, catalog: &catalog };
     let Roster { agents, disabled, selected } = roster::resolve(&written, router, &policy);
@@ -31,6 +36,8 @@ pub(crate) fn resolve(loaded: Loaded, policy: Policy) -> Team {
         small_model: router.small_model(),
         allowed_models: router.allowed_models(),
         workflows: workflows::resolve(&written),
+        expressions: Expressions::new(&written, sources),
+        command_rules: Default::default(),
         written,
         catalog,
         instructions,

@@ -1,18 +1,20 @@
 //! The resolved config, and the questions that rules, views and freezing ask of it.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use indexmap::{IndexMap, IndexSet};
 use zuno_diagnostics::Span;
 use zuno_schema::config::fields::*;
 use zuno_schema::config::{self, Config, Modality, Network, SandboxMode};
+use zuno_schema::permission::Rule;
 use zuno_schema::plan::{PromptPart, SkillBudget};
 use zuno_schema::{AgentName, Bounded, CategoryName, PresetName};
 
 use super::agent::Agent;
+use super::expressions::Expressions;
 use super::policy::Policy;
 use super::routes::{Choice, Resolved, Router};
-use super::workflows::Workflow;
+use super::workflows::{Level, Workflow};
 use crate::builtin::{COUNCIL_CATEGORY, LOOKER};
 use crate::catalog::{Catalog, Model};
 use crate::cursor::At;
@@ -38,6 +40,17 @@ pub(crate) struct Team {
     /// The allowlist of `subagent_model_selection`, if that is enabled.
     pub allowed_models: Option<Vec<Choice>>,
     pub workflows: Vec<Workflow>,
+    pub expressions: Expressions,
+    pub command_rules: CommandRules,
+}
+
+/// The rules that some commands of workflows must pass. See `commands`.
+#[derive(Default)]
+pub(crate) struct CommandRules {
+    /// Empty if no command is judged.
+    pub rules: Vec<Rule>,
+    /// The span of each `run` that is.
+    pub judged: BTreeSet<Span>,
 }
 
 /// Why an agent cannot be a child.
@@ -79,12 +92,12 @@ impl Team {
         self.root().workflows().entry(&workflow.name)
     }
 
-    /// The nodes of a workflow, each with where it is written.
-    pub(crate) fn nodes_of<'a>(
-        &'a self,
-        workflow: &'a Workflow,
-    ) -> impl Iterator<Item = (&'a config::Node, At<'a, config::Node>)> {
-        workflow.nodes.iter().zip(self.workflow_entry(workflow).nodes().items())
+    /// Every list of nodes, with the workflow that it is in.
+    pub(crate) fn levels(&self) -> impl Iterator<Item = (&Workflow, Level<'_>)> {
+        self.workflows.iter().flat_map(|workflow| {
+            let levels = Level::all(self.workflow_entry(workflow).nodes());
+            levels.into_iter().map(move |level| (workflow, level))
+        })
     }
 
     pub(crate) fn active_preset(&self) -> Option<&PresetName> {
@@ -102,6 +115,10 @@ impl Team {
 
     pub(crate) fn max_delegations(&self) -> u64 {
         self.root().concurrency().delegations().get().map_or(8, Bounded::get)
+    }
+
+    pub(crate) fn max_sessions(&self) -> u64 {
+        self.root().budget().max_sessions().get().map_or(256, Bounded::get)
     }
 
     pub(crate) fn sandbox_mode(&self) -> SandboxMode {
@@ -180,8 +197,7 @@ impl Team {
 
     /// The categories that workflow nodes use, each once, in written order.
     pub(crate) fn used_categories(&self) -> IndexSet<&str> {
-        let nodes = self.workflows.iter().flat_map(|workflow| &workflow.nodes);
-        nodes.filter_map(|node| node.category.as_deref()).collect()
+        self.written.nodes().filter_map(|node| node.category().text()).collect()
     }
 
     /// For each model that ends up in the plan, the first route that names it.

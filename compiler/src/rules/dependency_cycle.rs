@@ -2,18 +2,19 @@ use std::collections::HashSet;
 
 use petgraph::algo::{astar, kosaraju_scc};
 use petgraph::graph::{DiGraph, NodeIndex};
-use zuno_diagnostics::{Rule, Severity, Span};
+use zuno_diagnostics::{Rule, Severity};
 
 use crate::findings::Findings;
 use crate::resolve::Team;
-use crate::resolve::workflows::{NodeExt, Workflow};
+use crate::resolve::workflows::{Wait, Workflow};
 
 pub(crate) static RULE: Rule = Rule {
     id: "dependency-cycle",
     severity: Severity::Error,
     summary: "Nodes depend on each other in a circle.",
     explanation: "\
-        None of them could ever start. Each cycle is shown in full from its earliest node, until \
+        None of them could ever start. A node also waits for those that its expressions read, and a \
+        group for those that its own nodes wait for. Each cycle is shown in full from its earliest node, until \
         every dependency that lies on a cycle has been shown, or 64 cycles of one workflow have.",
 };
 
@@ -22,16 +23,27 @@ const MAX_LABELS: usize = 64;
 
 /// See "Configuration-owned workflow DAGs" in the Zuno orchestration guide.
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
-    for Workflow { name, nodes, graph, .. } in &team.workflows {
-        let id = |node: NodeIndex| nodes[node.index()].id();
-        for cycle in cycles(graph) {
+    for (Workflow { name, .. }, level) in team.levels() {
+        let graph = level.graph(&team.expressions);
+        let id = |node: NodeIndex| level.nodes[node.index()].name();
+        for cycle in cycles(&graph) {
             let path: Vec<_> = cycle.iter().chain(cycle.first()).map(|node| id(*node)).collect();
             let mut finding = RULE
                 .report(format!("dependency cycle in workflow `{name}`: {}", path.join(" -> ")))
                 .help("remove one of these dependencies");
+            if let [node] = cycle[..]
+                && graph
+                    .find_edge(node, node)
+                    .is_some_and(|edge| matches!(graph[edge], Wait::Read(..)))
+            {
+                finding = finding.help("`until` and `assert` see the node's own `output` and `exitCode` under those names");
+            }
             for (from, to) in edges(&cycle).take(MAX_LABELS) {
-                let span = graph.find_edge(from, to).map(|edge| graph[edge]);
-                finding = finding.at(span, format!("`{}` depends on `{}`", id(from), id(to)));
+                let Some(wait) = graph.find_edge(from, to).map(|edge| graph[edge]) else {
+                    continue;
+                };
+                let verb = if let Wait::Read(..) = wait { "reads" } else { "depends on" };
+                finding = finding.at(wait.span(), format!("`{}` {verb} `{}`", id(from), id(to)));
             }
             out.push(finding);
         }
@@ -39,7 +51,7 @@ pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
 }
 
 /// For each edge on a cycle that is not shown yet, the shortest cycle through it.
-fn cycles(graph: &DiGraph<(), Span>) -> Vec<Vec<NodeIndex>> {
+fn cycles(graph: &DiGraph<(), Wait<'_>>) -> Vec<Vec<NodeIndex>> {
     let mut component = vec![0; graph.node_count()];
     for (number, members) in kosaraju_scc(graph).into_iter().enumerate() {
         for node in members {

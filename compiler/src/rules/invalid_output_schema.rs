@@ -1,7 +1,10 @@
 use jsonschema::error::ValidationErrorKind as Violation;
-use zuno_diagnostics::{Rule, Severity};
+use serde_json::Value;
+use zuno_diagnostics::{Rule, Severity, Span};
 use zuno_schema::config::fields::*;
+use zuno_schema::json::Object;
 
+use crate::cursor::At;
 use crate::findings::Findings;
 use crate::resolve::Team;
 use crate::validate::path_of;
@@ -20,23 +23,26 @@ const HELP: &str =
 
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     for node in team.written.nodes() {
-        let output = node.output();
-        if output.is_object()
-            && let Some(schema) = output.node().and_then(|schema| schema.to_json())
-            && let Err(error) = jsonschema::validator_for(&schema)
-        {
-            let path = path_of(&error);
-            let problem = match (error.kind(), path.last()) {
-                (Violation::AnyOf { .. } | Violation::OneOfNotValid { .. }, Some(key)) => {
-                    format!("`{key}` cannot be {}", error.instance())
-                }
-                _ => error.to_string(),
-            };
-            let id = node.id().text().unwrap_or_default();
-            let message =
-                format!("the `output` of node `{id}` is not a valid JSON Schema: {problem}");
-            let span = output.untyped().follow(&path).span();
+        if let Some((problem, span)) = problem_of(node.output()) {
+            let message = format!(
+                "the `output` of node `{}` is not a valid JSON Schema: {problem}",
+                node.name()
+            );
             out.push(RULE.report(message).at(span, "here").help(HELP));
         }
     }
+}
+
+/// Why the object at `at` is no valid JSON Schema, and where.
+pub(super) fn problem_of(at: At<'_, Object>) -> Option<(String, Span)> {
+    let schema = at.node()?.to_json().filter(Value::is_object)?;
+    let error = jsonschema::validator_for(&schema).err()?;
+    let path = path_of(&error);
+    let problem = match (error.kind(), path.last()) {
+        (Violation::AnyOf { .. } | Violation::OneOfNotValid { .. }, Some(key)) => {
+            format!("`{key}` cannot be {}", error.instance())
+        }
+        _ => error.to_string(),
+    };
+    Some((problem, at.untyped().follow(&path).span()))
 }

@@ -6,6 +6,7 @@ use zuno_schema::config::{McpKind, ModelChoice};
 
 use crate::cursor::At;
 use crate::findings::Findings;
+use crate::nodes::Node;
 use crate::resolve::Team;
 
 pub(crate) static RULE: Rule = Rule {
@@ -14,7 +15,8 @@ pub(crate) static RULE: Rule = Rule {
     summary: "A required key is in none of the layers.",
     explanation: "\
         A layer may be partial, so required keys are looked for after the merge: a route's \
-        `model`, a node's `id`, both prices of a `cost`, and the `type` and the `command` or \
+        `model`, a node's `id`, the `in` and `max` of a `forEach`, the `until` and `max` of a \
+        `repeat`, the inputs of a workflow that a node runs, both prices of a `cost`, and the `type` and the `command` or \
         `url` of an enabled MCP server.",
 };
 
@@ -22,6 +24,14 @@ pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     check_routes(team, out);
     for node in team.written.nodes() {
         require(node, node.id(), format_args!("a node"), out);
+        let (id, each, repeat) = (node.name(), node.for_each(), node.repeat());
+        for key in [each.list().untyped(), each.max().untyped()] {
+            require(each, key, format_args!("the `forEach` of `{id}`"), out);
+        }
+        for key in [repeat.until().untyped(), repeat.max().untyped()] {
+            require(repeat, key, format_args!("the `repeat` of `{id}`"), out);
+        }
+        check_inputs(team, node, out);
     }
     for setting in team.root().skills().config().items() {
         require(setting, setting.path(), format_args!("an entry of `skills.config`"), out);
@@ -44,6 +54,22 @@ fn require<T, U>(object: At<'_, T>, key: At<'_, U>, owner: Arguments<'_>, out: &
                 .at(object.key_span(), "incomplete")
                 .help(format!("add `{}`", key.key())),
         );
+    }
+}
+
+/// A node that runs a workflow must give each of its inputs that has no default.
+fn check_inputs(team: &Team, node: Node<'_>, out: &mut Findings<'_>) {
+    let Some((name, span)) = node.workflow().spanned_text() else { return };
+    for (input, schema) in team.root().workflows().entry(name).inputs().entries() {
+        let has_default = schema.untyped().member::<()>("default").node().is_some();
+        if !has_default && !node.with().entry(input).is_set() && !node.with().is_faulty() {
+            out.push(
+                RULE.report(format!("node `{}` does not give the input `{input}`", node.name()))
+                    .at(span, "this workflow needs it")
+                    .at(schema.key_span(), "declared here")
+                    .help(format!("add `{input}` to the node's `with`")),
+            );
+        }
     }
 }
 

@@ -4,6 +4,7 @@
 //! I/O. Those that an earlier stage raises are in the module `raised`; [`all`] lists both kinds.
 
 mod ambiguous_skill;
+mod const_in_output;
 mod dead_grant;
 mod denied_delegate;
 mod dependency_cycle;
@@ -12,12 +13,15 @@ mod disabled_agent;
 mod duplicate_node;
 mod headless_ask;
 mod hidden_task;
+mod ignored_rejection;
 mod ignored_setting;
 mod inactive_preset_route;
+mod invalid_input_schema;
 mod invalid_model_selection;
 mod invalid_output_schema;
 mod looker_without_vision;
 mod mentions;
+mod misplaced_key;
 mod missing_category;
 mod missing_dependency;
 mod missing_key;
@@ -33,37 +37,44 @@ mod preset_unknown_agent;
 mod primary_only_agent;
 mod reasoning_and_variant;
 mod reasoning_without_model;
+mod recursive_workflow;
 mod reserved_option;
 mod sandbox_conflict;
 mod secret_in_plan;
+mod sessions_above_budget;
 mod shadowed_preset_route;
 mod skill_over_budget;
 mod subagent_as_primary;
 mod tools_unsupported;
+mod unapproved_command;
 mod unknown_agent;
 mod unknown_model;
 mod unknown_preset;
 mod unknown_tool;
+mod unknown_workflow;
 mod unmatchable_pattern;
 mod unpriced_route;
 mod unreachable_agent;
+mod unreachable_round;
 mod unrunnable_workflow;
 mod unsupported_reasoning;
 mod unsupported_transport;
 mod unusable_provider;
+mod unused_input;
 mod workflow_bounds;
 
 use zuno_diagnostics::Rule;
 
 use crate::findings::Findings;
-use crate::raised;
 use crate::resolve::Team;
+use crate::{raised, typing};
 
 /// A rule, and the function that looks for its faults.
 type Check = (&'static Rule, fn(&Team, &mut Findings<'_>));
 
-/// The rules that only an earlier stage reports.
+/// The rules that only an earlier stage, or the checker of expressions, reports.
 static RAISED: &[&Rule] = &[
+    &raised::constant_condition::RULE,
     &raised::duplicate_key::RULE,
     &raised::foreign_credential::RULE,
     &raised::invalid_catalog::RULE,
@@ -71,23 +82,29 @@ static RAISED: &[&Rule] = &[
     &raised::legacy_key::RULE,
     &raised::literal_credential::RULE,
     &raised::loosened_guard::RULE,
+    &raised::maybe_absent::RULE,
     &raised::no_config::RULE,
+    &raised::not_in_enum::RULE,
     &raised::outside_worktree::RULE,
+    &raised::prose_comparison::RULE,
     &raised::remote_source::RULE,
     &raised::syntax_error::RULE,
     &raised::too_large::RULE,
     &raised::too_many_findings::RULE,
     &raised::unexpanded_reference::RULE,
     &raised::unknown_key::RULE,
+    &raised::unknown_name::RULE,
     &raised::unmatched_path::RULE,
     &raised::unreadable_file::RULE,
     &raised::unset_variable::RULE,
     &raised::untrusted_setting::RULE,
+    &raised::wrong_type::RULE,
 ];
 
 /// The rules that are checked once the team is resolved.
 static CHECKS: &[Check] = &[
     (&ambiguous_skill::RULE, ambiguous_skill::check),
+    (&const_in_output::RULE, const_in_output::check),
     (&dead_grant::RULE, dead_grant::check),
     (&denied_delegate::RULE, denied_delegate::check),
     (&dependency_cycle::RULE, dependency_cycle::check),
@@ -97,12 +114,16 @@ static CHECKS: &[Check] = &[
     (&duplicate_node::RULE, duplicate_node::check),
     (&headless_ask::RULE, headless_ask::check),
     (&hidden_task::RULE, hidden_task::check),
+    (&ignored_rejection::RULE, ignored_rejection::check),
     (&ignored_setting::RULE, ignored_setting::check),
     (&inactive_preset_route::RULE, inactive_preset_route::check),
+    (&raised::invalid_expression::RULE, typing::check),
+    (&invalid_input_schema::RULE, invalid_input_schema::check),
     (&invalid_model_selection::RULE, invalid_model_selection::check),
     (&invalid_output_schema::RULE, invalid_output_schema::check),
     (&raised::invalid_value::RULE, check_values),
     (&looker_without_vision::RULE, looker_without_vision::check),
+    (&misplaced_key::RULE, misplaced_key::check),
     (&missing_category::RULE, missing_category::check),
     (&missing_dependency::RULE, missing_dependency::check),
     (&missing_key::RULE, missing_key::check),
@@ -118,17 +139,22 @@ static CHECKS: &[Check] = &[
     (&primary_only_agent::RULE, primary_only_agent::check),
     (&reasoning_and_variant::RULE, reasoning_and_variant::check),
     (&reasoning_without_model::RULE, reasoning_without_model::check),
+    (&recursive_workflow::RULE, recursive_workflow::check),
     (&reserved_option::RULE, reserved_option::check),
     (&sandbox_conflict::RULE, sandbox_conflict::check),
     (&secret_in_plan::RULE, secret_in_plan::check),
+    (&sessions_above_budget::RULE, sessions_above_budget::check),
     (&shadowed_preset_route::RULE, shadowed_preset_route::check),
     (&skill_over_budget::RULE, skill_over_budget::check),
     (&subagent_as_primary::RULE, subagent_as_primary::check),
     (&tools_unsupported::RULE, tools_unsupported::check),
+    (&unapproved_command::RULE, unapproved_command::check),
     (&unknown_agent::RULE, unknown_agent::check),
     (&unknown_model::RULE, unknown_model::check),
     (&unknown_preset::RULE, unknown_preset::check),
     (&unknown_tool::RULE, unknown_tool::check),
+    (&unknown_workflow::RULE, unknown_workflow::check),
+    (&unreachable_round::RULE, unreachable_round::check),
     (&unmatchable_pattern::RULE, unmatchable_pattern::check),
     (&unpriced_route::RULE, unpriced_route::check),
     (&unreachable_agent::RULE, unreachable_agent::check),
@@ -136,6 +162,7 @@ static CHECKS: &[Check] = &[
     (&unsupported_reasoning::RULE, unsupported_reasoning::check),
     (&unsupported_transport::RULE, unsupported_transport::check),
     (&unusable_provider::RULE, unusable_provider::check),
+    (&unused_input::RULE, unused_input::check),
     (&workflow_bounds::RULE, workflow_bounds::check),
 ];
 

@@ -1,10 +1,10 @@
-use zuno_diagnostics::{Rule, Severity, Span};
+use zuno_diagnostics::{Rule, Severity};
 use zuno_schema::config::fields::*;
-use zuno_schema::graph::Dag;
 
 use crate::findings::Findings;
+use crate::nodes::Node;
 use crate::resolve::Team;
-use crate::resolve::workflows::{NodeExt, Workflow};
+use crate::resolve::workflows::Level;
 
 pub(crate) static RULE: Rule = Rule {
     id: "parallel-editors",
@@ -12,19 +12,9 @@ pub(crate) static RULE: Rule = Rule {
     summary: "Two nodes that can edit files may run at the same time.",
     explanation: "\
         They share one workspace, and nothing keeps one from overwriting the other's work. Order \
-        them with `dependsOn`, use a read-only agent, or give them separate files.",
+        them with `dependsOn`, use a read-only agent, or give them separate files. The items of a \
+        `forEach` run side by side too, unless `maxParallel` is 1.",
 };
-
-/// A larger workflow is an error anyway, and comparing all its pairs would be slow.
-const MAX_NODES: usize = 64;
-
-/// A node whose agent can edit files.
-#[derive(Clone, Copy)]
-struct Editor<'a> {
-    position: usize,
-    id: &'a str,
-    span: Span,
-}
 
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     // A node holds no more than the primary agent does.
@@ -32,58 +22,62 @@ pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     if !primary_can_edit || team.max_delegations() == 1 {
         return;
     }
-    for workflow in &team.workflows {
-        if workflow.max_parallel > 1
-            && workflow.nodes.len() <= MAX_NODES
-            && let Some((first, second)) = unordered_editors(team, workflow)
-        {
+    for (workflow, level) in team.levels() {
+        if workflow.max_parallel == 1 || !workflow.has_allowed_size() {
+            continue;
+        }
+        let editors =
+            Vec::from_iter((0..level.nodes.len()).filter(|at| can_edit(team, level.nodes[*at])));
+        for node in editors.iter().map(|position| level.nodes[*position]) {
+            if node.for_each().max().get().is_some_and(|max| max.get() > 1) {
+                out.push(
+                    RULE.report(format!(
+                        "the items of `{}` can edit files at the same time",
+                        node.name()
+                    ))
+                    .at(node.id().span(), "can edit")
+                    .help("set `maxParallel` to 1, unless each item has files of its own"),
+                );
+            }
+        }
+        if let Some([first, second]) = unordered(team, &level, &editors) {
             out.push(
                 RULE.report(format!(
                     "nodes `{}` and `{}` can edit files at the same time",
-                    first.id, second.id
+                    first.name(),
+                    second.name()
                 ))
-                .at(second.span, "can edit")
-                .at(first.span, "and so can this")
+                .at(second.id().span(), "can edit")
+                .at(first.id().span(), "and so can this")
                 .help("order them with `dependsOn`, or use a read-only agent"),
             );
         }
     }
 }
 
-/// The first two editors of which neither waits for the other.
-fn unordered_editors<'a>(
-    team: &'a Team,
-    workflow: &'a Workflow,
-) -> Option<(Editor<'a>, Editor<'a>)> {
-    let mut editors = Vec::new();
-    for (position, (node, entry)) in team.nodes_of(workflow).enumerate() {
-        let agent = node.runner().and_then(|name| team.agents.get(name));
-        if agent.is_some_and(|agent| agent.authority.can_edit()) {
-            editors.push(Editor { position, id: node.id(), span: entry.id().span() });
-        }
-    }
-    if editors.len() < 2 {
+/// Whether its agent, or one of its group, can.
+fn can_edit(team: &Team, node: Node<'_>) -> bool {
+    let agent = node.runner().and_then(|name| team.agents.get(name));
+    agent.is_some_and(|agent| agent.authority.can_edit())
+        || node.nodes().items().any(|member| can_edit(team, member))
+}
+
+/// The first two of the nodes at `positions` of which neither waits for the other. None if a
+/// faulty, missing or circular dependency hides what was meant.
+fn unordered<'a>(team: &'a Team, level: &Level<'a>, positions: &[usize]) -> Option<[Node<'a>; 2]> {
+    let mut dependencies = level.nodes.iter().flat_map(|node| node.depends_on().texts());
+    let are_known = dependencies.all(|(id, _)| level.ids.iter().any(|ids| ids.contains(id)));
+    let are_distinct = level.ids.last()?.len() == level.nodes.len();
+    if positions.len() < 2 || !are_known || !are_distinct || level.list.has_fault_within() {
         return None;
     }
-    let order = known_order(team, workflow)?;
-    for (index, &second) in editors.iter().enumerate() {
-        for &first in &editors[..index] {
-            if !order.are_ordered(first.position, second.position) {
-                return Some((first, second));
+    let order = level.order(&team.expressions)?;
+    for (index, &second) in positions.iter().enumerate() {
+        for &first in &positions[..index] {
+            if !order.are_ordered(first, second) {
+                return Some([level.nodes[first], level.nodes[second]]);
             }
         }
     }
     None
-}
-
-/// The workflow's graph, unless a faulty, missing or circular dependency hides what was meant.
-fn known_order(team: &Team, workflow: &Workflow) -> Option<Dag> {
-    let graph = &workflow.graph;
-    let written: usize =
-        workflow.nodes.iter().flat_map(|node| &node.depends_on).map(Vec::len).sum();
-    if graph.edge_count() != written || team.workflow_entry(workflow).has_fault_within() {
-        return None;
-    }
-    let dependencies = |node| graph.neighbors(node).map(|dependency| dependency.index()).collect();
-    Dag::new(&Vec::from_iter(graph.node_indices().map(dependencies)))
 }

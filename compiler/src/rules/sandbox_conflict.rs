@@ -1,7 +1,9 @@
-use zuno_diagnostics::{Rule, Severity};
+use serde_json::Value;
+use zuno_diagnostics::{Diagnostic, Rule, Severity, Span};
 use zuno_schema::config::fields::*;
-use zuno_schema::config::{Network, SandboxMode};
+use zuno_schema::config::{CommandSandbox, Network, SandboxMode};
 
+use crate::cursor::At;
 use crate::findings::Findings;
 use crate::resolve::Team;
 
@@ -16,6 +18,9 @@ pub(crate) static RULE: Rule = Rule {
 };
 
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
+    for node in team.written.nodes() {
+        check_command(team, node.sandbox(), out);
+    }
     let sandbox = team.root().sandbox();
     let Some(mode) = sandbox.mode().get() else { return };
     let mut conflicts = Vec::new();
@@ -36,11 +41,29 @@ pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
         }
     }
     for setting in conflicts {
-        out.push(
-            RULE.report(format!("sandbox mode `{mode}` cannot honour `{}`", setting.key()))
-                .at(setting.key_span(), "not enforceable")
-                .at(sandbox.mode().span(), "in this mode")
-                .help("remove it, or use mode `workspace-write`"),
-        );
+        out.push(conflict(mode, sandbox.mode().span(), setting));
     }
+}
+
+fn check_command(team: &Team, own: At<'_, CommandSandbox>, out: &mut Findings<'_>) {
+    let written = if own.mode().is_set() { own.mode() } else { team.root().sandbox().mode() };
+    let Some(mode) = written.get() else { return };
+    if team.written.is_flag(written.span()) {
+        return;
+    }
+    if mode != SandboxMode::WorkspaceWrite && own.writable_roots().has_items() {
+        out.push(conflict(mode, written.span(), own.writable_roots().untyped()));
+    }
+    let limits_network =
+        own.network().is_set() && own.network().word().get() != Some(Network::Allow);
+    if mode == SandboxMode::DangerFullAccess && limits_network {
+        out.push(conflict(mode, written.span(), own.network().untyped()));
+    }
+}
+
+fn conflict(mode: SandboxMode, mode_span: Span, setting: At<'_, Value>) -> Diagnostic {
+    RULE.report(format!("sandbox mode `{mode}` cannot honour `{}`", setting.key()))
+        .at(setting.key_span(), "not enforceable")
+        .at(mode_span, "in this mode")
+        .help("remove it, or use mode `workspace-write`")
 }

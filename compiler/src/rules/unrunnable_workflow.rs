@@ -5,7 +5,7 @@ use zuno_schema::tool::Tool;
 use crate::findings::Findings;
 use crate::resolve::authority::{PlacedRule, Withheld};
 use crate::resolve::delegation::{Obstacle, workflow_obstacle};
-use crate::resolve::workflows::{NodeExt, Workflow};
+use crate::resolve::workflows::Workflow;
 use crate::resolve::{Agent, Team};
 
 pub(crate) static RULE: Rule = Rule {
@@ -27,8 +27,7 @@ pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     let help = "lift that limit, or choose another primary agent, as with `--agent orchestrator`";
     for workflow in &team.workflows {
         // A node that no agent can run is already reported.
-        let mut runners = workflow.nodes.iter().map(NodeExt::runner);
-        if runners.all(|name| name.is_some_and(|name| team.child(Some(agent), name).is_ok()))
+        if workflow.runners.iter().all(|name| team.child(Some(agent), name).is_ok())
             && let Some((reason, cause)) = hindrance(team, agent, workflow)
         {
             out.push(

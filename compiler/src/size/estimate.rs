@@ -84,6 +84,11 @@ fn rest(team: &Team, sets: &RouteSets<'_>, config: Extent, scale: Scale) -> Size
     let mut size =
         FIXED + scale.size(3 * config.values, 2 * config.text_bytes) + files(team, scale);
 
+    for rule in &team.command_rules.rules {
+        size += scale
+            .size(VALUES_OF_RULE, rule.permission.len() + rule.pattern.len() + rule.origin.len());
+    }
+
     // These may come from the catalog, and are in the `needs` too.
     let providers = Size::of(&freeze::providers(sets.models()));
     let addresses: usize = sets.models().iter().map(|model| address_bytes(model)).sum();
@@ -139,7 +144,8 @@ fn files(team: &Team, scale: Scale) -> Size {
         sandbox.hidden_paths(),
         sandbox.readable_paths(),
     ];
-    let paths = lists.into_iter().flat_map(At::items);
+    let of_nodes = team.written.nodes().map(|node| node.sandbox().writable_roots());
+    let paths = lists.into_iter().chain(of_nodes).flat_map(At::items);
     let way_up = scale.size(0, team.written.places.workspace.as_os_str().len());
     instructions.chain(skills).sum::<Size>() + way_up.times(paths.count())
 }

@@ -1,6 +1,5 @@
 //! Drives the scheduler: builds each node's input, runs it, and records the results.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -195,11 +194,5 @@ fn compose(
 }
 
 fn without_usage(node: &Node, outcome: Outcome) -> NodeResult {
-    NodeResult {
-        id: node.id.clone(),
-        outcome,
-        usage: Usage::default(),
-        reused_from: None,
-        skills: BTreeSet::new(),
-    }
+    NodeResult::new(node.id.clone(), outcome)
 }

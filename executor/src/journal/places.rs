@@ -103,6 +103,11 @@ pub(super) fn places(event: &mut Event) -> Vec<Place<'_>> {
         | Event::AskAnswered { .. }
         | Event::ToolStarted { .. }
         | Event::PermissionDenied(_)
+        | Event::ConditionEvaluated(_)
+        | Event::ItemsListed(_)
+        | Event::CommandStarted(_)
+        | Event::ApprovalRequested(_)
+        | Event::ApprovalDecided(_)
         | Event::JobQueued { .. }
         | Event::JobDelivered { .. } => {}
     }

@@ -121,6 +121,7 @@ fn settings(earlier: &Settings, flags: &Flags) -> Settings {
         sandbox_on_unavailable: flags
             .sandbox_on_unavailable
             .unwrap_or(earlier.sandbox_on_unavailable),
+        fail_on_denial: earlier.fail_on_denial,
     }
 }
 

@@ -33,6 +33,7 @@ pub(crate) async fn start(mut launch: Launch, start: Start) -> Result<RunState, 
             .flags
             .sandbox_on_unavailable
             .unwrap_or(start.plan.sandbox.on_unavailable),
+        fail_on_denial: false,
     };
     let timeout_ms = settings.budget.timeout_ms;
     let (mut prepared, started) =
@@ -104,6 +105,9 @@ async fn prepare(
         settings,
         reuse,
         dry_run,
+        inputs: Default::default(),
+        only: None,
+        imported_from: None,
     };
     Ok((prepared, started))
 }

@@ -27,13 +27,14 @@ use crate::{AgentName, Bounded, ModelId, PresetName, ProviderId, ServerName, Wor
 /// The steps of every config type, for a glob import. See [`Cursor`].
 pub mod fields {
     pub use super::{
-        ActionsFields, AgentFields, BudgetFields, CompactionFields, ConcurrencyFields,
-        ConfigFields, CostFields, DetailedChoiceFields, HostListFields, LimitFields,
-        McpServerFields, ModalitiesFields, ModelChoiceFields, ModelFields, ModelProviderFields,
-        ModelSelectionFields, NetworkSettingFields, NodeFields, PermissionFields, PresetFields,
-        ProviderFields, ProviderOptionsFields, ReasoningOptionFields, RetryFields, SandboxFields,
-        SkillSettingFields, SkillsFields, TimeoutFields, ToolOutputFields, TrustFields,
-        TrustedProjectsFields, VariantFields, WorkflowFields,
+        ActionsFields, AgentFields, BudgetFields, CommandLineFields, CommandSandboxFields,
+        CompactionFields, ConcurrencyFields, ConfigFields, CostFields, DetailedChoiceFields,
+        ForEachFields, HostListFields, LimitFields, McpServerFields, ModalitiesFields,
+        ModelChoiceFields, ModelFields, ModelProviderFields, ModelSelectionFields,
+        NetworkSettingFields, NodeFields, OutputSettingFields, PermissionFields, PresetFields,
+        ProviderFields, ProviderOptionsFields, ReasoningOptionFields, RepeatFields, RetryFields,
+        SandboxFields, SkillSettingFields, SkillsFields, TimeoutFields, ToolOutputFields,
+        TrustFields, TrustedProjectsFields, VariantFields, WorkflowFields,
     };
 }
 
@@ -75,7 +76,7 @@ pub struct Config {
     /// Lets a delegating model pick its child's model from a fixed list.
     #[untrusted(Within)]
     pub subagent_model_selection: Option<ModelSelection>,
-    /// Fixed graphs of agents, run with `--workflow` or through the `workflow` tool.
+    /// Fixed graphs of agents, commands and approvals, run with `--workflow` or through the `workflow` tool.
     #[untrusted(Within)]
     pub workflows: Option<IndexMap<WorkflowName, Workflow>>,
     /// Rules for every agent. They can narrow a built-in role but never widen it.

@@ -21,6 +21,11 @@ pub enum Untrusted {
     Grant,
     /// Set it to this value only, since every other is a grant.
     Only(&'static str),
+    /// Anything. It says what a command does, so a grant to that command holds only while it stays
+    /// as it is.
+    Command,
+    /// Give one command a sandbox mode, but none that is wider than the trusted layers' own.
+    CommandMode,
     /// Nothing, unless `trust.project_host_commands` covers the file: it decides what program runs.
     Program,
     /// Set it only for a provider or a server that no trusted layer connects. It decides where

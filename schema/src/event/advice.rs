@@ -29,6 +29,11 @@ pub enum Advice {
         /// The node or session that was named.
         name: String,
     },
+    /// Resume, and approve or reject an approval.
+    DecideApproval {
+        /// The instance that waits.
+        name: String,
+    },
     /// Let the run grant every ask.
     GrantAsks,
     /// Let commands run without a sandbox.
@@ -87,6 +92,7 @@ impl fmt::Display for Advice {
             Self::NothingToDecide { decision, .. } => {
                 write!(f, "there is nothing to {decision}; prompt the session for more work")
             }
+            Self::DecideApproval { name } => write!(f, "resume, and approve or reject `{name}`"),
             Self::GrantAsks => f.write_str("let the run grant every ask"),
             Self::RunUnconfined => f.write_str("let commands run without a sandbox"),
             Self::PreviewRequest => f.write_str("check the route's options in a dry run"),

@@ -39,7 +39,7 @@ pub enum Cause {
         caller: Option<Caller>,
         /// The workflow.
         workflow: WorkflowName,
-        /// The node.
+        /// The node, or the path of one of its instances.
         node: NodeId,
     },
     /// A seat of a council.

@@ -5,25 +5,8 @@ use std::fmt::Display;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Advice;
-
-/// How some work ended. `uncertain`: a side effect began and its end is unknown. `skipped` is for
-/// nodes only.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum Status {
-    /// It succeeded.
-    Completed,
-    /// It met an error.
-    Failed,
-    /// It was stopped from outside.
-    Cancelled,
-    /// A side effect began, and its end is unknown.
-    Uncertain,
-    /// A node never ran, because one that it depends on did not complete.
-    Skipped,
-}
+use super::{Advice, is_inside};
+pub use crate::status::Status;
 
 /// What went wrong, and apart from it, what to do next.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, thiserror::Error)]
@@ -42,6 +25,16 @@ impl Failure {
     /// The same failure, with a next step.
     pub fn advising(self, advice: impl Into<Advice>) -> Self {
         Self { advice: Some(advice.into()), ..self }
+    }
+
+    /// The same failure, said of the instance at `path`, unless it names one inside that already.
+    pub fn of_node(self, path: &str) -> Self {
+        if self.is_of_a_part(path) { self } else { self.within(format!("node `{path}`")) }
+    }
+
+    /// Whether it is said of an item, a round or a member of the instance at `path`.
+    pub fn is_of_a_part(&self, path: &str) -> bool {
+        self.message.strip_prefix("node `").is_some_and(|named| is_inside(named, path))
     }
 
     /// The same failure, said of the part of the run that it happened in.
@@ -97,6 +90,22 @@ pub enum FailureKind {
     Cancelled,
     /// A side effect began, and its end is unknown.
     Uncertain,
+    /// A command did not start, or did not exit with 0.
+    Command,
+    /// A node's `assert` is false.
+    Assertion,
+    /// A `repeat` has had its last round, and its `until` is false.
+    Exhausted,
+    /// An expression has no value, or none that its node can use.
+    Expression,
+    /// The list of a `forEach` is longer than its `max`.
+    TooManyItems,
+    /// A person said no to an approval.
+    Rejected,
+    /// A call or a command was denied.
+    Denied,
+    /// An approval is not decided yet.
+    Waiting,
 }
 
 impl FailureKind {
@@ -111,6 +120,7 @@ impl FailureKind {
             Self::Interrupted | Self::Cancelled => Status::Cancelled,
             Self::Uncertain => Status::Uncertain,
             Self::Dependency => Status::Skipped,
+            Self::Waiting => Status::Waiting,
             _ => Status::Failed,
         }
     }

@@ -1,5 +1,7 @@
 //! The pieces of a conversation, in a form that every API can be given.
 
+use std::fmt::Display;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -7,6 +9,9 @@ use serde_json::Value;
 use crate::ModelId;
 use crate::config::Modality;
 use crate::plan::PromptPart;
+
+/// How the origin of an attached file begins.
+const ATTACHMENT: &str = "file ";
 
 /// A message to a model.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -22,6 +27,17 @@ impl Input {
     /// A message of one piece.
     pub fn new(origin: &str, text: impl Into<String>) -> Self {
         Self { parts: vec![PromptPart::new(origin, text)], media: Vec::new() }
+    }
+
+    /// Adds the text of an attached file, or the text that names an image or a PDF.
+    pub fn attach(&mut self, name: impl Display, text: String) {
+        self.parts.push(PromptPart::new(format!("{ATTACHMENT}{name}"), text));
+    }
+
+    /// The message without its attached files.
+    pub fn without_attachments(&self) -> Self {
+        let parts = self.parts.iter().filter(|part| !part.origin.starts_with(ATTACHMENT));
+        Self { parts: parts.cloned().collect(), media: Vec::new() }
     }
 
     /// The text as it is sent.

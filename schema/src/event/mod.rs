@@ -9,6 +9,7 @@ mod outcome;
 mod record;
 mod results;
 mod start;
+mod step;
 mod usage;
 
 pub use self::advice::*;
@@ -20,6 +21,7 @@ pub use self::outcome::*;
 pub use self::record::*;
 pub use self::results::*;
 pub use self::start::*;
+pub use self::step::*;
 pub use self::usage::*;
 pub use crate::tool::arguments::Delivery;
 

@@ -2,6 +2,7 @@
 #![expect(deprecated, reason = "this is the one place that knows both homes of an output")]
 
 use std::borrow::Cow;
+use std::fmt::Display;
 use std::sync::Arc;
 
 use schemars::JsonSchema;
@@ -9,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Failure, Status};
+use crate::plan::Sentences;
 
 /// An output or a failure.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -19,7 +21,7 @@ pub struct Outcome {
     #[deprecated = "use `value()`: this is `null` in an outcome that shares its output"]
     #[schemars(transform = keep_current)]
     pub output: Value,
-    /// Present unless the status is `completed`.
+    /// Present unless the status is `completed` or `omitted`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<Failure>,
     /// The output, once [`Outcome::share`] has moved it here.
@@ -36,6 +38,11 @@ impl Outcome {
     /// Success, with this output.
     pub fn completed(output: impl Into<Value>) -> Self {
         Self { status: Status::Completed, output: output.into(), error: None, shared: None }
+    }
+
+    /// The outcome of a node that was not to run.
+    pub fn omitted() -> Self {
+        Self { status: Status::Omitted, ..Self::completed(Value::Null) }
     }
 
     /// Whether the work succeeded.
@@ -57,6 +64,14 @@ impl Outcome {
         }
     }
 
+    /// `text`, which tells a model of this work, after its failure if it has one.
+    pub fn report(&self, sentences: &Sentences, text: &str) -> String {
+        let Some(error) = &self.error else { return text.to_owned() };
+        let values: [(_, &dyn Display); 3] =
+            [("status", &self.status), ("error", error), ("text", &text)];
+        sentences.failed_result.fill(&values).trim_end().to_owned()
+    }
+
     /// The same ending, with another output.
     pub fn with_output(self, output: impl Into<Value>) -> Self {
         Self { output: output.into(), shared: None, ..self }
@@ -73,6 +88,11 @@ impl Outcome {
         if self.shared.is_none() {
             self.shared = Some(Arc::new(self.output.take()));
         }
+    }
+
+    /// The output, which is not copied if it is shared already.
+    pub fn shared_value(&self) -> Arc<Value> {
+        self.shared.clone().unwrap_or_else(|| Arc::new(self.output.clone()))
     }
 
     /// Puts the output back in the `output` field.

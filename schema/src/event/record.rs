@@ -5,9 +5,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Advice, CallNumber, Caller, Cause, CouncilResult, Denial, Failure, Input, NodeResult, Outcome,
-    RequestStarted, RunFinished, RunStarted, SessionStarted, Settings, Spent, ToolIdentity,
-    ToolResult, Turn,
+    Advice, CallNumber, Caller, Cause, CouncilResult, Denial, Failure, Input, Items, Launched,
+    NodeResult, Outcome, Question, RequestStarted, Ruling, RunFinished, RunStarted, SessionStarted,
+    Settings, Spent, Step, ToolIdentity, ToolResult, Turn, Verdict,
 };
 use crate::tool::arguments::Delivery;
 use crate::{AgentName, Digest, JobId, ModelId, RunId, ServerName, SessionId};
@@ -162,7 +162,7 @@ pub enum Event {
         /// Whether making it twice could differ from making it once.
         side_effect: bool,
     },
-    /// The permission gate refused a call.
+    /// The permission gate refused a call, or the command of a `run` node.
     PermissionDenied(Denial),
     /// A tool call has its result.
     ToolFinished {
@@ -173,7 +173,17 @@ pub enum Event {
     },
     /// The session's current work ended.
     SessionFinished(Outcome),
-    /// A workflow node ended, or was skipped.
+    /// A `when` or an `until` was evaluated. A resume takes the same way.
+    ConditionEvaluated(Step<Verdict>),
+    /// The list of a `forEach` was evaluated. A resume has the same items.
+    ItemsListed(Step<Items>),
+    /// The command of a `run` node begins. Its end is the `node_finished` that has an exit code.
+    CommandStarted(Step<Launched>),
+    /// An approval waits for a person.
+    ApprovalRequested(Step<Question>),
+    /// A person decided it.
+    ApprovalDecided(Step<Ruling>),
+    /// A workflow node, or one of its instances, ended or was passed over.
     NodeFinished {
         /// The `workflow` call that ran it; absent if the workflow is the run's target.
         caller: Option<Caller>,

@@ -5,13 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Advice, Outcome, Usage};
+use super::{Advice, Outcome, Status, Usage};
 use crate::{AgentName, NodeId, RunId, SessionId, SkillName};
 
 /// How one node of a workflow ended.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct NodeResult {
-    /// The node.
+    /// The node, or the path of one of its instances, such as `each[3]` or `attempt[1].test`.
     pub id: NodeId,
     /// Its output or failure.
     #[serde(flatten)]
@@ -24,6 +24,58 @@ pub struct NodeResult {
     /// The skills that it and its children loaded with the `skill` tool.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub skills: BTreeSet<SkillName>,
+    /// Of a command that ran. It is -1 if the command was killed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exit_code: Option<i32>,
+    /// How many calls of it and its children were denied.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub denials: usize,
+    /// Why it was omitted, or counts as completed although it was cut off.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// Whether the workflow went on in spite of its failure.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub tolerated: bool,
+    /// Whether `output` is not the output that the node declares, but nothing, or the text of a
+    /// command that failed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub output_absent: bool,
+    /// Whether the output holds a command's text whose middle is cut out.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub output_cut: bool,
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
+}
+
+impl NodeResult {
+    /// The result of a node that used nothing.
+    pub fn new(id: NodeId, outcome: Outcome) -> Self {
+        Self {
+            id,
+            outcome,
+            usage: Usage::default(),
+            reused_from: None,
+            skills: BTreeSet::new(),
+            exit_code: None,
+            denials: 0,
+            reason: None,
+            tolerated: false,
+            output_absent: false,
+            output_cut: false,
+        }
+    }
+
+    /// Whether the nodes that wait for it can go on. Such a result is final: no resume changes it.
+    pub fn is_settled(&self) -> bool {
+        self.tolerated || matches!(self.outcome.status, Status::Completed | Status::Omitted)
+    }
+
+    /// Whether it has the output that its node declares, as one whose `assert` failed does too.
+    pub fn has_output(&self) -> bool {
+        !self.output_absent && (self.outcome.is_completed() || !self.outcome.value().is_null())
+    }
 }
 
 /// What a council's seats reported.
@@ -116,7 +168,7 @@ pub struct RunFinished {
     pub usage: Usage,
     /// The same, for each agent.
     pub agents: BTreeMap<AgentName, Usage>,
-    /// For a workflow, in template order.
+    /// For a workflow, its own nodes in template order. Those inside them have `node_finished` only.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub nodes: Option<Vec<NodeResult>>,
     /// For a council, its seats.

@@ -37,6 +37,15 @@ pub struct RunStarted {
     pub reuse: Option<RunId>,
     /// Whether requests are shown instead of sent.
     pub dry_run: bool,
+    /// The inputs of the run's workflow, defaults included.
+    #[serde(default, skip_serializing_if = "Object::is_empty")]
+    pub inputs: Object,
+    /// The path of the one node that is to run, with what it needs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub only: Option<String>,
+    /// The folder that the run began in, if it was imported to another.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub imported_from: Option<String>,
 }
 
 /// What a run is for.
@@ -62,6 +71,9 @@ pub struct Settings {
     pub yes: bool,
     /// What becomes of `shell` where the sandbox cannot be enforced.
     pub sandbox_on_unavailable: OnUnavailable,
+    /// Whether the run fails if a call was denied.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub fail_on_denial: bool,
 }
 
 /// What a session was given when it began.

@@ -14,7 +14,7 @@ use super::types::Type;
 #[non_exhaustive]
 pub enum EvalError {
     /// It took more than [`MAX_COST`](super::MAX_COST) steps.
-    #[error("it takes more steps than one expression may")]
+    #[error("it takes more steps than one expression may, so leave such work to a command")]
     TooCostly,
     /// A variable or a field is not there. A checked expression never meets this.
     #[error("`{0}` is absent")]

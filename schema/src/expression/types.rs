@@ -9,8 +9,8 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use crate::event::Status;
 use crate::json::Object;
+use crate::status::Status;
 
 /// References can make a small schema stand for a huge or an endless one.
 const MAX_SCHEMAS_READ: usize = 4096;

@@ -3,17 +3,23 @@
 //! The digest ignores key order, so maps are sorted and anything ordered is an array.
 
 mod agent;
+mod command;
 mod model;
+mod node;
 mod runtime;
 mod seal;
 mod whole;
 mod wording;
 mod workflow;
+mod worst_case;
 
 pub use self::agent::*;
+pub use self::command::*;
 pub use self::model::*;
+pub use self::node::*;
 pub use self::runtime::*;
 pub use self::seal::*;
 pub use self::whole::*;
 pub use self::wording::*;
 pub use self::workflow::*;
+pub use self::worst_case::*;

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::whole::Plan;
+use super::wording::Sentences;
 use crate::Digest;
 use crate::json::{MAX_VALUES, parse};
 
@@ -20,6 +21,18 @@ pub const MAX_BYTES: u64 = 256 << 20;
 /// What the zuno that wrote format 1 said to models. It was in the program then, not in the plan.
 /// A format 1 plan was reviewed with these words, so they never change.
 const FORMAT_1_WORDING: &str = include_str!("format-1-wording.json");
+
+/// The sentences that only a workflow with inputs, values, items or rounds needs. A plan from before
+/// there were such workflows lacks them, and never sends them.
+const WORKFLOW_SENTENCES: [&str; 7] = [
+    "input_schemas",
+    "item_output",
+    "node_input",
+    "node_item",
+    "node_value",
+    "previous_round",
+    "workflow_inputs",
+];
 
 /// A frozen zuno plan.
 #[derive(Clone, Debug, JsonSchema)]
@@ -92,6 +105,7 @@ impl Sealed {
         if format == 1 {
             migrate_format_1(&mut document)?;
         }
+        add_workflow_sentences(&mut document);
         let plan = Plan::deserialize(&document).map_err(OpenError::Malformed)?;
         if let Some(path) = first_unread_field(&document, &json!(plan)) {
             return Err(OpenError::UnknownField(path));
@@ -162,6 +176,18 @@ fn migrate_format_1(document: &mut Value) -> Result<(), OpenError> {
     }
     document["wording"] = serde_json::from_str(FORMAT_1_WORDING).map_err(OpenError::Malformed)?;
     Ok(())
+}
+
+fn add_workflow_sentences(document: &mut Value) {
+    let Some(Value::Object(written)) = document.pointer_mut("/wording/sentences") else { return };
+    if WORKFLOW_SENTENCES.iter().any(|name| written.contains_key(*name)) {
+        return;
+    }
+    for (name, sentence) in Sentences::current().iter() {
+        if WORKFLOW_SENTENCES.contains(&name) {
+            written.insert(name.to_owned(), sentence.as_str().into());
+        }
+    }
 }
 
 /// The path of the first field of `written` that did not survive parsing.

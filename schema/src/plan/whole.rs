@@ -7,9 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use super::agent::*;
 use super::model::*;
+use super::node::{Action, Node, with_members};
 use super::runtime::*;
 use super::wording::Wording;
 use super::workflow::*;
+use crate::permission::Rule;
 use crate::template::Template;
 use crate::{
     AgentName, CategoryName, CouncilName, Digest, ModelId, PresetName, ProviderId, ServerName,
@@ -41,6 +43,9 @@ pub struct Plan {
     pub model_selection: Option<ModelSelection>,
     /// The workflows, by name.
     pub workflows: BTreeMap<WorkflowName, Workflow>,
+    /// The trusted layers' rules for `shell`, which a command that is marked `judged` must pass.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub command_rules: Vec<Rule>,
     /// The councils whose seats can all be filled.
     pub councils: BTreeMap<CouncilName, Council>,
     /// Absent when history is never compacted.
@@ -69,6 +74,39 @@ impl Plan {
         }
     }
 
+    /// Every node that running the workflow `name` can come to, each once: its own, those of its
+    /// groups, and those of the workflows that it runs.
+    pub fn nodes_under(&self, name: &str) -> Vec<&Node> {
+        let (mut nodes, mut names, mut seen) = (Vec::new(), vec![name], BTreeSet::from([name]));
+        while let Some(name) = names.pop() {
+            let own = self.workflows.get(name).map(|workflow| with_members(&workflow.nodes));
+            for node in own.into_iter().flatten() {
+                if let Some(Action::Workflow(inner)) = &node.action
+                    && seen.insert(inner)
+                {
+                    names.push(inner);
+                }
+                nodes.push(node);
+            }
+        }
+        nodes
+    }
+
+    /// The nodes of the group or the workflow that `node` runs. Any other node has none.
+    pub fn nodes_inside<'p>(&'p self, node: &'p Node) -> &'p [Node] {
+        match &node.action {
+            Some(Action::Workflow(name)) => {
+                self.workflows.get(name).map_or(&[], |inner| &inner.nodes)
+            }
+            _ => node.members(),
+        }
+    }
+
+    /// Every node of every workflow, those of groups included.
+    pub fn nodes(&self) -> impl Iterator<Item = &Node> {
+        self.workflows.values().flat_map(|workflow| with_members(&workflow.nodes))
+    }
+
     /// Every value that is filled in when a run starts.
     pub fn templates(&self) -> impl Iterator<Item = &Template> {
         let credentials = self.providers.values().flat_map(|provider| &provider.credentials);
@@ -86,7 +124,7 @@ pub struct Needs {
     pub variables: BTreeSet<String>,
     /// The hosts of models and remote MCP servers.
     pub hosts: BTreeSet<String>,
-    /// The shell, and the programs of local MCP servers.
+    /// The shell, and the programs of `run` nodes and of local MCP servers.
     pub programs: BTreeSet<String>,
 }
 

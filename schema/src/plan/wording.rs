@@ -68,7 +68,7 @@ macro_rules! sentences {
         }
 
         impl Sentences {
-            fn current() -> Self {
+            pub(super) fn current() -> Self {
                 Self { $($name: Sentence($text.to_owned()),)* }
             }
 
@@ -107,6 +107,17 @@ sentences! {
 
     /// A dependency's output, in a node's prompt.
     node_output = "<output node=\"{node}\">\n{text}\n</output>";
+    /// The output of one item of a dependency.
+    item_output = "<output node=\"{node}\">\n<item>{item}</item>\n{text}\n</output>";
+    /// An input of the workflow, in a node's prompt.
+    node_input = "<input name=\"{name}\">\n{text}\n</input>";
+    /// The item that a node works on, in its prompt.
+    node_item = "<item>\n{text}\n</item>";
+    /// A value of a node's `with`, in its prompt.
+    node_value = "<value name=\"{name}\">\n{text}\n</value>";
+    /// What the round before gave, in the prompt of a round's first agents.
+    previous_round =
+        "The previous round was not enough. It ended with:\n<previous>\n{text}\n</previous>";
     /// A node's own prompt.
     node_step = "Your step, `{node}`:\n{task}";
     /// The task of a node that has neither a prompt nor a description.
@@ -133,6 +144,10 @@ sentences! {
     task_must_not = "You must not:";
     /// A child's answer, as its parent reads it.
     task_result = "task_id: {session}\n\n{text}";
+    /// Describes the `inputs` of a `workflow` call, where a workflow has any.
+    workflow_inputs = "The inputs of the workflow, by name.";
+    /// Follows a workflow that has inputs, in the list of workflows.
+    input_schemas = "Its inputs, each required unless it has a default: {schemas}";
     /// Heads the result of a `workflow` call.
     workflow_result = "Workflow `{workflow}`: {status}.";
     /// One node of that result.

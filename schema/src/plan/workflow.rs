@@ -1,28 +1,39 @@
 //! Frozen workflows and councils.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Agent;
+use super::node::{Node, dependencies_among};
+use crate::expression::Expression;
 use crate::graph::Dag;
 use crate::json::Object;
-use crate::{AgentName, Bounded, CategoryName, NodeId};
+use crate::{AgentName, Bounded};
 
-/// A fixed graph of agents.
+/// The most nodes that one workflow may have as it is written, those of its groups included.
+pub const MAX_NODES: usize = 256;
+
+/// A fixed graph of agents, commands and approvals.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Workflow {
     /// `maxParallel`, lowered to what `concurrency.delegations` allows.
     pub max_parallel: Bounded<1, 64>,
-    /// In written order. The last one's output is the workflow's.
+    /// The JSON Schema of each input. One without a `default` is required.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub inputs: BTreeMap<String, Object>,
+    /// In written order.
     pub nodes: Vec<Node>,
+    /// The workflow's output. Without it, that is the last node's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output: Option<Expression>,
 }
 
 impl Workflow {
-    /// For each node, the positions of the nodes that it depends on.
+    /// For each node, the positions of the nodes that it waits for.
     pub fn dependencies(&self) -> Vec<Vec<usize>> {
-        let position = |id: &NodeId| self.nodes.iter().position(|node| node.id == *id);
-        let of = |node: &Node| node.depends_on.iter().filter_map(position).collect();
-        self.nodes.iter().map(of).collect()
+        dependencies_among(&self.nodes)
     }
 
     /// The graph of the nodes, unless they form a cycle, as those of a verified plan never do.
@@ -34,32 +45,6 @@ impl Workflow {
     pub fn width(&self) -> usize {
         self.graph().map_or(0, |graph| graph.width())
     }
-}
-
-/// One step of a workflow.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Node {
-    /// The node's name, unique in its workflow.
-    pub id: NodeId,
-    /// The agent that does the step.
-    pub agent: AgentName,
-    /// Routes the node by `categories`, else by its parent's model, never by the agent's route.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub category: Option<CategoryName>,
-    /// What the step is for. It stands in for `prompt` when that is absent.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub description: Option<String>,
-    /// The step's instructions.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub prompt: Option<String>,
-    /// The nodes that must succeed first, and whose outputs this one receives.
-    pub depends_on: Vec<NodeId>,
-    /// The JSON Schema of the node's answer.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub output: Option<Object>,
-    /// Fails the node after this many milliseconds, not counting time in a queue.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub timeout_ms: Option<Bounded<1>>,
 }
 
 /// Agents that answer one question apart, and one that joins their reports.

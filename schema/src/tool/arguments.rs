@@ -230,6 +230,9 @@ pub struct Workflow {
     pub workflow: String,
     /// What it should work on. Every node receives this.
     pub prompt: String,
+    /// The workflow's inputs. A run describes them by the schemas in its plan.
+    #[schemars(skip)]
+    pub inputs: Option<crate::json::Object>,
     /// A short label for people.
     pub description: Option<String>,
     /// Returns a job id at once.

@@ -13,8 +13,17 @@ use crate::folder::Folder;
 use crate::paths::{resolve, resolve_with_links};
 
 /// What zuno reads from a folder of its user's config.
-const CONFIG_ENTRIES: [&str; 7] =
-    ["zuno.json", "zuno.jsonc", "agent", "agents", "skill", "skills", "AGENTS.md"];
+const CONFIG_ENTRIES: [&str; 9] = [
+    "zuno.json",
+    "zuno.jsonc",
+    "agent",
+    "agents",
+    "skill",
+    "skills",
+    "workflow",
+    "workflows",
+    "AGENTS.md",
+];
 
 /// Why a path is protected or hidden.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

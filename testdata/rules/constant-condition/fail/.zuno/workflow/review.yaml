@@ -1,0 +1,6 @@
+nodes:
+  - id: test
+    run: cargo test
+  - id: explain
+    agent: oracle
+    when: nodes.test.status == 'failed'

@@ -1,0 +1,4 @@
+inputs:
+  depth: { type: integer, default: deep }
+nodes:
+  - { id: review, agent: oracle }

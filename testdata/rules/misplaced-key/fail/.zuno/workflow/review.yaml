@@ -1,0 +1,4 @@
+nodes:
+  - id: test
+    run: cargo test
+    prompt: Run the tests.

@@ -1,0 +1,4 @@
+nodes:
+  - id: test
+    run: cargo test
+    description: Run the tests.

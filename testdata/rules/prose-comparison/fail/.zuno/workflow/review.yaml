@@ -1,0 +1,4 @@
+nodes:
+  - id: fix
+    agent: fixer
+    repeat: { until: output == "DONE", max: 3 }

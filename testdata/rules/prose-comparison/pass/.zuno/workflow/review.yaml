@@ -1,0 +1,4 @@
+nodes:
+  - id: fix
+    run: printf DONE
+    repeat: { until: output == "DONE", max: 3 }

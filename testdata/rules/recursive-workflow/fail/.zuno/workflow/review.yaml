@@ -1,0 +1,3 @@
+nodes:
+  - { id: look, agent: oracle }
+  - { id: again, workflow: review, dependsOn: [look] }

@@ -1,0 +1,2 @@
+nodes:
+  - { id: inner, workflow: ohter }

@@ -1,0 +1,2 @@
+nodes:
+  - { id: look, agent: oracle }

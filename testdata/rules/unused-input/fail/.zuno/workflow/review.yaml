@@ -1,0 +1,5 @@
+inputs:
+  base: { type: string, default: main }
+nodes:
+  - id: files
+    run: git diff --name-only "$BASE"

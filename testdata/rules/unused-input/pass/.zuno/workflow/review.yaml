@@ -1,0 +1,6 @@
+inputs:
+  base: { type: string, default: main }
+nodes:
+  - id: files
+    run: git diff --name-only "$BASE"
+    with: { BASE: inputs.base }

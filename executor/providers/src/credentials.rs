@@ -140,7 +140,9 @@ fn credential_references(plan: &Plan) -> Vec<Piece<'_>> {
         }
     }
     let by_place = templates.into_iter().flat_map(|template| pieces(&template.0));
-    let passed_on = plan.sandbox.env.iter().map(String::as_str);
+    let own_sandboxes = plan.nodes().filter_map(|node| node.command()?.sandbox.as_ref());
+    let of_nodes = own_sandboxes.flat_map(|sandbox| &sandbox.env);
+    let passed_on = plan.sandbox.env.iter().chain(of_nodes).map(String::as_str);
     let variables = plan.templates().flat_map(Template::variables).chain(passed_on);
     let by_name = variables.filter(|name| is_secret_name(name));
     by_place

@@ -11,7 +11,7 @@ use zuno_schema::config::Network;
 
 use crate::gate::Objection;
 use crate::runner::proxy::Proxy;
-use crate::runner::{Command, Exit};
+use crate::runner::{Command, Exit, Step, Stream};
 use crate::sandbox::Confinement;
 use crate::sandbox::watch::Running;
 use crate::workspace::{Workspace, describe};
@@ -23,6 +23,7 @@ pub(crate) struct Permitted {
     pub folder: PathBuf,
     pub confinement: Confinement,
     pub timeout: Duration,
+    pub step: Option<Step>,
 }
 
 pub(crate) struct Executed {
@@ -35,12 +36,12 @@ pub(crate) struct Executed {
 pub(crate) async fn execute(
     workspace: &Arc<Workspace>,
     permitted: Permitted,
-    output: &mut dyn FnMut(&[u8]),
+    output: &mut dyn FnMut(Stream, &[u8]),
 ) -> io::Result<Executed> {
     let own = workspace.clone();
     let (command, running) = spawn_blocking(move || prepare(&own, permitted)).await??;
     let proxy = command.proxy.clone();
-    let exit = workspace.runner.run(command, output).await;
+    let exit = workspace.runner.run_with_streams(command, output).await;
 
     let mut denials = Vec::new();
     for address in proxy.iter().flat_map(|proxy| proxy.take_refused()) {
@@ -69,13 +70,16 @@ fn is_passed_on(workspace: &Workspace, name: &OsStr) -> bool {
 }
 
 fn prepare(workspace: &Workspace, permitted: Permitted) -> io::Result<(Command, Option<Running>)> {
-    let Permitted { line, folder, confinement, timeout } = permitted;
+    let Permitted { line, folder, confinement, timeout, step } = permitted;
     let sandbox = &workspace.sandbox;
     let scratch = sandbox.scratch().map_err(|error| {
         io::Error::other(format!("the temporary folder cannot be made: {error}"))
     })?;
     let passed = workspace.environment.iter().filter(|(name, _)| is_passed_on(workspace, name));
     let mut variables = Vec::from_iter(passed.map(|(name, value)| (name.clone(), value.clone())));
+    if let Some(step) = &step {
+        variables.extend(step.variables.iter().map(|(name, value)| (name.into(), value.into())));
+    }
     let mut proxy = None;
     if confinement.has_private_network() && confinement.network == Network::Hosts {
         let own =
@@ -88,7 +92,18 @@ fn prepare(workspace: &Workspace, permitted: Permitted) -> io::Result<(Command, 
     let (view, running) = sandbox.begin_command(&confinement, &scratch)?;
     let shell = sandbox.settings.shell.clone();
     Ok((
-        Command { shell, line, folder, variables, scratch, confinement, view, proxy, timeout },
+        Command {
+            shell,
+            line,
+            folder,
+            variables,
+            scratch,
+            confinement,
+            view,
+            proxy,
+            timeout,
+            step,
+        },
         running,
     ))
 }

@@ -114,17 +114,38 @@ impl Gate {
             for (rules, skips_asks) in
                 [(&agent.rules, grants_asks || allows_all), (&agent.trusted_rules, grants_asks)]
             {
-                let mut rules = rules.clone();
-                for rule in &mut rules {
-                    rule.pattern = gate.workspace.environment.expand_home(&rule.pattern);
-                }
-                gate.lists.push(RuleList { agent: name.clone(), rules, is_own, skips_asks });
+                gate.add_list(RuleList {
+                    agent: name.clone(),
+                    rules: rules.clone(),
+                    is_own,
+                    skips_asks,
+                });
             }
             if agent.permission_mode == PermissionMode::Strict && !grants_asks {
                 gate.strict = Some(name.clone());
             }
         }
         gate
+    }
+
+    /// Judges by `rules` alone, which are said to be those of `agent`.
+    pub fn of_rules(
+        workspace: Arc<Workspace>,
+        agent: &AgentName,
+        rules: &[Rule],
+        grants_asks: bool,
+    ) -> Self {
+        let mut gate = Self { workspace, lists: Vec::new(), strict: None };
+        let (agent, rules) = (agent.clone(), rules.to_vec());
+        gate.add_list(RuleList { agent, rules, is_own: true, skips_asks: grants_asks });
+        gate
+    }
+
+    fn add_list(&mut self, mut list: RuleList) {
+        for rule in &mut list.rules {
+            rule.pattern = self.workspace.environment.expand_home(&rule.pattern);
+        }
+        self.lists.push(list);
     }
 
     /// Locates a tool's path argument, which may start with `~`. This blocks.

@@ -21,6 +21,7 @@ pub mod proof;
 pub mod runner;
 pub mod sandbox;
 mod shell_line;
+pub mod step;
 mod walk;
 pub mod web;
 mod workspace;

@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 
+pub use zuno_schema::abridge;
+use zuno_schema::mask::Mask;
 use zuno_schema::plan::{Limits, Model};
 
 /// No one result takes more than about an eighth of the context.
@@ -23,10 +25,13 @@ impl Cap {
         let by_context = model
             .context
             .map_or(usize::MAX, |context| (context.count() / CONTEXT_TOKENS_PER_BYTE).max(256));
-        Self {
-            lines: limits.tool_output_lines.count(),
-            bytes: limits.tool_output_bytes.count().min(by_context),
-        }
+        let cap = Self::of(limits);
+        Self { bytes: cap.bytes.min(by_context), ..cap }
+    }
+
+    /// The plan's `tool_output`.
+    pub fn of(limits: &Limits) -> Self {
+        Self { lines: limits.tool_output_lines.count(), bytes: limits.tool_output_bytes.count() }
     }
 
     /// The head and the tail of `text`, with a note where the middle was.
@@ -83,11 +88,16 @@ impl Ends {
         self.tail.drain(..self.tail.len().saturating_sub(self.cap.bytes));
     }
 
-    pub(crate) fn finish(mut self) -> String {
+    pub(crate) fn finish(self) -> String {
+        self.into_text().0
+    }
+
+    /// The text, and whether its middle is cut out.
+    pub(crate) fn into_text(mut self) -> (String, bool) {
         self.head.extend(self.tail);
         let text = String::from_utf8_lossy(&self.head);
         if self.total <= self.cap.bytes && text.lines().count() <= self.cap.lines {
-            return text.into_owned();
+            return (text.into_owned(), false);
         }
         let (bytes, lines) = (self.cap.bytes / 2, self.cap.lines / 2);
         let head: usize = text.split_inclusive('\n').take(lines).map(str::len).sum();
@@ -95,7 +105,40 @@ impl Ends {
         let head = &text[..text.floor_char_boundary(head.min(bytes))];
         let tail = &text[text.ceil_char_boundary(text.len() - tail.min(bytes))..];
         let cut = self.total.saturating_sub(head.len() + tail.len());
-        format!("{}\n[output truncated: {cut} bytes cut here]\n{tail}", head.trim_end_matches('\n'))
+        let head = head.trim_end_matches('\n');
+        (format!("{head}\n[output truncated: {cut} bytes cut here]\n{tail}"), true)
+    }
+}
+
+/// Turns the bytes of a stream into text without credentials.
+pub(crate) struct MaskedText<'a> {
+    mask: &'a Mask,
+    decoder: encoding_rs::Decoder,
+    /// An end that could be the start of a credential.
+    held: String,
+}
+
+impl<'a> MaskedText<'a> {
+    pub(crate) fn new(mask: &'a Mask) -> Self {
+        let decoder = encoding_rs::UTF_8.new_decoder_without_bom_handling();
+        Self { mask, decoder, held: String::new() }
+    }
+
+    /// The text that is sure by now.
+    pub(crate) fn push(&mut self, bytes: &[u8]) -> String {
+        self.decode(bytes, false);
+        self.mask.release(&mut self.held)
+    }
+
+    /// The rest.
+    pub(crate) fn finish(mut self) -> String {
+        self.decode(&[], true);
+        self.held
+    }
+
+    fn decode(&mut self, bytes: &[u8], is_last: bool) {
+        self.held.reserve(self.decoder.max_utf8_buffer_length(bytes.len()).unwrap_or_default());
+        let _ = self.decoder.decode_to_string(bytes, &mut self.held, is_last);
     }
 }
 
@@ -134,12 +177,4 @@ pub(crate) fn cut(line: &str, max_bytes: usize) -> String {
         return line.to_owned();
     }
     format!("{}… [line truncated]", &line[..line.floor_char_boundary(max_bytes)])
-}
-
-/// The start of `text`, short enough for an event or a denial.
-pub fn abridge(text: &str) -> String {
-    match text.char_indices().nth(300) {
-        Some((end, _)) => format!("{}…", &text[..end]),
-        None => text.to_owned(),
-    }
 }

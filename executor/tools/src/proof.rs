@@ -181,8 +181,9 @@ impl Site {
             folder: self.workspace.root.clone(),
             confinement: self.workspace.confinement(true)?,
             timeout: Duration::from_secs(60),
+            step: None,
         };
-        Ok(execute(&self.workspace, permitted, &mut |_| {}).await?.exit == Exit::Code(0))
+        Ok(execute(&self.workspace, permitted, &mut |_, _| {}).await?.exit == Exit::Code(0))
     }
 
     /// The process gets a group of its own, and holds a pipe open for as long as it lives.

@@ -17,7 +17,7 @@ use crate::sandbox::{Confinement, Sandbox, Unavailable, hints};
 const RESERVED_NAMES: [&str; 2] = [".git", ".zuno"];
 
 /// What a workspace has to know of its run.
-#[derive(Default)]
+#[derive(Clone, Default)]
 #[non_exhaustive]
 pub struct Surroundings {
     /// zuno's own variables.
@@ -70,6 +70,12 @@ impl Workspace {
             try_bubblewrap,
         );
         Self { root, environment, inherited, mask, sandbox, runner }
+    }
+
+    /// The same folder under other settings, for the command of one node. This blocks.
+    pub fn with_sandbox(&self, settings: &plan::Sandbox, surroundings: Surroundings) -> Self {
+        let other = Self::open(self.root.clone(), settings, surroundings, self.runner.clone());
+        Self { sandbox: other.sandbox.beside(&self.sandbox), ..other }
     }
 
     /// The folder itself.

@@ -10,7 +10,7 @@ use zuno_schema::tool::arguments::Shell;
 use crate::call::{Context, Intent, Stop};
 use crate::execute::{Executed, Permitted, execute, withheld_variables};
 use crate::gate::{Access, Gate, Located, Objection, Resource};
-use crate::output::Ends;
+use crate::output::{Ends, MaskedText};
 use crate::runner::Exit;
 use crate::sandbox::Confinement;
 use crate::sandbox::hints::{Ended, hints};
@@ -41,12 +41,7 @@ pub async fn shell(context: Context<'_>, shell: Shell) -> Result<ToolResult, Sto
     })?;
 
     let mut output = Ends::new(context.cap);
-    let (mut decoder, mut held) =
-        (encoding_rs::UTF_8.new_decoder_without_bom_handling(), String::new());
-    let mut decode = |bytes: &[u8], held: &mut String, is_last| {
-        held.reserve(decoder.max_utf8_buffer_length(bytes.len()).unwrap_or_default());
-        let _ = decoder.decode_to_string(bytes, held, is_last);
-    };
+    let mut text = MaskedText::new(&workspace.mask);
     let mut show = |text: &str| {
         if output.total_bytes() < MAX_LIVE_OUTPUT_BYTES {
             context.supervisor.show_output(text);
@@ -54,15 +49,11 @@ pub async fn shell(context: Context<'_>, shell: Shell) -> Result<ToolResult, Sto
         output.push(text.as_bytes());
     };
     // Credentials are masked first, since a part of one that has been cut is not recognised.
-    let mut collect = |bytes: &[u8]| {
-        decode(bytes, &mut held, false);
-        show(&workspace.mask.release(&mut held));
-    };
+    let mut collect = |_, bytes: &[u8]| show(&text.push(bytes));
     let executed = execute(workspace, permitted.clone(), &mut collect).await.map_err(|error| {
         Stop::Rejected(format!("Cannot run `{}`: {error}.", workspace.sandbox.settings.shell))
     })?;
-    decode(&[], &mut held, true);
-    show(&held);
+    show(&text.finish());
     for denial in &executed.denials {
         context.supervisor.note_denial(denial.clone());
     }
@@ -143,7 +134,7 @@ fn prepare(
 
     let timeout =
         Duration::from_millis(shell.timeout.unwrap_or(DEFAULT_TIMEOUT_MS).clamp(1, MAX_TIMEOUT_MS));
-    Ok((Permitted { line: shell.command, folder, confinement, timeout }, intent))
+    Ok((Permitted { line: shell.command, folder, confinement, timeout, step: None }, intent))
 }
 
 /// Whether a redirection's target is no file of the user's.

@@ -16,7 +16,7 @@ use std::mem::MaybeUninit;
 use std::net::{Ipv4Addr, TcpListener};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
 use std::process::{self, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -34,7 +34,7 @@ use rustix::process::{
 use serde::{Deserialize, Serialize};
 
 use super::bubblewrap;
-use super::command::Command;
+use super::command::{Channels, Command};
 use super::proxy;
 use crate::sandbox::restrictions::Restrictions;
 use crate::sandbox::{self, NoNamespaces, View};
@@ -58,7 +58,7 @@ pub fn run_helper_if_requested() {
     let mut arguments = std::env::args_os().skip(1);
     let ended = match arguments.next().as_ref().and_then(|first| first.to_str()) {
         Some(KEEPER) => keep(arguments),
-        Some(STARTER) => start_shell(),
+        Some(STARTER) => start_program(),
         Some(TRIAL) => sandbox::probe().map(|()| 0).map_err(io::Error::other),
         _ => return IS_AVAILABLE.store(true, Ordering::Relaxed),
     };
@@ -92,12 +92,16 @@ pub(super) fn try_bubblewrap(program: &Path) -> Result<(), NoNamespaces> {
 /// What the starter is told. It goes through the socket, since any process can read arguments.
 #[derive(Serialize, Deserialize)]
 struct Job {
-    shell: String,
-    line: String,
+    /// The program, and then its arguments.
+    words: Vec<String>,
     folder: OsString,
     variables: Vec<(OsString, OsString)>,
     restrictions: Option<Restrictions>,
     wants_proxy: bool,
+    has_input: bool,
+    splits_streams: bool,
+    /// The keeper and bubblewrap both turn a signal into a code, so only the starter can tell it.
+    reports_signal: bool,
 }
 
 /// zuno's end of the socket. Dropping it kills the command and all that it started.
@@ -121,21 +125,23 @@ impl Link {
         Ok((Self(ours), keeper.spawn()?))
     }
 
-    /// Waits until the command is confined, and returns the socket that its proxy is to listen on.
-    pub(super) fn send(&self, command: &Command) -> io::Result<Option<TcpListener>> {
+    /// Waits until the command is confined, and returns what the starter has made for it.
+    pub(super) fn send(&self, command: &Command) -> io::Result<Channels> {
         let job = Job {
-            shell: command.shell.clone(),
-            line: command.line.clone(),
+            words: command.words(),
             folder: command.folder.clone().into(),
             variables: command.environment(),
             restrictions: command.restrictions(),
             wants_proxy: command.proxy.is_some(),
+            has_input: command.input().is_some(),
+            splits_streams: command.splits_streams(),
+            reports_signal: command.step.is_some(),
         };
         self.0.set_write_timeout(Some(MAX_START_TIME))?;
         self.0.set_read_timeout(Some(MAX_START_TIME))?;
         (&self.0).write_all((serde_json::to_string(&job)? + "\n").as_bytes())?;
 
-        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(3))];
         let mut attached = RecvAncillaryBuffer::new(&mut space);
         let flags = RecvFlags::CMSG_CLOEXEC;
         let received = retry_on_intr(|| {
@@ -144,17 +150,24 @@ impl Link {
         if received.bytes == 0 {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
-        Ok(match attached.drain().next() {
-            Some(RecvAncillaryMessage::ScmRights(mut files)) => files.next().map(TcpListener::from),
-            _ => None,
-        })
+        let Some(RecvAncillaryMessage::ScmRights(mut files)) = attached.drain().next() else {
+            return Ok(Channels::default());
+        };
+        let [listener, input, output] = [job.wants_proxy, job.has_input, job.splits_streams]
+            .map(|is_wanted| if is_wanted { files.next() } else { None });
+        Ok(Channels { listener, input, output })
     }
 
-    /// Once the keeper has ended, fails if the shell could not be started.
-    pub(super) fn finish(mut self) -> io::Result<()> {
+    /// Once the keeper has ended, fails if the program could not be started. Returns the signal
+    /// that killed it, if the starter told of one.
+    pub(super) fn finish(mut self) -> io::Result<Option<i32>> {
         let mut said = String::new();
         let _ = self.0.set_nonblocking(true).and_then(|()| self.0.read_to_string(&mut said));
-        if said.is_empty() { Ok(()) } else { Err(io::Error::other(said)) }
+        match said.parse() {
+            Ok(signal) => Ok(Some(signal)),
+            Err(_) if said.is_empty() => Ok(None),
+            Err(_) => Err(io::Error::other(said)),
+        }
     }
 }
 
@@ -191,36 +204,49 @@ fn kill_children() -> bool {
     ids.filter(|id| kill_process(*id, Signal::KILL).is_ok()).count() > 0
 }
 
-/// The starter. It returns only if the shell could not take its place.
-fn start_shell() -> io::Result<i32> {
+/// The starter. The program takes its place, unless it has to report a signal.
+fn start_program() -> io::Result<i32> {
     let mut text = String::new();
     io::stdin().lock().read_line(&mut text)?;
-    let Job { shell, line, folder, variables, restrictions, wants_proxy } =
-        serde_json::from_str(&text)?;
+    let job: Job = serde_json::from_str(&text)?;
     let mut socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     // It then has no terminal, and a signal to its group does not reach the keeper.
     setsid()?;
 
-    let mut command = process::Command::new(shell);
-    command.args(["-c", &line]).current_dir(folder).env_clear().envs(variables);
-    command.stdin(Stdio::null()).stdout(io::stderr());
-    let mut listener = None;
-    if wants_proxy {
-        let bound = listener.insert(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?);
+    let (program, arguments) = job.words.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+    let mut command = process::Command::new(program);
+    command.args(arguments).current_dir(job.folder).env_clear().envs(job.variables);
+    let mut channels =
+        Channels::connect(&mut command, job.has_input, job.splits_streams, io::stderr())?;
+    if job.wants_proxy {
+        let bound = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
         let address = format!("http://{}", bound.local_addr()?);
         command.envs(proxy::ADDRESS_VARIABLES.map(|name| (name, &address)));
+        channels.listener = Some(bound.into());
     }
-    if let Some(restrictions) = restrictions {
+    if let Some(restrictions) = job.restrictions {
         sandbox::restrict_this_thread(&restrictions).map_err(io::Error::other)?;
     }
+    hand_over(&socket, channels)?;
 
-    let files = Vec::from_iter(listener.iter().map(AsFd::as_fd));
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+    let ended = if job.reports_signal { command.status() } else { Err(command.exec()) };
+    match ended {
+        Ok(status) if let Some(code) = status.code() => return Ok(code),
+        Ok(status) => write!(socket, "{}", status.signal().unwrap_or_default())?,
+        Err(error) => write!(socket, "{error}")?,
+    }
+    Ok(127)
+}
+
+/// Sends `channels` to zuno, which also tells it that the command is confined.
+fn hand_over(socket: &UnixStream, channels: Channels) -> io::Result<()> {
+    let all = [channels.listener, channels.input, channels.output];
+    let files = Vec::from_iter(all.iter().flatten().map(AsFd::as_fd));
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(3))];
     let mut attached = SendAncillaryBuffer::new(&mut space);
     if !files.is_empty() {
         attached.push(SendAncillaryMessage::ScmRights(&files));
     }
-    sendmsg(&socket, &[IoSlice::new(&[0])], &mut attached, SendFlags::empty())?;
-    write!(socket, "{}", command.exec())?;
-    Ok(127)
+    sendmsg(socket, &[IoSlice::new(&[0])], &mut attached, SendFlags::empty())?;
+    Ok(())
 }

@@ -13,7 +13,7 @@ use std::path::Path;
 
 use futures_util::future::LocalBoxFuture;
 
-pub use self::command::{Command, Exit};
+pub use self::command::{Command, Exit, Step, Stream};
 #[cfg(target_os = "linux")]
 pub use self::helper::run_helper_if_requested;
 use crate::sandbox::{self, NoNamespaces, Unavailable};
@@ -39,6 +39,15 @@ pub trait CommandRunner: Send + Sync {
         command: Command,
         output: &'a mut dyn FnMut(&[u8]),
     ) -> LocalBoxFuture<'a, io::Result<Exit>>;
+
+    /// Like [`CommandRunner::run`], but tells the streams apart if the command's step asks for that.
+    fn run_with_streams<'a>(
+        &'a self,
+        command: Command,
+        output: &'a mut dyn FnMut(Stream, &[u8]),
+    ) -> LocalBoxFuture<'a, io::Result<Exit>> {
+        Box::pin(async move { self.run(command, &mut |bytes| output(Stream::Output, bytes)).await })
+    }
 }
 
 /// Runs commands on this machine, in the sandbox.
@@ -60,6 +69,14 @@ impl CommandRunner for LocalRunner {
         &'a self,
         command: Command,
         output: &'a mut dyn FnMut(&[u8]),
+    ) -> LocalBoxFuture<'a, io::Result<Exit>> {
+        Box::pin(async move { local::run(command, &mut |_, bytes| output(bytes)).await })
+    }
+
+    fn run_with_streams<'a>(
+        &'a self,
+        command: Command,
+        output: &'a mut dyn FnMut(Stream, &[u8]),
     ) -> LocalBoxFuture<'a, io::Result<Exit>> {
         Box::pin(local::run(command, output))
     }

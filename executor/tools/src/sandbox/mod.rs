@@ -21,7 +21,7 @@ use std::fs::DirBuilder;
 use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
-use std::sync::{LazyLock, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use tempfile::TempDir;
 use zuno_schema::config::{Network, OnUnavailable, SandboxMode};
@@ -55,7 +55,7 @@ type Bubblewrap = Result<PathBuf, NoNamespaces>;
 pub(crate) struct Sandbox {
     pub settings: plan::Sandbox,
     pub policy: Policy,
-    watch: Watch,
+    watch: Arc<Watch>,
     available: Result<(), Unavailable>,
     /// Most runs start no command, so it is tried only when it is wanted.
     bubblewrap: LazyLock<Bubblewrap, Box<dyn FnOnce() -> Bubblewrap + Send>>,
@@ -63,7 +63,7 @@ pub(crate) struct Sandbox {
     path_obstacle: Option<String>,
     run_scratch: Option<PathBuf>,
     /// Made when it is first wanted, if the run has no folder.
-    fallback_scratch: OnceLock<TempDir>,
+    fallback_scratch: Arc<OnceLock<TempDir>>,
 }
 
 impl Sandbox {
@@ -87,11 +87,20 @@ impl Sandbox {
             settings: settings.clone(),
             path_obstacle: path_obstacle(&policy),
             policy,
-            watch: Watch::default(),
+            watch: Arc::default(),
             available,
             bubblewrap: LazyLock::new(Box::new(find)),
             run_scratch: scratch.and_then(|path| resolve(&machine.workspace.join(path)).ok()),
-            fallback_scratch: OnceLock::new(),
+            fallback_scratch: Arc::default(),
+        }
+    }
+
+    /// Makes this a part of `other`, for commands that may run at the same time as its own.
+    pub(crate) fn beside(self, other: &Self) -> Self {
+        Self {
+            watch: other.watch.clone(),
+            fallback_scratch: other.fallback_scratch.clone(),
+            ..self
         }
     }
 

@@ -1,11 +1,11 @@
 //! What is going on in this process, which no journal needs to know.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::{HashMap, HashSet};
 
 use tokio::sync::Notify;
 use zuno_schema::SessionId;
-use zuno_schema::event::Failure;
+use zuno_schema::event::{Decision, Failure, Instance};
 
 use crate::cancel::Cancel;
 
@@ -14,6 +14,10 @@ pub(crate) struct Activity {
     at_work: RefCell<HashMap<SessionId, AtWork>>,
     /// Sessions whose uncertain call may be made again, once.
     retries: RefCell<HashSet<SessionId>>,
+    /// What a person has said of each uncertain command. It holds once.
+    decisions: RefCell<HashMap<Instance, Decision>>,
+    /// Whether failed commands are left as they are.
+    keeps_failures: Cell<bool>,
     /// Sessions that this process was told to stop in the middle of a side effect.
     interrupted: RefCell<HashSet<SessionId>>,
     /// Once set, no request and no side effect begins.
@@ -86,6 +90,23 @@ impl Activity {
     /// Returns whether the session may repeat its uncertain call, which it then may not again.
     pub(crate) fn take_retry(&self, id: &SessionId) -> bool {
         self.retries.borrow_mut().remove(id)
+    }
+
+    pub(crate) fn decide(&self, decisions: HashMap<Instance, Decision>) {
+        self.decisions.replace(decisions);
+    }
+
+    /// For a person who only says no, and does not mean to have anything tried again.
+    pub(crate) fn keep_failures(&self) {
+        self.keeps_failures.set(true);
+    }
+
+    pub(crate) fn keeps_failures(&self) -> bool {
+        self.keeps_failures.get()
+    }
+
+    pub(crate) fn take_decision(&self, command: &Instance) -> Option<Decision> {
+        self.decisions.borrow_mut().remove(command)
     }
 
     /// Stops the run gently: what is in flight ends and is recorded. The first reason stands.

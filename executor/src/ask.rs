@@ -1,4 +1,4 @@
-//! Questions to a person: may this call go ahead?
+//! Questions to a person: may this call, or this workflow, go ahead?
 
 use std::collections::HashMap;
 use std::fmt;
@@ -7,7 +7,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
-use zuno_schema::event::{CallNumber, Event};
+use zuno_schema::event::{CallNumber, Event, Question, Step};
 use zuno_schema::permission::Rule;
 use zuno_schema::{AgentName, NodeId, SessionId};
 use zuno_tools::Objection;
@@ -39,6 +39,8 @@ pub struct Ask {
     /// For `write` and `edit`, a unified diff of the file. Absent if the edit will fail, or if the
     /// file is not text.
     pub diff: Option<String>,
+    /// Present if the ask is a workflow's approval. Its `tool` is then `approval`.
+    pub approval: Option<Step<Question>>,
 }
 
 /// The tool call that an ask is about.
@@ -61,15 +63,20 @@ pub struct AskedCall {
 pub enum Answer {
     /// The call may go ahead, this once.
     Allow,
+    /// The same, with a comment for an approval's output.
+    AllowWithComment(String),
     /// It may not. The model is told the reason, if there is one.
     Deny(Option<String>),
-    /// There is nobody to ask, so it may not.
+    /// There is nobody to ask, so it may not. An approval goes on waiting.
     Unattended,
 }
 
 impl fmt::Display for Ask {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { agent, tool, subject, reason, .. } = self;
+        if let Some(Step { instance, detail, .. }) = &self.approval {
+            return write!(f, "Approve `{instance}`? {}", detail.text);
+        }
         match &self.call {
             Some(call) => {
                 let who = call.node.as_deref().unwrap_or(&call.session);
@@ -97,7 +104,7 @@ impl Answered {
         resource: &str,
     ) -> Option<Event> {
         let granted = match self.answer {
-            Answer::Allow => true,
+            Answer::Allow | Answer::AllowWithComment(_) => true,
             Answer::Deny(_) => false,
             Answer::Unattended => return None,
         };
@@ -140,7 +147,18 @@ impl Asks {
         let id = AskId(self.opened.fetch_add(1, Ordering::Relaxed));
         let Objection { resource, reason, rule, .. } = objection;
         let (agent, tool) = (agent.clone(), tool.to_owned());
-        Ask { id, agent, call: None, tool, subject, resource, rule, reason, diff: None }
+        Ask {
+            id,
+            agent,
+            call: None,
+            tool,
+            subject,
+            resource,
+            rule,
+            reason,
+            diff: None,
+            approval: None,
+        }
     }
 
     /// Shows `ask`, and waits for its answer. Dropping the future calls `withdraw`, unless the ask

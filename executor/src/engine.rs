@@ -6,6 +6,7 @@ use std::{io, thread};
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 use zuno_schema::Environment;
+use zuno_schema::event::Ruling;
 use zuno_tools::runner::{CommandRunner, LocalRunner};
 
 use crate::admission::{Admission, Limits};
@@ -13,7 +14,7 @@ use crate::backend::Backend;
 use crate::clock::{Clock, SystemClock};
 use crate::handle::Handle;
 use crate::journal::JournalStore;
-use crate::launch::{self, Launch, Resume, Seams, Start};
+use crate::launch::{self, Launch, Resume, Seams, Start, WorkflowOptions};
 use crate::link::Link;
 use crate::refusal::Refusal;
 use crate::state::RunState;
@@ -53,7 +54,7 @@ impl Engine {
         self
     }
 
-    /// Has `runner` run the commands of the `shell` tool.
+    /// Has `runner` run the commands of the `shell` tool and of `run` nodes.
     pub fn runner(mut self, runner: Arc<dyn CommandRunner>) -> Self {
         self.seams.runner = runner;
         self
@@ -102,12 +103,22 @@ impl Engine {
     /// Starts a run, and returns at once. The plan is verified first. If the run is refused, the
     /// updates end, and [`Handle::finish`] says why.
     pub fn start(&self, start: Start) -> Handle {
-        self.open(async move |launch| launch::start(launch, start).await)
+        self.start_with(start, WorkflowOptions::default())
+    }
+
+    /// Like [`Engine::start`], for a workflow that takes inputs, or of which only a part is to run.
+    pub fn start_with(&self, start: Start, options: WorkflowOptions) -> Handle {
+        self.open(async move |launch| launch::start(launch, start, options).await)
     }
 
     /// Takes over a run from its journal, and returns at once like [`Engine::start`].
     pub fn resume(&self, resume: Resume) -> Handle {
-        self.open(async move |launch| launch::resume(launch, resume).await)
+        self.resume_with(resume, Vec::new())
+    }
+
+    /// Like [`Engine::resume`], and first decides the approvals that wait at these paths.
+    pub fn resume_with(&self, resume: Resume, rulings: Vec<(String, Ruling)>) -> Handle {
+        self.open(async move |launch| launch::resume(launch, resume, rulings).await)
     }
 
     fn open(

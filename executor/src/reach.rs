@@ -4,7 +4,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use zuno_schema::delegation::Group;
-use zuno_schema::plan::{Council, Routing, Workflow};
+use zuno_schema::plan::{Action, Command, Council, Node, Routing, Workflow, with_members};
 use zuno_schema::tool::Tool;
 use zuno_schema::{AgentName, ModelId, ServerName};
 
@@ -47,9 +47,9 @@ impl<'a> Reach<'a> {
             }
         }
         if parent.tools.contains(&Tool::Workflow) {
-            for (name, workflow) in &plan.workflows {
+            for name in plan.workflows.keys() {
                 if parent.accesses_to_start(Group::Workflow(name)).is_ok() {
-                    self.add_workflow(parent, workflow, model);
+                    self.add_workflow(parent, name, model);
                 }
             }
         }
@@ -61,18 +61,22 @@ impl<'a> Reach<'a> {
     }
 
     /// Adds the nodes of a workflow that `parent`, on `model`, starts.
-    pub(crate) fn add_workflow(
-        &mut self,
-        parent: &Authority<'a>,
-        workflow: &'a Workflow,
-        model: &ModelId,
-    ) {
-        self.workflows.push(workflow);
-        for node in &workflow.nodes {
-            if let Some(routing) = parent.plan.node_routing(node, model) {
+    pub(crate) fn add_workflow(&mut self, parent: &Authority<'a>, name: &str, model: &ModelId) {
+        let plan = parent.plan;
+        self.workflows.extend(plan.workflows.get(name));
+        for node in plan.nodes_under(name) {
+            if let Some(Action::Workflow(inner)) = &node.action {
+                self.workflows.push(&plan.workflows[inner]);
+            } else if let Some(routing) = plan.node_routing(node, model) {
                 self.add_session(parent.child(&node.agent), routing);
             }
         }
+    }
+
+    /// The commands of the workflows.
+    pub(crate) fn commands(&self) -> impl Iterator<Item = &'a Command> {
+        let nodes = self.workflows.iter().flat_map(|workflow| with_members(&workflow.nodes));
+        nodes.filter_map(Node::command)
     }
 
     /// Adds the seats and the synthesis of a council that `parent`, on `model`, convenes.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use zuno_schema::plan::OpenError;
-use zuno_schema::{AgentName, Digest, ModelId, NodeId, RunId, ServerName, SessionId};
+use zuno_schema::{AgentName, Digest, ModelId, NodeId, RunId, ServerName, SessionId, WorkflowName};
 
 /// Why a run did not begin, or could not be found or read. `Display` gives the fact, and
 /// [`Refusal::help`] the next step.
@@ -196,6 +196,25 @@ pub enum Refusal {
     /// The run's thread could not be started, or ended without a result.
     #[error("the run's thread failed: {0}")]
     Thread(io::Error),
+    /// An input is missing, unknown or invalid.
+    #[error("cannot run workflow `{workflow}`: {problems}")]
+    Inputs {
+        /// The workflow.
+        workflow: WorkflowName,
+        /// What is wrong with each.
+        problems: String,
+    },
+    /// A prompt would bury the approval that waits at this path.
+    #[error("the approval `{0}` waits, and text cannot decide it")]
+    Undecided(String),
+    /// The sandbox of a workflow's command cannot be enforced on this machine.
+    #[error("cannot run `{command}`, because the sandbox cannot be enforced: {reason}")]
+    Unconfined {
+        /// The command.
+        command: String,
+        /// Why not.
+        reason: String,
+    },
 }
 
 impl Refusal {
@@ -253,6 +272,9 @@ impl Refusal {
             Self::OutOfTime(_) => "nothing was sent; try again with more time",
             Self::NoPrimarySession => "name one of its sessions",
             Self::UncertainCall { .. } => "check, then resume and either retry or skip the call",
+            Self::Inputs { .. } => "give each input a value that matches its schema",
+            Self::Undecided(_) => "approve or reject it first",
+            Self::Unconfined { .. } => "let commands run without a sandbox",
             Self::Io { .. }
             | Self::Unknown { .. }
             | Self::Skill { .. }

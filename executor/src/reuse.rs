@@ -5,12 +5,12 @@
 //! event holds. The other is all that it could reach in the plan, which is compared between the
 //! earlier run's copy of its plan and the current one.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
 use std::time::{Duration, UNIX_EPOCH};
 
 use serde_json::{Value, json};
-use zuno_schema::event::{Input, NodeResult, Outcome};
+use zuno_schema::event::{FailureKind, Input, NodeResult, Outcome};
 use zuno_schema::plan::{Agent, Model, Node, Plan, PromptPart, Routing};
 use zuno_schema::tool::Tool;
 use zuno_schema::{Digest, ModelId, RunId, SessionId, SkillName};
@@ -37,6 +37,7 @@ pub(crate) struct Reused {
     pub origin: RunId,
     pub outcome: Outcome,
     pub skills: BTreeSet<SkillName>,
+    pub denials: usize,
 }
 
 impl Reusable {
@@ -50,8 +51,23 @@ impl Reusable {
                 session.was_steered || session.denials.iter().any(|denial| denial.asked)
             })
         };
+        // What a check has turned down would only be turned down again.
+        let turned_down: HashSet<_> = state
+            .nodes
+            .iter()
+            .filter_map(|((caller, path), node)| {
+                let error =
+                    node.result.outcome.error.as_ref().filter(|error| !error.is_of_a_part(path))?;
+                matches!(error.kind, FailureKind::Exhausted | FailureKind::Assertion)
+                    .then_some((caller, path.as_str()))
+            })
+            .collect();
         let mut nodes = HashMap::new();
-        for node in state.nodes.values() {
+        for ((caller, path), node) in &state.nodes {
+            let mut outer = path.match_indices(['[', '.']).map(|(end, _)| &path[..end]);
+            if outer.any(|outer| turned_down.contains(&(caller, outer))) {
+                continue;
+            }
             let NodeResult { outcome, reused_from, skills, .. } = &node.result;
             let Some(inputs) = node.inputs.clone() else { continue };
             if !outcome.is_completed() || node.session.as_ref().is_some_and(involved_a_person) {
@@ -66,7 +82,8 @@ impl Reusable {
                 None => skills.clone(),
             };
             let origin = reused_from.as_ref().unwrap_or(&state.started.run).clone();
-            nodes.insert(inputs, Reused { origin, outcome: outcome.clone(), skills });
+            let denials = node.result.denials;
+            nodes.insert(inputs, Reused { origin, outcome: outcome.clone(), skills, denials });
         }
         Ok(Self { run: run.clone(), plan, nodes })
     }
@@ -144,9 +161,12 @@ pub(crate) fn setting(
     })
 }
 
-/// The digest of a node's `setting` and its input.
-pub(crate) fn digest(mut setting: Value, input: &Input) -> Digest {
+/// The digest of a node's `setting`, its input, and the rounds of the loops around it.
+pub(crate) fn digest(mut setting: Value, input: &Input, rounds: &[usize]) -> Digest {
     setting["input"] = json!(input);
+    if !rounds.is_empty() {
+        setting["rounds"] = json!(rounds);
+    }
     Digest::of_json(&setting)
 }
 
@@ -199,7 +219,7 @@ fn dependencies(
     Some(json!({
         "sessions": sessions,
         "modes": modes,
-        "workflows": Vec::from_iter(reach.workflows.iter().map(|workflow| &workflow.nodes)),
+        "workflows": Vec::from_iter(reach.workflows.iter().map(|workflow| json!([workflow.inputs, workflow.nodes, workflow.output]))),
         "councils": Vec::from_iter(councils),
         "models": Vec::from_iter(reach.models().iter().map(|id| identity(&plan.models[id]))),
         "servers": Vec::from_iter(reach.servers().iter().map(|name| &plan.mcp[name].connection)),

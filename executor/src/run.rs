@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use zuno_schema::AgentName;
 use zuno_schema::event::{Failure, Settings};
-use zuno_schema::plan::{Model, Route, Sentences};
+use zuno_schema::plan::{Command, CommandSandbox, Model, Route, Sentences};
 use zuno_tools::Workspace;
 use zuno_tools::mcp::Servers;
 
@@ -41,9 +41,19 @@ pub(crate) struct Run<'r> {
 /// What tool calls act on, and who is asked about them.
 pub(crate) struct Tools {
     pub workspace: Arc<Workspace>,
+    /// The same folder under each sandbox that a command has of its own.
+    pub own_sandboxes: Vec<(CommandSandbox, Arc<Workspace>)>,
     pub servers: Servers,
     /// Absent if there is nobody to ask.
     pub asks: Option<Arc<Asks>>,
+}
+
+impl Tools {
+    /// Where `command` runs.
+    pub(crate) fn workspace_of(&self, command: &Command) -> &Arc<Workspace> {
+        let own = self.own_sandboxes.iter().find(|(own, _)| Some(own) == command.sandbox.as_ref());
+        own.map_or(&self.workspace, |(_, workspace)| workspace)
+    }
 }
 
 impl Run<'_> {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tokio::sync::Notify;
+use zuno_schema::event::{Failure, FailureKind};
 
 use crate::clock::Clock;
 
@@ -85,8 +86,8 @@ impl Stopwatch {
         self.counted.get() + running.unwrap_or_default()
     }
 
-    /// Ends once it has run for `limit`.
-    pub(crate) async fn reach(&self, limit: Duration) {
+    /// Ends once it has run for `limit`, with the failure of the work that it times.
+    pub(crate) async fn run_out(&self, limit: Duration) -> Failure {
         while self.elapsed() < limit {
             if self.running_since.get().is_some() {
                 self.clock.sleep(limit.saturating_sub(self.elapsed())).await;
@@ -94,5 +95,7 @@ impl Stopwatch {
                 self.resumed.notified().await;
             }
         }
+        FailureKind::Timeout
+            .because(format!("it took longer than its `timeoutMs` of {} ms", limit.as_millis()))
     }
 }

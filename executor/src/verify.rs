@@ -5,14 +5,15 @@ use std::collections::HashSet;
 use std::ops::Deref;
 use std::path::Path;
 
-use zuno_schema::plan::{self, Council, Plan, Route, Sealed, Workflow};
+use zuno_schema::event::is_inside;
+use zuno_schema::graph::Dag;
+use zuno_schema::json::Object;
+use zuno_schema::plan::{self, *};
 use zuno_schema::tool::Tool;
 use zuno_schema::{AgentName, Digest, ModelId, NodeId, SkillName};
 use zuno_tools::files;
 
 use crate::refusal::Refusal;
-
-const MAX_NODES: usize = 64;
 
 /// A plan whose invariants hold. A run takes no other, so it can index the plan's maps by any name
 /// that the plan itself holds.
@@ -80,12 +81,18 @@ enum Defect {
     In(String, Box<Defect>),
     #[error("there must be 1 to {MAX_NODES} nodes")]
     NodeCount,
-    #[error("two nodes share an id")]
+    #[error("two nodes share an id or a path")]
     DuplicateNode,
     #[error("`{0}` depends on a missing node")]
     MissingDependency(NodeId),
     #[error("`{0}` has an invalid `output` schema")]
     InvalidSchema(NodeId),
+    #[error("input `{0}` has an invalid schema")]
+    InvalidInput(String),
+    #[error("`{0}` has an empty command or group")]
+    Empty(NodeId),
+    #[error("it runs a missing workflow or itself, or is nested deeper than {MAX_NESTING} levels")]
+    Nesting,
     #[error("the nodes form a cycle")]
     Cycle,
     #[error("its seats, quorum and deadlines can never succeed")]
@@ -110,8 +117,11 @@ fn check(plan: &Plan) -> Result<(), Defect> {
     }
     check_skills(plan)?;
     let within = |part: String| |defect| Defect::In(part, Box::new(defect));
+    let mut worst_cases = WorstCases::new(&plan.workflows);
     for (name, workflow) in &plan.workflows {
-        check_workflow(plan, workflow).map_err(within(format!("workflow `{name}`")))?;
+        let bounded = worst_cases.of(name).ok_or(Defect::Nesting);
+        let checked = bounded.and_then(|_| check_workflow(plan, workflow));
+        checked.map_err(within(format!("workflow `{name}`")))?;
     }
     for (name, council) in &plan.councils {
         check_council(plan, council).map_err(within(format!("council `{name}`")))?;
@@ -157,28 +167,46 @@ fn check_skills(plan: &Plan) -> Result<(), Defect> {
 }
 
 fn check_workflow(plan: &Plan, workflow: &Workflow) -> Result<(), Defect> {
-    if !(1..=MAX_NODES).contains(&workflow.nodes.len()) {
+    if !(1..=MAX_NODES).contains(&with_members(&workflow.nodes).len()) {
         return Err(Defect::NodeCount);
     }
-    let ids: HashSet<&NodeId> = workflow.nodes.iter().map(|node| &node.id).collect();
-    if ids.len() != workflow.nodes.len() {
-        return Err(Defect::DuplicateNode);
+    if let Some((name, _)) = workflow.inputs.iter().find(|(_, schema)| !is_schema(schema)) {
+        return Err(Defect::InvalidInput(name.clone()));
     }
-    for node in &workflow.nodes {
-        check_children(plan, [&node.agent])?;
-        if !node.depends_on.iter().all(|dependency| ids.contains(dependency)) {
-            return Err(Defect::MissingDependency(node.id.clone()));
+    check_nodes(plan, &workflow.nodes)?;
+    let is_missing = |id: &&NodeId| workflow.nodes.iter().all(|node| node.id != **id);
+    match workflow.nodes.iter().find(|node| node.waits_for().iter().any(is_missing)) {
+        Some(node) => Err(Defect::MissingDependency(node.id.clone())),
+        None => Ok(()),
+    }
+}
+
+fn check_nodes(plan: &Plan, nodes: &[Node]) -> Result<(), Defect> {
+    let ids: HashSet<&NodeId> = nodes.iter().map(|node| &node.id).collect();
+    for node in nodes {
+        let has_paths =
+            node.for_each.is_some() || node.repeat.is_some() || !plan.nodes_inside(node).is_empty();
+        if ids.len() != nodes.len() || (has_paths && ids.iter().any(|id| is_inside(id, &node.id))) {
+            return Err(Defect::DuplicateNode);
         }
-        if let Some(schema) = &node.output
-            && jsonschema::validator_for(&schema.clone().into()).is_err()
-        {
+        check_children(plan, node.runner())?;
+        if node.output.as_ref().is_some_and(|schema| !is_schema(schema)) {
             return Err(Defect::InvalidSchema(node.id.clone()));
         }
+        match &node.action {
+            Some(Action::Nodes(members)) if !members.is_empty() => check_nodes(plan, members)?,
+            Some(Action::Nodes(_)) => return Err(Defect::Empty(node.id.clone())),
+            Some(Action::Run(command)) if command.line == Line::Arguments(Vec::new()) => {
+                return Err(Defect::Empty(node.id.clone()));
+            }
+            _ => {}
+        }
     }
-    if workflow.graph().is_none() {
-        return Err(Defect::Cycle);
-    }
-    Ok(())
+    Dag::new(&dependencies_among(nodes)).map(drop).ok_or(Defect::Cycle)
+}
+
+fn is_schema(schema: &Object) -> bool {
+    jsonschema::validator_for(&schema.clone().into()).is_ok()
 }
 
 fn check_council(plan: &Plan, council: &Council) -> Result<(), Defect> {

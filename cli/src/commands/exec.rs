@@ -178,7 +178,16 @@ fn flags(flags: &RunFlags) -> Flags {
         sandbox_on_unavailable,
         ..
     } = *flags;
-    Flags { max_cost, max_tokens, max_sessions, timeout, fail_fast, yes, sandbox_on_unavailable }
+    Flags {
+        max_cost,
+        max_tokens,
+        max_sessions,
+        timeout,
+        fail_fast,
+        yes,
+        sandbox_on_unavailable,
+        fail_on_denial: false,
+    }
 }
 
 fn display_options(flags: &RunFlags) -> live::Options {

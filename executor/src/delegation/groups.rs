@@ -2,17 +2,18 @@
 
 use zuno_schema::WorkflowName;
 use zuno_schema::delegation::Group;
-use zuno_schema::event::{Input, NodeResult, Outcome, ToolResult};
-use zuno_schema::plan::Plan;
+use zuno_schema::event::{Input, NodeResult, Outcome, Status, ToolResult};
+use zuno_schema::plan::{Action, Node, Plan};
 use zuno_schema::tool::arguments::{CouncilRun, Workflow};
 use zuno_tools::Stop;
 use zuno_tools::arguments::invalid;
 use zuno_tools::output::Cap;
+use zuno_workflow::complete_inputs;
 
 use super::timing::Timing;
 use super::{council, workflow};
 use crate::offload;
-use crate::session::{Call, report_text};
+use crate::session::Call;
 
 pub(super) async fn run_workflow(
     call: &Call<'_, '_>,
@@ -20,17 +21,31 @@ pub(super) async fn run_workflow(
 ) -> Result<ToolResult, Stop> {
     let plan = &call.session.run.plan;
     let timing = Timing::new(arguments.background, arguments.report_delivery)?;
-    let input = required("prompt", arguments.prompt)?;
     let name = WorkflowName::from(arguments.workflow);
-    if !plan.workflows.contains_key(&name) {
+    let Some(wanted) = plan.workflows.get(&name) else {
         return Err(unknown("workflow", &name, plan.workflows.keys().map(|name| name.as_str())));
+    };
+    let input = if arguments.prompt.trim().is_empty() && !wanted.inputs.is_empty() {
+        Input::default()
+    } else {
+        required("prompt", arguments.prompt)?
+    };
+    let (own_plan, own_name, given) =
+        (plan.clone(), name.clone(), arguments.inputs.unwrap_or_default());
+    let complete = move || complete_inputs(&own_plan.workflows[&own_name], given);
+    let inputs = offload::blocking(complete).await.map_err(invalid)?;
+    let asks_a_person = |node: &&Node| matches!(node.action, Some(Action::Approval(_)));
+    // A job does not outlive its process, and an approval may have to.
+    if matches!(timing, Timing::Background(_)) && plan.nodes_under(&name).iter().any(asks_a_person)
+    {
+        return Err(invalid("a workflow with an approval cannot run in the `background`"));
     }
     begin(call, Group::Workflow(&name), &name).await?;
 
     let (plan, cap) = (plan.clone(), call.session.cap());
     timing
         .run(call, async move |parent| {
-            let (outcome, nodes) = workflow::run(&parent, &name, input).await;
+            let (outcome, nodes) = workflow::run(&parent, &name, input, inputs, Vec::new()).await;
             let bytes = nodes.iter().map(|node| offload::json_bytes(node.outcome.value())).sum();
             offload::sized(bytes, move || summarize(&plan, &name, outcome, &nodes, cap)).await
         })
@@ -46,24 +61,28 @@ fn summarize(
     cap: Cap,
 ) -> Outcome {
     let sentences = &plan.wording.sentences;
-    let reports: Vec<String> = results
-        .iter()
-        .map(|result| report_text(sentences, &result.outcome, &result.outcome.text()))
-        .collect();
+    let workflow = &plan.workflows[name];
+    let mut names =
+        Vec::from_iter(workflow.nodes.iter().map(|node| (node.id.as_str(), node.doer())));
+    let mut reports =
+        Vec::from_iter(results.iter().map(|NodeResult { outcome, .. }| match outcome.status {
+            Status::Omitted => outcome.status.to_string(),
+            _ => outcome.report(sentences, &outcome.text()),
+        }));
+    if workflow.output.is_some() && outcome.is_completed() {
+        names.push(("output", "workflow"));
+        reports.push(outcome.text().into_owned());
+    }
     let compose = |reports: &[String]| {
         let mut text =
             sentences.workflow_result.fill(&[("workflow", name), ("status", &outcome.status)]);
-        for (node, report) in plan.workflows[name].nodes.iter().zip(reports) {
+        for ((id, doer), report) in names.iter().zip(reports) {
             text += "\n\n";
-            text += &sentences.node_result.fill(&[
-                ("node", &node.id),
-                ("agent", &node.agent),
-                ("text", report),
-            ]);
+            text += &sentences.node_result.fill(&[("node", id), ("agent", doer), ("text", report)]);
         }
         text
     };
-    let frame = report_text(sentences, &outcome, &compose(&vec![String::new(); reports.len()]));
+    let frame = outcome.report(sentences, &compose(&vec![String::new(); reports.len()]));
     let cap = cap.shared_by(&reports, &frame);
     let text = compose(&Vec::from_iter(reports.iter().map(|report| cap.keep_ends(report))));
     outcome.with_output(text)

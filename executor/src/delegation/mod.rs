@@ -1,8 +1,11 @@
 //! Work that agents hand to other agents: tasks, workflows, councils and background jobs.
 
+mod approvals;
+mod commands;
 pub(crate) mod council;
 mod groups;
 mod jobs;
+mod node_agents;
 mod seat_report;
 mod task;
 mod timing;

@@ -43,7 +43,7 @@ impl Timing {
             // These leave the call open, so that a resume goes on with the same children.
             session.cancel.check()?;
             run.proceed()?;
-            if failure.kind == FailureKind::Uncertain {
+            if matches!(failure.kind, FailureKind::Uncertain | FailureKind::Waiting) {
                 return Err(failure.clone().into());
             }
         }

@@ -13,6 +13,7 @@ pub(super) const LARGE_BYTES: usize = 64 << 10;
 pub(super) enum Place<'a> {
     Text(&'a mut String),
     Output(&'a mut Outcome),
+    Json(&'a mut Value),
 }
 
 /// What was taken out of a place.
@@ -26,6 +27,7 @@ impl Place<'_> {
         match self {
             Self::Text(text) => text.len(),
             Self::Output(outcome) => json_bytes(outcome.value()),
+            Self::Json(value) => json_bytes(value),
         }
     }
 
@@ -34,6 +36,7 @@ impl Place<'_> {
         match self {
             Self::Text(text) => Some(text),
             Self::Output(outcome) => outcome.value().as_str(),
+            Self::Json(value) => value.as_str(),
         }
     }
 
@@ -45,6 +48,7 @@ impl Place<'_> {
                 outcome.share();
                 Content::Output(outcome.shared.take().unwrap_or_default())
             }
+            Self::Json(value) => Content::Output(Arc::new(value.take())),
         }
     }
 
@@ -58,15 +62,23 @@ impl Place<'_> {
                 outcome.shared = Some(Arc::new(text.into()))
             }
             (Self::Output(outcome), Content::Output(value)) => outcome.shared = Some(value),
+            (Self::Json(place), Content::Text(text)) => **place = text.into(),
+            (Self::Json(place), Content::Output(value)) => **place = Arc::unwrap_or_clone(value),
         }
     }
 }
 
 /// Lists every event, so that a new one does not compile until its large values are named here.
 pub(super) fn places(event: &mut Event) -> Vec<Place<'_>> {
-    let mut texts = Vec::new();
+    let (mut texts, mut values) = (Vec::new(), Vec::new());
     match event {
-        Event::RunStarted(started) => add_input(&mut started.input, &mut texts),
+        Event::RunStarted(started) => {
+            add_input(&mut started.input, &mut texts);
+            values.extend(started.inputs.values_mut());
+        }
+        Event::ItemsListed(step) => values.push(&mut step.detail.items),
+        Event::ApprovalRequested(step) => values.extend(step.detail.with.values_mut()),
+        Event::ApprovalDecided(step) => texts.push(&mut step.detail.comment),
         Event::InputQueued { input, .. }
         | Event::Assigned { input, .. }
         | Event::Noted { input, .. }
@@ -104,14 +116,11 @@ pub(super) fn places(event: &mut Event) -> Vec<Place<'_>> {
         | Event::ToolStarted { .. }
         | Event::PermissionDenied(_)
         | Event::ConditionEvaluated(_)
-        | Event::ItemsListed(_)
         | Event::CommandStarted(_)
-        | Event::ApprovalRequested(_)
-        | Event::ApprovalDecided(_)
         | Event::JobQueued { .. }
         | Event::JobDelivered { .. } => {}
     }
-    texts.into_iter().map(Place::Text).collect()
+    texts.into_iter().map(Place::Text).chain(values.into_iter().map(Place::Json)).collect()
 }
 
 fn add_input<'a>(input: &'a mut Input, texts: &mut Vec<&'a mut String>) {

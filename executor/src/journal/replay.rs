@@ -191,7 +191,7 @@ impl<'a> Reader<'a> {
                 Place::Text(_) => {
                     Content::Text(self.values.load(&stored.pieces, self.store, self.run)?)
                 }
-                Place::Output(_) => Content::Output(self.load_output(stored)?),
+                Place::Output(_) | Place::Json(_) => Content::Output(self.load_output(stored)?),
             };
             place.put(content);
         }

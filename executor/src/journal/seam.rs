@@ -7,7 +7,8 @@ use zuno_schema::{Digest, RunId};
 
 use crate::refusal::Refusal;
 
-pub(crate) const JOURNAL_FILE: &str = "journal.jsonl";
+/// The file of a run that holds its records.
+pub const JOURNAL_FILE: &str = "journal.jsonl";
 
 /// The name of a run's copy of the plan with `digest`, where it began with the plan `first`.
 pub(crate) fn plan_file(digest: &Digest, first: &Digest) -> String {

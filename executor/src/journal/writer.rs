@@ -116,7 +116,11 @@ impl Writer {
         let record = Arc::new(record);
         let _ = self.queue.send(Queued { line, update: Update::Record(record.clone()) });
         // A kill before these are written would lose paid work, or leave a finished call uncertain.
-        let is_an_end = matches!(record.event, Event::ToolFinished { .. } | Event::RunFinished(_));
+        let is_an_end = match &record.event {
+            Event::ToolFinished { .. } | Event::RunFinished(_) => true,
+            Event::NodeFinished { node, .. } => node.exit_code.is_some(),
+            _ => false,
+        };
         if is_an_end || record.event.spent().is_some() {
             self.hurry();
         }
@@ -188,6 +192,8 @@ fn is_synced(event: &Event) -> bool {
             | Event::JobQueued { .. }
             | Event::InputQueued { .. }
             | Event::AskAnswered { .. }
+            | Event::CommandStarted(_)
+            | Event::ApprovalDecided(_)
             | Event::PlanChanged { .. }
             | Event::NodeFinished { .. }
             | Event::RunFinished(_)

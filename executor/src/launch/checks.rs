@@ -6,13 +6,17 @@ use std::sync::Arc;
 use zuno_providers::credentials::References;
 use zuno_schema::delegation::Group;
 use zuno_schema::event::{Advice, Input, Settings, Target};
+use zuno_schema::json::Object;
 use zuno_schema::permission::Action;
-use zuno_schema::plan::{Plan, Route, Routing};
+use zuno_schema::plan::{Command, Plan, Route, Routing};
 use zuno_schema::tool::Tool;
-use zuno_schema::{AgentName, ModelId, ServerName, SkillName, estimate_tokens};
+use zuno_schema::{AgentName, ModelId, ServerName, SkillName, abridge, estimate_tokens};
+use zuno_tools::sandbox::Confinement;
 use zuno_tools::{Objection, Workspace};
+use zuno_workflow::{complete_inputs, parse_path};
 
 use super::input::check_attachments;
+use super::options::WorkflowOptions;
 use crate::authority::Authority;
 use crate::reach::Reach;
 use crate::recorder::Warning;
@@ -46,6 +50,52 @@ pub(super) struct Needs {
     /// The ask that starting its workflow or council is, if it is one.
     pub approval: Option<Objection>,
     pub warnings: Vec<Warning>,
+    /// The commands of the workflows that it can come to run.
+    pub commands: Vec<Command>,
+}
+
+/// The inputs of the run's workflow, with their defaults.
+pub(super) fn check_options(
+    plan: &Plan,
+    target: &Target,
+    WorkflowOptions { inputs, only }: WorkflowOptions,
+) -> Result<Object, Refusal> {
+    let Target::Workflow(name) = target else {
+        if inputs.is_empty() && only.is_none() {
+            return Ok(inputs);
+        }
+        return Err(Refusal::CannotContinue("only a workflow has inputs and nodes".to_owned()));
+    };
+    let Some(workflow) = plan.workflows.get(name) else {
+        return Err(Refusal::unknown("workflow", name, plan.workflows.keys()));
+    };
+    if let Some(path) = only {
+        parse_path(plan, &workflow.nodes, &path)
+            .map_err(|bad| Refusal::unknown("node", &path, bad.known))?;
+    }
+    complete_inputs(workflow, inputs).map_err(|problems| Refusal::Inputs {
+        workflow: name.clone(),
+        problems: problems.to_string(),
+    })
+}
+
+/// Refuses a run whose own workflow has a command that cannot be confined. Where only a model
+/// could start the workflow, that node fails instead.
+pub(super) fn check_confinement(
+    workspace: &Workspace,
+    command: &Command,
+    goal: &Goal,
+    plan: &Plan,
+) -> Result<Option<Warning>, Refusal> {
+    let is_own = |name| plan.nodes_under(name).iter().any(|node| node.command() == Some(command));
+    match (workspace.confinement(true), &goal.target) {
+        (Ok(confinement), _) => Ok(unconfined("a workflow's command", confinement)),
+        (Err(reason), Target::Workflow(name)) if !goal.dry_run && is_own(name) => {
+            let command = abridge(&command.line.to_string());
+            Err(Refusal::Unconfined { command, reason: reason.to_string() })
+        }
+        (Err(_), _) => Ok(None),
+    }
 }
 
 pub(super) fn check(
@@ -70,9 +120,10 @@ pub(super) fn check(
             vec![routing.clone()]
         }
         Target::Workflow(name) => {
-            let workflow = &plan.workflows[name];
-            reach.add_workflow(&primary, workflow, model);
-            workflow.nodes.iter().filter_map(|node| plan.node_routing(node, model)).collect()
+            reach.add_workflow(&primary, name, model);
+            let attached =
+                plan.nodes_under(name).into_iter().filter(|node| !node.without_attachments);
+            attached.filter_map(|node| plan.node_routing(node, model)).collect()
         }
         Target::Council(name) => {
             let council = &plan.councils[name];
@@ -97,6 +148,7 @@ pub(super) fn check(
         servers: reach.servers(),
         approval,
         warnings: authorities.filter_map(sandbox_warning).collect(),
+        commands: reach.commands().cloned().collect(),
     })
 }
 
@@ -181,22 +233,24 @@ fn sandbox_warning(authority: &Authority<'_>) -> Option<Warning> {
     if !authority.lineage().all(|(_, agent)| agent.tools.contains(&Tool::Shell)) {
         return None;
     }
-    Some(match authority.workspace.confinement(authority.can_edit()) {
-        Ok(confinement) if confinement.is_enforced() => format!(
-            "`shell` runs unconfined in part, with only Landlock and seccomp: {}",
-            confinement.waived?
-        )
-        .into(),
-        Ok(confinement) => {
-            format!("`shell` runs unconfined, without a sandbox: {}", confinement.waived?).into()
-        }
-        Err(reason) => Warning {
+    match authority.workspace.confinement(authority.can_edit()) {
+        Ok(confinement) => unconfined("`shell`", confinement),
+        Err(reason) => Some(Warning {
             message: format!(
                 "`shell` is withheld, because the sandbox cannot be enforced: {reason}"
             ),
             advice: Some(Advice::RunUnconfined),
-        },
-    })
+        }),
+    }
+}
+
+fn unconfined(what: &str, confinement: Confinement) -> Option<Warning> {
+    let how = if confinement.is_enforced() {
+        " in part, with only Landlock and seccomp"
+    } else {
+        ", without a sandbox"
+    };
+    Some(format!("{what} runs unconfined{how}: {}", confinement.waived?).into())
 }
 
 /// Names every variable and file that is missing at once. This reads files, so it blocks.

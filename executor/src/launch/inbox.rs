@@ -93,7 +93,7 @@ pub(super) async fn add(
 /// The sessions that have a prompt waiting, and could begin it now.
 pub(super) fn prompted(run: &Run<'_>) -> Vec<SessionId> {
     let state = run.state();
-    let waiting = state.sessions.iter().filter(|(id, session)| {
+    let waiting = state.addressed().filter(|(id, session)| {
         session.next_input(InputMode::Prompt).is_some()
             && !run.activity.is_at_work(id)
             && check_promptable(&state, &run.plan, id, |id| run.activity.is_accounted_for(id))

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use zuno_providers::request::check_media;
 use zuno_schema::event::Input;
-use zuno_schema::plan::{Plan, PromptPart, Routing, Sentences};
+use zuno_schema::plan::{Plan, Routing, Sentences};
 use zuno_tools::files;
 
 use crate::refusal::Refusal;
@@ -42,7 +42,7 @@ pub(super) fn gather(
                 "it is not UTF-8 text, a PDF, or a PNG, JPEG, GIF or WebP image",
             )));
         };
-        input.parts.push(PromptPart::new(format!("file {name}"), text));
+        input.attach(name, text);
     }
     Ok(input)
 }

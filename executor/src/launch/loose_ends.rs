@@ -51,6 +51,9 @@ fn unheard_report(state: &RunState, id: &JobId) -> Option<String> {
     {
         warning += &format!("; whether `{call}` took effect is unknown");
     }
+    for open in state.commands_for(&job.caller).filter_map(|(_, step)| step.uncertain_command()) {
+        warning += &format!("; whether `{}` took effect is unknown", open.command);
+    }
     Some(warning)
 }
 
@@ -97,6 +100,9 @@ fn end_children(run: &Run<'_>, caller: &Caller, reason: &Failure) {
 /// What the children of a call have done, for the model that made it.
 fn account(run: &Run<'_>, caller: &Caller) -> String {
     let (state, sentences) = (run.state(), run.sentences());
+    let tell = |child: &str, calls: usize, ending: &str| {
+        sentences.child_account.fill(&[("child", &child), ("calls", &calls), ("ending", &ending)])
+    };
     let mut lines = Vec::new();
     for (id, session) in state.working_for(caller) {
         let child = match &session.cause {
@@ -113,12 +119,18 @@ fn account(run: &Run<'_>, caller: &Caller) -> String {
         } else {
             sentences.child_unfinished.as_str().to_owned()
         };
-        let calls = session.progress.tool_calls;
-        lines.push(sentences.child_account.fill(&[
-            ("child", &child),
-            ("calls", &calls),
-            ("ending", &ending),
-        ]));
+        lines.push(tell(&child, session.progress.tool_calls, &ending));
+    }
+    for (instance, step) in state.commands_for(caller) {
+        let ended = state.nodes.get(&(instance.caller.clone(), instance.node.clone()));
+        let ending = match (step.open_command(), ended.map(|ended| &ended.result.outcome)) {
+            (Some(open), _) => sentences.child_uncertain.fill(&[("call", &open.command)]),
+            (None, Some(outcome)) if outcome.is_completed() => {
+                sentences.child_completed.fill(&[("text", &outcome.text())])
+            }
+            _ => sentences.child_unfinished.as_str().to_owned(),
+        };
+        lines.push(tell(&instance.node, 1, &ending));
     }
     lines.join("\n")
 }

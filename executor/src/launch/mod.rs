@@ -4,6 +4,7 @@
 //! with `run_finished`.
 
 mod checks;
+mod decisions;
 mod git;
 mod inbox;
 mod input;
@@ -17,7 +18,7 @@ mod start;
 mod stretch;
 mod work;
 
-pub use self::options::{Flags, Resume, Start};
+pub use self::options::{Flags, Resume, Start, WorkflowOptions};
 pub(crate) use self::resume::resume;
 pub(crate) use self::seams::{Launch, Seams};
 pub(crate) use self::start::start;

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use zuno_schema::config::OnUnavailable;
 use zuno_schema::event::Target;
+use zuno_schema::json::Object;
 use zuno_schema::plan::{Budget, Sealed};
 use zuno_schema::{AgentName, RunId, SessionId, SkillName};
 
@@ -26,6 +27,18 @@ pub struct Flags {
     pub yes: bool,
     /// What becomes of `shell` where the sandbox cannot be enforced. Default: as the plan says.
     pub sandbox_on_unavailable: Option<OnUnavailable>,
+    /// Whether a run in which a call was denied fails.
+    pub fail_on_denial: bool,
+}
+
+/// What a new run of a workflow takes beside its prompt.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct WorkflowOptions {
+    /// Its inputs. Those that have a default may be left out.
+    pub inputs: Object,
+    /// The path of the one node that is to run, with what it needs.
+    pub only: Option<String>,
 }
 
 /// A new run.
@@ -62,7 +75,7 @@ pub struct Resume {
     pub files: Vec<PathBuf>,
     /// Default: the primary agent's.
     pub session: Option<SessionId>,
-    /// Nodes or sessions whose uncertain call may be made again.
+    /// Nodes or sessions whose uncertain call or command may be made again.
     pub retry: Vec<String>,
     /// Nodes or sessions that go on without their uncertain call.
     pub skip: Vec<String>,

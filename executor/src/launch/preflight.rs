@@ -9,7 +9,7 @@ use zuno_providers::{ConnectError, Http};
 use zuno_schema::delegation::Group;
 use zuno_schema::event::{Event, Input, Settings};
 use zuno_schema::mask::Mask;
-use zuno_schema::plan::{self, Plan, Sealed};
+use zuno_schema::plan::{self, CommandSandbox, Plan, Sealed};
 use zuno_schema::{RunId, SessionId};
 use zuno_tools::mcp::{ServerSettings, Servers, ServersError};
 use zuno_tools::{Objection, Surroundings, Workspace};
@@ -33,6 +33,7 @@ pub(super) struct Checked {
     plan: Verified,
     goal: Goal,
     workspace: Arc<Workspace>,
+    own_sandboxes: Vec<(CommandSandbox, Arc<Workspace>)>,
     backend: Arc<dyn Backend>,
     servers: Vec<ServerSettings>,
     mask: Arc<Mask>,
@@ -58,10 +59,29 @@ impl Checked {
         let surroundings =
             surroundings(seams, run, references, earlier_plans.iter().chain([&plan]));
         let mask = surroundings.mask.clone();
-        let workspace =
-            Arc::new(Workspace::open(root.clone(), &sandbox, surroundings, seams.runner.clone()));
+        let workspace = Arc::new(Workspace::open(
+            root.clone(),
+            &sandbox,
+            surroundings.clone(),
+            seams.runner.clone(),
+        ));
         let mut needs = checks::check(&plan, &workspace, &goal, input)?;
         needs.warnings.extend(workspace.ignored_grants().map(Warning::from));
+        let mut own_sandboxes: Vec<(CommandSandbox, Arc<Workspace>)> = Vec::new();
+        for command in &needs.commands {
+            let mut used = workspace.clone();
+            if let Some(own) = &command.sandbox {
+                if own_sandboxes.iter().any(|(known, _)| known == own) {
+                    continue;
+                }
+                used = Arc::new(
+                    workspace.with_sandbox(&command.sandbox_in(&sandbox), surroundings.clone()),
+                );
+                needs.warnings.extend(used.ignored_grants().map(Warning::from));
+                own_sandboxes.push((own.clone(), used.clone()));
+            }
+            needs.warnings.extend(checks::check_confinement(&used, command, &goal, &plan)?);
+        }
 
         let mut backend = seams.backend.clone();
         if goal.dry_run {
@@ -81,12 +101,13 @@ impl Checked {
             None => Arc::new(Http::connect(&plan, called, references).map_err(connection_refusal)?),
         };
         let servers = server_settings(&plan, &needs, references)?;
-        Ok(Self { plan, goal, workspace, backend, servers, mask, needs })
+        Ok(Self { plan, goal, workspace, own_sandboxes, backend, servers, mask, needs })
     }
 
     /// Gets the approval that the run needs, and starts its MCP servers.
     pub(super) async fn prepare(self, launch: &Launch) -> Result<Prepared, Refusal> {
-        let Self { plan, goal, workspace, backend, servers: settings, mask, needs } = self;
+        let Self { plan, goal, workspace, own_sandboxes, backend, servers: settings, mask, needs } =
+            self;
         let approval = match goal.group().zip(needs.approval) {
             Some((group, objection)) => Some(approve(launch, &goal, group, objection).await?),
             None => None,
@@ -108,7 +129,7 @@ impl Checked {
             plan,
             settings: goal.settings,
             backend,
-            tools: Tools { workspace, servers, asks },
+            tools: Tools { workspace, own_sandboxes, servers, asks },
             mask,
             reusable: None,
             retries: HashSet::new(),
@@ -179,7 +200,7 @@ async fn approve(
         let show = |ask| link.outbox.add([Update::Ask(Box::new(ask))]);
         let withdraw = |id| link.outbox.add([Update::AskWithdrawn(id)]);
         if let Some(answered) = link.asks.put(ask, show, withdraw).await {
-            if answered.answer == Answer::Allow {
+            if matches!(answered.answer, Answer::Allow | Answer::AllowWithComment(_)) {
                 return Ok(Approval { event: answered.event(None, tool, &resource), answered });
             }
             answered.acknowledge();
@@ -248,5 +269,5 @@ impl Findings {
 /// Lets the MCP servers exit, and removes a temporary folder that is not kept with the run.
 pub(super) async fn shut_down(tools: Tools) {
     tools.servers.shut_down().await;
-    offload::blocking(move || drop(tools.workspace)).await;
+    offload::blocking(move || drop((tools.workspace, tools.own_sandboxes))).await;
 }

@@ -1,14 +1,14 @@
 //! Takes over a run from its journal and its own copy of the plan.
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use futures_util::future::join;
-use zuno_schema::event::{Advice, Cause, Decision, Event, Input, InputMode, Settings};
-use zuno_schema::{RunId, SessionId};
+use zuno_schema::RunId;
+use zuno_schema::event::{Event, Input, InputMode, Ruling, Settings};
 
 use super::checks::Goal;
+use super::decisions::{self, Decisions};
 use super::options::{Flags, Resume};
 use super::preflight::{Checked, Prepared};
 use super::seams::Launch;
@@ -16,14 +16,18 @@ use super::work::Work;
 use super::{git, inbox, input, loose_ends, serve, stretch};
 use crate::journal::{self, Detail, JOURNAL_FILE, Journal, JournalStore, Replayed};
 use crate::offload;
-use crate::recorder::{Recorder, Warning};
+use crate::recorder::Recorder;
 use crate::refusal::Refusal;
 use crate::reuse::Reusable;
 use crate::state::RunState;
 use crate::update::Update;
 use crate::verify::Verified;
 
-pub(crate) async fn resume(mut launch: Launch, resume: Resume) -> Result<RunState, Refusal> {
+pub(crate) async fn resume(
+    mut launch: Launch,
+    resume: Resume,
+    rulings: Vec<(String, Ruling)>,
+) -> Result<RunState, Refusal> {
     let Resume { run: id, text, files, session, retry, skip, flags } = resume;
     let location = launch.seams.store.location(&id, JOURNAL_FILE);
     let store = launch.seams.store.clone();
@@ -34,9 +38,9 @@ pub(crate) async fn resume(mut launch: Launch, resume: Resume) -> Result<RunStat
     let Replayed { state, records, values, .. } = replayed;
     launch.link.outbox.add([Update::History(records)]);
 
-    let mut warnings = Vec::new();
-    let retries = covered(&state, Decision::Retry, &retry, &mut warnings)?;
-    let skips = covered(&state, Decision::Skip, &skip, &mut warnings)?;
+    let Decisions { retries, skips, commands, warnings } = Decisions::new(&state, &retry, &skip)?;
+    let rejects = rulings.iter().any(|(_, ruling)| !ruling.approved);
+    let rulings = decisions::rulings(&state, rulings)?;
     let mut work = Work::unfinished(&state);
     let mut prompt = None;
     if let Some(text) = text {
@@ -44,6 +48,7 @@ pub(crate) async fn resume(mut launch: Launch, resume: Resume) -> Result<RunStat
         inbox::check_promptable(&state, &plan, &id, |id| {
             retries.contains(id) || skips.contains(id)
         })?;
+        decisions::check_nothing_is_buried(&state, &id, &commands)?;
         let (own_plan, workspace) = (plan.clone(), PathBuf::from(&state.started.workspace));
         let gather =
             move || input::gather(&own_plan.wording.sentences, Some(text), &files, &workspace);
@@ -71,6 +76,13 @@ pub(crate) async fn resume(mut launch: Launch, resume: Resume) -> Result<RunStat
     );
     let (run, findings) = prepared.into_run(&launch.seams, &recorder);
     stretch::begin(&run, &work);
+    run.activity.decide(commands);
+    if rejects {
+        run.activity.keep_failures();
+    }
+    for ruling in rulings {
+        recorder.record(None, Event::ApprovalDecided(ruling)).await;
+    }
     if let Some((id, input)) = prompt {
         // Only steering can be too late for its session.
         let _ = inbox::add(&run, &id, InputMode::Prompt, input).await;
@@ -121,7 +133,7 @@ fn settings(earlier: &Settings, flags: &Flags) -> Settings {
         sandbox_on_unavailable: flags
             .sandbox_on_unavailable
             .unwrap_or(earlier.sandbox_on_unavailable),
-        fail_on_denial: earlier.fail_on_denial,
+        fail_on_denial: flags.fail_on_denial || earlier.fail_on_denial,
     }
 }
 
@@ -153,40 +165,4 @@ async fn prepare(
         prepared.findings.warnings.insert(0, warning.into());
     }
     Ok(prepared)
-}
-
-/// The sessions that a decision about these nodes, seats or sessions covers, children included.
-fn covered(
-    state: &RunState,
-    decision: Decision,
-    names: &[String],
-    warnings: &mut Vec<Warning>,
-) -> Result<HashSet<SessionId>, Refusal> {
-    let mut known: Vec<(&str, &SessionId)> = Vec::new();
-    for (id, session) in &state.sessions {
-        match &session.started.cause {
-            Cause::Seat { seat, .. } => known.push((seat, id)),
-            Cause::Node { node, .. } => known.push((node, id)),
-            _ => {}
-        }
-        known.push((id, id));
-    }
-    let mut covered = HashSet::new();
-    for name in names {
-        let roots = known.iter().filter(|(known_name, _)| known_name == name);
-        let family = Vec::from_iter(roots.flat_map(|(_, root)| state.family(root)));
-        if family.is_empty() {
-            return Err(Refusal::unknown(
-                "node or session",
-                name,
-                known.iter().map(|(name, _)| name),
-            ));
-        }
-        if family.iter().all(|(_, session)| session.uncertain_call().is_none()) {
-            let advice = Some(Advice::NothingToDecide { decision, name: name.clone() });
-            warnings.push(Warning { message: format!("no call of `{name}` is uncertain"), advice });
-        }
-        covered.extend(family.into_iter().map(|(id, _)| id.clone()));
-    }
-    Ok(covered)
 }

@@ -7,8 +7,8 @@ use zuno_schema::RunId;
 use zuno_schema::event::{self, RunStarted, Settings};
 use zuno_schema::plan::Sealed;
 
-use super::checks::Goal;
-use super::options::{self, Start};
+use super::checks::{self, Goal};
+use super::options::{self, Start, WorkflowOptions};
 use super::preflight::{Checked, Prepared};
 use super::seams::Launch;
 use super::work::Work;
@@ -21,7 +21,11 @@ use crate::reuse::Reusable;
 use crate::state::RunState;
 use crate::verify::Verified;
 
-pub(crate) async fn start(mut launch: Launch, start: Start) -> Result<RunState, Refusal> {
+pub(crate) async fn start(
+    mut launch: Launch,
+    start: Start,
+    options: WorkflowOptions,
+) -> Result<RunState, Refusal> {
     let budget = &start.plan.limits.budget;
     let wanted = start.flags.applied_to(budget);
     let settings = Settings {
@@ -33,11 +37,11 @@ pub(crate) async fn start(mut launch: Launch, start: Start) -> Result<RunState, 
             .flags
             .sandbox_on_unavailable
             .unwrap_or(start.plan.sandbox.on_unavailable),
-        fail_on_denial: false,
+        fail_on_denial: start.flags.fail_on_denial,
     };
     let timeout_ms = settings.budget.timeout_ms;
     let (mut prepared, started) =
-        launch.set_up(timeout_ms, prepare(&launch, start, settings)).await?;
+        launch.set_up(timeout_ms, prepare(&launch, start, options, settings)).await?;
     if prepared.settings.budget != wanted {
         let warning = "a flag can only lower the plan's budget, so the plan's limit stands";
         prepared.findings.warnings.insert(0, warning.to_owned().into());
@@ -61,12 +65,13 @@ pub(crate) async fn start(mut launch: Launch, start: Start) -> Result<RunState, 
 async fn prepare(
     launch: &Launch,
     start: Start,
+    options: WorkflowOptions,
     settings: Settings,
 ) -> Result<(Prepared, RunStarted), Refusal> {
     let Start { plan, workspace, agent, target, prompt, files, skills, reuse, dry_run, .. } = start;
     let agent = agent.unwrap_or_else(|| plan.default_agent.clone());
     let goal = Goal { agent, target, skills, settings, dry_run };
-    let run = new_run_id(launch);
+    let (run, only) = (new_run_id(launch), options.only.clone());
     let check = {
         let (seams, run, workspace, goal, reuse) =
             (launch.seams.clone(), run.clone(), workspace.clone(), goal.clone(), reuse.clone());
@@ -74,13 +79,14 @@ async fn prepare(
             let plan = Verified::new(plan)?;
             let input = input::gather(&plan.wording.sentences, prompt, &files, &workspace)?;
             let reusable = reuse.map(|run| Reusable::load(&*seams.store, &run)).transpose()?;
+            let inputs = checks::check_options(&plan, &goal.target, options)?;
             let checked = Checked::new(&seams, plan, &run, workspace, goal, &input, &[])?;
-            Ok::<_, Refusal>((checked, input, reusable))
+            Ok::<_, Refusal>((checked, input, inputs, reusable))
         }
     };
     let commit = async { if dry_run { None } else { git::commit_of(workspace.clone()).await } };
     let (checked, commit) = join(offload::blocking(check), commit).await;
-    let (checked, input, reusable) = checked?;
+    let (checked, input, inputs, reusable) = checked?;
 
     let mut prepared = checked.prepare(launch).await?;
     if let Some(reusable) = reusable {
@@ -105,8 +111,8 @@ async fn prepare(
         settings,
         reuse,
         dry_run,
-        inputs: Default::default(),
-        only: None,
+        inputs,
+        only,
         imported_from: None,
     };
     Ok((prepared, started))

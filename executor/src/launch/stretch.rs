@@ -65,6 +65,10 @@ pub(super) async fn run<'a>(launch: &mut Launch, run: &'a Run<'a>, work: Work) -
         outcome = outcome.with_failure(reason);
     } else if let Err(reason) = run.proceed() {
         outcome = outcome.with_failure(reason);
+    } else if outcome.is_completed()
+        && let Some(failure) = forbidden_denial(run)
+    {
+        outcome = outcome.with_failure(failure);
     }
     // After a stop, they wait until somebody asks for more. A run that ends by itself also ends
     // with its failure, which a later stretch would hide.
@@ -83,6 +87,20 @@ pub(super) async fn run<'a>(launch: &mut Launch, run: &'a Run<'a>, work: Work) -
     };
     run.recorder.record(None, Event::RunFinished(Box::new(finished))).await;
     goes_on
+}
+
+fn forbidden_denial(run: &Run<'_>) -> Option<Failure> {
+    if !run.settings.fail_on_denial {
+        return None;
+    }
+    let state = run.state();
+    let message = if let Some(Denial { agent, tool, resource, .. }) = state.denials.first() {
+        format!("`{agent}` was denied `{tool} {resource}`")
+    } else {
+        let reused = state.nodes.values().find(|node| node.result.denials > 0)?;
+        format!("the reused node `{}` was denied a call", reused.result.id)
+    };
+    Some(FailureKind::Denied.because(format!("{message}, and this run fails on a denial")))
 }
 
 /// Does `work`, and beside it, one at a time, the prompts of children that have completed.

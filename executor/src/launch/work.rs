@@ -2,6 +2,7 @@
 
 use zuno_schema::SessionId;
 use zuno_schema::event::*;
+use zuno_workflow::parse_path;
 
 use super::loose_ends;
 use crate::cancel::Cancel;
@@ -68,7 +69,10 @@ impl Work {
                 Some(outcome) => outcome.error.as_ref().is_some_and(|error| {
                     matches!(
                         error.kind,
-                        FailureKind::Interrupted | FailureKind::Budget | FailureKind::Uncertain
+                        FailureKind::Interrupted
+                            | FailureKind::Budget
+                            | FailureKind::Uncertain
+                            | FailureKind::Waiting
                     )
                 }),
             };
@@ -119,7 +123,20 @@ impl Work {
                 assignment.carry_out(&parent, None).await.into()
             }
             Target::Workflow(name) => {
-                let (outcome, nodes) = workflow::run(&parent, &name, input).await;
+                let (inputs, only) = {
+                    let started = &run.state().started;
+                    (started.inputs.clone(), started.only.clone())
+                };
+                let nodes = &run.plan.workflows[&name].nodes;
+                let Ok(only) =
+                    only.map_or(Ok(Vec::new()), |path| parse_path(&run.plan, nodes, &path))
+                else {
+                    return Outcome::from(
+                        FailureKind::Unsupported.because("the run is for an unknown node"),
+                    )
+                    .into();
+                };
+                let (outcome, nodes) = workflow::run(&parent, &name, input, inputs, only).await;
                 Ending { nodes: Some(nodes), ..outcome.into() }
             }
             Target::Council(name) => {

@@ -275,9 +275,7 @@ async fn work_within(
 ) -> Outcome {
     let out_of_time = async {
         let Some(limit) = timeout else { return std::future::pending().await };
-        session.stopwatch.reach(limit).await;
-        FailureKind::Timeout
-            .because(format!("it took longer than its `timeoutMs` of {} ms", limit.as_millis()))
+        session.stopwatch.run_out(limit).await
     };
     let ended = session.cancel.when(out_of_time, Box::pin(agent::work(&session, delegation))).await;
     session.run.activity.stop_reading(&session.id);

@@ -15,10 +15,9 @@ use zuno_tools::{Access, Effect, Intent, Objection, Stop, Supervisor, arguments}
 
 use super::context::Session;
 use crate::ask::{Answer, AskedCall};
-use crate::offload;
 use crate::recorder::DeltaStream;
 use crate::state::Shared;
-use crate::update::Update;
+use crate::{consent, offload};
 
 /// Runs the tools that start children or manage jobs.
 pub(crate) trait Delegation {
@@ -136,21 +135,7 @@ impl<'c, 'a> Call<'c, 'a> {
             ask
         })
         .await;
-        let resource = abridge(&ask.resource);
-
-        let answered = asks.put(
-            ask,
-            |ask| run.recorder.writer.show(Update::Ask(Box::new(ask))),
-            |id| run.recorder.writer.show(Update::AskWithdrawn(id)),
-        );
-        let Some(answered) = session.stopwatch.pause_for(session.cancel.guard(answered)).await?
-        else {
-            return Ok(Answer::Unattended);
-        };
-        if let Some(event) = answered.event(Some(*number), &request.name, &resource) {
-            session.cancel.guard(run.recorder.writer.synced(session.record_small(event))).await??;
-        }
-        Ok(answered.acknowledge())
+        session.stopwatch.pause_for(consent::get(run, asks, ask, &session.cancel)).await
     }
 }
 
@@ -184,24 +169,15 @@ impl Supervisor for Call<'_, '_> {
 
     fn permit(&self, intent: Intent) -> LocalBoxFuture<'_, Result<(), Stop>> {
         Box::pin(async move {
-            let Some(mut objection) = intent.objection else { return Ok(()) };
+            let Some(objection) = intent.objection else { return Ok(()) };
             if objection.action == Action::Deny {
                 return Err(Stop::Denied(Box::new(objection)));
             }
-            let (ending, advice) =
-                match self.ask(intent.subject, objection.clone(), intent.diff).await? {
-                    Answer::Allow => return Ok(()),
-                    Answer::Deny(None) => ("which was refused".to_owned(), None),
-                    Answer::Deny(Some(why)) => (
-                        format!("which was refused: {}", self.session.cap().keep_error(&why)),
-                        None,
-                    ),
-                    Answer::Unattended => {
-                        ("and there is nobody to ask".to_owned(), Some(Advice::GrantAsks))
-                    }
-                };
-            objection.reason += &format!(" needs approval, {ending}");
-            Err(Stop::Rejected(self.refuse(objection, advice)))
+            let answer = self.ask(intent.subject, objection.clone(), intent.diff).await?;
+            match consent::refusal(objection, answer, self.session.cap()) {
+                Some((objection, advice)) => Err(Stop::Rejected(self.refuse(objection, advice))),
+                None => Ok(()),
+            }
         })
     }
 

@@ -18,10 +18,10 @@ mod size;
 mod tools;
 mod turn;
 
-pub(crate) use self::answer::{output_instruction, unfenced};
+pub(crate) use self::answer::unfenced;
 pub(crate) use self::assignment::{
     Assignment, Parent, Worker, describe, no_inherited_route, skip_uncertain_call,
 };
 pub(crate) use self::call::{Call, Delegation};
 pub use self::prompt::system_prompt;
-pub(crate) use self::report::{report, report_text};
+pub(crate) use self::report::report;

@@ -55,8 +55,8 @@ fn list_delegates(definition: &mut Definition, authority: &Authority<'_>, gate: 
 }
 
 fn list_workflows(definition: &mut Definition, authority: &Authority<'_>, gate: &Gate) {
-    let entry = &authority.plan.wording.sentences.list_entry;
-    let mut names = Vec::new();
+    let sentences = &authority.plan.wording.sentences;
+    let (entry, mut names, mut has_inputs) = (&sentences.list_entry, Vec::new(), false);
     for (name, workflow) in &authority.plan.workflows {
         let needed = authority.accesses_to_start(Group::Workflow(name));
         if needed.is_ok_and(|needed| !gate.denies(&needed)) {
@@ -64,8 +64,22 @@ fn list_workflows(definition: &mut Definition, authority: &Authority<'_>, gate: 
                 workflow.nodes.iter().map(|node| node.description.as_deref().unwrap_or(&node.id));
             let description = Vec::from_iter(nodes).join("; ");
             add_line(definition, &entry.fill(&[("name", name), ("description", &description)]));
+            if !workflow.inputs.is_empty() {
+                add_line(
+                    definition,
+                    &sentences.input_schemas.fill(&[("schemas", &json!(workflow.inputs))]),
+                );
+                has_inputs = true;
+            }
             names.push(name);
         }
+    }
+    if has_inputs
+        && let Some(Value::Object(properties)) = definition.parameters.get_mut("properties")
+    {
+        let description = sentences.workflow_inputs.as_str();
+        properties
+            .insert("inputs".to_owned(), json!({ "type": "object", "description": description }));
     }
     set_choices(definition, "workflow", json!(names));
 }

@@ -6,6 +6,7 @@ mod history;
 mod run;
 mod session;
 mod shared;
+mod steps;
 
 pub use self::copies::{Message, PendingCall};
 pub(crate) use self::history::{CallResult, Entry, History};
@@ -13,3 +14,4 @@ pub(crate) use self::run::PRIMARY;
 pub use self::run::{Job, NodeRecord, OutOfPlace, RunState};
 pub use self::session::SessionState;
 pub(crate) use self::shared::Shared;
+pub use self::steps::{StepState, Steps};

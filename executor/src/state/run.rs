@@ -1,6 +1,6 @@
 //! A whole run, derived from its events.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,6 +11,7 @@ use zuno_schema::{AgentName, Digest, JobId, NodeId, SessionId};
 
 use super::session::SessionState;
 use super::shared::{Shared, input_of};
+use super::steps::{StepState, Steps};
 use crate::refusal::Refusal;
 
 /// The id of the primary agent's session.
@@ -32,7 +33,7 @@ pub struct RunState {
     pub running_time: Duration,
     /// In the order in which they began.
     pub sessions: IndexMap<SessionId, SessionState>,
-    /// The nodes that have ended, by the call that ran their workflow and their id.
+    /// The nodes that have ended, by the call that ran their workflow and their path.
     pub nodes: IndexMap<(Option<Caller>, NodeId), NodeRecord>,
     /// The councils whose seats have ended, by the call that convened them.
     pub councils: IndexMap<Option<Caller>, CouncilResult>,
@@ -51,6 +52,13 @@ pub struct RunState {
 
     /// Every piece of work that a session was given.
     pub(crate) assigned: HashMap<Cause, Assigned>,
+    /// The sessions that have not been given the work that they were started for.
+    unassigned: HashMap<Cause, SessionId>,
+    /// For the position of each session that has children, their positions.
+    children: HashMap<usize, Vec<usize>>,
+    /// The positions of the sessions that a person has written to.
+    addressed: BTreeSet<usize>,
+    steps: Steps,
     /// The session of each later prompt, by its number.
     pub(crate) follow_ups: BTreeMap<usize, SessionId>,
     /// One for each of `warnings`.
@@ -119,6 +127,10 @@ impl RunState {
             finished: None,
             outcome: None,
             assigned: HashMap::new(),
+            unassigned: HashMap::new(),
+            children: HashMap::new(),
+            addressed: BTreeSet::new(),
+            steps: Steps::default(),
             follow_ups: BTreeMap::new(),
             advice: Vec::new(),
             charge: Charge::default(),
@@ -156,6 +168,7 @@ impl RunState {
             self.usage += spent.usage;
             self.charge += spent.charge;
         }
+        self.steps.fold(record);
         match &record.event {
             Event::RunStarted(_) => return Err(OutOfPlace("the run has already started")),
             Event::RunResumed { settings, aside, .. } => self.resume(settings, aside.is_some()),
@@ -167,7 +180,16 @@ impl RunState {
                 self.warnings.push(message.clone());
                 self.advice.push(record.advice.clone());
             }
-            Event::McpConnected { .. } | Event::AskAnswered { .. } => {}
+            Event::McpConnected { .. }
+            | Event::AskAnswered { .. }
+            | Event::ConditionEvaluated(_)
+            | Event::ItemsListed(_)
+            | Event::CommandStarted(_)
+            | Event::ApprovalRequested(_)
+            | Event::ApprovalDecided(_) => {}
+            Event::PermissionDenied(denial) if record.session.is_none() => {
+                self.denials.push(denial.clone());
+            }
             Event::NodeFinished { caller, node, inputs } => {
                 let (session, inputs) = (record.session.clone(), inputs.clone());
                 let ended = NodeRecord { result: node.clone(), session, inputs };
@@ -230,13 +252,22 @@ impl RunState {
                 return Err(OutOfPlace("its session exists already, or has no parent"));
             }
             let session = SessionState::new((**started).clone(), record.time, self.running_time);
+            if let Some(parent) = parent.and_then(|parent| self.sessions.get_index_of(parent)) {
+                self.children.entry(parent).or_default().push(self.sessions.len());
+            }
             self.sessions.insert(id.clone(), session);
+            self.unassigned.entry(started.cause.clone()).or_insert_with(|| id.clone());
             return Ok(());
         }
-        let session = self.sessions.get_mut(id).ok_or(OutOfPlace("its session never started"))?;
+        let (position, _, session) =
+            self.sessions.get_full_mut(id).ok_or(OutOfPlace("its session never started"))?;
         session.fold(record, self.running_time);
         match &record.event {
+            Event::InputQueued { .. } => {
+                self.addressed.insert(position);
+            }
             Event::Assigned { cause, .. } => {
+                self.unassigned.remove(cause);
                 let assigned =
                     Assigned { session: id.clone(), input: input_of(record), outcome: None };
                 let is_new = self.assigned.insert(cause.clone(), assigned).is_none();
@@ -296,10 +327,47 @@ impl RunState {
 
     /// The session that was started or continued for `cause`.
     pub fn session_for(&self, cause: &Cause) -> Option<(&SessionId, &SessionState)> {
-        match self.assigned.get(cause) {
-            Some(assigned) => self.sessions.get_key_value(&assigned.session),
-            None => self.sessions.iter().find(|(_, session)| session.started.cause == *cause),
-        }
+        let assigned = self.assigned.get(cause).map(|assigned| &assigned.session);
+        self.sessions.get_key_value(assigned.or_else(|| self.unassigned.get(cause))?)
+    }
+
+    /// The sessions that a person has written to, in the order in which they began.
+    pub(crate) fn addressed(&self) -> impl Iterator<Item = (&SessionId, &SessionState)> {
+        self.addressed.iter().filter_map(|position| self.sessions.get_index(*position))
+    }
+
+    /// The conditions, lists, commands and approvals of its workflows.
+    pub fn steps(&self) -> &Steps {
+        &self.steps
+    }
+
+    /// The approvals that nobody has decided yet, and that some work still waits for.
+    pub fn waiting_approvals(&self) -> impl Iterator<Item = (&Instance, &Question)> {
+        let is_open = |Caller { session, call }: &Caller| {
+            let session = self.sessions.get(session);
+            session.is_some_and(|session| session.open_calls().any(|(open, _)| open == *call))
+        };
+        let undecided = self.steps.iter().filter(move |(instance, step)| {
+            step.ruling().is_none() && instance.caller.as_ref().is_none_or(is_open)
+        });
+        undecided.filter_map(|(instance, step)| Some((instance, step.question()?)))
+    }
+
+    /// The commands that have begun for the call, or for a session below it.
+    pub(crate) fn commands_for<'s>(
+        &'s self,
+        caller: &'s Caller,
+    ) -> impl Iterator<Item = (&'s Instance, &'s StepState)> {
+        let commands = self.steps.iter().filter(|(_, step)| step.command().is_some());
+        commands.filter(move |(instance, _)| self.is_for(instance, caller))
+    }
+
+    /// Whether the call, or a session below it, started the workflow of `instance`.
+    pub(crate) fn is_for(&self, instance: &Instance, caller: &Caller) -> bool {
+        instance.caller.as_ref().is_some_and(|own| {
+            own == caller
+                || self.lineage(&own.session).any(|(_, above)| above.cause.caller() == Some(caller))
+        })
     }
 
     /// The number of the latest later prompt, or 0.
@@ -331,6 +399,7 @@ impl RunState {
     /// Whether any work was begun for the call.
     pub fn has_begun(&self, caller: &Caller) -> bool {
         self.assigned.keys().any(|cause| cause.caller() == Some(caller))
+            || self.commands_for(caller).next().is_some()
     }
 
     /// The session, then its parent, and so on up.
@@ -348,10 +417,13 @@ impl RunState {
         &'s self,
         root: &SessionId,
     ) -> impl Iterator<Item = (&'s SessionId, &'s SessionState)> {
-        // A child begins after its parent.
-        let first = self.sessions.get_index_of(root).unwrap_or(usize::MAX);
-        let later = self.sessions.iter().skip(first);
-        later.filter(move |(id, _)| self.lineage(id).any(|(ancestor, _)| ancestor == root))
+        let mut positions = Vec::from_iter(self.sessions.get_index_of(root));
+        let mut next = 0;
+        while let Some(position) = positions.get(next) {
+            positions.extend(self.children.get(position).into_iter().flatten());
+            next += 1;
+        }
+        positions.into_iter().filter_map(|position| self.sessions.get_index(position))
     }
 
     /// The sessions whose latest work the call gave them, and all below those.

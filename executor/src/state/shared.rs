@@ -3,8 +3,9 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
+use serde_json::Value;
 use yoke::Yoke;
-use zuno_schema::event::{Event, Input, Record, ToolResult, Turn};
+use zuno_schema::event::{Event, Input, Question, Record, ToolResult, Turn};
 
 /// A part of a record, which it keeps alive. A clone costs a counter, however large the part is.
 pub(crate) struct Shared<T: 'static>(Yoke<&'static T, Arc<Record>>);
@@ -43,6 +44,20 @@ pub(super) fn turn_of(record: &Arc<Record>) -> Option<Shared<Turn>> {
 pub(super) fn result_of(record: &Arc<Record>) -> Option<Shared<ToolResult>> {
     Shared::within(record, |event| match event {
         Event::ToolFinished { result, .. } => Some(result),
+        _ => None,
+    })
+}
+
+pub(super) fn items_of(record: &Arc<Record>) -> Option<Shared<Value>> {
+    Shared::within(record, |event| match event {
+        Event::ItemsListed(step) => Some(&step.detail.items),
+        _ => None,
+    })
+}
+
+pub(super) fn question_of(record: &Arc<Record>) -> Option<Shared<Question>> {
+    Shared::within(record, |event| match event {
+        Event::ApprovalRequested(step) => Some(&step.detail),
         _ => None,
     })
 }

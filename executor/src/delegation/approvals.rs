@@ -1,0 +1,75 @@
+//! Gets a person's decision on an `approval` node. No flag and no model can give one.
+
+use zuno_schema::event::*;
+use zuno_schema::json::Object;
+use zuno_tools::Objection;
+
+use crate::ask::Answer;
+use crate::consent;
+use crate::session::Parent;
+
+/// How many changed files an approval lists.
+const MAX_CHANGES: usize = 200;
+
+pub(super) async fn ruling(
+    parent: &Parent<'_>,
+    instance: Instance,
+    text: &str,
+    with: Object,
+) -> Result<Ruling, Failure> {
+    let run = parent.run;
+    let recorded = || run.state().steps().get(&instance)?.ruling().cloned();
+    if let Some(ruling) = recorded() {
+        return Ok(ruling);
+    }
+    parent.cancel.check().and(run.proceed())?;
+    let question = Question::new(text.to_owned(), with, changes(parent));
+    run.recorder
+        .record(None, Event::ApprovalRequested(Step::new(instance.clone(), question)))
+        .await;
+    if run.state().started.dry_run {
+        return Ok(Ruling::new(true, String::new()));
+    }
+    ask(parent, &instance).await?;
+    recorded().ok_or_else(|| {
+        let advice = Advice::DecideApproval { name: instance.to_string() };
+        FailureKind::Waiting.because("it waits for a person's approval").advising(advice)
+    })
+}
+
+fn changes(parent: &Parent<'_>) -> Vec<String> {
+    let state = parent.run.state();
+    let files = state.steps().changed_files();
+    let mut listed = Vec::from_iter(files.iter().take(MAX_CHANGES).cloned());
+    if files.len() > MAX_CHANGES {
+        listed.push(format!("and {} more", files.len() - MAX_CHANGES));
+    }
+    listed
+}
+
+/// Records a person's answer, if there is one who gives one.
+async fn ask(parent: &Parent<'_>, instance: &Instance) -> Result<(), Failure> {
+    let run = parent.run;
+    // The recorded question is the one without credentials.
+    let question = run.state().steps().get(instance).and_then(|step| step.question().cloned());
+    let Some((asks, question)) = run.tools.asks.as_ref().zip(question) else { return Ok(()) };
+    let objection = Objection::deny(instance.to_string(), "the workflow");
+    let mut ask = asks.draft(&parent.authority.name, "approval", question.text.clone(), objection);
+    ask.approval = Some(Step::new(instance.clone(), question));
+    let Some(answered) = parent.cancel.guard(consent::put(run, asks, ask)).await? else {
+        return Ok(());
+    };
+    let ruling = match &answered.answer {
+        Answer::Allow => Some(Ruling::new(true, String::new())),
+        Answer::AllowWithComment(comment) => Some(Ruling::new(true, comment.clone())),
+        Answer::Deny(comment) => Some(Ruling::new(false, comment.clone().unwrap_or_default())),
+        Answer::Unattended => None,
+    };
+    if let Some(ruling) = ruling {
+        let decided = Event::ApprovalDecided(Step::new(instance.clone(), ruling));
+        let seq = run.recorder.record(None, decided).await;
+        parent.cancel.guard(run.recorder.writer.synced(seq)).await??;
+    }
+    answered.acknowledge();
+    Ok(())
+}

@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use zuno_executor::Refusal;
 use zuno_executor::state::RunState;
 use zuno_schema::event::{Advice, Denial, Event, Failure, Limit, Outcome, Record};
-use zuno_schema::plan::OpenError;
+use zuno_schema::plan::{OpenError, shell_word};
 
 pub(crate) fn flag_of(limit: Limit) -> &'static str {
     match limit {
@@ -22,8 +22,12 @@ pub(crate) fn words(advice: &Advice) -> String {
     match advice {
         Advice::RaiseLimit { limit } => format!("resume with a higher `{}`", flag_of(*limit)),
         Advice::DecideCall { name } => format!(
-            "check, then resume with `--retry {name}` to make it again, or `--skip {name}` to go on without"
+            "check, then resume with `--retry {0}` to make it again, or `--skip {0}` to go on without",
+            shell_word(name)
         ),
+        Advice::DecideApproval { name } => {
+            format!("resume with `--approve {0}` or `--reject {0}`", shell_word(name))
+        }
         Advice::NothingToDecide { decision, name } => format!(
             "`--{decision} {name}` changes nothing: completed work is kept, and `--session` with text asks for more"
         ),
@@ -70,6 +74,7 @@ pub(crate) fn in_record<'r>(record: &'r Record, state: &RunState) -> Cow<'r, Rec
             | Event::RequestStarted(_)
             | Event::Response { .. }
             | Event::ToolFinished { .. }
+            | Event::ItemsListed(_)
     ) {
         return Cow::Borrowed(record);
     }
@@ -109,6 +114,12 @@ pub(crate) fn for_refusal(refusal: &Refusal) -> Option<String> {
         }
         Refusal::NotApproved { .. } => "`--yes` grants it",
         Refusal::Missing(_) => "provide what is missing, or preview the run with `--dry-run`",
+        Refusal::Inputs { .. } => {
+            "give each with `--input NAME=VALUE` or `--inputs FILE`; `zuno plan` lists them"
+        }
+        Refusal::Unconfined { .. } => {
+            "`--sandbox-on-unavailable run-unconfined` runs it all the same"
+        }
         Refusal::Unpriced(_) => "give each model a `cost`, or limit the run with `--max-tokens`",
         Refusal::StateFolder { .. } => "set `ZUNO_STATE_DIR` to a folder that can be written",
         Refusal::UnknownRun(_) | Refusal::NoRunHere | Refusal::AmbiguousRun { .. } => {
@@ -117,6 +128,9 @@ pub(crate) fn for_refusal(refusal: &Refusal) -> Option<String> {
         Refusal::Owned(_) => "wait for it, or stop it; `zuno runs show` shows a live run too",
         Refusal::OutOfTime(_) => "nothing was sent; try again with a higher `--timeout`",
         Refusal::NoPrimarySession => "name one with `--session` (`zuno runs show` lists them)",
+        Refusal::Undecided(name) => {
+            return Some(words(&Advice::DecideApproval { name: name.clone() }));
+        }
         Refusal::UncertainCall { session, .. } => {
             return Some(format!(
                 "check, then add `--skip {session}`, or first resume with `--retry {session}` and no text"

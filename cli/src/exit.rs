@@ -17,6 +17,8 @@ pub(crate) enum Exit {
     /// A run was refused before any request.
     Refused = 3,
     BudgetSpent = 4,
+    /// A run waits for an approval.
+    Waiting = 5,
     Interrupted = 130,
 }
 

@@ -140,10 +140,14 @@ pub(crate) fn drop_typed_input() {
     let _ = tcflush(io::stdin(), QueueSelector::IFlush);
 }
 
-/// Waits for a line. Anything but a yes is a no, and so is the end of input.
+/// Waits for a line. The end of input is an empty one.
+pub(crate) fn read_line() -> String {
+    io::stdin().lines().next().and_then(Result::ok).unwrap_or_default()
+}
+
+/// Waits for a line. Anything but a yes is a no.
 pub(crate) fn read_yes() -> bool {
-    let line = io::stdin().lines().next().and_then(Result::ok).unwrap_or_default();
-    ["y", "yes"].contains(&line.trim().to_lowercase().as_str())
+    ["y", "yes"].contains(&read_line().trim().to_lowercase().as_str())
 }
 
 /// Asks `question`, and waits for the answer.

@@ -27,7 +27,7 @@ Examples:
   zuno exec zuno.plan.json \"Fix the bug\"  Run the frozen plan
 
 Exit codes: 0 success, 1 findings or a failed run, 2 usage, 3 run refused, 4 budget spent,
-130 interrupted."
+5 waiting for an approval, 130 interrupted."
 )]
 pub(crate) struct Cli {
     /// Work in DIR, as if started there. Other paths are relative to it
@@ -88,16 +88,18 @@ Examples:
     #[command(after_help = "\
 Examples:
   zuno run \"Explain this repository\"
-  zuno run --workflow release-check --reuse last \"Review v1.2.0\"")]
+  zuno run --workflow release-check --reuse last \"Review v1.2.0\"
+  zuno run --workflow review --input base=main --only 'each[3]'")]
     Run(RunArgs),
     /// Go on with a run that stopped, or give one of its sessions more work
     #[command(after_help = "\
 Examples:
   zuno resume last --max-cost 5
   zuno resume last --retry upgrade
+  zuno resume last --approve ok --comment \"Ship it\"
   zuno resume last --session s2 \"Also check the tests\"")]
     Resume(ResumeArgs),
-    /// List, inspect and remove past runs
+    /// List, inspect, move and remove past runs
     #[command(subcommand, after_help = "Example:\n  zuno runs show last --format html > run.html")]
     Runs(RunsCommand),
     /// List the models that routes can name

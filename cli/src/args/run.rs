@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Args, Subcommand, ValueEnum};
+use clap::{ArgGroup, Args, Subcommand, ValueEnum};
 use zuno_schema::config::OnUnavailable;
 
 use super::config::CompileFlags;
@@ -25,7 +25,10 @@ pub(crate) struct RunFlags {
     /// Cancel the other nodes when one fails
     #[arg(long)]
     pub fail_fast: bool,
-    /// Grant every permission ask
+    /// Fail the run if a call was denied
+    #[arg(long)]
+    pub fail_on_denial: bool,
+    /// Grant every permission ask. This approves no `approval` node
     #[arg(long, short)]
     pub yes: bool,
     /// Stop once this many US dollars are spent
@@ -54,12 +57,24 @@ pub(crate) struct StartArgs {
     /// Run this workflow
     #[arg(long, value_name = "NAME")]
     pub workflow: Option<String>,
+    /// Give the workflow an input, which is read by its schema; repeatable
+    #[arg(long = "input", value_name = "NAME=VALUE", value_parser = assignment, requires = "workflow")]
+    pub inputs: Vec<(String, String)>,
+    /// Give it the inputs in a JSON or YAML file. `--input` overrides them
+    #[arg(long = "inputs", value_name = "FILE", requires = "workflow")]
+    pub inputs_file: Option<PathBuf>,
+    /// Run only this node, such as `each[3]`, and what it needs
+    #[arg(long, value_name = "PATH", requires = "workflow")]
+    pub only: Option<String>,
     /// Put the prompt to this council, such as `balanced-review`
     #[arg(long, value_name = "NAME", conflicts_with = "workflow")]
     pub council: Option<String>,
-    /// Show each request instead of sending it; needs no network and no credentials
+    /// Show each request and command instead of making it; needs no network and no credentials
     #[arg(long)]
     pub dry_run: bool,
+    /// In a dry run, show the prompts too
+    #[arg(long, short, requires = "dry_run")]
+    pub verbose: bool,
     /// Load a skill into the primary agent; repeatable
     #[arg(long = "skill", value_name = "NAME", conflicts_with_all = ["workflow", "council"])]
     pub skills: Vec<String>,
@@ -93,6 +108,7 @@ pub(crate) struct RunArgs {
 }
 
 #[derive(Args)]
+#[command(group = ArgGroup::new("ruling").multiple(true).conflicts_with("text"))]
 pub(crate) struct ResumeArgs {
     /// A run's id, a unique prefix of one, or `last`
     pub run: String,
@@ -101,12 +117,21 @@ pub(crate) struct ResumeArgs {
     /// The session or node that gets TEXT. Default: the primary agent
     #[arg(long, value_name = "ID", requires = "text")]
     pub session: Option<String>,
-    /// Make the uncertain call of this node or session again; repeatable
+    /// Make the uncertain call or command of this node or session again; repeatable
     #[arg(long, value_name = "NODE")]
     pub retry: Vec<String>,
-    /// Go on without making the uncertain call of this node or session again; repeatable
+    /// Go on without making it again; repeatable
     #[arg(long, value_name = "NODE")]
     pub skip: Vec<String>,
+    /// Say yes to the approval that waits at PATH; repeatable
+    #[arg(long, value_name = "PATH", group = "ruling")]
+    pub approve: Vec<String>,
+    /// Say no to it, which fails its node; repeatable
+    #[arg(long, value_name = "PATH", group = "ruling")]
+    pub reject: Vec<String>,
+    /// Put TEXT on the record with each of those decisions
+    #[arg(long, value_name = "TEXT", requires = "ruling", allow_hyphen_values = true)]
+    pub comment: Option<String>,
     #[command(flatten)]
     pub flags: RunFlags,
 }
@@ -122,7 +147,7 @@ pub(crate) enum RunsCommand {
     Show {
         /// A run's id, a unique prefix of one, or `last`
         run: String,
-        /// Show the transcript of this session or node
+        /// Show the transcript of this session or node, or the output of a node that has none
         #[arg(long, value_name = "ID")]
         session: Option<String>,
         /// `html` is one self-contained page
@@ -159,4 +184,9 @@ fn positive(text: &str) -> Result<f64, &'static str> {
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {
     Duration::try_from_secs_f64(positive(text)?).map_err(|_| "it is too large")
+}
+
+fn assignment(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once('=').ok_or("it must be NAME=VALUE")?;
+    Ok((name.to_owned(), value.to_owned()))
 }

@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 use std::io::{self, Read};
 
 use zuno_compiler::Options;
-use zuno_executor::{Engine, Environment, Flags, Resume, Start, Store, load_plan, require_digest};
-use zuno_schema::event::Target;
+use zuno_executor::{
+    Engine, Environment, Flags, Resume, Start, Store, WorkflowOptions, load_plan, require_digest,
+};
+use zuno_schema::event::{Ruling, Target};
 use zuno_schema::plan::{Model, Sealed};
 use zuno_schema::{AgentName, RunId};
 
@@ -73,10 +75,15 @@ fn start(
         work.reuse.map(|name| store.find_to_reuse(&name, &workspace, &target)).transpose()?;
 
     options.dry_run = work.dry_run;
+    options.prompts_of = work.verbose.then(|| plan.clone());
+    let mut for_workflow = WorkflowOptions::default();
+    for_workflow.only = work.only;
     if let Target::Workflow(name) = &target
         && let Some(workflow) = plan.workflows.get(name)
     {
         options.nodes = workflow.nodes.iter().map(|node| node.id.clone()).collect();
+        for_workflow.inputs =
+            super::inputs::gather(workflow, work.inputs_file.as_deref(), work.inputs)?;
     }
     let start = Start {
         flags: flags(&work.flags),
@@ -91,7 +98,9 @@ fn start(
         reuse,
     };
     let engine = Engine::new(environment, store);
-    super::block_on(supervise(engine, options, work.flags.timeout, |engine| engine.start(start)))?
+    super::block_on(supervise(engine, options, work.flags.timeout, |engine| {
+        engine.start_with(start, for_workflow)
+    }))?
 }
 
 pub(crate) fn resume(args: ResumeArgs) -> Result<Exit, CommandError> {
@@ -104,6 +113,10 @@ pub(crate) fn resume(args: ResumeArgs) -> Result<Exit, CommandError> {
         return Err(CommandError::usage("there is no text for the session")
             .help("say what to do next, in quotes"));
     }
+    let comment = args.comment.unwrap_or_default();
+    let ruling = |approved| Ruling::new(approved, comment.clone());
+    let mut rulings = Vec::from_iter(args.approve.into_iter().map(|path| (path, ruling(true))));
+    rulings.extend(args.reject.into_iter().map(|path| (path, ruling(false))));
     let (store, here) = (super::store()?, super::workspace()?);
     let resume = Resume {
         run: store.find(&args.run, &here)?,
@@ -119,7 +132,9 @@ pub(crate) fn resume(args: ResumeArgs) -> Result<Exit, CommandError> {
     let secrets = written_secrets(&store, &resume.run, &environment).unwrap_or_default();
     let (engine, options) =
         (Engine::new(environment.with(secrets), store), display_options(&args.flags));
-    super::block_on(supervise(engine, options, args.flags.timeout, |engine| engine.resume(resume)))?
+    super::block_on(supervise(engine, options, args.flags.timeout, |engine| {
+        engine.resume_with(resume, rulings)
+    }))?
 }
 
 /// A plan has a variable in place of each credential that its config wrote out. For those that are
@@ -174,6 +189,7 @@ fn flags(flags: &RunFlags) -> Flags {
         max_sessions,
         timeout,
         fail_fast,
+        fail_on_denial,
         yes,
         sandbox_on_unavailable,
         ..
@@ -186,11 +202,18 @@ fn flags(flags: &RunFlags) -> Flags {
         fail_fast,
         yes,
         sandbox_on_unavailable,
-        fail_on_denial: false,
+        fail_on_denial,
     }
 }
 
 fn display_options(flags: &RunFlags) -> live::Options {
     let RunFlags { format, stream, .. } = *flags;
-    live::Options { format, stream, dry_run: false, nodes: Vec::new(), secret_names: Vec::new() }
+    live::Options {
+        format,
+        stream,
+        dry_run: false,
+        prompts_of: None,
+        nodes: Vec::new(),
+        secret_names: Vec::new(),
+    }
 }

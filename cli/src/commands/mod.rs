@@ -4,6 +4,7 @@ pub(crate) mod check;
 pub(crate) mod diff;
 pub(crate) mod exec;
 pub(crate) mod init;
+mod inputs;
 pub(crate) mod inspect;
 pub(crate) mod models;
 pub(crate) mod plan;
@@ -16,10 +17,10 @@ use std::path::{Path, PathBuf};
 use zuno_compiler::{Compilation, Environment, Options, ReasoningFlag};
 use zuno_diagnostics::text::count;
 use zuno_diagnostics::{Severity, render};
-use zuno_executor::Store;
+use zuno_executor::{Refusal, Store};
 
 use crate::args::CompileFlags;
-use crate::exit::CommandError;
+use crate::exit::{CommandError, Exit};
 use crate::terminal;
 
 fn workspace() -> Result<PathBuf, CommandError> {
@@ -67,6 +68,11 @@ fn store() -> Result<Store, CommandError> {
         CommandError::usage("there is no folder for runs").help("set `HOME` or `ZUNO_STATE_DIR`")
     })?;
     Ok(Store::new(&workspace()?.join(folder)))
+}
+
+/// Looking at a run, or moving one, starts none, so it is no refused run.
+fn failed(refusal: Refusal) -> CommandError {
+    CommandError::from(refusal).exit(Exit::Failure)
 }
 
 fn write(path: &Path, content: &str) -> Result<(), CommandError> {

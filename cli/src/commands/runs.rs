@@ -2,18 +2,14 @@
 
 use jiff::{SignedDuration, Timestamp};
 use zuno_diagnostics::text::count;
-use zuno_executor::{Refusal, SavedRun};
+use zuno_executor::SavedRun;
 use zuno_schema::SessionId;
 
+use super::failed;
 use crate::args::{Format, RunsCommand, ShowFormat};
 use crate::exit::{CommandError, Exit};
-use crate::view::run::{RunView, SessionView};
+use crate::view::run::{InstanceView, RunView, SessionView};
 use crate::{terminal, view};
-
-/// Looking at a run starts none, so nothing here is a refused run.
-fn failed(refusal: Refusal) -> CommandError {
-    CommandError::from(refusal).exit(Exit::Failure)
-}
 
 fn read(name: &str) -> Result<SavedRun, CommandError> {
     let store = super::store()?;
@@ -56,6 +52,18 @@ fn list(format: Format) -> Result<(), CommandError> {
 }
 
 fn show(run: &SavedRun, session: Option<String>, format: ShowFormat) -> Result<(), CommandError> {
+    if let Some(name) = &session
+        && run.state.find_session(name).is_err()
+        && let Some(instance) =
+            InstanceView::all(run).find(|instance| instance.is_own_result_of(name))
+    {
+        match format {
+            ShowFormat::Text => terminal::out_foreign(&instance.result.outcome.text()),
+            ShowFormat::Json => terminal::json(&instance),
+            ShowFormat::Html => terminal::out(&view::html::page(run)),
+        }
+        return Ok(());
+    }
     match (find_session(run, session)?, format) {
         (_, ShowFormat::Html) => terminal::out(&view::html::page(run)),
         (None, ShowFormat::Text) => terminal::out(&view::run::show(run)),

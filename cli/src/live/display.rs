@@ -11,9 +11,11 @@ use zuno_executor::state::RunState;
 use zuno_executor::{Answer, AskId, Refusal, Update};
 use zuno_schema::NodeId;
 use zuno_schema::event::{Delta, Event, Record};
+use zuno_schema::plan::Sealed;
 
 use super::answer::AnswerStream;
 use super::log::{self, Log};
+use super::preview::Preview;
 use super::questions::Questions;
 use super::screen::Screen;
 use super::tree::Tree;
@@ -29,6 +31,8 @@ pub(crate) struct Options {
     pub format: Format,
     pub stream: bool,
     pub dry_run: bool,
+    /// The plan, if a dry run is to show its prompts.
+    pub prompts_of: Option<Sealed>,
     /// The nodes of the run's own workflow, if they are known beforehand.
     pub nodes: Vec<NodeId>,
     /// The variables that a resume will need and cannot find by itself.
@@ -54,6 +58,7 @@ pub(super) struct Display {
     answer: Option<AnswerStream>,
     is_stdout_terminal: bool,
     log: Log,
+    preview: Preview,
     questions: Questions,
 }
 
@@ -76,6 +81,7 @@ impl Display {
         let has_tree = !options.dry_run && Screen::is_available() && !prints_unseen;
         let streams_answer = !options.dry_run && is_text && (is_stdout_terminal || options.stream);
         Self {
+            preview: Preview::new(options.prompts_of.clone()),
             options,
             state: None,
             screen: Screen::default(),
@@ -149,7 +155,7 @@ impl Display {
         if self.options.format == Format::Json {
             terminal::json_line(record);
         } else if self.options.dry_run
-            && let Some(preview) = self.log.preview(record, state)
+            && let Some(preview) = self.preview.show(record, state)
         {
             terminal::out(&preview);
         }

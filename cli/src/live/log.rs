@@ -3,23 +3,21 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use zuno_diagnostics::text::{one_line, shorten};
+use zuno_diagnostics::text::{count, one_line, shorten};
 use zuno_executor::state::RunState;
 use zuno_schema::SessionId;
-use zuno_schema::event::{CallNumber, Cause, Event, Record, RequestStarted, Unsent};
+use zuno_schema::event::{CallNumber, Cause, Condition, Event, Instance, Record};
 
 use crate::terminal;
-use crate::view::table::Table;
-use crate::view::tree::label;
-use crate::view::{heading, list, or_dash, time};
+use crate::view::time;
+use crate::view::tree::{label, stands_alone, status_of};
 
 #[derive(Default)]
 pub(super) struct Log {
     started_calls: HashSet<(SessionId, CallNumber)>,
-    requests_shown: usize,
 }
 
-fn who(record: &Record, state: &RunState) -> String {
+pub(super) fn who(record: &Record, state: &RunState) -> String {
     let session = record.session.as_ref().and_then(|id| state.sessions.get(id));
     let (Some(id), Some(session)) = (&record.session, session) else { return String::new() };
     // Several tasks can have one agent and one label.
@@ -56,6 +54,9 @@ pub(super) fn notice(record: &Record, state: &RunState) -> Option<String> {
 impl Log {
     /// Where there is no tree: who starts and ends, and one line for each tool call.
     pub(super) fn step(&mut self, record: &Record, state: &RunState) -> Option<String> {
+        if let Some(step) = workflow_step(record, state) {
+            return Some(line(&step));
+        }
         let id = record.session.as_ref()?;
         let step = match &record.event {
             Event::SessionStarted(started) => format!("started on {}", started.routing.route),
@@ -78,33 +79,36 @@ impl Log {
         };
         Some(line(&format!("{}: {step}", who(record, state))))
     }
-
-    /// What a dry run prints for a request or its placeholder answer.
-    pub(super) fn preview(&mut self, record: &Record, state: &RunState) -> Option<String> {
-        match &record.event {
-            Event::RequestStarted(request) => {
-                self.requests_shown += 1;
-                let title =
-                    heading(&format!("request {}: {}", self.requests_shown, who(record, state)));
-                Some(title + &describe(request, request.unsent.as_ref()?))
-            }
-            Event::Response { turn, .. } => {
-                Some(format!("  answer      {}\n\n", one_line(&turn.text)))
-            }
-            _ => None,
-        }
-    }
 }
 
-fn describe(request: &RequestStarted, unsent: &Unsent) -> String {
-    let size =
-        format!("about {} tokens, in a body of {} bytes", unsent.prompt_tokens, request.bytes);
-    let mut table = Table::headless().indented();
-    table.row(["model", &request.model]);
-    table.row(["reasoning", &or_dash(request.reasoning.as_ref())]);
-    table.row(["address", &unsent.url]);
-    table.row(["parameters", &serde_json::json!(unsent.parameters).to_string()]);
-    table.row(["tools", &list(&unsent.tools)]);
-    table.row(["prompt", &size]);
-    table.to_string()
+/// A step of a workflow that is no session's.
+fn workflow_step(record: &Record, state: &RunState) -> Option<String> {
+    Some(match &record.event {
+        Event::ItemsListed(step) => {
+            format!("{}: {}", step.instance, count(step.detail.items.as_array()?.len(), "item"))
+        }
+        Event::CommandStarted(step) => {
+            format!("{}: run {}", step.instance, shorten(&step.detail.command, 120))
+        }
+        Event::ConditionEvaluated(step) if step.detail.condition == Condition::Until => {
+            format!("{}: `until` is {}", step.instance, step.detail.holds)
+        }
+        Event::ApprovalDecided(step) if step.detail.approved => {
+            format!("{}: approved", step.instance)
+        }
+        Event::NodeFinished { caller, node, .. } => {
+            let of_session =
+                record.session.as_ref().and_then(|id| state.sessions.get(id)?.outcome.as_ref());
+            let instance = Instance::new(caller.clone(), node.id.clone());
+            let is_told = of_session.is_some_and(|outcome| outcome.status == node.outcome.status);
+            if is_told || !stands_alone(state, &instance, node) {
+                return None;
+            }
+            match node.outcome.error.as_ref().map(|error| &error.message).or(node.reason.as_ref()) {
+                Some(why) => format!("{instance}: {}: {why}", node.outcome.status),
+                None => format!("{instance}: {}", status_of(node)),
+            }
+        }
+        _ => return None,
+    })
 }

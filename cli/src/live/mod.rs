@@ -6,6 +6,7 @@
 mod answer;
 mod display;
 mod log;
+mod preview;
 mod questions;
 mod screen;
 mod supervise;

@@ -8,7 +8,7 @@ use tokio::sync::mpsc::UnboundedSender;
 use zuno_diagnostics::text::{one_line, printable, shorten};
 use zuno_executor::{Answer, Ask, AskId};
 
-use crate::terminal;
+use crate::{terminal, view};
 
 /// More of a diff would scroll out of sight before the question is read.
 const MAX_DIFF_LINES: usize = 200;
@@ -16,7 +16,7 @@ const MAX_DIFF_COLUMNS: usize = 400;
 
 pub(super) struct Questions {
     waiting: VecDeque<Box<Ask>>,
-    on_screen: Option<AskId>,
+    on_screen: Option<Box<Ask>>,
     answers: UnboundedSender<(AskId, Answer)>,
 }
 
@@ -32,7 +32,7 @@ impl Questions {
     /// Returns whether it was on the screen.
     pub(super) fn withdraw(&mut self, id: AskId) -> bool {
         self.waiting.retain(|ask| ask.id != id);
-        self.on_screen.take_if(|shown| *shown == id).is_some()
+        self.on_screen.take_if(|shown| shown.id == id).is_some()
     }
 
     pub(super) fn is_asking(&self) -> bool {
@@ -41,19 +41,40 @@ impl Questions {
 
     /// Passes on the answer if one has been typed. Returns the next question, if one is due.
     pub(super) fn advance(&mut self) -> Option<String> {
-        if let Some(id) = self.on_screen {
+        if let Some(ask) = &self.on_screen {
             if !is_line_typed() {
                 return None;
             }
-            let answer = if terminal::read_yes() { Answer::Allow } else { Answer::Deny(None) };
-            let _ = self.answers.send((id, answer));
+            let answer = match &ask.approval {
+                Some(_) => ruling(&terminal::read_line()),
+                None if terminal::read_yes() => Answer::Allow,
+                None => Answer::Deny(None),
+            };
+            let _ = self.answers.send((ask.id, answer));
             self.on_screen = None;
         }
-        let ask = self.waiting.pop_front()?;
+        let ask = self.on_screen.insert(self.waiting.pop_front()?);
         terminal::drop_typed_input();
-        self.on_screen = Some(ask.id);
+        if let Some(step) = &ask.approval {
+            let choices =
+                "Type y or n, with any comment after a colon, or just Enter to decide later.";
+            return Some(format!(
+                "{}{choices}\n",
+                view::approval::question(&step.instance, &step.detail)
+            ));
+        }
         let diff = ask.diff.as_deref().map(show_diff).unwrap_or_default();
         Some(format!("{diff}{} [y/N]\n", one_line(&ask.to_string())))
+    }
+}
+
+/// Only a plain yes or no decides. "yes, but not yet" leaves the approval waiting.
+fn ruling(line: &str) -> Answer {
+    let (word, comment) = line.split_once(':').unwrap_or((line, ""));
+    match word.trim().to_lowercase().as_str() {
+        "y" | "yes" => Answer::AllowWithComment(comment.trim().to_owned()),
+        "n" | "no" => Answer::Deny(Some(comment.trim().to_owned())),
+        _ => Answer::Unattended,
     }
 }
 

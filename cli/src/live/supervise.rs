@@ -142,6 +142,7 @@ fn exit_for(state: &RunState) -> Exit {
         None => Exit::Success,
         Some(FailureKind::Budget) => Exit::BudgetSpent,
         Some(FailureKind::Interrupted) => Exit::Interrupted,
+        Some(FailureKind::Waiting) => Exit::Waiting,
         Some(_) => Exit::Failure,
     }
 }

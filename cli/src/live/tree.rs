@@ -10,7 +10,7 @@ use zuno_schema::{NodeId, SessionId};
 
 use crate::ci_log;
 use crate::view::table::Table;
-use crate::view::tree::{self, Row};
+use crate::view::tree::{self, Folding, Row};
 
 /// How much of a session's latest text its row shows.
 const TAIL_BYTES: usize = 200;
@@ -61,7 +61,7 @@ impl Tree {
     /// `nodes` are those of the run's own workflow.
     pub(super) fn lines(&self, state: &RunState, nodes: &[NodeId]) -> Vec<String> {
         let (height, width) = Term::stderr().size();
-        let mut rows = tree::rows(state, nodes, true);
+        let mut rows = tree::rows(state, nodes, true, Folding::Folded);
 
         // On a short screen, what is at work stays.
         let room = usize::from(height).saturating_sub(3).max(1);

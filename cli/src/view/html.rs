@@ -1,18 +1,20 @@
 //! A run as one self-contained page. It has no script, and every text passes through `Text`.
 
+use std::collections::HashMap;
 use std::fmt::{self, Display};
 use std::time::Duration;
 
 use zuno_diagnostics::text::{printable, shorten};
 use zuno_executor::SavedRun;
+use zuno_executor::state::SessionState;
 use zuno_schema::WorkflowName;
-use zuno_schema::event::{Caller, Cause, Outcome, Target};
+use zuno_schema::event::{Caller, Cause, Instance, Outcome, Record, Target, is_inside};
 use zuno_schema::plan::Workflow;
 
-use super::run::{RunView, SessionView, rows};
+use super::run::{ApprovalView, InstanceView, RunView, SessionView, rows};
 use super::standing::Standing;
-use super::tree::{self, label};
-use super::{cost, plan, tokens, transcript};
+use super::tree::{self, Folding, label};
+use super::{cost, tokens, transcript, workflow};
 
 const STYLE: &str = include_str!("html.css");
 
@@ -58,7 +60,7 @@ pub(crate) fn page(run: &SavedRun) -> String {
         body += &format!("<h2>Timeline</h2>\n{}", timeline(run, &details.sessions));
         body += &format!(
             "<h2>Sessions</h2>\n{}",
-            table(tree::COLUMNS, rows(run).iter().map(tree::Row::cells))
+            table(tree::COLUMNS, rows(run, Folding::Whole).iter().map(tree::Row::cells))
         );
         let agents = run
             .state
@@ -73,8 +75,20 @@ pub(crate) fn page(run: &SavedRun) -> String {
             body +=
                 &format!("<h2>Denials</h2>\n{}", table(["AGENT", "TOOL", "ON", "REASON"], denials));
         }
-        body += "<h2>Transcripts</h2>\n";
-        body.extend(details.sessions.iter().map(|session| conversation(run, session)));
+        body += &section("Approvals", details.approvals.iter().map(approval));
+        body += &section("Commands", details.instances.iter().filter_map(command));
+        let mut records: HashMap<_, Vec<&Record>> = HashMap::new();
+        for record in &run.records {
+            records.entry(record.session.clone()).or_default().push(record);
+        }
+        let own = |session: &SessionView| {
+            conversation(
+                run,
+                session,
+                records.remove(&Some(session.id.clone())).unwrap_or_default(),
+            )
+        };
+        body += &section("Transcripts", details.sessions.iter().map(own));
     }
     format!(
         "<!doctype html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n\
@@ -83,6 +97,50 @@ pub(crate) fn page(run: &SavedRun) -> String {
          </head>\n<body>\n{body}</body>\n</html>\n",
         Text(&view.run)
     )
+}
+
+/// Nothing if there are no `parts`.
+fn section(title: &str, parts: impl Iterator<Item = String>) -> String {
+    let content = String::from_iter(parts);
+    if content.is_empty() { content } else { format!("<h2>{title}</h2>\n{content}") }
+}
+
+/// `content` is HTML, and is shown on a click.
+fn folded(title: impl Display, status: impl Display, content: &str) -> String {
+    format!(
+        "<details><summary>{} <span class=\"badge {status}\">{status}</span></summary>\n{content}</details>\n",
+        Text(title)
+    )
+}
+
+fn block(title: impl Display, class: impl Display, text: impl Display) -> String {
+    format!("<h3>{}</h3><pre class=\"{class}\">{}</pre>\n", Text(title), Text(text))
+}
+
+fn approval(ApprovalView { path, question, ruling }: &ApprovalView) -> String {
+    let mut content = String::new();
+    for (name, value) in &question.with {
+        content +=
+            &block(name, "", value.as_str().map_or_else(|| format!("{value:#}"), str::to_owned));
+    }
+    if !question.changes.is_empty() {
+        content += &block("files that agents wrote or edited", "", question.changes.join("\n"));
+    }
+    let status = match ruling {
+        Some(ruling) => {
+            content += &block("comment", "", &ruling.comment);
+            if ruling.approved { "approved" } else { "rejected" }
+        }
+        None => "waiting",
+    };
+    folded(format!("{path}: {}", question.text), status, &content)
+}
+
+fn command(view: &InstanceView) -> Option<String> {
+    let (line, outcome) = (view.command.as_ref()?, &view.result.outcome);
+    let mut content = block("output", "", outcome.text());
+    content.extend(outcome.error.as_ref().map(|error| block("error", "error", error)));
+    Some(folded(format!("{}: {line}", view.instance()), outcome.status, &content))
 }
 
 fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
@@ -119,7 +177,7 @@ fn workflows(run: &SavedRun) -> impl Iterator<Item = String> {
 }
 
 fn dag(run: &SavedRun, caller: &Option<Caller>, workflow: &Workflow) -> String {
-    let stages = plan::stages(workflow);
+    let stages = workflow::stages(&workflow.nodes);
     let corner = |index: usize| {
         let row = stages[..index].iter().filter(|stage| **stage == stages[index]).count();
         (stages[index] * CELL.0 + 2, row * CELL.1 + 2)
@@ -136,10 +194,22 @@ fn dag(run: &SavedRun, caller: &Option<Caller>, workflow: &Workflow) -> String {
             let cause = &session.started.cause;
             (cause.caller(), cause.node()) == (caller.as_ref(), Some(&node.id))
         });
+        let is_inside_node = |session: &SessionState| {
+            let cause = &session.started.cause;
+            cause.caller() == caller.as_ref()
+                && cause.node().is_some_and(|path| is_inside(path, &node.id))
+        };
+        let instance = Instance::new(caller.clone(), node.id.clone());
         let status = match (ended, begun) {
             (Some(node), _) => node.result.outcome.status.to_string(),
             (None, Some(session)) => Standing::of_session(session, run.live).to_string(),
-            (None, None) => "waiting".to_owned(),
+            (None, None)
+                if run.state.steps().get(&instance).is_some()
+                    || run.state.sessions.values().any(is_inside_node) =>
+            {
+                Standing::of_instance(&run.state, &instance, run.live).to_string()
+            }
+            (None, None) => "pending".to_owned(),
         };
         let (x, y) = corner(index);
         shapes += &format!(
@@ -149,7 +219,7 @@ fn dag(run: &SavedRun, caller: &Option<Caller>, workflow: &Workflow) -> String {
             BOX.0,
             BOX.1,
             Text(shorten(&node.id, 18)),
-            Text(shorten(&plan::runner(node), 13)),
+            Text(shorten(&workflow::runner(node), 13)),
         );
     }
     let (width, height) = (0..stages.len())
@@ -194,20 +264,11 @@ fn timeline(run: &SavedRun, sessions: &[SessionView]) -> String {
     format!("<div class=\"timeline\">\n{}</div>\n", String::from_iter(sessions.iter().map(lane)))
 }
 
-fn conversation(run: &SavedRun, session: &SessionView) -> String {
-    let show = |entry: &transcript::Entry| {
-        format!(
-            "<h3>{}</h3><pre class=\"{}\">{}</pre>\n",
-            Text(entry.title()),
-            entry.role,
-            Text(&entry.text)
-        )
-    };
-    format!(
-        "<details><summary>{}: {} <span class=\"badge {status}\">{status}</span></summary>\n{}</details>\n",
-        Text(&session.id),
-        Text(label(&run.state.sessions[&session.id])),
-        String::from_iter(transcript::of(run, &session.id).iter().map(show)),
-        status = session.status,
-    )
+fn conversation(run: &SavedRun, session: &SessionView, records: Vec<&Record>) -> String {
+    let entries = transcript::of_records(records);
+    let content = String::from_iter(
+        entries.iter().map(|entry| block(entry.title(), entry.role, &entry.text)),
+    );
+    let title = format!("{}: {}", session.id, label(&run.state.sessions[&session.id]));
+    folded(title, session.status, &content)
 }

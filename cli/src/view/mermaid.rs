@@ -2,26 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use zuno_schema::plan::Plan;
+use zuno_diagnostics::text::shorten;
+use zuno_schema::plan::{Action, Node, Plan, dependencies_among};
+
+use super::workflow::runner;
+
+/// A longer command or expression is cut.
+const MAX_LABEL_CHARS: usize = 80;
 
 pub(crate) fn draw(plan: &Plan) -> String {
     let mut lines = vec!["flowchart LR".to_owned()];
     for (number, (name, workflow)) in plan.workflows.iter().enumerate() {
         lines.push(format!("  subgraph w{number}[\"workflow {}\"]", escape(name)));
-        for (index, node) in workflow.nodes.iter().enumerate() {
-            lines.push(format!(
-                "    w{number}n{index}[\"{}<br>{}\"]",
-                escape(&node.id),
-                escape(&super::plan::runner(node))
-            ));
-        }
-        for (index, dependencies) in workflow.dependencies().iter().enumerate() {
-            lines.extend(
-                dependencies
-                    .iter()
-                    .map(|before| format!("    w{number}n{before} --> w{number}n{index}")),
-            );
-        }
+        add_nodes(&workflow.nodes, &format!("w{number}"), "    ", &mut lines);
         lines.push("  end".to_owned());
     }
 
@@ -53,6 +46,66 @@ pub(crate) fn draw(plan: &Plan) -> String {
     );
     lines.push("  end\n".to_owned());
     lines.join("\n")
+}
+
+/// Draws `nodes` under names that start with `prefix`.
+fn add_nodes(nodes: &[Node], prefix: &str, indent: &str, lines: &mut Vec<String>) {
+    let mut edges = Vec::new();
+    for (index, (node, dependencies)) in nodes.iter().zip(dependencies_among(nodes)).enumerate() {
+        let (name, label) = (format!("{prefix}n{index}"), label(node));
+        match &node.action {
+            None => lines.push(format!("{indent}{name}[\"{label}\"]")),
+            Some(Action::Run(_)) => lines.push(format!("{indent}{name}([\"{label}\"])")),
+            Some(Action::Approval(_)) => lines.push(format!("{indent}{name}[/\"{label}\"/]")),
+            Some(Action::Workflow(_)) => lines.push(format!("{indent}{name}[[\"{label}\"]]")),
+            Some(Action::Nodes(members)) => {
+                lines.push(format!("{indent}subgraph {name}[\"{label}\"]"));
+                add_nodes(members, &name, &format!("{indent}  "), lines);
+                lines.push(format!("{indent}end"));
+            }
+        }
+        let mut entrance = name.clone();
+        if let Some(when) = &node.when {
+            entrance += "w";
+            lines.push(format!("{indent}{entrance}{{\"{}\"}}", text(when)));
+            edges.push(format!("{entrance} -->|true| {name}"));
+        }
+        for before in dependencies {
+            let exit = if nodes[before].repeat.is_some() { "u -->|true|" } else { " -->" };
+            edges.push(format!("{prefix}n{before}{exit} {entrance}"));
+        }
+        if let Some(repeat) = &node.repeat {
+            lines.push(format!("{indent}{name}u{{\"{}\"}}", text(&repeat.until)));
+            edges.push(format!("{name} --> {name}u"));
+            edges.push(format!(
+                "{name}u -.->|\"false, at most {} rounds\"| {name}",
+                repeat.max.get()
+            ));
+        }
+    }
+    lines.extend(edges.into_iter().map(|edge| format!("{indent}{edge}")));
+}
+
+fn label(node: &Node) -> String {
+    let mut lines = vec![escape(&node.id)];
+    lines.extend(match &node.action {
+        None => Some(escape(&runner(node))),
+        Some(Action::Run(command)) => Some(text(&command.line)),
+        Some(Action::Approval(question)) => Some(text(question)),
+        Some(Action::Workflow(name)) => Some(format!("workflow {}", escape(name))),
+        Some(Action::Nodes(_)) => None,
+    });
+    lines.extend(
+        node.for_each
+            .iter()
+            .map(|each| format!("for each of {} (at most {})", text(&each.list), each.max.get())),
+    );
+    lines.extend(node.assert.iter().map(|assertion| format!("assert {}", text(assertion))));
+    lines.join("<br>")
+}
+
+fn text(shown: impl ToString) -> String {
+    escape(&shorten(&shown.to_string(), MAX_LABEL_CHARS))
 }
 
 /// Anything that Mermaid or HTML could read as syntax becomes an entity code.

@@ -1,8 +1,10 @@
 //! Turns plans, config views and runs into text. Foreign text is made harmless here.
 
 pub(crate) mod agent;
+pub(crate) mod approval;
 pub(crate) mod config;
 pub(crate) mod diff;
+mod fan_out;
 pub(crate) mod html;
 pub(crate) mod mermaid;
 mod next_step;
@@ -14,6 +16,7 @@ pub(crate) mod summary;
 pub(crate) mod table;
 pub(crate) mod transcript;
 pub(crate) mod tree;
+mod workflow;
 
 use std::fmt::Display;
 use std::time::Duration;

@@ -1,8 +1,9 @@
 //! The command that takes a failed run further. It must not merely fail in the same way again.
 
 use zuno_diagnostics::text::{one_line, quoted};
-use zuno_executor::state::{RunState, SessionState};
-use zuno_schema::event::{Advice, Failure, FailureKind, Limit};
+use zuno_executor::state::{NodeRecord, RunState, SessionState};
+use zuno_schema::event::{Advice, Failure, FailureKind, Instance, Limit};
+use zuno_schema::plan::shell_word;
 
 use crate::advice::flag_of;
 
@@ -13,14 +14,28 @@ const MAX_SESSIONS_AT_ONCE: f64 = 64.0;
 pub(super) fn next_step(state: &RunState, error: &Failure, secret_names: &[String]) -> String {
     let mut failures = vec![error];
     let nodes = state.finished.iter().flat_map(|finished| finished.nodes.iter().flatten());
-    let node_failures = nodes.clone().filter_map(|node| node.outcome.error.as_ref());
+    let node_failures =
+        nodes.clone().filter(|node| !node.tolerated).filter_map(|node| node.outcome.error.as_ref());
     failures.extend(node_failures.filter(|failure| failure.kind != FailureKind::Dependency));
 
     let mut text = String::new();
-    if failures.iter().any(|failure| cure(failure) != Cure::AnotherPlan) {
+    let needs =
+        |wanted: &[Cure]| failures.iter().any(|failure| wanted.contains(&cure(failure, state)));
+    if nodes.clone().any(|node| node.outcome.is_completed()) && error.kind != FailureKind::Waiting {
+        text += &format!(
+            "To see a node's output: zuno runs show {} --session NODE\n",
+            state.started.run
+        );
+    }
+    let has_loose_ends = state.waiting_approvals().next().is_some()
+        || failures.iter().any(|failure| failure.kind == FailureKind::Uncertain);
+    if has_loose_ends || (needs(&[Cure::Resume, Cure::Either]) && !needs(&[Cure::AnotherRun])) {
         text += &resume_command(state, error, secret_names);
     }
-    if failures.iter().any(|failure| cure(failure) != Cure::Resume) {
+    if needs(&[Cure::AnotherRun]) {
+        text += "That result is on the record, so no resume can make this run succeed. Start a new run.\n";
+    }
+    if needs(&[Cure::Either, Cure::AnotherPlan]) {
         text += "A resume keeps the run's plan, so a change of config needs a new run.";
         if nodes.clone().any(|node| node.outcome.is_completed()) {
             text += &format!(
@@ -41,19 +56,40 @@ enum Cure {
     Either,
     /// A resume would send the same request to the same end.
     AnotherPlan,
+    /// The work is done, and was judged.
+    AnotherRun,
 }
 
-fn cure(failure: &Failure) -> Cure {
+fn cure(failure: &Failure, state: &RunState) -> Cure {
     use FailureKind::*;
     match failure.kind {
-        ContextOverflow | Truncated | Unsupported => Cure::AnotherPlan,
+        ContextOverflow | Truncated | Unsupported | Expression | TooManyItems => Cure::AnotherPlan,
+        // A command that failed is run again.
+        Assertion | Denied
+            if state.nodes.values().any(|node| is_failed_command(state, node, failure)) =>
+        {
+            Cure::Resume
+        }
+        Assertion | Exhausted | Rejected | Denied => Cure::AnotherRun,
         Provider | Timeout | Refused | EmptyAnswer | InvalidOutput | Repetition | Quorum => {
             Cure::Either
         }
         Auth | Quota | RateLimit | Network | Mcp | Dependency | Budget | Journal | Interrupted
         | Cancelled | Uncertain | Command | Waiting => Cure::Resume,
-        Assertion | Exhausted | Expression | TooManyItems | Rejected | Denied => Cure::AnotherPlan,
     }
+}
+
+fn is_failed_command(state: &RunState, node: &NodeRecord, failure: &Failure) -> bool {
+    let result = &node.result;
+    let is_same =
+        result.outcome.error.as_ref().is_some_and(|own| failure.message.ends_with(&own.message));
+    let has_run = || {
+        state
+            .steps()
+            .get(&Instance::new(None, result.id.clone()))
+            .is_some_and(|step| step.command().is_some())
+    };
+    is_same && !result.tolerated && (failure.kind == FailureKind::Denied || has_run())
 }
 
 fn resume_command(state: &RunState, error: &Failure, secret_names: &[String]) -> String {
@@ -73,6 +109,31 @@ fn resume_command(state: &RunState, error: &Failure, secret_names: &[String]) ->
         }
         text.push('\n');
     }
+    for (instance, step) in state.steps().iter() {
+        let Some(launched) = step.uncertain_command() else { continue };
+        let (line, path) = (&launched.command, shell_word(&instance.to_string()));
+        text += &one_line(&format!(
+            "Check whether `{line}` took effect, then pass --retry {path} (or --skip {path}, which counts it as a success)."
+        ));
+        text.push('\n');
+        command += &format!(" --retry {path}");
+    }
+    // Each is a decision of its own, so the command holds only the first.
+    let mut waiting =
+        state.waiting_approvals().map(|(instance, _)| shell_word(&instance.to_string()));
+    if let Some(path) = waiting.next() {
+        if let more @ 1.. = waiting.count() {
+            text += &format!(
+                "{} more wait; `zuno runs show {}` lists them.\n",
+                more, state.started.run
+            );
+        }
+        text += &one_line(&format!(
+            "To say no, pass --reject {path} instead. --comment TEXT is put on the record."
+        ));
+        text.push('\n');
+        command += &format!(" --approve {path}");
+    }
     if !secret_names.is_empty() {
         text +=
             &format!("First set {} to what the config has written out.\n", quoted(secret_names));
@@ -82,7 +143,7 @@ fn resume_command(state: &RunState, error: &Failure, secret_names: &[String]) ->
         command += &format!(" {} {value}", flag_of(*limit));
     }
     let how = if limits.is_empty() { "" } else { " with a higher limit" };
-    text + &format!("To go on{how}: {command}\n")
+    text + &one_line(&format!("To go on{how}: {command}")) + "\n"
 }
 
 fn is_in_a_job(state: &RunState, session: &SessionState) -> bool {

@@ -3,17 +3,19 @@
 use std::collections::BTreeMap;
 
 use zuno_compiler::inspect::{AgentView, Inspector, RouteView};
-use zuno_diagnostics::text::count;
 use zuno_schema::permission::PermissionMode;
-use zuno_schema::plan::{Node, Plan, Sealed, Workflow};
+use zuno_schema::plan::{Sealed, WorstCases};
 
-use super::table::{Table, paragraph};
-use super::{heading, list, or_dash};
+use super::table::Table;
+use super::{list, or_dash, workflow};
 
 pub(crate) fn table(plan: &Sealed, inspector: &Inspector<'_>) -> String {
     let agents = inspector.agents();
     let mut sections = vec![routes(&agents, inspector), tools(&agents)];
-    sections.extend(plan.workflows.iter().map(|(name, template)| workflow(plan, name, template)));
+    let mut worst_cases = WorstCases::new(&plan.workflows);
+    for name in plan.workflows.keys() {
+        sections.push(workflow::describe(plan, name, worst_cases.of(name).unwrap_or_default()));
+    }
     sections.push(facts(plan));
     sections.join("\n")
 }
@@ -69,59 +71,6 @@ fn tools(agents: &[AgentView]) -> String {
         }
     }
     table.to_string()
-}
-
-/// For each node, the length of the longest chain of dependencies before it.
-pub(super) fn stages(workflow: &Workflow) -> Vec<usize> {
-    workflow.graph().expect("a verified plan has no cycle").stages()
-}
-
-fn workflow(plan: &Plan, name: &str, workflow: &Workflow) -> String {
-    let stages = stages(workflow);
-    let mut nodes: Vec<_> = stages.iter().zip(&workflow.nodes).collect();
-    nodes.sort_by_key(|(stage, _)| **stage);
-    let mut table = Table::headless().indented();
-    for group in nodes.chunk_by(|a, b| a.0 == b.0) {
-        for (index, (stage, node)) in group.iter().enumerate() {
-            let branch = match (index == 0, index + 1 == group.len()) {
-                (true, true) => format!("{:>2} ──", *stage + 1),
-                (true, false) => format!("{:>2} ┬─", *stage + 1),
-                (false, false) => "   ├─".to_owned(),
-                (false, true) => "   └─".to_owned(),
-            };
-            let after = if node.depends_on.is_empty() {
-                String::new()
-            } else {
-                format!("after {}", list(&node.depends_on))
-            };
-            table.row([format!("{branch} {}", node.id), runner(node), model(plan, node), after]);
-        }
-    }
-    let at_once = workflow.width().min(workflow.max_parallel.count());
-    let depth = stages.iter().max().map_or(0, |last| last + 1);
-    let title = format!(
-        "workflow {name}: {} in {}, effective parallelism {at_once}",
-        count(stages.len(), "node"),
-        count(depth, "stage")
-    );
-    paragraph(&title).lines().map(heading).collect::<String>() + &table.to_string()
-}
-
-pub(super) fn runner(node: &Node) -> String {
-    node.category
-        .as_ref()
-        .map_or_else(|| node.agent.to_string(), |category| format!("category {category}"))
-}
-
-/// Under the default primary agent.
-fn model(plan: &Plan, node: &Node) -> String {
-    let parent =
-        plan.agents.get(&plan.default_agent).and_then(|agent| agent.routes.primary.as_ref());
-    or_dash(
-        parent
-            .and_then(|parent| plan.node_routing(node, &parent.route.model))
-            .map(|routing| routing.route),
-    )
 }
 
 fn facts(plan: &Sealed) -> String {

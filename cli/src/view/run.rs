@@ -7,14 +7,17 @@ use serde::Serialize;
 use serde_json::Value;
 use zuno_diagnostics::text::{one_line, shorten};
 use zuno_executor::SavedRun;
-use zuno_executor::state::RunState;
-use zuno_schema::event::{CouncilResult, Denial, Failure, NodeResult, Outcome, Target, Usage};
+use zuno_executor::state::{RunState, StepState};
+use zuno_schema::event::*;
 use zuno_schema::{AgentName, Digest, JobId, ModelId, NodeId, RunId, SessionId};
 
 use super::standing::{Standing, since_last_event, working_time};
 use super::table::Table;
-use super::{cost, denial, time, tokens, tree};
+use super::tree::Folding;
+use super::{approval, cost, denial, time, tokens, tree};
 use crate::advice;
+
+const MAX_NOTES: usize = 50;
 
 #[derive(Serialize)]
 pub(crate) struct RunView {
@@ -41,9 +44,33 @@ pub(crate) struct Details {
     pub sessions: Vec<SessionView>,
     /// Of the run's own workflow, in template order, as far as they have ended.
     pub nodes: Vec<NodeResult>,
+    /// Every node, item and round of every workflow that has ended, in that order.
+    pub instances: Vec<InstanceView>,
+    /// Every approval that was asked for.
+    pub approvals: Vec<ApprovalView>,
     pub councils: Vec<CouncilResult>,
     pub jobs: Vec<JobView>,
     pub denials: Vec<Denial>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct InstanceView {
+    /// The `workflow` call that ran it; absent in the run's own workflow.
+    pub caller: Option<Caller>,
+    #[serde(flatten)]
+    pub result: NodeResult,
+    pub session: Option<SessionId>,
+    pub command: Option<String>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct ApprovalView {
+    /// What `--approve` and `--reject` take.
+    pub path: String,
+    #[serde(flatten)]
+    pub question: Question,
+    /// Absent until a person has decided.
+    pub ruling: Option<Ruling>,
 }
 
 #[derive(Serialize)]
@@ -74,6 +101,27 @@ pub(crate) struct JobView {
 
 fn error_of(outcome: Option<&Outcome>) -> Option<Failure> {
     outcome?.error.as_ref().map(advice::in_failure)
+}
+
+impl InstanceView {
+    pub(crate) fn all(run: &SavedRun) -> impl Iterator<Item = Self> {
+        run.state.nodes.iter().map(|((caller, path), node)| {
+            let step = run.state.steps().get(&Instance::new(caller.clone(), path.clone()));
+            let command = step.and_then(|step| Some(step.command()?.command.clone()));
+            let mut result = node.result.clone();
+            advice::add_to_outcome(&mut result.outcome);
+            Self { caller: caller.clone(), result, session: node.session.clone(), command }
+        })
+    }
+
+    pub(super) fn instance(&self) -> Instance {
+        Instance::new(self.caller.clone(), self.result.id.clone())
+    }
+
+    /// Whether `name` means it, and its result was made in this run.
+    pub(crate) fn is_own_result_of(&self, name: &str) -> bool {
+        self.result.reused_from.is_none() && self.instance().is_named(name)
+    }
 }
 
 impl SessionView {
@@ -135,6 +183,10 @@ impl RunView {
             delivered: job.delivered,
             output: job.outcome.as_ref().map(|outcome| outcome.value().clone()).unwrap_or_default(),
         });
+        let approval = |(instance, step): (&Instance, &StepState)| {
+            let (path, ruling) = (instance.to_string(), step.ruling().cloned());
+            Some(ApprovalView { path, question: step.question()?.clone(), ruling })
+        };
         let mut details = Details {
             output: state
                 .outcome
@@ -149,6 +201,8 @@ impl RunView {
             nodes: template
                 .filter_map(|node| Some(state.nodes.get(&(None, node.id.clone()))?.result.clone()))
                 .collect(),
+            instances: InstanceView::all(run).collect(),
+            approvals: state.steps().iter().filter_map(approval).collect(),
             councils: state.councils.values().cloned().collect(),
             jobs: jobs.collect(),
             denials: state.denials.iter().map(advice::in_denial).collect(),
@@ -184,9 +238,9 @@ pub(crate) fn list(runs: &[RunView]) -> String {
     table.unwrapped()
 }
 
-pub(super) fn rows(run: &SavedRun) -> Vec<tree::Row> {
+pub(super) fn rows(run: &SavedRun, folding: Folding) -> Vec<tree::Row> {
     let nodes = run.workflow().into_iter().flat_map(|workflow| &workflow.nodes);
-    tree::rows(&run.state, nodes.map(|node| &node.id), run.live)
+    tree::rows(&run.state, nodes.map(|node| &node.id), run.live, folding)
 }
 
 pub(crate) fn show(stored: &SavedRun) -> String {
@@ -201,20 +255,46 @@ pub(crate) fn show(stored: &SavedRun) -> String {
     if let Some(error) = &run.error {
         facts.row(["error", &error.message]);
     }
-    let mut text = format!("{facts}\n{}", tree::table(&rows(stored)));
-    let notes = run.details.as_ref().map(notes).unwrap_or_default();
+    let mut text = format!("{facts}\n{}", tree::table(&rows(stored, Folding::Folded)));
+    let notes =
+        run.details.as_ref().map(|details| notes(&stored.state, details)).unwrap_or_default();
     if !notes.is_empty() {
         text += &format!("\n{}\n", notes.join("\n"));
+    }
+    for (instance, question) in stored.state.waiting_approvals() {
+        text += &format!("\n{}", approval::question(instance, question));
     }
     text
 }
 
 /// What the table of sessions leaves out.
-fn notes(Details { sessions, councils, jobs, denials, .. }: &Details) -> Vec<String> {
+fn notes(state: &RunState, details: &Details) -> Vec<String> {
+    let Details { sessions, instances, approvals, councils, jobs, denials, .. } = details;
     let mut notes = Vec::new();
     for session in sessions {
         if let Some(error) = &session.error {
             notes.push(one_line(&format!("{}: {error}", session.id)));
+        }
+    }
+    for view in instances {
+        let (instance, result) = (view.instance(), &view.result);
+        let is_told = view.session.as_ref().and_then(|id| state.sessions.get(id)?.outcome.as_ref());
+        let why =
+            result.outcome.error.as_ref().map(|error| &error.message).or(result.reason.as_ref());
+        if let Some(why) = why
+            && is_told.is_none_or(Outcome::is_completed)
+            && tree::stands_alone(state, &instance, result)
+        {
+            notes.push(one_line(&format!("{instance}: {why}")));
+        }
+    }
+    if notes.len() > MAX_NOTES {
+        let more = notes.drain(MAX_NOTES..).count();
+        notes.push(format!("and {more} more, which `--format json` has"));
+    }
+    for ApprovalView { path, ruling, .. } in approvals {
+        if let Some(Ruling { approved: true, comment, .. }) = ruling {
+            notes.push(one_line(format!("{path}: approved. {comment}").trim_end()));
         }
     }
     for seat in councils.iter().flat_map(|council| &council.seats) {

@@ -6,7 +6,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Serialize, Serializer};
 use zuno_executor::state::{RunState, SessionState};
-use zuno_schema::event::Status;
+use zuno_schema::SessionId;
+use zuno_schema::event::{FailureKind, Instance, Status};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Standing {
@@ -32,6 +33,42 @@ impl Standing {
             return Self::Ended(Status::Uncertain);
         }
         standing
+    }
+
+    /// That of a session, or of its node if that failed its `assert` afterwards.
+    pub(super) fn of_work(state: &RunState, id: &SessionId, is_live: bool) -> Self {
+        let session = &state.sessions[id];
+        let standing = Self::of_session(session, is_live);
+        let key = session.cause.node().map(|node| (session.cause.caller().cloned(), node.clone()));
+        let failure = key.and_then(|key| state.nodes.get(&key)?.result.outcome.error.as_ref());
+        let is_turned_down = failure
+            .is_some_and(|it| matches!(it.kind, FailureKind::Assertion | FailureKind::Expression));
+        if is_turned_down && standing == Self::Ended(Status::Completed) {
+            Self::Ended(Status::Failed)
+        } else {
+            standing
+        }
+    }
+
+    /// That of a command, an approval or a fan-out that has begun.
+    pub(super) fn of_instance(state: &RunState, instance: &Instance, is_live: bool) -> Self {
+        let ended = state.nodes.get(&(instance.caller.clone(), instance.node.clone()));
+        let status = ended.map(|node| node.result.outcome.status);
+        let Some(step) = state.steps().get(instance) else { return Self::of(status, is_live) };
+        // A resume may have begun again what has a result from before.
+        let is_at_work = is_live && state.finished.is_none();
+        if step.open_command().is_some()
+            && is_at_work
+            && status.is_none_or(|it| it == Status::Failed)
+        {
+            Self::Running
+        } else if step.uncertain_command().is_some() {
+            Self::Ended(Status::Uncertain)
+        } else if step.question().is_some() && step.ruling().is_none() {
+            Self::Ended(Status::Waiting)
+        } else {
+            Self::of(status, is_live)
+        }
     }
 }
 

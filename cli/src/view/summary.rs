@@ -1,28 +1,25 @@
 //! How a run ended: its result for standard output, and a short account for standard error.
 
-use zuno_diagnostics::text::{count, one_line};
+use zuno_diagnostics::text::{count, one_line, printable, shorten};
 use zuno_executor::state::RunState;
-use zuno_schema::event::RunFinished;
+use zuno_schema::event::{Failure, FailureKind, NodeResult, RunFinished, Usage, is_inside};
 
 use super::next_step::next_step;
 use super::run::RunView;
-use super::tree;
+use super::tree::Folding;
+use super::{approval, tree};
 use crate::{advice, terminal};
 
 const MAX_DENIALS: usize = 20;
+const MAX_REUSED: usize = 64;
+/// How much is shown of what a failed command printed.
+const TAIL_LINES: usize = 30;
+const MAX_QUESTIONS: usize = 10;
 
-/// Prints the output. Where a workflow did not complete, prints that of each node that did.
+/// Prints the output. A workflow's has one shape however it ended, or is absent.
 pub(crate) fn print_result(finished: &RunFinished) {
-    match &finished.nodes {
-        Some(nodes) if !finished.outcome.is_completed() => {
-            let completed = nodes.iter().filter(|node| node.outcome.is_completed());
-            for (position, node) in completed.enumerate() {
-                let gap = if position == 0 { "" } else { "\n" };
-                terminal::out_foreign(&format!("{gap}### {}", node.id));
-                terminal::out_foreign(&node.outcome.text());
-            }
-        }
-        _ => terminal::out_foreign(&finished.outcome.text()),
+    if finished.nodes.is_none() || !finished.outcome.value().is_null() {
+        terminal::out_foreign(&finished.outcome.text());
     }
 }
 
@@ -32,13 +29,24 @@ pub(crate) fn summary(state: &RunState, secret_names: &[String]) -> String {
     let mut text = String::new();
     if state.started.dry_run {
         let requests = state.sessions.values().map(|session| session.progress.turns).sum();
-        text += &reuse_line(state, finished);
-        text += &format!("Dry run: {} shown, none sent.\n", count(requests, "request"));
+        text += &reuse_line(state);
+        text += &format!("Dry run: {} shown, none sent", count(requests, "request"));
+        match state.steps().iter().filter(|(_, step)| step.command().is_some()).count() {
+            0 => text += ".\n",
+            commands => text += &format!("; {} shown, none run.\n", count(commands, "command")),
+        }
     } else {
+        text += &finished_work(finished);
         text += &account(state, finished);
     }
     if let Some(error) = &finished.outcome.error {
-        text += &terminal::error(&advice::in_failure(error).message, None);
+        for (instance, question) in state.waiting_approvals().take(MAX_QUESTIONS) {
+            text += &approval::question(instance, question);
+        }
+        if error.kind != FailureKind::Waiting {
+            text += &command_output(state, error);
+            text += &terminal::error(&advice::in_failure(error).message, None);
+        }
         if !state.started.dry_run {
             text += &next_step(state, error, secret_names);
         }
@@ -46,9 +54,63 @@ pub(crate) fn summary(state: &RunState, secret_names: &[String]) -> String {
     text
 }
 
+/// The end of what the command printed that `error` is about, or whose loop it is about.
+fn command_output(state: &RunState, error: &Failure) -> String {
+    let is_named = |path: &str| error.message.starts_with(&format!("node `{path}`: "));
+    let Some(((_, failed), _)) =
+        state.nodes.iter().find(|((caller, path), _)| caller.is_none() && is_named(path))
+    else {
+        return String::new();
+    };
+    let mut latest_first = state.nodes.values().rev().map(|node| &node.result);
+    let command = latest_first.find(|result| {
+        let is_failed_command = result.exit_code.is_some() && !result.outcome.is_completed();
+        is_failed_command
+            && !result.outcome.text().trim().is_empty()
+            && (result.id == *failed || is_inside(&result.id, failed))
+    });
+    let Some(command) = command else { return String::new() };
+    excerpt(command, TAIL_LINES)
+}
+
+/// What was paid for in a workflow that failed, and is not its output. The journal may go with a CI
+/// job, and if it could not be written, this is the only copy.
+fn finished_work(finished: &RunFinished) -> String {
+    let Some(error) =
+        finished.outcome.error.as_ref().filter(|error| error.kind != FailureKind::Waiting)
+    else {
+        return String::new();
+    };
+    let max_lines = if error.kind == FailureKind::Journal { usize::MAX } else { TAIL_LINES };
+    let paid = finished
+        .nodes
+        .iter()
+        .flatten()
+        .filter(|node| node.outcome.is_completed() && node.usage != Usage::default());
+    paid.filter(|node| node.outcome.value() != finished.outcome.value())
+        .map(|node| excerpt(node, max_lines))
+        .collect()
+}
+
+/// The last lines of an output, each marked as foreign text.
+fn excerpt(result: &NodeResult, max_lines: usize) -> String {
+    let output = result.outcome.text();
+    let skipped = output.trim_end().lines().count().saturating_sub(max_lines);
+    let what = if skipped == 0 { "The output" } else { "The end of the output" };
+    let lines = output.trim_end().lines().skip(skipped);
+    let max_columns = max_lines.saturating_mul(100);
+    let marked = lines.map(|line| format!("  | {}\n", printable(&shorten(line, max_columns))));
+    one_line(&format!("{what} of `{}`:", result.id)) + "\n" + &String::from_iter(marked)
+}
+
 fn account(state: &RunState, finished: &RunFinished) -> String {
     let mut text = String::new();
-    let rows = tree::rows(state, finished.nodes.iter().flatten().map(|node| &node.id), false);
+    let rows = tree::rows(
+        state,
+        finished.nodes.iter().flatten().map(|node| &node.id),
+        false,
+        Folding::Folded,
+    );
     if rows.len() > 1 {
         text += &format!("\n{}", tree::table(&rows).for_stderr());
     }
@@ -61,14 +123,22 @@ fn account(state: &RunState, finished: &RunFinished) -> String {
     for (fact, advice) in state.advised_warnings() {
         text += &terminal::warning(&advice::after(fact, advice));
     }
-    text += &reuse_line(state, finished);
+    text += &reuse_line(state);
     let run = RunView::brief(state, false);
     text + &format!("Run {} {}: {}\n", run.run, finished.outcome.status, run.totals())
 }
 
-fn reuse_line(state: &RunState, finished: &RunFinished) -> String {
+fn reuse_line(state: &RunState) -> String {
     let Some(earlier) = &state.started.reuse else { return String::new() };
-    let reused = finished.nodes.iter().flatten().filter(|node| node.reused_from.is_some());
-    let reused = super::list(reused.map(|node| &node.id));
+    let own = state
+        .nodes
+        .iter()
+        .filter(|((caller, _), node)| caller.is_none() && node.result.reused_from.is_some());
+    let mut paths = Vec::from_iter(own.map(|((_, path), _)| path.to_string()));
+    if paths.len() > MAX_REUSED {
+        let more = paths.drain(MAX_REUSED..).count();
+        paths.push(format!("and {more} more"));
+    }
+    let reused = super::list(paths);
     one_line(&format!("Reused from run {earlier}: {reused}.")) + "\n"
 }

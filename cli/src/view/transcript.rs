@@ -4,7 +4,7 @@ use serde::Serialize;
 use zuno_diagnostics::text::printable;
 use zuno_executor::SavedRun;
 use zuno_schema::SessionId;
-use zuno_schema::event::{CallNumber, Event, Note, ToolCall};
+use zuno_schema::event::{CallNumber, Event, Note, Record, ToolCall};
 
 use crate::advice;
 
@@ -39,6 +39,16 @@ impl Entry {
 }
 
 pub(crate) fn of(run: &SavedRun, session: &SessionId) -> Vec<Entry> {
+    of_records(
+        run.records
+            .iter()
+            .map(|record| &**record)
+            .filter(|record| record.session.as_ref() == Some(session)),
+    )
+}
+
+/// `records` are all those of one session.
+pub(super) fn of_records<'r>(records: impl IntoIterator<Item = &'r Record>) -> Vec<Entry> {
     let entry = |role, name: Option<&str>, text: &str| Entry {
         role,
         name: name.map(str::to_owned),
@@ -47,7 +57,7 @@ pub(crate) fn of(run: &SavedRun, session: &SessionId) -> Vec<Entry> {
     };
     let mut entries = Vec::new();
     let mut tool_by_call = Vec::new();
-    for record in run.records.iter().filter(|record| record.session.as_ref() == Some(session)) {
+    for record in records {
         match &record.event {
             Event::Assigned { input, .. } | Event::Noted { note: Note::Steer, input } => {
                 entries.push(entry(Role::User, None, &input.text()))

@@ -154,6 +154,22 @@ pub(crate) enum RunsCommand {
         #[arg(long, default_value = "text")]
         format: ShowFormat,
     },
+    /// Write a run to one file, for another machine to go on with
+    Export {
+        /// A run's id, a unique prefix of one, or `last`
+        run: String,
+        /// Write to FILE instead of standard output
+        #[arg(long, short, value_name = "FILE")]
+        output: Option<PathBuf>,
+    },
+    /// Take in an exported run, to go on in this folder, and print its id
+    Import {
+        /// A file written by `zuno runs export`; `-` reads standard input
+        file: PathBuf,
+        /// Take only a run of the plan that has this digest
+        #[arg(long)]
+        digest: Option<String>,
+    },
     /// Remove old runs, of every workspace. A live run is never removed
     Prune {
         /// Remove runs that ended more than DAYS ago. Default: 30, or 0 with --keep

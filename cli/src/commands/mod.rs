@@ -10,6 +10,7 @@ pub(crate) mod models;
 pub(crate) mod plan;
 pub(crate) mod reference;
 pub(crate) mod runs;
+mod transfer;
 pub(crate) mod trust;
 
 use std::path::{Path, PathBuf};

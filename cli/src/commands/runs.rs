@@ -5,7 +5,7 @@ use zuno_diagnostics::text::count;
 use zuno_executor::SavedRun;
 use zuno_schema::SessionId;
 
-use super::failed;
+use super::{failed, transfer};
 use crate::args::{Format, RunsCommand, ShowFormat};
 use crate::exit::{CommandError, Exit};
 use crate::view::run::{InstanceView, RunView, SessionView};
@@ -24,6 +24,8 @@ pub(crate) fn run(command: RunsCommand) -> Result<Exit, CommandError> {
     match command {
         RunsCommand::List { format } => list(format),
         RunsCommand::Show { run, session, format } => show(&read(&run)?, session, format),
+        RunsCommand::Export { run, output } => transfer::export(&run, output.as_deref()),
+        RunsCommand::Import { file, digest } => transfer::import(&file, digest.as_deref()),
         RunsCommand::Prune { older_than, keep, dry_run } => prune(
             older_than.unwrap_or(if keep.is_some() { 0 } else { 30 }),
             keep.unwrap_or(0),

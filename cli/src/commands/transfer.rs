@@ -1,0 +1,167 @@
+//! `zuno runs export` and `zuno runs import`. An exported run is a tar file of the run's folder.
+
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, IsTerminal, Read};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::Path;
+
+use serde_json::Value;
+use zuno_executor::journal::{JOURNAL_FILE, JournalStore};
+use zuno_executor::{Store, require_digest};
+use zuno_schema::RunId;
+
+use super::failed;
+use crate::exit::CommandError;
+use crate::terminal;
+
+/// No file is unpacked past this, however small the archive is.
+const MAX_IMPORT_BYTES: u64 = 4 << 30;
+
+/// The journal, the plans and the large values. The commands' temporary folder stays behind.
+fn is_file_of_run(name: &str) -> bool {
+    let is_digest =
+        |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let of_later_plan = name.strip_prefix("plan-").and_then(|rest| rest.strip_suffix(".json"));
+    [JOURNAL_FILE, "plan.json"].contains(&name)
+        || of_later_plan.or(name.strip_prefix("value-")).is_some_and(is_digest)
+}
+
+pub(super) fn export(name: &str, output: Option<&Path>) -> Result<(), CommandError> {
+    let output = output.filter(|path| *path != Path::new("-"));
+    if output.is_none() && io::stdout().is_terminal() {
+        return Err(
+            CommandError::usage("an exported run is not text").help("name a file with `-o FILE`")
+        );
+    }
+    let store = super::store()?;
+    let run = store.find(name, &super::workspace()?).map_err(failed)?;
+    // As its owner, so that no process adds to it meanwhile.
+    let _owned = store.take_over(&run).map_err(failed)?;
+    let written = pack(&store, &run).and_then(|archive| match output {
+        Some(path) => zuno_executor::write_atomically(path, &archive),
+        None => io::Write::write_all(&mut io::stdout(), &archive),
+    });
+    written.map_err(|error| CommandError::new(format!("cannot export run {run}: {error}")))?;
+    terminal::err(&format!(
+        "Exported run {run}. The files of its workspace are not a part of it.\n"
+    ));
+    Ok(())
+}
+
+fn pack(store: &Store, run: &RunId) -> io::Result<Vec<u8>> {
+    let mut archive = tar::Builder::new(Vec::new());
+    archive.mode(tar::HeaderMode::Deterministic);
+    let entries = fs::read_dir(store.location(run, ""))?.collect::<io::Result<Vec<_>>>()?;
+    let mut names =
+        Vec::from_iter(entries.iter().filter_map(|entry| entry.file_name().into_string().ok()));
+    names.sort();
+    for name in names.iter().filter(|name| is_file_of_run(name)) {
+        archive.append_path_with_name(store.location(run, name), format!("{run}/{name}"))?;
+    }
+    archive.into_inner()
+}
+
+pub(super) fn import(file: &Path, digest: Option<&str>) -> Result<(), CommandError> {
+    let (store, workspace) = (super::store()?, super::workspace()?);
+    let cannot = |error: io::Error| {
+        CommandError::new(format!("cannot import `{}`: {error}", file.display()))
+    };
+    // Beside the runs, so that one rename puts it among them.
+    let runs = store.local_folder().unwrap_or(Path::new("."));
+    DirBuilder::new().recursive(true).mode(0o700).create(runs).map_err(cannot)?;
+    let staging = tempfile::Builder::new().prefix(".import-").tempdir_in(runs).map_err(cannot)?;
+    let staged = Store::new(staging.path());
+    let source: Box<dyn Read> = if file == Path::new("-") {
+        Box::new(io::stdin())
+    } else {
+        Box::new(File::open(file).map_err(cannot)?)
+    };
+    let run = unpack(source, &staged)
+        .map_err(|error| cannot(error).help("give a file that `zuno runs export` wrote"))?;
+
+    let saved = staged.load(&run).map_err(failed)?;
+    if saved.state.started.run != run {
+        return Err(cannot(io::Error::other("its journal is that of another run")));
+    }
+    if let Some(digest) = digest {
+        require_digest(&saved.plan, digest)?;
+    }
+    let journal = move_to(&staged.location(&run, JOURNAL_FILE), &workspace).map_err(cannot)?;
+    let folder = runs.join(run.as_str());
+    if folder.exists() {
+        let _owned = store.take_over(&run).map_err(failed)?;
+        let own = fs::read(store.location(&run, JOURNAL_FILE)).map_err(cannot)?;
+        // Replacing later records would bring back approvals and commands that are done with.
+        if !later_records(&journal).starts_with(later_records(&own)) {
+            let error = CommandError::new(format!(
+                "run {run} is here already, with records that the file lacks"
+            ));
+            return Err(error.help("go on with this copy, or import into another `ZUNO_STATE_DIR`"));
+        }
+        fs::rename(&folder, staging.path().join("replaced")).map_err(cannot)?;
+    }
+    fs::rename(staged.location(&run, ""), &folder).map_err(cannot)?;
+    terminal::out(&format!("{run}\n"));
+    Ok(())
+}
+
+/// Takes only the plain files of one run, under the names that a run has.
+fn unpack(source: impl Read, into: &Store) -> io::Result<RunId> {
+    let (mut run, mut room) = (None, MAX_IMPORT_BYTES);
+    let not_a_run = || io::Error::other("it is not an exported run");
+    let mut archive = tar::Archive::new(source);
+    for entry in archive.entries()? {
+        let mut entry = entry.map_err(|_| not_a_run())?;
+        let path = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
+        let (id, name) = path.split_once('/').ok_or_else(not_a_run)?;
+        let is_id =
+            !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
+        let run: &RunId = run.get_or_insert_with(|| id.into());
+        if !is_id
+            || run.as_str() != id
+            || !is_file_of_run(name)
+            || !entry.header().entry_type().is_file()
+        {
+            return Err(not_a_run());
+        }
+        let too_large =
+            || io::Error::other(format!("it is larger than {} GiB", MAX_IMPORT_BYTES >> 30));
+        room = room.checked_sub(entry.size()).ok_or_else(too_large)?;
+        DirBuilder::new().recursive(true).mode(0o700).create(into.location(run, ""))?;
+        let mut file = File::options()
+            .write(true)
+            .create_new(true)
+            .mode(0o600)
+            .open(into.location(run, name))?;
+        if io::copy(&mut entry, &mut file)? != entry.size() {
+            return Err(io::Error::other("it is cut short"));
+        }
+        file.sync_all()?;
+    }
+    run.ok_or_else(not_a_run)
+}
+
+/// Makes `workspace` that of the run whose journal is at `path`. Returns the new journal.
+fn move_to(path: &Path, workspace: &Path) -> io::Result<Vec<u8>> {
+    let journal = fs::read(path)?;
+    let first_line = journal.split_inclusive(|byte| *byte == b'\n').next().unwrap_or_default();
+    let mut started: Value = serde_json::from_slice(first_line)?;
+    let here = Value::from(workspace.to_string_lossy());
+    if started["workspace"] == here {
+        return Ok(journal);
+    }
+    let earlier = std::mem::replace(&mut started["workspace"], here);
+    if started["imported_from"].is_null() {
+        started["imported_from"] = earlier;
+    }
+    let moved = [format!("{started}\n").as_bytes(), &journal[first_line.len()..]].concat();
+    zuno_executor::write_atomically(path, &moved)?;
+    Ok(moved)
+}
+
+/// The whole lines after the first, which alone names the workspace.
+fn later_records(journal: &[u8]) -> &[u8] {
+    let is_break = |byte: &u8| *byte == b'\n';
+    let (first, last) = (journal.iter().position(is_break), journal.iter().rposition(is_break));
+    &journal[first.unwrap_or(0)..last.unwrap_or(0)]
+}

@@ -52,7 +52,11 @@ fn the_executor_cannot_read_config_and_the_compiler_cannot_use_the_network() {
         ("zuno-compiler", &["zuno-compiler", "zuno-diagnostics", "zuno-schema"]),
         ("zuno-providers", &["zuno-providers", "zuno-schema"]),
         ("zuno-tools", &["zuno-schema", "zuno-tools"]),
-        ("zuno-executor", &["zuno-executor", "zuno-providers", "zuno-schema", "zuno-tools"]),
+        ("zuno-workflow", &["zuno-schema", "zuno-workflow"]),
+        (
+            "zuno-executor",
+            &["zuno-executor", "zuno-providers", "zuno-schema", "zuno-tools", "zuno-workflow"],
+        ),
     ] {
         let reached = reach(&metadata, root);
         assert_eq!(

@@ -130,3 +130,177 @@ fn a_process_killed_at_random_resumes_safely() {
     }
     println!("{kills} kills: {completed} completed, {} named an uncertain call", kills - completed);
 }
+
+/// A fan-out inside a loop, with an approval after it. Each command logs its path, and each answer
+/// shows what its agent was told.
+struct LoopRig {
+    provider: Provider,
+    project: Project,
+    /// The output and the log of a run that nothing interrupted.
+    whole: (Value, Vec<String>),
+}
+
+const LOOP: &str = r#"
+nodes:
+  - id: attempt
+    repeat: { until: nodes.test.exitCode == 0, max: 3 }
+    nodes:
+      - id: list
+        run: echo "attempt[$R].list" >> log; printf "$R-a\n$R-b\n"
+        with: { R: index }
+        output: lines
+      - id: each
+        forEach: { in: nodes.list.output, max: 2 }
+        nodes:
+          - { id: fix, agent: oracle }
+          - id: note
+            run: echo "attempt[${I%-*}].each[$N].note" >> log; cat
+            with: { I: item, N: index }
+            stdin: nodes.fix.output
+      - id: test
+        run: echo "attempt[$R].test" >> log; cat; [ $R = 1 ]
+        with: { R: index }
+        stdin: nodes.each.output
+        continueOnError: true
+  - { id: ok, approval: Publish?, dependsOn: [attempt] }
+  - { id: publish, run: echo publish >> log; cat, stdin: nodes.attempt.output, dependsOn: [ok] }"#;
+
+impl LoopRig {
+    fn new() -> Self {
+        let provider = Provider::new(|request| {
+            let prompt = request.prompt();
+            let previous = prompt
+                .split_once("<previous>")
+                .map(|(_, rest)| rest.replace(|letter: char| !letter.is_alphanumeric(), ""));
+            Answer::text(&format!(
+                "{} after {}",
+                request.item(),
+                &previous.unwrap_or_default().chars().take(20).collect::<String>()
+            ))
+        });
+        let project = Project::with_workflow(&provider, LOOP);
+        project.zuno("plan -o plan.json").exits(0);
+        let mut rig = Self { provider, project, whole: Default::default() };
+        Ran::of(rig.start()).exits(5);
+        rig.whole =
+            (rig.project.resume("--approve ok").exits(0).finished()["output"].take(), rig.log());
+        assert_eq!(
+            (&rig.whole.0, rig.whole.1.len()),
+            (&json!(r#"["1-a after 0aafter0bafterprevio","1-b after 0aafter0bafterprevio"]"#), 9)
+        );
+        rig
+    }
+
+    fn start(&self) -> Child {
+        let _ = fs::remove_dir_all(self.project.path("../home/.local"));
+        self.project
+            .write("log", "")
+            .command(&format!("exec plan.json --workflow w {ANY_KERNEL}"))
+            .spawn()
+            .unwrap()
+    }
+
+    fn log(&self) -> Vec<String> {
+        let mut log = Vec::from_iter(self.project.read("log").lines().map(str::to_owned));
+        log.sort();
+        log
+    }
+
+    fn records(&self, kind: &str) -> Vec<Value> {
+        let journal = self.project.journal();
+        let whole = journal.split_inclusive('\n').filter(|line| line.ends_with('\n'));
+        whole
+            .map(|line| serde_json::from_str::<Value>(line).unwrap())
+            .filter(|record| record["type"] == kind)
+            .collect()
+    }
+
+    /// Goes on as a careful person would. Returns whether a command was uncertain.
+    fn recovers(&self, case: &str) -> bool {
+        let finished = Vec::from_iter(
+            self.records("node_finished").into_iter().map(|mut node| node["id"].take()),
+        );
+        let started =
+            self.records("command_started").into_iter().map(|mut step| step["node"].take());
+        let open = Vec::from_iter(started.filter(|path| {
+            !self
+                .records("node_finished")
+                .iter()
+                .any(|node| node["id"] == *path && node["exit_code"].is_number())
+        }));
+        let answered = self.records("response").len();
+        self.provider.forget();
+
+        let mut resumed = self.project.resume("");
+        assert_eq!(resumed.failure() == "uncertain", !open.is_empty(), "{case}: {resumed:#?}");
+        assert!(
+            self.log().windows(2).all(|pair| pair[0] != pair[1]),
+            "{case}: a command ran twice"
+        );
+        if !open.is_empty() {
+            // They undo what the uncertain commands did, and have them run again.
+            let kept = self.log().into_iter().filter(|line| !open.contains(&json!(line)));
+            self.project.write("log", String::from_iter(kept.map(|line| line + "\n")));
+            resumed = self.project.resume(&String::from_iter(
+                open.iter().map(|path| format!(" --retry {}", path.as_str().unwrap())),
+            ));
+        }
+        if resumed.code == Some(5) {
+            resumed = self.project.resume("--approve ok");
+        }
+        assert_eq!(
+            (resumed.exits(0).finished()["output"].take(), self.log()),
+            self.whole,
+            "{case}"
+        );
+        assert_eq!(
+            self.provider.count(),
+            4 - answered,
+            "{case}: an item was paid for twice, after {finished:?}"
+        );
+        !open.is_empty()
+    }
+}
+
+#[test]
+fn a_fan_out_in_a_loop_with_an_approval_resumes_from_any_record() {
+    let rig = LoopRig::new();
+    let journal = rig.project.journal();
+    let mut uncertain = 0;
+    for (end, _) in journal.match_indices('\n') {
+        fs::write(rig.project.run_folder().unwrap().join("journal.jsonl"), &journal[..=end])
+            .unwrap();
+        // The worst case: every command that began took effect.
+        let began = rig
+            .records("command_started")
+            .into_iter()
+            .map(|step| format!("{}\n", step["node"].as_str().unwrap()));
+        rig.project.write("log", String::from_iter(began));
+        uncertain += usize::from(rig.recovers(&format!("cut at {end}")));
+    }
+    assert!((9..journal.lines().count() / 2).contains(&uncertain), "{uncertain}");
+}
+
+/// `ZUNO_TEST_KILLS` sets the number of kills.
+#[test]
+fn a_fan_out_in_a_loop_with_an_approval_survives_a_kill() {
+    let kills = std::env::var("ZUNO_TEST_KILLS").map_or(10, |kills| kills.parse().unwrap());
+    let (rig, mut rng) = (LoopRig::new(), fastrand::Rng::with_seed(5));
+    let size = rig.project.journal().find("\"type\":\"approval_requested\"").unwrap();
+    let mut uncertain = 0;
+    for _ in 0..kills {
+        let (child, size) = (rig.start(), rng.usize(1000..size * 9 / 10));
+        wait_until(|| rig.project.journal().len() >= size);
+        signal(child, Signal::KILL);
+        rig.provider.settle();
+        // The killed run's commands end a moment after it.
+        let folder = rig.project.path("");
+        wait_until(|| {
+            fs::read_dir("/proc").into_iter().flatten().flatten().all(|process| {
+                fs::read_link(process.path().join("cwd")).ok().as_ref() != Some(&folder)
+            })
+        });
+        uncertain += usize::from(rig.recovers(&format!("kill at {size}")));
+    }
+    println!("{kills} kills: {uncertain} named an uncertain command");
+}

@@ -338,8 +338,10 @@ fn a_journal_that_cannot_be_written_stops_the_run_and_keeps_the_outputs() {
         .output()
         .unwrap();
     assert_eq!((output.status.code(), provider.nodes()), (Some(1), vec!["a".to_owned()]));
-    assert_has(&String::from_utf8_lossy(&output.stderr), &["cannot write the journal"]);
-    assert!(output.stdout.starts_with(b"### a\nout-a"));
+    assert_has(
+        &String::from_utf8_lossy(&output.stderr),
+        &["cannot write the journal", &format!("`a`:\n  | out-a {}\n", "x".repeat(200_000))],
+    );
 }
 
 #[test]

@@ -3,11 +3,15 @@
 
 mod support;
 
+mod approvals;
 mod boundaries;
 mod budgets;
+mod commands;
+mod control_flow;
 mod crashes;
 mod delegation;
 mod durability;
+mod expressions;
 mod faults;
 mod guarded_paths;
 mod handle;
@@ -20,6 +24,7 @@ mod module_layers;
 mod mutation;
 mod network;
 mod permissions;
+mod pitfalls;
 mod providers;
 mod real_model;
 mod released;
@@ -33,4 +38,5 @@ mod streaming;
 mod tools;
 mod trust;
 mod trust_property;
+mod workflow_views;
 mod workflows;

@@ -102,3 +102,32 @@ fn a_nodes_delta_is_seen_before_its_answer_ends() {
         );
     }
 }
+
+#[test]
+#[ignore = "needs the local model"]
+fn a_workflow_with_a_command_a_fan_out_and_a_condition_completes() {
+    let project = project("chat", json!({}));
+    project.write("countries", "France\nItaly\n").write(
+        WORKFLOW_FILE,
+        "
+nodes:
+  - { id: countries, run: cat countries, output: lines }
+  - id: capitals
+    agent: talker
+    forEach: { in: nodes.countries.output, max: 5 }
+    prompt: What is the capital of this country?
+  - { id: spanish, agent: talker, when: \"'Spain' in nodes.countries.output\" }
+  - id: count
+    run: wc -l
+    when: size(nodes.capitals.output) == 2
+    stdin: nodes.capitals.output.join('\\n') + '\\n'
+    output: { type: integer }
+    assert: output >= 2",
+    );
+    let ran = project.run_workflow("").exits(0);
+    assert_eq!(
+        ran.nodes(),
+        ["countries completed", "capitals completed", "spanish omitted", "count completed"]
+    );
+    assert!(ran.instance("capitals[1]")["usage"]["output_tokens"].as_u64() > Some(0));
+}

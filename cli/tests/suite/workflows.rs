@@ -205,7 +205,8 @@ fn a_failed_workflow_still_prints_what_was_finished() {
         .zuno("run --workflow w")
         .exits(1)
         .says(&["zuno resume 2"]);
-    assert_eq!(ran.stdout, "### a\nkept\n");
+    assert_eq!(ran.stdout, "");
+    assert_has(&ran.stderr, &["The output of `a`:\n  | kept\n"]);
 }
 
 #[test]

@@ -27,6 +27,8 @@ pub(crate) const PNG: &[u8] = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR";
 /// For tests whose subject is not the sandbox, so that a missing one does not withhold `shell`.
 pub(crate) const ANY_KERNEL: &str = "--sandbox-on-unavailable run-unconfined";
 
+pub(crate) const WORKFLOW_FILE: &str = ".zuno/workflow/w.yaml";
+
 pub(crate) fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
 }
@@ -140,6 +142,29 @@ impl Project {
         let project = Self::empty();
         project.configure(&provider.url, config);
         project
+    }
+
+    /// A project whose workflow `w` is this YAML.
+    pub(crate) fn with_workflow(provider: &Provider, yaml: &str) -> Self {
+        let project = Self::on(provider, json!({}));
+        project.write(WORKFLOW_FILE, yaml);
+        project
+    }
+
+    /// The same, for a workflow that is only compiled or has no agent.
+    pub(crate) fn offline_workflow(yaml: &str) -> Self {
+        let project = Self::offline(json!({}));
+        project.write(WORKFLOW_FILE, yaml);
+        project
+    }
+
+    /// Runs `w` with `--format json`, whether or not the machine has a sandbox.
+    pub(crate) fn run_workflow(&self, flags: &str) -> Ran {
+        self.zuno(&format!("run --workflow w --format json {ANY_KERNEL} {flags}"))
+    }
+
+    pub(crate) fn resume(&self, flags: &str) -> Ran {
+        self.zuno(&format!("resume last --format json {flags}"))
     }
 
     pub(crate) fn copy_of(folder: &Path) -> Self {
@@ -317,6 +342,18 @@ impl Ran {
             .pop()
             .filter(|last| last["type"] == "run_finished")
             .unwrap_or_else(|| panic!("no result: {self:#?}"))
+    }
+
+    /// The `node_finished` of the instance at `path`.
+    #[track_caller]
+    pub(crate) fn instance(&self, path: &str) -> Value {
+        let ended = self.events("node_finished").into_iter().rfind(|node| node["id"] == path);
+        ended.unwrap_or_else(|| panic!("`{path}` did not end: {self:#?}"))
+    }
+
+    /// The kind of the run's failure.
+    pub(crate) fn failure(&self) -> Value {
+        self.finished()["error"]["kind"].take()
     }
 
     /// Each node as `id status`.

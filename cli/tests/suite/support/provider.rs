@@ -62,6 +62,18 @@ impl Request {
         self.chat_messages("system").concat()
     }
 
+    /// What a node was told, in a Chat Completions request.
+    pub(crate) fn prompt(&self) -> String {
+        self.chat_messages("user").concat()
+    }
+
+    /// The item that a node works on.
+    pub(crate) fn item(&self) -> String {
+        let prompt = self.prompt();
+        let item = prompt.split_once("<item>\n").and_then(|(_, rest)| rest.split_once("\n</item>"));
+        item.map(|(item, _)| item.to_owned()).unwrap_or_default()
+    }
+
     /// How many times the model has spoken in a Chat Completions request.
     pub(crate) fn turn(&self) -> usize {
         self.chat_messages("assistant").len()
@@ -158,6 +170,12 @@ impl Provider {
 
     pub(crate) fn nodes(&self) -> Vec<String> {
         self.requests().iter().map(Request::node).collect()
+    }
+
+    /// The latest prompt of the node `id`.
+    #[track_caller]
+    pub(crate) fn prompt_of(&self, id: &str) -> String {
+        self.requests().iter().rfind(|request| request.node() == id).unwrap().prompt()
     }
 
     pub(crate) fn peak(&self) -> usize {

@@ -19,7 +19,7 @@ jobs:
           path: base
           persist-credentials: false
       # From 4.4 on, a fork is checked out here only with `allow-unsafe-pr-checkout`. That is safe
-      # as long as no step builds or runs anything in `change`, and the plan has no `shell`.
+      # as long as nothing in `change` is built or run, by a step or by the plan, which only runs Git.
       - uses: actions/checkout@v4
         with:
           allow-unsafe-pr-checkout: true
@@ -28,11 +28,7 @@ jobs:
           fetch-depth: 0
           persist-credentials: false
       - name: Review
-        shell: bash
-        run: |
-          git -C change diff "$BASE..." > change.diff
-          zuno -C change exec ../base/zuno.plan.json --workflow review --file ../change.diff |
-            jq -e '.verdict == "approve"'
+        run: zuno -C change exec ../base/zuno.plan.json --workflow review --input "base=$BASE"
         env:
           BASE: ${{ github.event.pull_request.base.sha }}
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}

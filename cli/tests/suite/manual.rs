@@ -36,8 +36,13 @@ fn example_on(name: &str, provider: &Provider) -> Project {
 #[test]
 fn every_config_in_the_manual_is_quiet() {
     let base = &blocks(&repository().join("docs/config.md"), "jsonc")[0];
-    for page in pages() {
-        for (language, file) in [("jsonc", "zuno.jsonc"), ("markdown", ".zuno/agent/reviewer.md")] {
+    let skill = repository().join("compiler/src/builtin/skills/develop-zuno.md");
+    for page in pages().into_iter().chain([skill]) {
+        for (language, file) in [
+            ("jsonc", "zuno.jsonc"),
+            ("markdown", ".zuno/agent/reviewer.md"),
+            ("yaml", ".zuno/workflow/example.yaml"),
+        ] {
             for block in blocks(&page, language) {
                 let project = Project::empty();
                 project.write("zuno.json", base).write(file, &block);
@@ -144,39 +149,104 @@ fn the_examples_are_quiet() {
     }
 }
 
+const GIT_SETUP: &str =
+    "git init -q -b main; git config user.name t; git config user.email t@example.com";
+
 #[test]
-fn the_review_example_gates_on_its_verdict_and_only_reads() {
-    for verdict in ["approve", "request_changes"] {
+fn the_review_example_reviews_each_file_gates_on_its_verdict_and_only_reads() {
+    for (verdict, code) in [("approve", 0), ("request_changes", 1)] {
         let answer = json!({ "verdict": verdict, "faults": [] });
         let said = answer.to_string();
         let provider = Provider::new(move |_| Answer::text(&said));
         let project = example_on("pr-review", &provider);
-        project.write("pr.diff", "+the change");
-        assert_eq!(project.zuno("run --workflow review --file pr.diff").exits(0).json(), answer);
-        assert_eq!(provider.count(), 3);
-        for request in provider.requests() {
-            assert!(request.has("+the change") && request.tools() == ["read", "glob", "grep"]);
+        project
+            .shell(&format!("{GIT_SETUP}; git add .; git commit -qm base; git switch -qc change"))
+            .exits(0);
+        project
+            .write("auth/log in.rs", "first change\n")
+            .write("é*.md", format!("{0}second change\n{0}", "filler\n".repeat(3000)));
+        project.shell("git add .; git commit -qm change").exits(0);
+
+        let ran = project
+            .zuno(&format!("run --workflow review --input base=main {ANY_KERNEL}"))
+            .exits(code);
+        assert_eq!(ran.json(), answer);
+        let mut nodes = provider.nodes();
+        nodes.sort();
+        assert_eq!(nodes, ["review", "review", "security", "verdict"]);
+        let requests = provider.requests();
+        for change in ["+first change", "+second change"] {
+            assert_eq!(requests.iter().filter(|request| request.has(change)).count(), 1);
         }
+        assert!(requests.iter().all(|request| request.tools() == ["read", "glob", "grep"]));
     }
 }
 
+/// The `run` text of the step called `name` in one of the GitHub workflows.
+fn github_step(file: &str, name: &str) -> String {
+    let text = fs::read_to_string(repository().join("docs/github").join(file)).unwrap();
+    let (_, step) = text.split_once(&format!("name: {name}\n        run: |\n")).unwrap();
+    step.split("        env:").next().unwrap().to_owned()
+}
+
 #[test]
-fn the_upgrade_example_edits_runs_a_command_and_cannot_push() {
+fn the_upgrade_example_loops_on_the_tests_and_ships_from_another_job() {
     let provider = Provider::new(|request| match (request.node().as_str(), request.turn()) {
-        ("upgrade", 0) => Answer::call(
+        ("fix", 0) if request.has("clap is too old") => Answer::call(
             "edit",
             json!({ "filePath": "Cargo.toml", "oldString": "1", "newString": "2" }),
         ),
-        ("upgrade", 1) => Answer::call("shell", json!({ "command": "cp Cargo.toml tested" })),
-        ("upgrade", 2) => Answer::call("shell", json!({ "command": "git push" })),
+        ("fix", 0) => Answer::call("shell", json!({ "command": "git push" })),
+        ("fix", 1) => Answer::call("write", json!({ "filePath": "new.rs", "content": "added" })),
+        ("review", _) => Answer::text("The description."),
         _ => Answer::text("done"),
     });
-    let project = example_on("dependency-upgrade", &provider);
-    project.write("Cargo.toml", "clap = 1");
-    let flags = "--trust-project --workflow upgrade --sandbox-on-unavailable run-unconfined";
-    let denials = &project.run(flags).exits(0).finished()["denials"];
-    assert_eq!(project.read("tested"), "clap = 2");
-    assert_eq!(denials[0]["resource"], "git push");
+    let job = || {
+        let project = example_on("dependency-upgrade", &provider).with_env("CRATE", "clap");
+        project.write("Cargo.toml", "clap = 1\n");
+        project.write_program(
+            "../bin/cargo",
+            "grep -q 2 Cargo.toml || { echo clap is too old; exit 101; }",
+        );
+        project.write_program("../bin/gh", r#"echo "$* with $GH_TOKEN: $(cat)" > opened"#);
+        // The remote is inside the workspace, since the sandbox lets the push write only there.
+        let remote = "git init -q --bare remote; git remote add origin ./remote";
+        let plan = "zuno plan --isolated --trust-project -o zuno.plan.json; echo remote > .gitignore; git add .";
+        project.shell(&format!("{GIT_SETUP}; {remote}; {plan}; git commit -qm base")).exits(0);
+        project
+    };
+    if lacks_namespaces() {
+        return;
+    }
+    let artifacts = tempfile::tempdir().unwrap();
+    let temporary = artifacts.path().to_str().unwrap();
+    let first = job().with_env("RUNNER_TEMP", temporary);
+    let waiting = first.shell(&github_step("ship.yml", "Run until the approval")).exits(0);
+    waiting.says(&[
+        "upgrade.attempt[1].test",
+        "calling shell on `git push`",
+        "| The description.",
+        "--approve ok",
+    ]);
+    assert_eq!(
+        (first.read("Cargo.toml"), first.read("opened")),
+        ("clap = 2\n".into(), String::new())
+    );
+
+    provider.forget();
+    let second =
+        job().with_env("RUNNER_TEMP", temporary).with_env("GH_TOKEN", "token-of-the-second-job");
+    let second = second.with_env("GITHUB_ACTOR", "actor").with_env("GITHUB_RUN_ID", "7");
+    second.shell(&github_step("ship.yml", "Approve and go on")).exits(0);
+    assert_has(
+        &second.read("opened"),
+        &["pr create --head upgrade-clap", "token-of-the-second-job: The description."],
+    );
+    second
+        .shell("git -C remote show upgrade-clap:{Cargo.toml,new.rs}")
+        .exits(0)
+        .says(&["clap = 2", "added"]);
+    assert_eq!(provider.count(), 0);
 }
 
 #[test]

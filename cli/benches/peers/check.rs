@@ -70,16 +70,22 @@ fn catalog() -> String {
     Value::from_iter((0..130).map(provider)).to_string()
 }
 
-pub(crate) fn against_actionlint(bench: &Bench) {
+/// Times `check` of the config beside actionlint on the same graph, with each job's `more` keys.
+fn beside_actionlint(
+    bench: &Bench,
+    work: &str,
+    config: &str,
+    more: fn(usize) -> String,
+    goal: f64,
+) {
     let job = |node| {
         let needs = Some(dependencies(node).join(", ")).filter(|list| !list.is_empty());
         let needs = needs.map(|list| format!("    needs: [{list}]\n")).unwrap_or_default();
-        format!(
-            "  n{node}:\n    runs-on: ubuntu-latest\n{needs}    steps:\n      - run: echo Step {node}.\n"
-        )
+        let steps = format!("    steps:\n      - run: echo Step {node}.\n");
+        format!("  n{node}:\n    runs-on: ubuntu-latest\n{needs}{}{steps}", more(node))
     };
     bench.write("jobs.yml", &format!("on: push\njobs:\n{}", String::from_iter((0..64).map(job))));
-    bench.write("dag.json", &config(0, 1));
+    bench.write("dag.json", config);
     let actionlint = bench.peers.join("conda/bin/actionlint");
     let [ours, peer] = in_turn(
         201,
@@ -90,7 +96,27 @@ pub(crate) fn against_actionlint(bench: &Bench) {
         ],
     );
     let other = format!("actionlint {}", ms(peer.wall_ms));
-    report("`check`, 64 nodes", ms(ours.wall_ms), other, ours.wall_ms / peer.wall_ms, 0.6, "×");
+    report(work, ms(ours.wall_ms), other, ours.wall_ms / peer.wall_ms, goal, "×");
+}
+
+pub(crate) fn against_actionlint(bench: &Bench) {
+    beside_actionlint(bench, "`check`, 64 nodes", &config(0, 1), |_| String::new(), 0.6);
+}
+
+/// Each condition tests how the node before ended, and an input.
+pub(crate) fn with_expressions(bench: &Bench) {
+    let mut config: Value = serde_json::from_str(&config(0, 1)).unwrap();
+    let workflow = &mut config["workflows"]["w0"];
+    workflow["inputs"] = json!({ "ref": { "type": "string" } });
+    for (number, node) in workflow["nodes"].as_array_mut().unwrap().iter_mut().enumerate() {
+        let ran = number.checked_sub(1).map(|last| format!("nodes.n{last}.denials == 0 && "));
+        node["when"] = format!("{}inputs.ref != 'skip-{number}'", ran.unwrap_or_default()).into();
+    }
+    let condition = |node: usize| {
+        let ran = node.checked_sub(1).map(|last| format!("needs.n{last}.result == 'success' && "));
+        format!("    if: {}github.ref != 'skip-{node}'\n", ran.unwrap_or_default())
+    };
+    beside_actionlint(bench, "… with an expression each", &format!("{config:#}"), condition, 1.0);
 }
 
 pub(crate) fn with_a_catalog(bench: &Bench) {

@@ -1,11 +1,13 @@
 //! Runs zuno and its peers in turn on the same work, and prints the table of `docs/benchmark.md`.
 //!
-//! `cargo bench` measures everything; `cargo bench -- check`, `-- exec` or `-- sandbox` one part.
+//! `cargo bench` measures everything; `cargo bench -- check`, `-- exec`, `-- items` or `-- sandbox`
+//! one part.
 #![cfg(test)]
 
 mod check;
 mod exec;
 mod floor;
+mod items;
 mod measure;
 mod mock;
 mod sandbox;
@@ -70,6 +72,7 @@ fn main() {
     println!("| Work | zuno | Beside | Result | Goal, at most | |\n|---|---|---|---|---|---|");
     if is_wanted("check") {
         check::against_actionlint(&bench);
+        check::with_expressions(&bench);
         check::with_a_catalog(&bench);
         check::at_ten_times_the_size(&bench);
     }
@@ -78,6 +81,9 @@ fn main() {
         exec::against_langgraph(&bench, &mock);
         exec::growth(&bench, &mock);
         exec::large_answers(&bench, &mock);
+    }
+    if is_wanted("items") {
+        items::against_langgraph_and_a_tenth(&bench, &mock::Mock::start());
     }
     if is_wanted("sandbox") {
         sandbox::against_no_sandbox(&bench, &mock::Mock::start());

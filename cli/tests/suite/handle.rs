@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use zuno_executor::{
     Answer as Reply, Ask, Engine, Environment, Handle, InputError, Refusal, Start, Update,
+    WorkflowOptions,
 };
 use zuno_schema::SessionId;
 use zuno_schema::event::{Advice, Event, Limit, Target};
@@ -379,4 +380,31 @@ async fn an_earlier_plans_credential_stays_hidden_after_a_change_and_a_resume() 
         .zuno(&format!("resume last more {ANY_KERNEL}"))
         .exits(0);
     assert_has(&provider.last().results()[0], &["[]\n[credential withheld by zuno]"]);
+}
+
+/// This program has no helper, so its commands are started directly.
+#[tokio::test]
+async fn a_front_end_gives_a_workflow_its_inputs_and_decides_its_approval() {
+    if lacks_sandbox() {
+        return;
+    }
+    let project = Project::offline_workflow(
+        "
+inputs: { words: { type: string } }
+nodes:
+  - { id: ok, approval: Go?, with: { words: inputs.words } }
+  - id: echo
+    run: [/bin/sh, -c, 'read -r line; echo noise >&2; echo \"$line $C\"']
+    with: { C: nodes.ok.output.comment }
+    stdin: inputs.words
+    output: lines",
+    );
+    let mut options = WorkflowOptions::default();
+    options.inputs.insert("words".to_owned(), "some words".into());
+    let start = Start { target: Target::Workflow("w".into()), ..project.start() };
+    let handle = project.engine().attended(true).start_with(start, options);
+    let ask = next_ask(&handle).await;
+    assert_eq!(ask.approval.as_ref().unwrap().detail.with["words"], "some words");
+    handle.answer(ask.id, Reply::AllowWithComment("approved".to_owned())).await.unwrap();
+    assert_eq!(next_ending(&handle).await, r#"completed ["some words approved"]"#);
 }

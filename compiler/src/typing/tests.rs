@@ -320,6 +320,14 @@ fn length_depth_and_cost_are_bounded() {
     assert_eq!(evaluate(&usual, &large, &Type::Unknown), Ok(json!(10_000)));
 }
 
+#[test]
+fn ordering_a_nan_is_a_fault_of_the_value_and_not_of_its_type() {
+    for text in ["1.0 < 0.0 / 0.0", "double('NaN') >= 1"] {
+        let value = Expression::parse(text).unwrap().evaluate(&Bindings::new());
+        assert!(matches!(value, Err(EvalError::BadValue(_))), "{text}: {value:?}");
+    }
+}
+
 /// A `cel.expr.Value` in protobuf's JSON form, if our values can hold it.
 fn expected_value(value: &Value) -> Option<Value> {
     let (kind, inner) = value.as_object()?.iter().next()?;

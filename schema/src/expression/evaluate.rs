@@ -73,6 +73,15 @@ fn classify(error: ExecutionError) -> EvalError {
         ExecutionError::FunctionError { function, message } => {
             EvalError::BadValue(format!("`{function}` failed: {message}"))
         }
+        // NaN has no order, and the library tells that as if the types were wrong.
+        ExecutionError::NoSuchOverload(call) if orders_numbers(&call) => {
+            bad("it compares a NaN, such as `0.0 / 0.0`")
+        }
         other => EvalError::WrongType(other.to_string()),
     }
+}
+
+fn orders_numbers(call: &cel::OverloadError) -> bool {
+    ["_<_", "_<=_", "_>_", "_>=_"].contains(&call.function())
+        && call.argument_types().iter().all(|kind| kind == "int" || kind == "double")
 }

@@ -1,7 +1,8 @@
 //! Puts an ask to a person while a run is at work, and settles a gate's objection by the answer.
 
-use zuno_schema::event::{Advice, CallNumber, Failure};
-use zuno_schema::{SessionId, abridge};
+use zuno_schema::event::{Advice, CallNumber, Denial, Failure};
+use zuno_schema::permission::Action;
+use zuno_schema::{AgentName, SessionId, abridge};
 use zuno_tools::Objection;
 use zuno_tools::output::Cap;
 
@@ -52,4 +53,21 @@ pub(crate) fn refusal(
     };
     objection.reason += &format!(" needs approval, {ending}");
     Some((objection, advice))
+}
+
+/// The record of an objection that stands.
+pub(crate) fn denial(
+    agent: &AgentName,
+    tool: &str,
+    objection: Objection,
+    advice: Option<Advice>,
+) -> Denial {
+    Denial {
+        agent: agent.clone(),
+        tool: abridge(tool),
+        resource: abridge(&objection.resource),
+        reason: objection.reason,
+        asked: objection.action == Action::Ask,
+        advice,
+    }
 }

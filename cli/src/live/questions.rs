@@ -5,14 +5,10 @@ use std::io;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use tokio::sync::mpsc::UnboundedSender;
-use zuno_diagnostics::text::{one_line, printable, shorten};
+use zuno_diagnostics::text::one_line;
 use zuno_executor::{Answer, Ask, AskId};
 
 use crate::{terminal, view};
-
-/// More of a diff would scroll out of sight before the question is read.
-const MAX_DIFF_LINES: usize = 200;
-const MAX_DIFF_COLUMNS: usize = 400;
 
 pub(super) struct Questions {
     waiting: VecDeque<Box<Ask>>,
@@ -63,7 +59,7 @@ impl Questions {
                 view::approval::question(&step.instance, &step.detail)
             ));
         }
-        let diff = ask.diff.as_deref().map(show_diff).unwrap_or_default();
+        let diff = ask.diff.as_deref().map(view::approval::diff).unwrap_or_default();
         Some(format!("{diff}{} [y/N]\n", one_line(&ask.to_string())))
     }
 }
@@ -81,16 +77,4 @@ fn ruling(line: &str) -> Answer {
 /// Whether a whole line, or the end of input, waits to be read.
 fn is_line_typed() -> bool {
     poll(&mut [PollFd::new(&io::stdin(), PollFlags::IN)], Some(&Timespec::default())) != Ok(0)
-}
-
-fn show_diff(diff: &str) -> String {
-    let mut lines = diff.lines();
-    let mut text = String::new();
-    for line in lines.by_ref().take(MAX_DIFF_LINES) {
-        text += &format!("  {}\n", printable(&shorten(line, MAX_DIFF_COLUMNS)));
-    }
-    match lines.count() {
-        0 => text,
-        more => format!("{text}  and {more} more lines\n"),
-    }
 }

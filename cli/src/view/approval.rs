@@ -1,9 +1,10 @@
-//! What a person is shown before they decide an approval.
+//! What a person is shown before they decide an approval or an ask.
 
+use serde_json::Value;
 use zuno_diagnostics::text::{one_line, printable, shorten};
 use zuno_schema::event::{Instance, Question};
 
-/// More of a value would scroll out of sight before the question is read.
+/// More of a value or a diff would scroll out of sight before the question is read.
 const MAX_LINES: usize = 200;
 const MAX_COLUMNS: usize = 400;
 
@@ -12,13 +13,9 @@ const MAX_COLUMNS: usize = 400;
 pub(crate) fn question(instance: &Instance, question: &Question) -> String {
     let mut text = String::new();
     for (name, value) in &question.with {
-        let value = value.as_str().map_or_else(|| format!("{value:#}"), str::to_owned);
-        let mut lines = value.lines();
-        text += &format!("{}:\n", one_line(name));
-        for line in lines.by_ref().take(MAX_LINES) {
-            text += &format!("  | {}\n", printable(&shorten(line, MAX_COLUMNS)));
-        }
-        if let more @ 1.. = lines.count() {
+        let (lines, more) = first_lines(&text_of(value), "  | ");
+        text += &format!("{}:\n{lines}", one_line(name));
+        if more > 0 {
             text += &format!("  and {more} more lines, which `zuno runs show --format json` has\n");
         }
     }
@@ -27,4 +24,27 @@ pub(crate) fn question(instance: &Instance, question: &Question) -> String {
         text.extend(question.changes.iter().map(|path| format!("  {}\n", one_line(path))));
     }
     text + &one_line(&format!("Approve `{instance}`? {}", question.text.trim())) + "\n"
+}
+
+/// The change that an ask is about.
+pub(crate) fn diff(diff: &str) -> String {
+    match first_lines(diff, "  ") {
+        (lines, 0) => lines,
+        (lines, more) => format!("{lines}  and {more} more lines\n"),
+    }
+}
+
+/// A string as it is, and any other value as indented JSON.
+pub(super) fn text_of(value: &Value) -> String {
+    value.as_str().map_or_else(|| format!("{value:#}"), str::to_owned)
+}
+
+/// The lines that fit, each behind `margin`, and how many are left out.
+fn first_lines(text: &str, margin: &str) -> (String, usize) {
+    let mut lines = text.lines();
+    let mut shown = String::new();
+    for line in lines.by_ref().take(MAX_LINES) {
+        shown += &format!("{margin}{}\n", printable(&shorten(line, MAX_COLUMNS)));
+    }
+    (shown, lines.count())
 }

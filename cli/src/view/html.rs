@@ -120,8 +120,7 @@ fn block(title: impl Display, class: impl Display, text: impl Display) -> String
 fn approval(ApprovalView { path, question, ruling }: &ApprovalView) -> String {
     let mut content = String::new();
     for (name, value) in &question.with {
-        content +=
-            &block(name, "", value.as_str().map_or_else(|| format!("{value:#}"), str::to_owned));
+        content += &block(name, "", super::approval::text_of(value));
     }
     if !question.changes.is_empty() {
         content += &block("files that agents wrote or edited", "", question.changes.join("\n"));

@@ -2,7 +2,7 @@
 
 use zuno_diagnostics::text::{count, one_line, printable, shorten};
 use zuno_executor::state::RunState;
-use zuno_schema::event::{Failure, FailureKind, NodeResult, RunFinished, Usage, is_inside};
+use zuno_schema::event::{Failure, FailureKind, NodeResult, RunFinished, Usage, belongs_to};
 
 use super::next_step::next_step;
 use super::run::RunView;
@@ -67,7 +67,7 @@ fn command_output(state: &RunState, error: &Failure) -> String {
         let is_failed_command = result.exit_code.is_some() && !result.outcome.is_completed();
         is_failed_command
             && !result.outcome.text().trim().is_empty()
-            && (result.id == *failed || is_inside(&result.id, failed))
+            && belongs_to(&result.id, failed)
     });
     let Some(command) = command else { return String::new() };
     excerpt(command, TAIL_LINES)

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use zuno_diagnostics::text::{count, shorten};
 use zuno_executor::state::{RunState, SessionState, StepState};
-use zuno_schema::event::{Cause, Instance, NodeResult, Status, Usage, is_inside};
+use zuno_schema::event::{Cause, Instance, NodeResult, Status, Usage, belongs_to};
 use zuno_schema::{NodeId, SessionId};
 
 use super::fan_out::{FanOuts, Progress};
@@ -120,7 +120,7 @@ fn order(
     nodes: &[&NodeId],
     path: &NodeId,
 ) -> (Option<usize>, Vec<usize>, Option<usize>) {
-    let top = nodes.iter().position(|id| *id == path || is_inside(path, id));
+    let top = nodes.iter().position(|id| belongs_to(path, id));
     let numbers = path.split('[').skip(1).filter_map(|rest| rest.split_once(']')?.0.parse().ok());
     let is_inner = top.is_none_or(|top| nodes[top] != path);
     let end =
@@ -223,7 +223,7 @@ impl<'s> Sheet<'s> {
             }
         }
         for id in nodes {
-            let is_of_node = |path: &NodeId| path == *id || is_inside(path, id);
+            let is_of_node = |path: &NodeId| belongs_to(path, id);
             if !self.rows.iter().filter_map(|(path, _)| path.as_ref()).any(is_of_node) {
                 self.rows.push((Some((*id).clone()), Row::new(id.to_string(), "pending")));
             }

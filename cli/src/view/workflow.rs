@@ -74,12 +74,7 @@ fn add_nodes(plan: &Plan, nodes: &[Node], indent: &str, table: &mut Table<4>) {
                 (false, false) => "   ├─".to_owned(),
                 (false, true) => "   └─".to_owned(),
             };
-            let mut waits_for = Vec::new();
-            for id in node.waits_for() {
-                if !waits_for.contains(&id) {
-                    waits_for.push(id);
-                }
-            }
+            let waits_for = node.waits_for();
             let after = if waits_for.is_empty() {
                 String::new()
             } else {

@@ -22,7 +22,7 @@ pub(super) async fn ruling(
     if let Some(ruling) = recorded() {
         return Ok(ruling);
     }
-    parent.cancel.check().and(run.proceed())?;
+    parent.may_go_on()?;
     let question = Question::new(text.to_owned(), with, changes(parent));
     run.recorder
         .record(None, Event::ApprovalRequested(Step::new(instance.clone(), question)))

@@ -36,8 +36,7 @@ pub(super) async fn run(
     step.input = task.input.map(Into::into);
     step.splits_streams = task.captures_output;
     let is_dry = run.state().started.dry_run;
-    let may_begin = || parent.cancel.check().and(run.proceed());
-    if let Err(reason) = may_begin() {
+    if let Err(reason) = parent.may_go_on() {
         return reason.into();
     }
     if command.judged && !is_dry {
@@ -150,14 +149,7 @@ async fn settle(parent: &Parent<'_>, line: String, objection: Objection) -> Resu
 }
 
 fn record_denial(parent: &Parent<'_>, objection: Objection, advice: Option<Advice>) {
-    let denial = Denial {
-        agent: parent.authority.name.clone(),
-        tool: TOOL.to_owned(),
-        resource: abridge(&objection.resource),
-        reason: objection.reason,
-        asked: objection.action == Action::Ask,
-        advice,
-    };
+    let denial = consent::denial(&parent.authority.name, TOOL, objection, advice);
     // A command of a workflow that a model called counts for that model's node too.
     let session = parent.caller.as_ref().map(|caller| &caller.session);
     parent.run.recorder.record_small(session, Event::PermissionDenied(denial));

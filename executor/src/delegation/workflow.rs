@@ -105,7 +105,7 @@ impl Host for InRun<'_, '_> {
     }
 
     fn may_go_on(&self) -> Result<(), Failure> {
-        self.parent.cancel.check().and(self.parent.run.proceed())
+        self.parent.may_go_on()
     }
 
     async fn compute<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> T {

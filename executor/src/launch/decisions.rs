@@ -44,7 +44,7 @@ impl Decisions {
             }
             known.push((id, id));
         }
-        let covers = |path: &str| path == name || is_inside(path, name);
+        let covers = |path: &str| belongs_to(path, name);
         let roots = known.iter().filter(|(known_name, _)| covers(known_name));
         let sessions: HashSet<&SessionId> =
             roots.flat_map(|(_, root)| state.family(root)).map(|(id, _)| id).collect();

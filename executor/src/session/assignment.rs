@@ -59,6 +59,11 @@ impl<'a> Parent<'a> {
     pub(crate) fn branch(&self) -> Self {
         Self { cancel: self.cancel.child(), ..self.clone() }
     }
+
+    /// Fails if its work was cancelled, or if the run has halted.
+    pub(crate) fn may_go_on(&self) -> Result<(), Failure> {
+        self.cancel.check().and(self.run.proceed())
+    }
 }
 
 pub(crate) struct Assignment<'a> {

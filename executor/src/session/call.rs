@@ -94,16 +94,10 @@ impl<'c, 'a> Call<'c, 'a> {
 
     /// Records a denial, and returns what the model is told.
     pub(super) fn refuse(&self, objection: Objection, advice: Option<Advice>) -> String {
-        let (resource, reason) = (abridge(&objection.resource), objection.reason);
-        let message = format!("Permission denied for `{resource}`: {reason}.");
-        self.session.record_small(Event::PermissionDenied(Denial {
-            agent: self.session.authority.name.clone(),
-            tool: abridge(&self.request.name),
-            resource,
-            reason,
-            asked: objection.action == Action::Ask,
-            advice,
-        }));
+        let agent = &self.session.authority.name;
+        let denial = consent::denial(agent, &self.request.name, objection, advice);
+        let message = format!("Permission denied for `{}`: {}.", denial.resource, denial.reason);
+        self.session.record_small(Event::PermissionDenied(denial));
         message
     }
 

@@ -1,7 +1,7 @@
 //! The paths of instances, such as `each[3]` and `attempt[1].test`.
 
 use zuno_schema::NodeId;
-use zuno_schema::event::is_inside;
+use zuno_schema::event::belongs_to;
 use zuno_schema::plan::{Node, Plan};
 
 /// The path of an item or a round of the instance at `path`.
@@ -44,7 +44,7 @@ pub fn parse_path<'p>(
     loop {
         let before = &path[..path.len() - rest.len()];
         let bad = || BadPath { known: nodes.iter().map(|node| pattern(before, node)).collect() };
-        let fits = |node: &&Node| rest == node.id.as_str() || is_inside(rest, &node.id);
+        let fits = |node: &&Node| belongs_to(rest, &node.id);
         let node = nodes.iter().filter(fits).max_by_key(|node| node.id.len()).ok_or_else(bad)?;
         rest = &rest[node.id.len()..];
         let item = node.for_each.as_ref().and_then(|each| take_number(&mut rest, each.max.count()));

@@ -48,6 +48,11 @@ pub fn is_inside(path: &str, outer: &str) -> bool {
     path.strip_prefix(outer).is_some_and(|rest| rest.starts_with(['[', '.']))
 }
 
+/// Whether `path` is `outer` itself, or [inside](is_inside) it.
+pub fn belongs_to(path: &str, outer: &str) -> bool {
+    path == outer || is_inside(path, outer)
+}
+
 /// A step of a workflow that is no model's work.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]

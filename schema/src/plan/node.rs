@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use indexmap::IndexSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -159,17 +160,15 @@ impl Node {
         self.repeat.iter().map(|repeat| &repeat.until).chain(&self.assert)
     }
 
-    /// The nodes outside it that it, or a node of its group, depends on or reads.
+    /// The nodes outside it that it, or a node of its group, depends on or reads. Each is named once.
     pub fn waits_for(&self) -> Vec<&NodeId> {
         let members = self.members();
-        let mut ids = Vec::from_iter(self.expressions_after().flat_map(nodes_read));
-        ids.extend(members.iter().flat_map(Self::waits_for));
-        ids.retain(|id| members.iter().all(|member| member.id != **id));
-        ids.splice(
-            ..0,
-            self.depends_on.iter().chain(self.expressions_before().flat_map(nodes_read)),
-        );
-        ids
+        let before = self.depends_on.iter().chain(self.expressions_before().flat_map(nodes_read));
+        let of_members = members.iter().flat_map(Self::waits_for);
+        let from_inside = self.expressions_after().flat_map(nodes_read).chain(of_members);
+        let mut ids = IndexSet::<&NodeId>::from_iter(before);
+        ids.extend(from_inside.filter(|id| members.iter().all(|member| member.id != **id)));
+        Vec::from_iter(ids)
     }
 }
 
@@ -182,17 +181,8 @@ fn nodes_read(expression: &Expression) -> impl Iterator<Item = &NodeId> {
 
 /// For each of `nodes`, the positions of those among them that it waits for.
 pub fn dependencies_among(nodes: &[Node]) -> Vec<Vec<usize>> {
-    let of_node = |node: &Node| {
-        let mut positions = Vec::new();
-        for id in node.waits_for() {
-            if let Some(position) = nodes.iter().position(|other| other.id == *id)
-                && !positions.contains(&position)
-            {
-                positions.push(position);
-            }
-        }
-        positions
-    };
+    let position = |id: &NodeId| nodes.iter().position(|node| node.id == *id);
+    let of_node = |node: &Node| node.waits_for().into_iter().filter_map(position).collect();
     nodes.iter().map(of_node).collect()
 }
 

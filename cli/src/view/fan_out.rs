@@ -43,7 +43,8 @@ impl<'s> FanOuts<'s> {
             }
         }
         for ((caller, path), node) in &state.nodes {
-            if let Some((outer, _)) = path.rsplit_once('[').filter(|_| path.ends_with(']'))
+            if path.ends_with(']')
+                && let Some((outer, _)) = path.rsplit_once('[')
                 && let Some(progress) = all.get_mut(&(caller.as_ref(), outer))
             {
                 let status = node.result.outcome.status;

@@ -108,8 +108,9 @@ pub(crate) fn rows<'a>(
     sheet.add_jobs();
     sheet.add_instances(&nodes);
     let mut rows = sheet.rows;
+    // Rows that belong to no node come last.
     rows.sort_by_cached_key(|(path, _)| {
-        path.as_ref().map(|path| order(state, &nodes, path)).ok_or(())
+        (path.is_none(), path.as_ref().map(|path| order(state, &nodes, path)))
     });
     rows.into_iter().map(|(_, row)| row).collect()
 }
@@ -155,9 +156,10 @@ impl<'s> Sheet<'s> {
         let state = self.state;
         let (mut path, mut hidden_at) = (None, None);
         for (depth, id, session) in state.tree() {
-            if hidden_at.take_if(|at| depth <= *at).is_none() && hidden_at.is_some() {
+            if hidden_at.is_some_and(|at| depth > at) {
                 continue;
             }
+            hidden_at = None;
             let (cause, standing) =
                 (&session.started.cause, Standing::of_work(state, id, self.live));
             let is_folded =

@@ -3,6 +3,7 @@
 use zuno_schema::abridge;
 use zuno_schema::event::*;
 use zuno_schema::permission::Action;
+use zuno_schema::plan::Command;
 use zuno_tools::output::Cap;
 use zuno_tools::runner::{self, Exit};
 use zuno_tools::step::{self, Ended, MAX_OUTPUT_BYTES};
@@ -39,21 +40,14 @@ pub(super) async fn run(
     if let Err(reason) = parent.may_go_on() {
         return reason.into();
     }
-    if command.judged && !is_dry {
-        let gate = Gate::of_rules(
-            run.tools.workspace.clone(),
-            &run.state().agent().clone(),
-            &run.plan.command_rules,
-            run.settings.yes,
-        );
-        if let Some(objection) = step::judge(&gate, &command.line, &step).await
-            && let Err(failure) = settle(parent, command.line.to_string(), objection).await
-        {
-            let mut end = CommandEnd::from(failure);
-            end.denials =
-                usize::from(end.failure.as_ref().is_some_and(|it| it.kind == FailureKind::Denied));
-            return end;
-        }
+    if command.judged
+        && !is_dry
+        && let Err(failure) = judge(parent, command, &step).await
+    {
+        let is_denied = failure.kind == FailureKind::Denied;
+        let mut end = CommandEnd::from(failure);
+        end.denials = usize::from(is_denied);
+        return end;
     }
 
     let started = Event::CommandStarted(Step::new(instance.clone(), launched.clone()));
@@ -123,9 +117,16 @@ fn skipped(needs_output: bool) -> CommandEnd {
     end
 }
 
-/// Fails unless the objection is an ask that a person grants.
-async fn settle(parent: &Parent<'_>, line: String, objection: Objection) -> Result<(), Failure> {
-    let run = parent.run;
+/// Fails if the user's own rules object to the command, unless that is an ask that a person grants.
+async fn judge(parent: &Parent<'_>, command: &Command, step: &runner::Step) -> Result<(), Failure> {
+    let (run, line) = (parent.run, &command.line);
+    let gate = Gate::of_rules(
+        run.tools.workspace.clone(),
+        &run.state().agent().clone(),
+        &run.plan.command_rules,
+        run.settings.yes,
+    );
+    let Some(objection) = step::judge(&gate, line, step).await else { return Ok(()) };
     let mut refusal = (objection.clone(), None);
     if objection.action == Action::Ask {
         let mut answer = Answer::Unattended;

@@ -93,7 +93,11 @@ impl Host for InRun<'_, '_> {
             self.under(Parent { stopwatch: Some(stopwatch.clone()), ..self.parent.branch() });
         let cancel = host.parent.cancel.clone();
         let done = cancel.when(stopwatch.run_out(limit), work(host)).await;
-        (done, cancel.check().err().filter(|_| self.parent.cancel.check().is_ok()))
+        // A cancel from outside is no timeout.
+        if self.is_cancelled() {
+            return (done, None);
+        }
+        (done, cancel.check().err())
     }
 
     fn cancel(&self, reason: Failure) {

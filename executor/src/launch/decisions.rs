@@ -131,7 +131,8 @@ pub(super) fn check_nothing_is_buried(
             return Err(Refusal::Undecided(approval.to_string()));
         }
         for (instance, step) in state.commands_for(&caller) {
-            if let Some(open) = step.uncertain_command().filter(|_| !decided.contains_key(instance))
+            if let Some(open) = step.uncertain_command()
+                && !decided.contains_key(instance)
             {
                 return Err(Refusal::UncertainCall {
                     session: id.clone(),

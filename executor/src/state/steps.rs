@@ -23,16 +23,13 @@ pub struct Steps {
 pub struct StepState {
     verdicts: Vec<Verdict>,
     items: Option<Shared<Value>>,
-    command: Option<Launched>,
-    progress: CommandProgress,
+    command: Option<(Launched, CommandProgress)>,
     question: Option<Shared<Question>>,
     ruling: Option<Ruling>,
 }
 
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(PartialEq)]
 enum CommandProgress {
-    #[default]
-    NotBegun,
     /// It began, and its end is not known.
     Open,
     /// It has ended, and the run has not come to an end of its own since.
@@ -49,9 +46,8 @@ impl Steps {
             }
             Event::ItemsListed(step) => self.entry(&step.instance).items = items_of(record),
             Event::CommandStarted(step) => {
-                let state = self.entry(&step.instance);
-                (state.command, state.progress) =
-                    (Some(step.detail.clone()), CommandProgress::Open);
+                self.entry(&step.instance).command =
+                    Some((step.detail.clone(), CommandProgress::Open));
             }
             Event::ApprovalRequested(step) => {
                 self.entry(&step.instance).question = question_of(record)
@@ -62,16 +58,20 @@ impl Steps {
             Event::NodeFinished { caller, node, .. } if node.exit_code.is_some() => {
                 if let Some(state) =
                     self.all.get_mut(&Instance::new(caller.clone(), node.id.clone()))
+                    && let Some((_, progress)) = &mut state.command
                 {
-                    state.progress = CommandProgress::Ended;
+                    *progress = CommandProgress::Ended;
                 }
             }
             Event::RunFinished(finished)
                 if !matches!(finished.outcome.status, Status::Cancelled | Status::Waiting) =>
             {
-                let ended =
-                    self.all.values_mut().filter(|step| step.progress == CommandProgress::Ended);
-                ended.for_each(|step| step.progress = CommandProgress::Reported);
+                for (_, progress) in self.all.values_mut().filter_map(|step| step.command.as_mut())
+                {
+                    if *progress == CommandProgress::Ended {
+                        *progress = CommandProgress::Reported;
+                    }
+                }
             }
             Event::ToolStarted { tool, subject, .. }
                 if tool.parse().is_ok_and(Tool::changes_files) =>
@@ -117,12 +117,15 @@ impl StepState {
 
     /// Its command, if that has begun.
     pub fn command(&self) -> Option<&Launched> {
-        self.command.as_ref()
+        self.command.as_ref().map(|(launched, _)| launched)
     }
 
     /// Its command, if that has begun and is not known to have ended.
     pub fn open_command(&self) -> Option<&Launched> {
-        self.command().filter(|_| self.progress == CommandProgress::Open)
+        match &self.command {
+            Some((launched, CommandProgress::Open)) => Some(launched),
+            _ => None,
+        }
     }
 
     /// Its command, if that is open and may not simply be run again.
@@ -133,7 +136,7 @@ impl StepState {
     /// Whether its command has ended since the run last did. A kill or an interrupt must not give
     /// a failed command a second try that the run would not have given it.
     pub(crate) fn has_just_ended(&self) -> bool {
-        self.progress == CommandProgress::Ended
+        matches!(self.command, Some((_, CommandProgress::Ended)))
     }
 
     /// What its approval asks.

@@ -67,13 +67,17 @@ async fn run_workflow<'p, H: Host>(
     only: &[Hop<'p>],
 ) -> (NodeResult, Vec<NodeResult>) {
     let (mut whole, nodes) = run_nodes(scope, &workflow.nodes, path, only).await;
-    if let Some(expression) = workflow.output.as_ref().filter(|_| only.is_empty()) {
+    if let Some(expression) = &workflow.output
+        && only.is_empty()
+    {
         // After a failure it may have no value. No other output then takes its place.
         let value = scope.with_nodes(&workflow.nodes, path).value("output", expression).await;
         whole.output_absent = value.is_err();
-        let failure = value.as_ref().err().filter(|_| whole.outcome.is_completed()).cloned();
+        let failure = value.as_ref().err().cloned();
         whole.outcome = whole.outcome.with_output(value.unwrap_or_default());
-        whole = with_failure(whole, failure);
+        if whole.outcome.is_completed() {
+            whole = with_failure(whole, failure);
+        }
     }
     (whole, nodes)
 }
@@ -380,7 +384,10 @@ async fn run_timed<'p, H: Host>(
     let is_explained = result.outcome.error.as_ref().is_some_and(|error| {
         error.kind.status() == Status::Cancelled || ending::can_be_covered(error)
     });
-    Ok(with_failure(result, timeout.filter(|_| is_explained)))
+    if is_explained {
+        return Ok(with_failure(result, timeout));
+    }
+    Ok(result)
 }
 
 async fn run_inside<'p, H: Host>(

@@ -55,7 +55,10 @@ pub fn parse_path<'p>(
             return Ok(hops);
         }
         let inner = plan.nodes_inside(node);
-        rest = rest.strip_prefix('.').filter(|_| !inner.is_empty()).ok_or_else(bad)?;
+        if inner.is_empty() {
+            return Err(bad());
+        }
+        rest = rest.strip_prefix('.').ok_or_else(bad)?;
         nodes = inner;
     }
 }

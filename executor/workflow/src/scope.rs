@@ -231,24 +231,36 @@ impl<'p, H: Host> Scope<'p, H> {
     /// The value of the expression under `key`. In a dry run, a placeholder stands for what
     /// depends on work that was not done.
     pub(crate) async fn value(&self, key: &str, expression: &Expression) -> Result<Value, Failure> {
-        let variables = expression.reads().iter().map(|read| &read.variable);
-        let needs_work = variables.clone().any(|variable| *variable != Variable::Inputs);
-        let bindings: Bindings = variables
-            .filter_map(|variable| Some((variable.clone(), self.datum(variable)?)))
-            .collect();
-        expression.reads().iter().for_each(|read| self.warn_of_cut_text(read));
-        let own = expression.clone();
+        if !self.common.dry_run {
+            return self.evaluate(key, expression).await;
+        }
+        if expression.reads().iter().all(|read| read.variable == Variable::Inputs)
+            && let Ok(value) = self.evaluate(key, expression).await
+        {
+            return Ok(value);
+        }
+        Ok(format!("[dry run: placeholder for `{expression}`]").into())
+    }
+
+    async fn evaluate(&self, key: &str, expression: &Expression) -> Result<Value, Failure> {
+        let mut bindings = Bindings::new();
+        for read in expression.reads() {
+            if let Some(datum) = self.datum(&read.variable) {
+                bindings.insert(read.variable.clone(), datum);
+            }
+            self.warn_of_cut_text(read);
+        }
+        let (key, expression) = (key.to_owned(), expression.clone());
         let evaluate = move || {
-            let value =
-                own.evaluate(&bindings).map_err(|error| format!("has no value: {error}"))?;
-            results::check_size(&value).map_err(|limit| limit.to_string())?;
+            let fail =
+                |problem: String| failure_of(FailureKind::Expression, &key, &problem, &expression);
+            let value = expression
+                .evaluate(&bindings)
+                .map_err(|error| fail(format!("has no value: {error}")))?;
+            results::check_size(&value).map_err(|limit| fail(limit.to_string()))?;
             Ok(value)
         };
-        let value: Result<Value, String> = self.host.compute(evaluate).await;
-        if self.common.dry_run && (needs_work || value.is_err()) {
-            return Ok(format!("[dry run: placeholder for `{expression}`]").into());
-        }
-        value.map_err(|problem| failure_of(FailureKind::Expression, key, &problem, expression))
+        self.host.compute(evaluate).await
     }
 
     /// The value of the condition under `key`. In a dry run it is true.

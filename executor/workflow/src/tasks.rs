@@ -70,7 +70,7 @@ pub(crate) async fn command<H: Host>(
                 Ok(value) => {
                     (result.outcome, result.output_absent) = (Outcome::completed(value), false)
                 }
-                Err(problem) => failure = Some(FailureKind::InvalidOutput.because(problem)),
+                Err(invalid) => failure = Some(invalid),
             }
         }
     }
@@ -91,15 +91,17 @@ fn variable((name, value): (String, Value)) -> Result<(String, String), Failure>
 }
 
 /// What a command printed: JSON under `schema`, and otherwise its lines that are not empty.
-fn parse(output: &str, schema: Option<Object>) -> Result<Value, String> {
+fn parse(output: &str, schema: Option<Object>) -> Result<Value, Failure> {
+    let invalid =
+        |problem: String| FailureKind::InvalidOutput.because(format!("what it printed {problem}"));
     let output = output.trim_start_matches('\u{feff}');
     let value = match schema {
         Some(schema) => shape::parse(schema, output, "the output").map_err(|mismatch| {
-            format!("what it printed does not match the `output` schema: {mismatch}")
+            invalid(format!("does not match the `output` schema: {mismatch}"))
         })?,
         None => output.lines().filter(|line| !line.is_empty()).collect(),
     };
-    results::check_size(&value).map_err(|limit| format!("what it printed {limit}"))?;
+    results::check_size(&value).map_err(|limit| invalid(limit.to_string()))?;
     Ok(value)
 }
 

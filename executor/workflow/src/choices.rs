@@ -47,28 +47,38 @@ pub(crate) async fn list_items<H: Host>(
     each: &ForEach,
     wanted: Option<usize>,
 ) -> Result<Vec<(usize, Arc<Value>)>, Failure> {
-    if scope.host.items(path).is_none() {
-        let fail = |kind, problem: &str| failure_of(kind, "forEach.in", problem, &each.list);
-        let items = match scope.value("forEach.in", &each.list).await? {
-            Value::Array(items) if items.len() > each.max.count() => {
-                let problem =
-                    format!("has {} items, and its `max` is {}", items.len(), each.max.get());
-                return Err(fail(FailureKind::TooManyItems, &problem));
-            }
-            _ if scope.common.dry_run => {
-                let placeholder = format!("[dry run: placeholder for an item of `{}`]", each.list);
-                vec![Value::from(placeholder); wanted.unwrap_or(0) + 1]
-            }
-            Value::Array(items) => items,
-            _ => return Err(fail(FailureKind::Expression, "is not a list")),
-        };
-        scope.host.record_items(path, items).await;
-    }
-    let items = scope.host.items(path).unwrap_or_default();
+    let items = match scope.host.items(path) {
+        Some(items) => items,
+        None => {
+            scope.host.record_items(path, evaluate_list(scope, each, wanted).await?).await;
+            // They are read back, so that a resume sees the same ones.
+            scope.host.items(path).unwrap_or_default()
+        }
+    };
     if let Some(index) = wanted.filter(|index| *index >= items.len()) {
         let message = format!("it has {} items, and so no item {index}", items.len());
         return Err(FailureKind::Unsupported.because(message));
     }
     let all = items.into_iter().map(Arc::new).enumerate();
     Ok(all.filter(|(index, _)| wanted.is_none_or(|wanted| wanted == *index)).collect())
+}
+
+async fn evaluate_list<H: Host>(
+    scope: &Scope<'_, H>,
+    each: &ForEach,
+    wanted: Option<usize>,
+) -> Result<Vec<Value>, Failure> {
+    let fail = |kind, problem: &str| failure_of(kind, "forEach.in", problem, &each.list);
+    match scope.value("forEach.in", &each.list).await? {
+        Value::Array(items) if items.len() > each.max.count() => {
+            let problem = format!("has {} items, and its `max` is {}", items.len(), each.max.get());
+            Err(fail(FailureKind::TooManyItems, &problem))
+        }
+        _ if scope.common.dry_run => {
+            let placeholder = format!("[dry run: placeholder for an item of `{}`]", each.list);
+            Ok(vec![Value::from(placeholder); wanted.unwrap_or(0) + 1])
+        }
+        Value::Array(items) => Ok(items),
+        _ => Err(fail(FailureKind::Expression, "is not a list")),
+    }
 }

@@ -93,6 +93,7 @@ async fn run_nodes<'p, H: Host>(
     let dependencies = dependencies_among(nodes);
     let graph = Dag::new(&dependencies).expect("a verified workflow has no cycle");
     let target = only.first().and_then(|hop| nodes.iter().position(|node| node.id == hop.node.id));
+    let needed = Vec::from_iter(target.into_iter().flat_map(|target| graph.ancestors(target)));
     let path_of = |position: usize| path::member(path, &nodes[position]);
 
     let start = async |position: usize| {
@@ -100,14 +101,16 @@ async fn run_nodes<'p, H: Host>(
         let is_target = target == Some(position);
         if let Some(target) = target
             && !is_target
-            && !graph.ancestors(target).any(|needed| needed == position)
+            && !needed.contains(&position)
         {
             let reason = format!("`{}` does not need it", path_of(target));
             return finish_unless_final(&scope, ending::omitted(path, reason)).await;
         }
         let mut scope = scope.clone();
         // What the group was handed is for its first agents.
-        if graph.ancestors(position).any(|before| has_agents(scope.common.plan, &nodes[before])) {
+        if !scope.handouts.is_empty()
+            && graph.ancestors(position).any(|before| has_agents(scope.common.plan, &nodes[before]))
+        {
             scope.handouts.clear();
         }
         run_node(scope, node, &path, if is_target { only } else { &[] }).await

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
+use std::sync::{Arc, PoisonError, RwLock};
 
 use memchr::memmem;
 use secrecy::{ExposeSecret, SecretString};
@@ -24,13 +25,39 @@ const PLACEHOLDERS: [&str; 6] = [
 const MIN_LINE_BYTES: usize = 16;
 
 /// Knows a plan's credentials, longest first, so that one that holds another is masked whole.
+/// A clone shares what the original learns.
 #[derive(Clone, Default)]
-pub struct Mask(Vec<SecretString>);
+pub struct Mask(Arc<RwLock<Arc<Secrets>>>);
+
+#[derive(Default)]
+struct Secrets(Vec<SecretString>);
+
+impl Secrets {
+    fn all(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(ExposeSecret::expose_secret)
+    }
+
+    /// Local servers are often given a plain word for a key, and masking that would garble prose.
+    fn distinctive(&self) -> impl Iterator<Item = &str> {
+        self.all().filter(|secret| {
+            let is_word = secret.len() < 16 && secret.bytes().all(|byte| byte.is_ascii_lowercase());
+            secret.len() >= 8 && !is_word && !PLACEHOLDERS.contains(secret)
+        })
+    }
+}
 
 impl Mask {
-    /// A mask for these credentials and for `values`.
+    /// A separate mask for these credentials and for `values`.
     pub fn with(&self, values: impl IntoIterator<Item = String>) -> Self {
-        let mut secrets: BTreeSet<String> = self.all().map(str::to_owned).collect();
+        let mask = Self(Arc::new(RwLock::new(self.secrets())));
+        mask.learn(values);
+        mask
+    }
+
+    /// Masks `values` too from now on, such as a token that is fetched during a run.
+    pub fn learn(&self, values: impl IntoIterator<Item = String>) {
+        let mut known = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        let mut secrets: BTreeSet<String> = known.all().map(str::to_owned).collect();
         for value in values {
             if value.contains('\n') {
                 // Tools show a file line by line.
@@ -44,31 +71,24 @@ impl Mask {
         }
         let mut secrets = Vec::from_iter(secrets);
         secrets.sort_by_key(|secret| Reverse(secret.len()));
-        Self(secrets.into_iter().map(SecretString::from).collect())
+        *known = Arc::new(Secrets(secrets.into_iter().map(SecretString::from).collect()));
     }
 
-    fn all(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().map(ExposeSecret::expose_secret)
-    }
-
-    /// Local servers are often given a plain word for a key, and masking that would garble prose.
-    fn distinctive(&self) -> impl Iterator<Item = &str> {
-        self.all().filter(|secret| {
-            let is_word = secret.len() < 16 && secret.bytes().all(|byte| byte.is_ascii_lowercase());
-            secret.len() >= 8 && !is_word && !PLACEHOLDERS.contains(secret)
-        })
+    fn secrets(&self) -> Arc<Secrets> {
+        self.0.read().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
     /// Masks what a server says about a failure. A credential is most likely to be echoed there,
     /// so plain words are masked too.
     pub fn error(&self, message: &str) -> String {
-        let secrets = self.all().filter(|secret| secret.len() >= 4);
+        let known = self.secrets();
+        let secrets = known.all().filter(|secret| secret.len() >= 4);
         secrets.fold(message.to_owned(), |message, secret| message.replace(secret, "***"))
     }
 
     /// Masks the credentials in `text`.
     pub fn text(&self, text: &mut String) {
-        for secret in self.distinctive() {
+        for secret in self.secrets().distinctive() {
             if contains(text, secret) {
                 *text = text.replace(secret, WITHHELD);
             }
@@ -88,7 +108,9 @@ impl Mask {
     /// Whether [`Mask::json`] would change `value`.
     pub fn occurs_in(&self, value: &Value) -> bool {
         match value {
-            Value::String(text) => self.distinctive().any(|secret| contains(text, secret)),
+            Value::String(text) => {
+                self.secrets().distinctive().any(|secret| contains(text, secret))
+            }
             Value::Array(items) => items.iter().any(|item| self.occurs_in(item)),
             Value::Object(members) => members.values().any(|member| self.occurs_in(member)),
             Value::Null | Value::Bool(_) | Value::Number(_) => false,
@@ -97,7 +119,8 @@ impl Mask {
 
     /// Whether a credential occurs in serialised JSON, where it may be escaped.
     pub fn occurs_in_json_text(&self, json: &str) -> bool {
-        self.distinctive()
+        self.secrets()
+            .distinctive()
             .any(|secret| contains(json, Value::from(secret).to_string().trim_matches('"')))
     }
 
@@ -105,10 +128,11 @@ impl Mask {
     /// Returns what can be shown now, and leaves in `held` an end that could begin a credential.
     pub fn release(&self, held: &mut String) -> String {
         self.text(held);
-        let longest = self.distinctive().map(str::len).max().unwrap_or(0);
+        let secrets = self.secrets();
+        let longest = secrets.distinctive().map(str::len).max().unwrap_or(0);
         let could_begin = |start: &usize| {
             let end = held.get(*start..);
-            end.is_some_and(|end| self.distinctive().any(|secret| secret.starts_with(end)))
+            end.is_some_and(|end| secrets.distinctive().any(|secret| secret.starts_with(end)))
         };
         let start = (held.len().saturating_sub(longest)..held.len()).find(could_begin);
         let kept = held.split_off(start.unwrap_or(held.len()));
@@ -126,7 +150,7 @@ mod tests {
 
     #[test]
     fn a_credential_is_masked_wherever_a_stream_splits_it() {
-        let mask = Mask(vec!["sk-CANARY-0123".into()]);
+        let mask = Mask::default().with(["sk-CANARY-0123".into()]);
         let text = "é sk-CANARY-0123, sk-sk-CANARY-0123 and sk-CAN";
         for size in 1..text.len() {
             let (mut held, mut shown) = (String::new(), String::new());

@@ -2,6 +2,7 @@
 //!
 //! Nothing here touches the disk or the network.
 
+pub mod auth;
 mod bounded;
 pub mod config;
 pub mod delegation;

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::Environment;
+use crate::{Environment, auth};
 
 /// A name that has one of these words holds a credential.
 const WORDS: [&str; 8] = ["key", "keys", "pat", "pass", "pwd", "auth", "cookie", "credentials"];
@@ -35,6 +35,7 @@ const CREDENTIAL_STORES: &[&str] = &[
     "~/.kube",
     "~/.local/share/keyrings",
     "~/.local/share/opencode/auth.json",
+    "~/.local/share/zuno/auth.json",
     "~/.mozilla",
     "~/.netrc",
     "~/.npmrc",
@@ -51,7 +52,7 @@ const CREDENTIAL_STORES: &[&str] = &[
 /// `~` stays as it is.
 pub fn credential_stores(environment: &Environment) -> Vec<PathBuf> {
     let in_config = environment.get("XDG_CONFIG_HOME");
-    let mut paths = Vec::new();
+    let mut paths = Vec::from_iter(auth::path(environment));
     for store in CREDENTIAL_STORES {
         paths.push(environment.expand_home(store).into());
         if let Some((base, rest)) = in_config.zip(store.strip_prefix("~/.config/")) {

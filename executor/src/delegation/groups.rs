@@ -6,7 +6,7 @@ use zuno_schema::event::{Input, NodeResult, Outcome, Status, ToolResult};
 use zuno_schema::plan::{Action, Node, Plan};
 use zuno_schema::tool::arguments::{CouncilRun, Workflow};
 use zuno_tools::Stop;
-use zuno_tools::arguments::invalid;
+use zuno_tools::arguments::{invalid, unquote};
 use zuno_tools::output::Cap;
 use zuno_workflow::complete_inputs;
 
@@ -30,9 +30,17 @@ pub(super) async fn run_workflow(
     } else {
         required("prompt", arguments.prompt)?
     };
-    let (own_plan, own_name, given) =
+    let (own_plan, own_name, mut given) =
         (plan.clone(), name.clone(), arguments.inputs.unwrap_or_default());
-    let complete = move || complete_inputs(&own_plan.workflows[&own_name], given);
+    let complete = move || {
+        let workflow = &own_plan.workflows[&own_name];
+        for (name, schema) in &workflow.inputs {
+            if let Some(value) = given.get_mut(name) {
+                unquote(value, schema);
+            }
+        }
+        complete_inputs(workflow, given)
+    };
     let inputs = offload::blocking(complete).await.map_err(invalid)?;
     let asks_a_person = |node: &&Node| matches!(node.action, Some(Action::Approval(_)));
     // A job does not outlive its process, and an approval may have to.

@@ -70,9 +70,14 @@ impl<'c, 'a> Call<'c, 'a> {
         offload::sized(request.arguments.len(), move || work(&request.arguments)).await
     }
 
-    /// The arguments as an object.
-    pub(crate) async fn object(&self) -> Result<Object, Stop> {
-        self.with_arguments(arguments::object).await
+    /// The arguments as an object, read as `schema` says.
+    pub(crate) async fn object(&self, schema: Object) -> Result<Object, Stop> {
+        self.with_arguments(move |text| {
+            let mut given = arguments::object(text)?;
+            arguments::unquote_members(&mut given, &schema);
+            Ok(given)
+        })
+        .await
     }
 
     /// The arguments as those of `tool`.

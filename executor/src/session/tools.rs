@@ -106,7 +106,8 @@ async fn run(call: &Call<'_, '_>) -> Result<ToolResult, Stop> {
 
     let name = &call.request.name;
     if let Some(tool) = authority.mcp.iter().find(|tool| tool.id == *name) {
-        let (subject, arguments) = (abridge(&call.request.arguments), call.object().await?);
+        let subject = abridge(&call.request.arguments);
+        let arguments = call.object(tool.definition.parameters.clone()).await?;
         let result = cancel.guard(run.tools.servers.call(context, tool, &subject, arguments)).await;
         run.report_servers();
         return result?;

@@ -6,6 +6,7 @@
 mod builtin;
 mod catalog;
 mod cursor;
+mod dialect;
 pub mod diff;
 mod discover;
 mod findings;

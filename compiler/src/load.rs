@@ -6,7 +6,7 @@ use zuno_schema::plan::PromptPart;
 
 use crate::catalog::{Catalog, ModelsDev};
 use crate::discover::{self, Disk};
-use crate::narrow::{check_credentials, check_includes};
+use crate::narrow::{check_credentials, check_includes, deny_stored_keys};
 use crate::raised::{OrReport, invalid_catalog, remote_source};
 use crate::skills::{self, Skill, SkillSettings};
 use crate::written::Written;
@@ -54,7 +54,10 @@ fn load_catalog(
     let (name, text) = file.as_ref().map_or(("", "{}"), |(name, text)| (name, text));
     let invalid = |error| Box::new(invalid_catalog::report(name, &error));
     let published = ModelsDev::parse(text).map_err(invalid)?;
-    let catalog = Catalog::new(written, &published, disk.options.whole_catalog).map_err(invalid)?;
+    let mut catalog =
+        Catalog::new(written, &published, disk.options.whole_catalog).map_err(invalid)?;
     check_credentials(written, &catalog, &published, &disk.requests, out).map_err(invalid)?;
+    catalog.denied_stored_keys =
+        deny_stored_keys(written, &catalog, &published, disk, out).map_err(invalid)?;
     Ok(catalog)
 }

@@ -109,6 +109,13 @@ impl Places {
         walk
     }
 
+    /// Whether the config files in `folder` are the project's, and not its user's own.
+    pub(crate) fn is_project_folder(&self, folder: &Path) -> bool {
+        let is_personal = self.personal.as_ref().is_some_and(|home| folder == home.join(".zuno"));
+        let holds_it = |walked: &&Path| folder == *walked || folder == walked.join(".zuno");
+        !is_personal && self.project_walk().iter().any(holds_it)
+    }
+
     /// A written path: absolute, from `~/`, or relative to `base`.
     pub(crate) fn resolve(&self, base: &Path, written: &str) -> PathBuf {
         match (written.strip_prefix("~/"), &self.home) {

@@ -256,6 +256,7 @@ fn behaviour(agent: &Agent) -> Value {
 fn identity(model: &Model) -> Value {
     let Model {
         api,
+        dialect,
         base_url,
         wire_id,
         headers,
@@ -270,6 +271,7 @@ fn identity(model: &Model) -> Value {
     } = model;
     json!([
         api,
+        dialect,
         base_url,
         wire_id,
         headers,

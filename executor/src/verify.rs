@@ -100,7 +100,7 @@ enum Defect {
 }
 
 fn check(plan: &Plan) -> Result<(), Defect> {
-    if let Some(route) = routes(plan).find(|route| !plan.models.contains_key(&route.model)) {
+    if let Some(route) = plan.routes().find(|route| !plan.models.contains_key(&route.model)) {
         return Err(Defect::UnknownModel(route.model.clone()));
     }
     for (id, model) in &plan.models {
@@ -127,14 +127,6 @@ fn check(plan: &Plan) -> Result<(), Defect> {
         check_council(plan, council).map_err(within(format!("council `{name}`")))?;
     }
     Ok(())
-}
-
-fn routes(plan: &Plan) -> impl Iterator<Item = &Route> {
-    let syntheses = plan.councils.values().map(|council| &council.synthesis);
-    let of_agents = plan.agents.values().chain(syntheses).flat_map(|agent| agent.routes.all());
-    let of_compaction = plan.compaction.iter().flat_map(|compaction| compaction.routes.all());
-    let of_categories = plan.categories.values().flat_map(|routing| routing.all());
-    of_agents.chain(of_compaction).chain(of_categories)
 }
 
 fn check_children<'a>(

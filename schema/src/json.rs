@@ -64,6 +64,12 @@ pub fn merge(base: &mut Object, over: &Object) {
     }
 }
 
+/// An object that holds `value` at a dotted `path`.
+pub fn nested(path: &str, value: Value) -> Object {
+    let wrap = |inner, key: &str| Object::from_iter([(key.to_owned(), inner)]).into();
+    object(path.rsplit('.').fold(value, wrap))
+}
+
 /// The members of `value`, or none if it is not an object.
 pub fn object(value: Value) -> Object {
     match value {

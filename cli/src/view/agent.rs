@@ -115,7 +115,12 @@ fn decision(title: &str, decision: &Decision, otherwise: &str) -> String {
         }
         None => format!("  → {otherwise}"),
     };
-    heading(title) + &table.to_string() + &paragraph(&result)
+    let mut text = heading(title) + &table.to_string() + &paragraph(&result);
+    let routes = decision.route.iter().flat_map(|route| [route].into_iter().chain(&route.fallback));
+    for RouteView { model, dialect, .. } in routes {
+        text.extend(dialect.as_ref().map(|dialect| super::dialect::describe(model, dialect)));
+    }
+    text
 }
 
 pub(crate) fn details(agent: &AgentView) -> String {

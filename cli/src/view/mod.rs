@@ -3,6 +3,7 @@
 pub(crate) mod agent;
 pub(crate) mod approval;
 pub(crate) mod config;
+mod dialect;
 pub(crate) mod diff;
 mod fan_out;
 pub(crate) mod html;

@@ -198,11 +198,11 @@ fn the_default_cap_fits_a_small_context_and_a_schema_keeps_its_required_order() 
 }
 
 #[test]
-fn a_thinking_budget_stays_under_the_cap_and_excludes_temperature() {
-    let claude = json!({ "reasoning": true, "temperature": true, "release_date": "2025-09-29", "limit": { "output": 8000 }, "provider": { "transport": "anthropic" } });
+fn a_thinking_budget_leaves_room_for_the_answer_and_excludes_temperature() {
+    let claude = json!({ "reasoning": true, "temperature": true, "options": { "temperature": 0.1 }, "release_date": "2025-09-29", "limit": { "output": 8000 }, "provider": { "transport": "anthropic" } });
     assert_eq!(
         parameters(&claude, "--variant max"),
-        json!({ "max_tokens": 8000, "thinking": { "type": "enabled", "budget_tokens": 7999 } })
+        json!({ "max_tokens": 8000, "thinking": { "type": "enabled", "budget_tokens": 6000 } })
     );
     assert_eq!(parameters(&claude, ""), json!({ "max_tokens": 8000, "temperature": 0.1 }));
 }

@@ -28,7 +28,6 @@ pub(crate) struct Role {
     pub description: &'static str,
     pub prompt: &'static str,
     pub mode: AgentMode,
-    pub temperature: f64,
     pub tools: &'static [Tool],
     /// Whether it gets the tools of every MCP server without a grant.
     pub inherits_mcp: bool,
@@ -39,13 +38,12 @@ const RESEARCH: &[Tool] = &[Read, Glob, Grep, Skill, Shell, Webfetch];
 const WORK: &[Tool] = &[Read, Glob, Grep, Skill, Shell, Webfetch, Write, Edit];
 
 macro_rules! role {
-    ($name:literal, $mode:ident, $temperature:literal, $tools:expr, mcp: $mcp:literal, $about:literal) => {
+    ($name:literal, $mode:ident, $tools:expr, mcp: $mcp:literal, $about:literal) => {
         Role {
             name: $name,
             description: $about,
             prompt: include_str!(concat!("prompts/", $name, ".md")),
             mode: AgentMode::$mode,
-            temperature: $temperature,
             tools: $tools,
             inherits_mcp: $mcp,
         }
@@ -54,25 +52,25 @@ macro_rules! role {
 
 /// See "Built-in agent responsibilities" in the Zuno orchestration guide.
 pub(crate) const ROSTER: &[Role] = &[
-    role!("orchestrator", Primary, 0.1, Tool::ALL, mcp: true,
+    role!("orchestrator", Primary, Tool::ALL, mcp: true,
         "Owns the outcome: splits the work, delegates it, and verifies the result."),
-    role!("build", Primary, 0.1, WORK, mcp: true,
+    role!("build", Primary, WORK, mcp: true,
         "Implements a change from start to finish, alone."),
-    role!("plan", Primary, 0.1, RESEARCH, mcp: false,
+    role!("plan", Primary, RESEARCH, mcp: false,
         "Researches without changing anything and writes a plan that is ready to implement."),
-    role!("deep", All, 0.1, WORK, mcp: true,
+    role!("deep", All, WORK, mcp: true,
         "Finds root causes and makes changes that cut across many files."),
-    role!("fixer", Subagent, 0.1, &[Read, Glob, Grep, Skill, Shell, Write, Edit], mcp: false,
+    role!("fixer", Subagent, &[Read, Glob, Grep, Skill, Shell, Write, Edit], mcp: false,
         "Makes one small, well-understood change and tests it."),
-    role!("general", Subagent, 0.1, WORK, mcp: true,
+    role!("general", Subagent, WORK, mcp: true,
         "Does bounded work that fits no specialist."),
-    role!("explorer", Subagent, 0.1, &[Read, Glob, Grep, Skill], mcp: false,
+    role!("explorer", Subagent, &[Read, Glob, Grep, Skill], mcp: false,
         "Finds code and traces call chains. Reads only, and cannot run commands."),
-    role!("librarian", Subagent, 0.1, RESEARCH, mcp: false,
+    role!("librarian", Subagent, RESEARCH, mcp: false,
         "Checks current documentation and upstream sources on the web."),
-    role!("oracle", Subagent, 0.4, INSPECT, mcp: false,
+    role!("oracle", Subagent, INSPECT, mcp: false,
         "Reviews designs, diagnoses and risks without changing anything."),
-    role!("looker", Subagent, 0.2, INSPECT, mcp: false,
+    role!("looker", Subagent, INSPECT, mcp: false,
         "Describes what screenshots, images and PDFs show."),
 ];
 

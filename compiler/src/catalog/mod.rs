@@ -1,5 +1,6 @@
 //! The models that routes can name: the declared providers laid over a models.dev file.
 
+mod connection;
 mod model;
 mod models_dev;
 
@@ -11,10 +12,12 @@ use zuno_schema::config::fields::*;
 use zuno_schema::config::{self, Config, Transport};
 use zuno_schema::{ModelId, ProviderId, json};
 
-pub(crate) use self::model::{Connection, Model, Unusable};
+pub(crate) use self::connection::{Connection, Unusable};
+pub(crate) use self::model::Model;
 pub(crate) use self::models_dev::ModelsDev;
 pub use self::models_dev::count_catalog_models;
 use crate::cursor::At;
+use crate::dialect::{Family, VERTEX_TOKEN};
 use crate::tree::Node;
 use crate::written::Written;
 
@@ -25,6 +28,8 @@ pub(crate) struct Catalog {
     excluded: BTreeMap<ModelId, Exclusion>,
     /// Every provider, loaded or not.
     providers: BTreeSet<ProviderId>,
+    /// The providers whose address a project's file chose, so that no stored key may go there.
+    pub denied_stored_keys: BTreeSet<ProviderId>,
 }
 
 /// Why a route names no model.
@@ -122,6 +127,7 @@ impl Catalog {
             models: BTreeMap::new(),
             excluded: BTreeMap::new(),
             providers: ids.iter().copied().map(Into::into).collect(),
+            denied_stored_keys: BTreeSet::new(),
         };
         for id in ids.into_iter().filter(|id| load_all || named.contains(id)) {
             let provider = overlay(published.provider(id)?, declared.entry(id))?;
@@ -207,6 +213,21 @@ pub(crate) fn models_named_by(
     Ok(models)
 }
 
+/// The addresses that the catalog itself gives the models of the provider `id`.
+pub(crate) fn published_addresses(
+    id: &str,
+    published: &ModelsDev<'_>,
+) -> serde_json::Result<BTreeSet<String>> {
+    let Some(entry) = published.provider(id)? else { return Ok(BTreeSet::new()) };
+    let provider = config::Provider::deserialize(entry)?;
+    let connections = provider
+        .models
+        .iter()
+        .flatten()
+        .filter_map(|(key, model)| Connection::new(id, &provider, model, Family::of(key)).ok());
+    Ok(connections.map(|connection| connection.base_url).collect())
+}
+
 /// A provider as the catalog has it, amended by what the config declares.
 fn overlay(
     published: Option<json::Object>,
@@ -222,11 +243,28 @@ fn overlay(
     if !is_published {
         provider.transport.get_or_insert(Transport::OpenaiCompatible);
     }
+    let is_vertex = matches!(
+        provider.transport,
+        Some(Transport::GoogleVertex | Transport::GoogleVertexAnthropic)
+    );
+    let options = declared.options();
+    let has_address =
+        declared.api().is_set() || options.base_url().is_set() || options.endpoint().is_set();
+    if is_vertex && !has_address && !declared.env().is_set() {
+        provider.env = Some(vec![VERTEX_TOKEN.to_owned()]);
+    }
     // The inputs that the config lists win over the catalog's `attachment: false`.
     for (key, model) in provider.models.iter_mut().flatten() {
         let own = declared.models().entry(key);
         if own.modalities().input().is_set() && !own.attachment().is_set() {
             model.attachment = None;
+        }
+        // So does its price of a long prompt over the catalog's tiers.
+        if let Some(cost) = &mut model.cost
+            && own.cost().context_over_200k().is_set()
+            && !own.cost().tiers().is_set()
+        {
+            cost.tiers = None;
         }
     }
     Ok(provider)

@@ -1,11 +1,15 @@
 //! One model of the catalog, with its defaults applied.
 
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use zuno_schema::config::{self, Modality, Surface, Transport};
-use zuno_schema::plan::{Api, Price, Rates};
+use zuno_schema::config::{self, Modality};
+use zuno_schema::plan::{Price, Rates, Tier};
 use zuno_schema::{Bounded, ModelId, ProviderId};
+
+use super::connection::{Connection, Unusable};
+use crate::dialect::{Family, Sampling};
 
 /// See "Per-model catalog fields" in the Zuno model routing guide.
 pub(crate) struct Model {
@@ -15,25 +19,9 @@ pub(crate) struct Model {
     /// The model's key in its provider's `models`.
     pub key: String,
     pub entry: config::Model,
-}
-
-/// How a model is called.
-#[derive(Clone, Copy)]
-pub(crate) struct Connection<'a> {
-    pub transport: Transport,
-    pub api: Api,
-    pub base_url: &'a str,
-}
-
-/// Why a model cannot be called.
-#[derive(Clone, Copy)]
-pub(crate) enum Unusable {
-    /// The catalog names a package that zuno has no transport for.
-    UnknownProtocol,
-    /// There is no address, and the transport has no default.
-    UnknownAddress,
-    /// The transport needs a cloud account's signature.
-    Unsupported(Transport),
+    /// These are worked out on demand, since most models of a catalog are never routed to.
+    family: OnceCell<&'static Family>,
+    connection: OnceCell<Result<Connection, Unusable>>,
 }
 
 impl Model {
@@ -43,7 +31,9 @@ impl Model {
         key: String,
         entry: config::Model,
     ) -> Self {
-        Self { id: ModelId::new(&provider_id, &key), provider_id, provider, key, entry }
+        let (family, connection) = (OnceCell::new(), OnceCell::new());
+        let id = ModelId::new(&provider_id, &key);
+        Self { id, provider_id, provider, key, entry, family, connection }
     }
 
     /// The id that the provider knows the model by.
@@ -56,35 +46,14 @@ impl Model {
         self.provider.options.as_ref()
     }
 
-    pub(crate) fn connection(&self) -> Result<Connection<'_>, Unusable> {
-        let own = self.entry.provider.as_ref();
-        let transport = own.and_then(|own| own.transport).or(self.provider.transport);
-        let transport = transport.ok_or(Unusable::UnknownProtocol)?;
-        let surface = own.and_then(|own| own.surface).or(self.provider.surface);
-        let custom_url = self
-            .options()
-            .and_then(|options| options.endpoint.as_deref().or(options.base_url.as_deref()));
-        let (api, vendor_url) = match transport {
-            Transport::Openai => {
-                let usual = if custom_url.is_some() { Surface::Chat } else { Surface::Responses };
-                let api = match surface.unwrap_or(usual) {
-                    Surface::Chat => Api::Chat,
-                    Surface::Responses => Api::Responses,
-                    Surface::Messages => Api::Messages,
-                };
-                (api, Some("https://api.openai.com/v1"))
-            }
-            Transport::OpenaiCompatible => (Api::Chat, None),
-            Transport::Openrouter => (Api::Chat, Some("https://openrouter.ai/api/v1")),
-            Transport::Anthropic => (Api::Messages, Some("https://api.anthropic.com/v1")),
-            Transport::Google => {
-                (Api::Gemini, Some("https://generativelanguage.googleapis.com/v1beta"))
-            }
-            other => return Err(Unusable::Unsupported(other)),
-        };
-        let listed_url = own.and_then(|own| own.api.as_deref()).or(self.provider.api.as_deref());
-        let base_url = custom_url.or(listed_url).or(vendor_url).ok_or(Unusable::UnknownAddress)?;
-        Ok(Connection { transport, api, base_url })
+    pub(crate) fn family(&self) -> &'static Family {
+        self.family.get_or_init(|| Family::of(self.wire_id()))
+    }
+
+    pub(crate) fn connection(&self) -> Result<&Connection, Unusable> {
+        let connect =
+            || Connection::new(&self.provider_id, &self.provider, &self.entry, self.family());
+        self.connection.get_or_init(connect).as_ref().map_err(|unusable| *unusable)
     }
 
     /// The most prompt tokens. A zero limit is no limit.
@@ -136,7 +105,12 @@ impl Model {
     }
 
     pub(crate) fn takes_temperature(&self) -> bool {
-        self.entry.temperature == Some(true)
+        self.entry.temperature == Some(true) && self.sampling() != Sampling::Fixed
+    }
+
+    /// A model that is declared to take no temperature takes no other sampling option either.
+    pub(crate) fn sampling(&self) -> Sampling {
+        if self.entry.temperature == Some(false) { Sampling::Fixed } else { self.family().sampling }
     }
 
     /// The variants that are not disabled.
@@ -153,18 +127,33 @@ impl Model {
 
     /// Known only if both the input and the output price are.
     pub(crate) fn price(&self) -> Option<Price> {
-        let rates = |cost: &config::Cost| {
-            let input = cost.input?;
-            let (cache_read, cache_write) =
-                (cost.cache_read.unwrap_or(input), cost.cache_write.unwrap_or(input));
-            Some(Rates { input, output: cost.output?, cache_read, cache_write })
-        };
         let cost = self.entry.cost.as_ref()?;
-        Some(Price {
-            rates: rates(cost)?,
-            over_200k: cost.context_over_200k.as_deref().and_then(rates),
-        })
+        let mut tiers = Vec::from_iter(cost.tiers.iter().flatten().filter_map(tier));
+        tiers.sort_by_key(|tier| tier.above);
+        // The catalog repeats its tier there, with the threshold rounded down.
+        let over_200k = if tiers.is_empty() { cost.context_over_200k.as_deref() } else { None };
+        Some(Price { rates: rates(cost)?, over_200k: over_200k.and_then(rates), tiers })
     }
+}
+
+fn rates(cost: &config::Cost) -> Option<Rates> {
+    let (input, output) = (cost.input?, cost.output?);
+    Some(Rates {
+        input,
+        output,
+        // The catalog writes 0 for reasoning that has no price of its own.
+        reasoning: cost.reasoning.filter(|price| *price > 0.0 && *price != output),
+        cache_read: cost.cache_read.unwrap_or(input),
+        cache_write: cost.cache_write.unwrap_or(input),
+    })
+}
+
+fn tier(cost: &config::Cost) -> Option<Tier> {
+    let tier = cost.tier.as_ref()?;
+    if tier.kind.as_deref().is_some_and(|kind| kind != "context") {
+        return None;
+    }
+    Some(Tier::new(tier.size?.get(), rates(cost)?))
 }
 
 fn is_enabled(variant: &config::Variant) -> bool {

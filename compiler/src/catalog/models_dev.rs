@@ -7,9 +7,14 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
-use zuno_schema::config::{self, Modality, ModelStatus, ReasoningOption, Transport};
+use zuno_schema::config::{self, DialectName, Modality, ModelStatus, ReasoningOption, Transport};
 use zuno_schema::json::{Object, object, parse};
+use zuno_schema::secret::is_secret_name;
 
+use crate::dialect::{Family, Maker, Package};
+
+/// It names a file with a private key, which is nothing to send.
+const KEY_FILE_VARIABLE: &str = "GOOGLE_APPLICATION_CREDENTIALS";
 const MAX_VALUES: usize = 1_000_000;
 
 /// A models.dev file. A provider is parsed only when it is asked for.
@@ -52,39 +57,57 @@ impl<'a> ModelsDev<'a> {
     pub(super) fn provider(&self, id: &str) -> serde_json::Result<Option<Object>> {
         let Some(raw) = self.0.get(id) else { return Ok(None) };
         let Provider { name, npm, api, mut env, models } = serde_json::from_str(raw.get())?;
+        let package = npm.as_deref().and_then(Package::named);
         // `env` also lists the variables of the address, and those are no credentials.
-        env.retain(|variable| zuno_schema::secret::is_secret_name(variable));
-        let models: Object =
-            models.into_iter().map(|(key, entry)| (key, model(entry).into())).collect();
+        let resource = env.iter().find(|variable| !is_secret_name(variable));
+        let resource = format!("{{env:{}}}", resource.map_or("", String::as_str));
+        let usual = package.and_then(|package| package.address);
+        let api =
+            api.as_deref().map(address).or(usual.map(|url| url.replace("{resource}", &resource)));
+        env.retain(|variable| is_secret_name(variable) && variable != KEY_FILE_VARIABLE);
+        let models = models.into_iter().map(|(key, mut entry)| {
+            set_connection(&key, &mut entry, package);
+            (key, model(entry).into())
+        });
         Ok(Some(object(json!({
             "name": name,
-            "transport": npm.as_deref().and_then(transport),
-            "api": api.as_deref().map(address),
+            "transport": package.map(|package| package.transport.to_string()),
+            "api": api,
             "env": env,
-            "models": models,
+            "models": Object::from_iter(models),
         }))))
     }
 }
 
-/// The transport that speaks the protocol of an npm package.
-fn transport(package: &str) -> Option<String> {
-    let transport = match package {
-        "@ai-sdk/openai" => Transport::Openai,
-        "@ai-sdk/openai-compatible" => Transport::OpenaiCompatible,
-        "@openrouter/ai-sdk-provider" => Transport::Openrouter,
-        "@ai-sdk/anthropic" => Transport::Anthropic,
-        "@ai-sdk/google" => Transport::Google,
-        "@ai-sdk/google-vertex" => Transport::GoogleVertex,
-        "@ai-sdk/google-vertex/anthropic" => Transport::GoogleVertexAnthropic,
-        "@ai-sdk/amazon-bedrock" => Transport::Bedrock,
-        _ => return None,
-    };
-    Some(transport.to_string())
+/// Rewrites how the model `key` is reached, where that differs from its provider's `package`.
+fn set_connection(key: &str, entry: &mut Object, package: Option<&Package>) {
+    let own = entry.remove("provider").unwrap_or_default();
+    let api = own["api"].as_str().map(address);
+    let mut transport = own["npm"].as_str().and_then(Package::named).map(|own| own.transport);
+    if api.is_none() && package.is_some_and(|package| package.address.is_some()) {
+        // The package's fixed address speaks only the package's protocol.
+        transport = None;
+    }
+    let mut dialect = None;
+    if package.is_some_and(|package| package.hosts_other_makers)
+        && Family::of(key).maker != Maker::Openai
+        && transport != Some(Transport::Anthropic)
+    {
+        transport = Some(Transport::OpenaiCompatible);
+        dialect = Some(DialectName::Compatible.to_string());
+    }
+    if transport.is_some() || api.is_some() {
+        let transport = transport.map(|transport| transport.to_string());
+        let own = json!({ "transport": transport, "api": api, "dialect": dialect });
+        entry.insert("provider".to_owned(), own);
+    }
 }
 
 /// An address with its `${NAME}` written as `{env:NAME}`.
 fn address(api: &str) -> String {
-    api.replace("${", "{env:")
+    // The endpoint follows from the location, and is not among the provider's variables.
+    api.replace("${GOOGLE_VERTEX_ENDPOINT}", "${GOOGLE_VERTEX_LOCATION}-aiplatform.googleapis.com")
+        .replace("${", "{env:")
 }
 
 /// A model as config would declare it.
@@ -104,12 +127,6 @@ fn model(mut entry: Object) -> Object {
         for kinds in modalities.values_mut().filter_map(Value::as_array_mut) {
             kinds.retain(|kind| Modality::deserialize(kind).is_ok());
         }
-    }
-    if let Some(own) = entry.get_mut("provider") {
-        *own = json!({
-            "transport": own["npm"].as_str().and_then(transport),
-            "api": own["api"].as_str().map(address),
-        });
     }
     if let Some(limit) = entry.get_mut("limit") {
         let tokens =
@@ -143,6 +160,9 @@ mod tests {
     fn every_key_that_is_taken_from_the_catalog_is_a_key_of_the_config() {
         let rates = json!({ "input": 1, "output": 2, "cache_read": 3, "cache_write": 4 });
         let mut cost = rates.clone();
+        cost["reasoning"] = 5.into();
+        cost["tiers"] =
+            json!([{ "input": 1, "output": 2, "tier": { "type": "context", "size": 9 } }]);
         cost["context_over_200k"] = rates;
         let entry = json!({
             "id": "m", "name": "M", "family": "f", "release_date": "2025-01-01", "status": "beta",
@@ -160,6 +180,8 @@ mod tests {
         assert_keys_are_read::<config::Provider>(&provider);
         assert_keys_are_read::<config::Model>(model);
         assert_keys_are_read::<config::Cost>(&model["cost"]);
+        assert_keys_are_read::<config::Cost>(&model["cost"]["tiers"][0]);
+        assert_keys_are_read::<config::TierSize>(&model["cost"]["tiers"][0]["tier"]);
         assert_keys_are_read::<config::Limit>(&model["limit"]);
         assert_keys_are_read::<config::Modalities>(&model["modalities"]);
         assert_keys_are_read::<config::ModelProvider>(&model["provider"]);

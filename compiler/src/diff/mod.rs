@@ -32,7 +32,12 @@ pub fn diff(old: &Sealed, new: &Sealed) -> Vec<Change> {
     }
     let mut report = Report::default();
     wording::compare_formats(&mut report, old, new);
-    compare_plans(&mut report, old, new);
+    if old.format() == 1 && new.format() > 1 {
+        let upgraded = wording::upgrade_connections(&mut report, old, new);
+        compare_plans(&mut report, &upgraded, new);
+    } else {
+        compare_plans(&mut report, old, new);
+    }
     if report.is_empty() {
         let summary = "differs in fields that this version does not read";
         report.add("digest", None, Difference::new(summary).wider_if(true));

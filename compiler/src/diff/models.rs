@@ -2,8 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use serde_json::json;
+use zuno_schema::json::object;
 use zuno_schema::plan::{
-    Model, ModelSelection, Price, Provider, Rates, Retry, SkillBudget, Timeouts,
+    Dialect, Model, ModelSelection, Price, Provider, Rates, Retry, SkillBudget, Timeouts,
 };
 
 use super::differences::{Differences, Widens};
@@ -16,9 +18,23 @@ pub(super) fn provider(out: &mut Differences, entry: Entry<'_, Provider>) {
         Entry::Removed(_) => return out.removed(),
         Entry::Changed(old, new) => (old, new),
     };
-    let Provider { credentials, concurrency, timeouts, retry } = old;
+    let Provider {
+        credentials,
+        credential_command,
+        stored_credential,
+        concurrency,
+        requests_per_minute,
+        tokens_per_minute,
+        timeouts,
+        retry,
+    } = old;
     out.sensitive("credentials", credentials, &new.credentials);
+    out.sensitive("credential_command", credential_command, &new.credential_command);
+    let stored = new.stored_credential;
+    out.value_wider_if("stored_credential", stored_credential, &stored, stored);
     out.value("concurrency", concurrency, &new.concurrency);
+    out.value("requests_per_minute", requests_per_minute, &new.requests_per_minute);
+    out.value("tokens_per_minute", tokens_per_minute, &new.tokens_per_minute);
 
     let Timeouts { header_ms, idle_ms, total_ms } = timeouts;
     out.value("timeouts.header_ms", header_ms, &new.timeouts.header_ms);
@@ -43,6 +59,7 @@ pub(super) fn model(out: &mut Differences, entry: Entry<'_, Model>, has_cost_bud
     let Model {
         provider,
         api,
+        dialect,
         base_url,
         wire_id,
         headers,
@@ -57,6 +74,7 @@ pub(super) fn model(out: &mut Differences, entry: Entry<'_, Model>, has_cost_bud
     // Another provider means that another credential goes to this model's address.
     out.sensitive("provider", provider, &new.provider);
     out.value("api", api, &new.api);
+    dialects(out, dialect, &new.dialect, has_cost_budget);
     out.sensitive("base_url", base_url, &new.base_url);
     out.value("wire_id", wire_id, &new.wire_id);
     out.sensitive_map("headers", headers, &new.headers);
@@ -73,9 +91,36 @@ pub(super) fn model(out: &mut Differences, entry: Entry<'_, Model>, has_cost_bud
     out.value("skill_budget.loaded_tokens", loaded_tokens, &new.skill_budget.loaded_tokens);
 }
 
+/// The type is `non_exhaustive`, so its fields are compared by name.
+fn dialects(out: &mut Differences, old: &Dialect, new: &Dialect, has_cost_budget: bool) {
+    let (old, new) = (object(json!(old)), object(json!(new)));
+    let fields: BTreeSet<&String> = old.keys().chain(new.keys()).collect();
+    for field in fields {
+        let is_wider = match field.as_str() {
+            "name" | "cap_field" | "window" | "reasoning_field" | "call_ids"
+            | "user_after_tool" | "keeps_tools" | "max_tools" | "schema" | "cache_marks" => false,
+            "asks_for_usage" | "usage_field" | "counts_reasoning_apart" | "bills_reported_cost" => {
+                has_cost_budget
+            }
+            // The others decide where a request and its credential go.
+            _ => true,
+        };
+        out.value_wider_if(&format!("dialect.{field}"), &old.get(field), &new.get(field), is_wider);
+    }
+}
+
 /// A lower price lets a cost budget buy more.
 fn prices(out: &mut Differences, old: &Price, new: &Price, has_cost_budget: bool) {
-    let Price { rates, over_200k } = old;
+    let Price { rates, over_200k, tiers } = old;
+    let thresholds = tiers.iter().chain(&new.tiers).map(|tier| tier.above).chain([200_000]);
+    let is_cheaper = |above: u64| {
+        let rates = |price: &Price| by_name(price.rates_for(above.saturating_add(1)));
+        rates(old).into_iter().zip(rates(new)).any(|((_, before), (_, after))| after < before)
+    };
+    let is_wider = has_cost_budget && thresholds.into_iter().any(is_cheaper);
+    out.value_wider_if("price.tiers", tiers, &new.tiers, is_wider);
+    let is_wider = has_cost_budget && reasoning_rate(&new.rates) < reasoning_rate(rates);
+    out.value_wider_if("price.reasoning", &rates.reasoning, &new.rates.reasoning, is_wider);
     for ((name, before), (_, after)) in by_name(rates).into_iter().zip(by_name(&new.rates)) {
         out.value_wider_if(
             &format!("price.{name}"),
@@ -96,7 +141,12 @@ fn prices(out: &mut Differences, old: &Price, new: &Price, has_cost_budget: bool
     }
 }
 
-fn by_name(&Rates { input, output, cache_read, cache_write }: &Rates) -> [(&'static str, f64); 4] {
+fn reasoning_rate(rates: &Rates) -> f64 {
+    rates.reasoning.unwrap_or(rates.output)
+}
+
+fn by_name(rates: &Rates) -> [(&'static str, f64); 4] {
+    let &Rates { input, output, reasoning: _, cache_read, cache_write } = rates;
     [("input", input), ("output", output), ("cache_read", cache_read), ("cache_write", cache_write)]
 }
 

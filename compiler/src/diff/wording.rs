@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::Value;
-use zuno_schema::plan::{Sealed, Wording};
+use zuno_schema::plan::{Dialect, Plan, Sealed, Wording};
 use zuno_schema::tool::{Definition, Tool};
 
 use super::differences::{Difference, Differences};
@@ -26,6 +26,34 @@ pub(super) fn compare_formats(report: &mut Report, old: &Sealed, new: &Sealed) {
         _ => Difference::new(format!("{from} → {to}")).wider_if(true),
     };
     report.add(FORMAT, None, difference);
+}
+
+/// Format 1 had no dialects and no stored keys, so gaining them is part of the change of format.
+/// Returns `old` with those of `new`.
+pub(super) fn upgrade_connections(report: &mut Report, old: &Plan, new: &Plan) -> Plan {
+    let mut upgraded = old.clone();
+    for (id, model) in &mut upgraded.models {
+        // Only the parts that can lead a request elsewhere are left to be compared.
+        let is_addressed_alike = |dialect: &Dialect| {
+            dialect.path == model.dialect.path && dialect.host_aliases.is_empty()
+        };
+        if let Some(now) = new.models.get(id)
+            && now.dialect != model.dialect
+            && is_addressed_alike(&now.dialect)
+        {
+            model.dialect = now.dialect.clone();
+            model.structured_output = now.structured_output;
+            let summary = format!("now speaks dialect {}", now.dialect.name);
+            report.add(FORMAT, Some(id), Difference::new(summary));
+        }
+    }
+    for (id, provider) in &mut upgraded.providers {
+        if new.providers.get(id).is_some_and(|now| now.stored_credential) {
+            provider.stored_credential = true;
+            report.add(FORMAT, Some(id), Difference::new("now takes its key from auth.json first"));
+        }
+    }
+    upgraded
 }
 
 /// These types are `non_exhaustive`, so they cannot be taken apart in full. Instead, whatever still

@@ -1,13 +1,14 @@
 //! Reads files and lists folders, within the limits and the trust rules.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
 use zuno_diagnostics::{Diagnostic, FileId, Sources, Span};
+use zuno_schema::auth;
 
 use crate::options::Options;
 use crate::places::{Places, Trust, normalize};
@@ -202,6 +203,21 @@ impl<'a> Disk<'a> {
             None if self.options.isolated => None,
             None => self.options.environment.catalog_cache().filter(|cache| is_present(cache)),
         }
+    }
+
+    /// Who has a key in `auth.json`. A run reports a file that cannot be read.
+    pub(crate) fn providers_with_stored_keys(&self) -> BTreeSet<String> {
+        if self.options.isolated {
+            return BTreeSet::new();
+        }
+        let environment = &self.options.environment;
+        let text = match environment.get(auth::CONTENT_VARIABLE) {
+            Some(content) => Some(content.to_owned()),
+            None => auth::path(environment)
+                .filter(|path| path.is_file())
+                .and_then(|path| fs::read_to_string(path).ok()),
+        };
+        auth::api_keys(&text.unwrap_or_default()).unwrap_or_default().into_keys().collect()
     }
 
     /// The catalog's name and text.

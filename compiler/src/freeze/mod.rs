@@ -55,7 +55,7 @@ pub(crate) fn plan(team: &Team) -> Plan {
         needs: plan::Needs::default(),
         limits: runtime::limits(team),
         sandbox: runtime::sandbox(team),
-        providers: models::providers(routes.models()),
+        providers: models::providers(team, routes.models()),
         models: models.collect(),
         mcp: runtime::servers(team, &agents),
         agents,

@@ -1,35 +1,51 @@
 //! Freezes providers and models.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use zuno_schema::config::{self, Timeout};
-use zuno_schema::plan::{self, Api, StructuredOutput};
+use zuno_schema::plan;
 use zuno_schema::template::Template;
 use zuno_schema::{Bounded, ProviderId};
 
 use crate::catalog::Model;
 use crate::resolve::Team;
-use crate::resolve::reasoning::takes_budget;
+use crate::resolve::dialect::{dialect, structured_output};
 
 /// The providers of `models`.
-pub(crate) fn providers(models: &[&Model]) -> BTreeMap<ProviderId, plan::Provider> {
+pub(crate) fn providers(team: &Team, models: &[&Model]) -> BTreeMap<ProviderId, plan::Provider> {
     let distinct: BTreeMap<_, _> =
         models.iter().map(|model| (&model.provider_id, &model.provider)).collect();
-    distinct.into_iter().map(|(id, config)| (id.clone(), provider(config))).collect()
+    let freeze = |(id, config): (&ProviderId, &Rc<config::Provider>)| {
+        (id.clone(), provider(config, !team.catalog.denied_stored_keys.contains(id)))
+    };
+    distinct.into_iter().map(freeze).collect()
 }
 
-fn provider(config: &config::Provider) -> plan::Provider {
+fn provider(config: &config::Provider, may_use_stored_key: bool) -> plan::Provider {
     let no_options = config::ProviderOptions::default();
     let options = config.options.as_ref().unwrap_or(&no_options);
     let retry = config.retry.clone().unwrap_or_default();
     let variables = config.env.iter().flatten();
+    // From highest to lowest: `apiKey`, even if empty, the command, a stored key, the variables.
+    let (mut credentials, mut credential_command) = (Vec::new(), Vec::new());
+    match (&options.api_key, &options.api_key_command) {
+        (Some(key), _) if key.is_empty() => {}
+        (Some(key), _) => credentials.push(Template(key.clone())),
+        (None, Some(command)) => credential_command.extend(command.iter().cloned().map(Template)),
+        (None, None) => {
+            credentials.extend(variables.map(|name| Template(format!("{{env:{name}}}"))))
+        }
+    }
     plan::Provider {
-        credentials: match &options.api_key {
-            Some(key) if key.is_empty() => Vec::new(),
-            Some(key) => vec![Template(key.clone())],
-            None => variables.map(|name| Template(format!("{{env:{name}}}"))).collect(),
-        },
+        credentials,
+        credential_command,
+        stored_credential: may_use_stored_key
+            && options.api_key.is_none()
+            && options.api_key_command.is_none(),
         concurrency: config.concurrency,
+        requests_per_minute: config.requests_per_minute,
+        tokens_per_minute: config.tokens_per_minute,
         timeouts: plan::Timeouts {
             header_ms: timeout(options.header_timeout, 330_000),
             idle_ms: timeout(options.chunk_timeout, 120_000),
@@ -56,16 +72,18 @@ fn timeout(written: Option<Timeout>, default_ms: u64) -> Option<Bounded<1>> {
 /// Returns `None` for a model that cannot be called, which a rule reports as an error.
 pub(crate) fn model(team: &Team, model: &Model) -> Option<plan::Model> {
     let connection = model.connection().ok()?;
+    let dialect = dialect(model, connection);
     Some(plan::Model {
         provider: model.provider_id.clone(),
         api: connection.api,
-        base_url: Template(connection.base_url.trim().to_owned()),
+        base_url: Template(dialect.unaliased(&connection.base_url)),
+        dialect,
         wire_id: model.wire_id().to_owned(),
         headers: headers(model),
         context: model.context().map(Bounded::nearest),
         inputs: model.inputs(),
         tool_call: model.calls_tools(),
-        structured_output: structured_output(model, connection.api),
+        structured_output: structured_output(model, connection),
         cache_key: model.options().is_some_and(|options| options.set_cache_key == Some(true)),
         price: model.price(),
         skill_budget: team.skill_budget(model),
@@ -78,15 +96,4 @@ fn headers(model: &Model) -> BTreeMap<String, Template> {
     let maps = [in_options, model.provider.headers.as_ref(), model.entry.headers.as_ref()];
     let all = maps.into_iter().flatten().flatten();
     all.map(|(name, value)| (name.to_ascii_lowercase(), Template(value.clone()))).collect()
-}
-
-fn structured_output(model: &Model, api: Api) -> StructuredOutput {
-    if model.entry.structured_output == Some(false) {
-        StructuredOutput::Never
-    } else if api == Api::Gemini && takes_budget(model, api) {
-        // Before Gemini 3, a JSON response type and function calling exclude each other.
-        StructuredOutput::WithoutTools
-    } else {
-        StructuredOutput::Always
-    }
 }

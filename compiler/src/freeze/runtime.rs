@@ -132,6 +132,9 @@ pub(super) fn needs(plan: &Plan) -> plan::Needs {
             plan::Line::Arguments(words) => words.first().cloned(),
         });
     }
+    for provider in plan.providers.values() {
+        needs.programs.extend(provider.credential_command.first().map(|program| program.0.clone()));
+    }
     needs.hosts = addresses.into_iter().map(host).collect();
     needs.variables = plan.templates().flat_map(Template::variables).map(str::to_owned).collect();
     needs

@@ -6,9 +6,10 @@ use zuno_diagnostics::text::shorten;
 use zuno_schema::json::object;
 
 use super::settings::mask;
-use super::views::{Candidate, Decision, RouteView, Verdict};
+use super::views::{Candidate, Decision, DialectView, RouteView, Verdict};
 use crate::catalog::LookupError;
 use crate::findings::MAX_MESSAGE_CHARS;
+use crate::resolve::dialect::{dialect, structured_output};
 use crate::resolve::routes::{Candidates, Choice, Resolved, RouteSource};
 use crate::resolve::{Agent, Team, parameters};
 
@@ -101,6 +102,12 @@ pub(super) fn view(
         model: route.model,
         reasoning: route.reasoning,
         parameters: object(parameters),
+        dialect: resolved.model.connection().ok().map(|connection| DialectView {
+            api: connection.api,
+            chosen_by: connection.dialect.by.to_string(),
+            structured_output: structured_output(resolved.model, connection),
+            ways: dialect(resolved.model, connection),
+        }),
         origin: sources.start(resolved.choice.span),
         fallback: resolved.fallbacks().map(|next| view(team, sources, next, agent)).collect(),
     }

@@ -8,7 +8,7 @@ use zuno_diagnostics::Location;
 use zuno_schema::config::{AgentMode, Modality, ModelStatus, SandboxMode};
 use zuno_schema::json::Object;
 use zuno_schema::permission::{PermissionMode, Rule};
-use zuno_schema::plan::{Api, McpGrants, Price, SkillBudget};
+use zuno_schema::plan::{Api, Dialect, McpGrants, Price, SkillBudget, StructuredOutput};
 use zuno_schema::tool::Tool;
 use zuno_schema::{AgentName, ModelId, SkillName};
 
@@ -65,10 +65,27 @@ pub struct RouteView {
     pub reasoning: Option<String>,
     /// The fields that each request carries.
     pub parameters: Object,
+    /// Absent if the model cannot be called.
+    pub dialect: Option<DialectView>,
     /// Where the model is named.
     pub origin: Location,
     /// The routes to try next, in order.
     pub fallback: Vec<RouteView>,
+}
+
+/// How a model's server is spoken to, and why.
+#[derive(PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct DialectView {
+    /// The protocol.
+    pub api: Api,
+    /// What chose the dialect, such as "its host".
+    pub chosen_by: String,
+    /// When a request may carry an output schema.
+    pub structured_output: StructuredOutput,
+    /// What the plan holds.
+    #[serde(flatten)]
+    pub ways: Dialect,
 }
 
 /// One place that could give an agent its route.

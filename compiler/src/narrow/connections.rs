@@ -84,7 +84,7 @@ fn covers(trusted: &Node, untrusted: &Node) -> bool {
     }
 }
 
-/// Whether a key that the trusted layers set wins over this one. See `catalog::Model::connection`.
+/// Whether a key that the trusted layers set wins over this one. See `catalog::Connection`.
 fn has_no_effect(trusted: At<'_, Config>, path: &[&str], node: &Node) -> bool {
     let any = KeyPath::ROOT.provider().any();
     let (Some(_), Some(id)) = (any.strip_from(path), path.get(1)) else { return false };

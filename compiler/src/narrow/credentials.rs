@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use indexmap::IndexMap;
-use serde_json::{Value, json};
+use serde_json::json;
 use url::Url;
 use zuno_diagnostics::{Diagnostic, Span};
 use zuno_schema::config::Config;
@@ -20,6 +20,9 @@ use crate::requests::{Request, Requests};
 use crate::secrets;
 use crate::tree::Node;
 use crate::written::{Written, is_in_higher_layer};
+
+/// Begins the reference of a flow that a command prints.
+const PRINTED: &str = "apiKeyCommand";
 
 /// A variable or a file whose value goes to an address.
 struct Flow {
@@ -41,16 +44,8 @@ impl Flow {
         }
     }
 
-    /// The address up to its first reference, if no reference can change its origin. One that
-    /// follows a host could turn that into a user name, or into a part of another host.
     fn url(&self) -> Option<Url> {
-        let address = self.address.as_deref()?;
-        let Some(Piece::Text(start)) = pieces(address).next() else { return None };
-        let url = Url::parse(start).ok().filter(Url::has_host)?;
-        let is_settled = !has_reference(address)
-            || Url::parse(&format!("{start}@a.invalid"))
-                .is_ok_and(|longer| longer.origin() == url.origin());
-        if is_settled { Some(url) } else { None }
+        settled_url(self.address.as_deref()?)
     }
 
     /// The scheme, host and port, or all of an address where a reference has a part in those.
@@ -69,6 +64,17 @@ impl Flow {
             _ => false,
         }
     }
+}
+
+/// The address up to its first reference, if no reference can change its origin. One that follows a
+/// host could turn that into a user name, or into a part of another host.
+pub(super) fn settled_url(address: &str) -> Option<Url> {
+    let Some(Piece::Text(start)) = pieces(address).next() else { return None };
+    let url = Url::parse(start).ok().filter(Url::has_host)?;
+    let is_settled = !has_reference(address)
+        || Url::parse(&format!("{start}@a.invalid"))
+            .is_ok_and(|longer| longer.origin() == url.origin());
+    if is_settled { Some(url) } else { None }
 }
 
 /// Refuses a new address for a credential of the trusted layers, and warns of a well-known
@@ -116,6 +122,8 @@ pub(crate) fn check(
                 })
             }
             Some(_) => true,
+            // A grant to run the command must not cover an address that is changed later.
+            None if flow.reference.starts_with(PRINTED) => true,
             None => stands_for_another_literal(written, &flow),
         };
         if is_users && !url.as_ref().is_some_and(|url| services::is_at_home(variable, url)) {
@@ -154,10 +162,11 @@ fn flows<'a>(tree: &Node, models: impl IntoIterator<Item = &'a Model>) -> Vec<Fl
         }
     }
     for server in config.mcp().values() {
-        let mut sender = Sender::new(server.url().text(), [server.url().untyped()], &mut flows);
+        let spans = Vec::from_iter(server.url().key_span_if_set());
+        let mut sender = Sender::new(server.url().text(), spans, &mut flows);
         sender.add_named(server.headers());
         // What a program is given goes to no address that is known here.
-        let mut program = Sender::new(None, [], &mut flows);
+        let mut program = Sender::new(None, Vec::new(), &mut flows);
         program.add_named(server.environment());
         for argument in server.command().items() {
             program.add(argument, false);
@@ -169,23 +178,39 @@ fn flows<'a>(tree: &Node, models: impl IntoIterator<Item = &'a Model>) -> Vec<Fl
 fn add_model(config: At<'_, Config>, model: &Model, flows: &mut Vec<Flow>) {
     let provider = config.provider().entry(&model.provider_id);
     let (options, entry) = (provider.options(), provider.models().entry(&model.key));
-    let address = model.connection().ok().map(|connection| connection.base_url);
-    let written = [options.endpoint(), options.base_url(), entry.provider().api(), provider.api()];
-    let chosen = written.into_iter().find(|at| at.is_set() && at.text() == address);
-    let places = match chosen {
-        Some(at) => [at.untyped(), at.nothing()],
-        None => [entry.provider().transport().untyped(), provider.transport().untyped()],
-    };
-    let mut sender = Sender::new(address, places, flows);
+    let address = model.connection().ok().map(|connection| connection.base_url.as_str());
+    let mut sender = Sender::new(address, address_spans(config, model), flows);
     sender.add(options.api_key(), true);
-    if !options.api_key().is_set() {
-        for name in model.provider.env.iter().flatten() {
-            sender.push(Piece::Env(name), true, provider.env().key_span_if_set());
+    match (options.api_key().is_set(), options.api_key_command().key_span_if_set()) {
+        (true, _) => {}
+        (false, Some(span)) => {
+            sender.push_reference(format!("{PRINTED} of {}", model.provider_id), true, Some(span));
+        }
+        (false, None) => {
+            for name in model.provider.env.iter().flatten() {
+                sender.push(Piece::Env(name), true, provider.env().key_span_if_set());
+            }
         }
     }
     for headers in [options.headers(), provider.headers(), entry.headers()] {
         sender.add_named(headers);
     }
+}
+
+/// The keys that choose the host of `model`. See `catalog::Connection`.
+pub(super) fn address_spans(config: At<'_, Config>, model: &Model) -> Vec<Span> {
+    let provider = config.provider().entry(&model.provider_id);
+    let (options, own) = (provider.options(), provider.models().entry(&model.key).provider());
+    let has_own_address = model.entry.provider.as_ref().is_some_and(|own| own.api.is_some());
+    let listed = if has_own_address { own.api() } else { provider.api() };
+    let chosen =
+        [options.endpoint(), options.base_url(), listed].into_iter().find(|at| at.is_set());
+    let places = match chosen {
+        Some(at) => [at.untyped(), at.nothing()],
+        None => [own.transport().untyped(), provider.transport().untyped()],
+    };
+    let parts = [options.location().untyped(), options.resource_name().untyped()];
+    places.into_iter().chain(parts).filter_map(At::key_span_if_set).collect()
 }
 
 /// Collects the flows to one address.
@@ -196,13 +221,8 @@ struct Sender<'a> {
 }
 
 impl<'a> Sender<'a> {
-    /// `places` are the keys that choose the address. It can hold references too.
-    fn new<'n>(
-        address: Option<&'a str>,
-        places: impl IntoIterator<Item = At<'n, Value>>,
-        flows: &'a mut Vec<Flow>,
-    ) -> Self {
-        let address_spans = places.into_iter().filter_map(At::key_span_if_set).collect();
+    /// `address_spans` are the keys that choose the address. It can hold references too.
+    fn new(address: Option<&'a str>, address_spans: Vec<Span>, flows: &'a mut Vec<Flow>) -> Self {
         let mut sender = Self { address, address_spans, flows };
         for piece in pieces(address.unwrap_or_default()) {
             sender.push(piece, false, None);
@@ -229,6 +249,10 @@ impl<'a> Sender<'a> {
             Piece::Env(name) => (format!("{{env:{name}}}"), is_credential || is_secret_name(name)),
             Piece::File(path) => (format!("{{file:{path}}}"), true),
         };
+        self.push_reference(reference, is_credential, span);
+    }
+
+    fn push_reference(&mut self, reference: String, is_credential: bool, span: Option<Span>) {
         let spans = self.address_spans.iter().copied().chain(span).collect();
         let address = self.address.map(str::to_owned);
         self.flows.push(Flow { reference, is_credential, address, spans });

@@ -8,7 +8,9 @@ mod credentials;
 mod includes;
 mod services;
 mod settings;
+mod stored_keys;
 
 pub(crate) use self::credentials::check as check_credentials;
 pub(crate) use self::includes::check as check_includes;
 pub(crate) use self::settings::narrow;
+pub(crate) use self::stored_keys::deny as deny_stored_keys;

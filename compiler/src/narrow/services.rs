@@ -67,14 +67,18 @@ pub(super) fn is_foreign(variable: &str, address: Option<&Url>) -> bool {
     if address.is_some_and(|address| is_at_home(variable, address)) {
         return false;
     }
-    let is_local = match address.and_then(Url::host) {
+    let is_local = address.is_some_and(is_loopback);
+    service(PLATFORMS, variable).is_some()
+        || (!is_local && service(MODEL_VENDORS, variable).is_some())
+}
+
+pub(super) fn is_loopback(address: &Url) -> bool {
+    match address.host() {
         Some(Host::Domain(name)) => name == "localhost",
         Some(Host::Ipv4(address)) => address.is_loopback(),
         Some(Host::Ipv6(address)) => address.is_loopback(),
         None => false,
-    };
-    service(PLATFORMS, variable).is_some()
-        || (!is_local && service(MODEL_VENDORS, variable).is_some())
+    }
 }
 
 #[cfg(test)]

@@ -9,11 +9,19 @@ pub(crate) static RULE: Rule = Rule {
         at those services, and a model vendor's key at that vendor or on this machine. On a \
         terminal, `zuno run` asks before it starts. If the address is your own gateway, run `zuno \
         trust`, or keep the key in a variable with another name. A comment cannot allow this \
-        warning, since the project would write that too.",
+        warning, since the project would write that too. A key in `auth.json` is not sent to \
+        such an address at all until you trust it.",
 };
 
 pub(crate) fn report(action: &str, span: Span) -> Diagnostic {
     RULE.report(format!("the project's config would {action}"))
         .at(span, "not that service's address")
+        .help("if that address should get it, run `zuno trust` or pass `--trust-project`")
+}
+
+/// For a credential that is kept back until that is granted.
+pub(crate) fn report_withheld(action: &str, span: Span) -> Diagnostic {
+    RULE.report(format!("the project's config may not {action}, so that key is not used"))
+        .at(span, "chosen by the project")
         .help("if that address should get it, run `zuno trust` or pass `--trust-project`")
 }

@@ -6,7 +6,9 @@
 mod agent;
 pub(crate) mod authority;
 pub(crate) mod commands;
+pub(crate) mod controls;
 pub(crate) mod delegation;
+pub(crate) mod dialect;
 pub(crate) mod expressions;
 pub(crate) mod parameters;
 pub(crate) mod policy;

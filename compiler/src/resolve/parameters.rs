@@ -2,15 +2,17 @@
 
 use serde_json::{Value, json};
 use zuno_schema::Bounded;
+use zuno_schema::config::ProviderOptions;
 use zuno_schema::config::fields::*;
-use zuno_schema::config::{ProviderOptions, Transport};
-use zuno_schema::json::{Object, object};
+use zuno_schema::json::{Object, nested, object};
 use zuno_schema::plan::{Api, Route};
 
 use super::agent::Agent;
+use super::dialect::cap_field;
 use super::reasoning::{self, Request};
 use crate::catalog::{Connection, Model};
 use crate::cursor::At;
+use crate::dialect::Sampling;
 use crate::written::Written;
 
 /// The option whose members go into the request body as they are.
@@ -20,16 +22,19 @@ pub(crate) const EXTRA_BODY: &str = "extraBody";
 const MAX_TOKENS: &str = "maxTokens";
 
 /// The options that are translated for each API. Any other is sent under its own name.
-pub(crate) const REQUEST_OPTIONS: [&str; 12] = [
+pub(crate) const REQUEST_OPTIONS: [&str; 15] = [
     "effort",
     EXTRA_BODY,
+    "includeThoughts",
     MAX_TOKENS,
     "reasoningEffort",
     "reasoningSummary",
     "temperature",
     "textVerbosity",
     "thinking",
+    "thinkingBudget",
     "thinkingConfig",
+    "thinkingLevel",
     "toolChoice",
     "topK",
     "topP",
@@ -63,9 +68,7 @@ pub(crate) fn route(model: &Model, agent: Option<&Agent>, request: Option<&Reque
     }
     options.retain(|_, value| !value.is_null());
     options.entry(MAX_TOKENS).or_insert(cap.into());
-    if !model.takes_temperature() {
-        options.remove("temperature");
-    }
+    keep_sampling_that_is_taken(model, &mut options);
     let mut parameters =
         model.connection().map(|connection| lower(options, connection)).unwrap_or_default();
     // The digest ignores key order, so the plan's text must not depend on it either.
@@ -74,6 +77,19 @@ pub(crate) fn route(model: &Model, agent: Option<&Agent>, request: Option<&Reque
         value.sort_all_objects();
     }
     Route { model: model.id.clone(), reasoning: reasoning_name, parameters }
+}
+
+/// A model refuses the whole request for a sampling option that it does not take.
+fn keep_sampling_that_is_taken(model: &Model, options: &mut Object) {
+    if !model.takes_temperature() {
+        options.remove("temperature");
+    }
+    let refused: &[&str] = match model.sampling() {
+        Sampling::Fixed => &["topP", "top_p", "topK", "top_k"],
+        Sampling::TemperatureOrTopP if options.contains_key("temperature") => &["topP", "top_p"],
+        Sampling::TemperatureOrTopP | Sampling::Any => &[],
+    };
+    options.retain(|key, _| !refused.contains(&key.as_str()));
 }
 
 /// The output token cap: the agent's or the model's `maxTokens`, else the provider's, else the
@@ -95,12 +111,9 @@ fn own_options<'a>(model: &'a Model, agent: Option<&'a Agent>) -> impl Iterator<
     model.entry.options.iter().chain(of_agent)
 }
 
-/// From lowest to highest: the role's temperature, the provider, the model, the agent.
+/// From lowest to highest: the provider, the model, the agent.
 fn options(model: &Model, agent: Option<&Agent>) -> Object {
     let mut options = Object::new();
-    if let Some(role) = agent.and_then(|agent| agent.role) {
-        options.insert("temperature".into(), role.temperature.into());
-    }
     if let Some(provider) = model.options() {
         override_with(&mut options, provider_defaults(provider));
     }
@@ -153,25 +166,26 @@ fn merge(base: &mut Object, over: Object) {
 }
 
 /// The fields of a request body that `options` stand for on this connection.
-fn lower(mut options: Object, connection: Connection<'_>) -> Object {
+fn lower(mut options: Object, connection: &Connection) -> Object {
     let extra = options.remove(EXTRA_BODY).map(object).unwrap_or_default();
     let mut body = Object::new();
-    for (key, value) in options {
-        let path: Vec<&str> = match wire_path(&key, connection) {
-            Some("") => continue,
-            Some(dotted) => dotted.split('.').collect(),
-            None => vec![&key],
-        };
-        let nested =
-            path.iter().rev().fold(wire_value(&key, value, connection.api), |inner, key| {
-                Object::from_iter([((*key).to_owned(), inner)]).into()
-            });
-        merge(&mut body, object(nested));
+    for (key, value) in connection.dialect.server.body {
+        body.insert((*key).to_owned(), (*value).into());
     }
-    // Anthropic refuses a temperature while the model thinks.
+    for (key, value) in options {
+        let value = wire_value(&key, value, connection.api);
+        let field = match wire_path(&key, connection) {
+            _ if key == MAX_TOKENS => nested(&cap_field(connection), value),
+            Some("") => continue,
+            Some(path) => nested(path, value),
+            None => Object::from_iter([(key, value)]),
+        };
+        merge(&mut body, field);
+    }
+    // Anthropic refuses all sampling options while the model thinks.
     let thinks = body.get("thinking").is_some_and(|thinking| thinking["type"] != "disabled");
     if connection.api == Api::Messages && thinks {
-        body.remove("temperature");
+        body.retain(|key, _| !["temperature", "top_p", "top_k"].contains(&key.as_str()));
     }
     merge(&mut body, extra);
     body.retain(|_, value| !value.is_null());
@@ -197,15 +211,8 @@ fn wire_value(option: &str, value: Value, api: Api) -> Value {
 }
 
 /// Where a known option goes, as a dotted path. It is empty where the API has no such field.
-fn wire_path(
-    option: &str,
-    Connection { api, transport, .. }: Connection<'_>,
-) -> Option<&'static str> {
-    Some(match (option, api) {
-        (MAX_TOKENS, Api::Chat) if transport == Transport::Openai => "max_completion_tokens",
-        (MAX_TOKENS, Api::Chat | Api::Messages) => "max_tokens",
-        (MAX_TOKENS, Api::Responses) => "max_output_tokens",
-        (MAX_TOKENS, Api::Gemini) => "generationConfig.maxOutputTokens",
+fn wire_path(option: &str, connection: &Connection) -> Option<&'static str> {
+    Some(match (option, connection.api) {
         ("temperature", Api::Gemini) => "generationConfig.temperature",
         ("topP" | "top_p", Api::Gemini) => "generationConfig.topP",
         ("topP", _) => "top_p",
@@ -213,10 +220,14 @@ fn wire_path(
         ("topK", _) => "top_k",
         ("toolChoice", Api::Gemini) => "toolConfig.functionCallingConfig.mode",
         ("toolChoice", _) => "tool_choice",
-        ("reasoningEffort", Api::Chat) if transport != Transport::Openrouter => "reasoning_effort",
-        ("reasoningEffort", Api::Chat | Api::Responses) => "reasoning.effort",
+        ("reasoningEffort", Api::Chat) => connection.dialect.server.effort_field,
+        ("reasoningEffort", Api::Responses) => "reasoning.effort",
         ("reasoningEffort" | "effort", Api::Messages) => "output_config.effort",
-        ("reasoningEffort", Api::Gemini) => "generationConfig.thinkingConfig.thinkingLevel",
+        ("reasoningEffort" | "thinkingLevel", Api::Gemini) => {
+            "generationConfig.thinkingConfig.thinkingLevel"
+        }
+        ("thinkingBudget", Api::Gemini) => "generationConfig.thinkingConfig.thinkingBudget",
+        ("includeThoughts", Api::Gemini) => "generationConfig.thinkingConfig.includeThoughts",
         ("reasoningSummary", Api::Responses) => "reasoning.summary",
         ("textVerbosity", Api::Responses) => "text.verbosity",
         ("textVerbosity", Api::Chat) => "verbosity",

@@ -2,22 +2,18 @@
 //!
 //! See "Reasoning levels and variants" in the Zuno model routing guide.
 
-use serde_json::json;
+use serde_json::{Value, json};
 use strum::VariantArray;
-use zuno_schema::config::{Level, ReasoningControl, ReasoningOption};
-use zuno_schema::json::{Object, merge, object};
+use zuno_schema::config::Level;
+use zuno_schema::json::{Object, merge, nested, object};
 use zuno_schema::plan::Api;
 
-use crate::catalog::Model;
+use super::controls::{self, Controls};
+use crate::catalog::{Connection, Model};
+use crate::dialect::Off;
 
-/// Anthropic models from this month on think adaptively; earlier ones take a budget.
-const ADAPTIVE_SINCE: &str = "2026-02";
-/// Gemini models from this month on take a level; earlier ones take a budget.
-const GEMINI_LEVELS_SINCE: &str = "2025-11";
 /// The smallest budget that Anthropic accepts.
 const MIN_BUDGET: u64 = 1024;
-/// The largest budget that every budget-style Gemini model accepts.
-const MAX_GEMINI_BUDGET: u64 = 24_576;
 
 /// The reasoning that a route asks for.
 #[derive(Clone, Debug, PartialEq)]
@@ -87,87 +83,119 @@ pub(crate) fn available(model: &Model) -> Vec<&str> {
         .collect()
 }
 
-/// Whether the model takes a number of thinking tokens rather than a named effort.
-pub(crate) fn takes_budget(model: &Model, api: Api) -> bool {
-    let since = if api == Api::Gemini { GEMINI_LEVELS_SINCE } else { ADAPTIVE_SINCE };
-    let is_old = model.entry.release_date.as_deref().is_some_and(|date| date < since);
-    control(model, ReasoningControl::BudgetTokens).is_some() || is_old
+/// Whether the model's levels come from its API's own mapping, and not from variants.
+pub(crate) fn has_generic_levels(model: &Model) -> bool {
+    model.entry.reasoning == Some(true) && model.variants().next().is_none()
 }
 
-fn control(model: &Model, kind: ReasoningControl) -> Option<&ReasoningOption> {
-    model.entry.reasoning_options.as_ref()?.iter().find(|option| option.control == Some(kind))
-}
-
-/// The transport's own mapping, for a reasoning model that declares no variants.
+/// The API's own mapping, for a reasoning model that declares no variants.
 fn generic(model: &Model, level: Level, cap: u64) -> Option<Object> {
     let is_disabled =
         model.entry.variants.as_ref().is_some_and(|all| all.contains_key::<str>(level.into()));
-    if model.entry.reasoning != Some(true) || model.variants().next().is_some() || is_disabled {
+    if !has_generic_levels(model) || is_disabled {
         return None;
     }
-    let api = model.connection().map_or(Api::Chat, |connection| connection.api);
-    if level == Level::Off && !can_switch_off(model, api) {
-        return None;
-    }
-    let name: &str = level.into();
-    Some(object(match (api, level) {
-        (Api::Chat | Api::Responses, Level::Off) => json!({ "reasoningEffort": "none" }),
-        (Api::Chat | Api::Responses, Level::Max) => {
-            json!({ "reasoningEffort": effort(model, name, "xhigh")? })
+    // Another rule reports a model that cannot be called.
+    let Ok(connection) = model.connection() else { return Some(Object::new()) };
+    let controls = Controls::of(model, connection).ok()?;
+    match connection.api {
+        Api::Chat | Api::Responses => on_openai(model, connection, &controls, level, cap),
+        Api::Messages => on_messages(&controls, level, cap).map(object),
+        Api::Gemini => {
+            let config = on_gemini(&controls, level, cap)?;
+            Some(object(json!({ "thinkingConfig": config })))
         }
-        (Api::Chat | Api::Responses, _) => json!({ "reasoningEffort": effort(model, name, name)? }),
-        (Api::Messages, Level::Off) => {
-            json!({ "thinking": { "type": "disabled" }, "effort": null })
-        }
-        (Api::Messages, _) if takes_budget(model, api) => {
-            let tokens = budget(model, level, u64::MAX).min(cap.saturating_sub(1));
-            if tokens < MIN_BUDGET {
-                return None;
-            }
-            json!({ "thinking": { "type": "enabled", "budgetTokens": tokens } })
-        }
-        (Api::Messages, _) => {
-            json!({ "thinking": { "type": "adaptive" }, "effort": effort(model, name, name)? })
-        }
-        (Api::Gemini, Level::Off) => {
-            json!({ "thinkingConfig": { "includeThoughts": false, "thinkingBudget": 0 } })
-        }
-        (Api::Gemini, _) if takes_budget(model, api) => {
-            let tokens = budget(model, level, MAX_GEMINI_BUDGET);
-            json!({ "thinkingConfig": { "includeThoughts": true, "thinkingBudget": tokens } })
-        }
-        (Api::Gemini, _) => {
-            let value = effort(model, name, level.min(Level::High).into())?;
-            json!({ "thinkingConfig": { "includeThoughts": true, "thinkingLevel": value } })
-        }
-    }))
-}
-
-/// Whether the model lists this effort. `None` if it has no list.
-fn lists_effort(model: &Model, value: &str) -> Option<bool> {
-    let values = control(model, ReasoningControl::Effort)?.values.as_ref()?;
-    Some(values.iter().flatten().any(|listed| listed == value))
-}
-
-/// The level's own name where the model lists it, else the transport's usual value for it.
-fn effort<'a>(model: &Model, exact: &'a str, usual: &'a str) -> Option<&'a str> {
-    match lists_effort(model, exact) {
-        None => Some(usual),
-        Some(true) => Some(exact),
-        Some(false) => lists_effort(model, usual)?.then_some(usual),
     }
 }
 
-fn can_switch_off(model: &Model, api: Api) -> bool {
-    let budget = control(model, ReasoningControl::BudgetTokens);
-    model.entry.reasoning_options.is_none()
-        || control(model, ReasoningControl::Toggle).is_some()
-        || lists_effort(model, "none") == Some(true)
-        || budget.is_some_and(|range| api == Api::Messages || range.min.unwrap_or(0.0) <= 0.0)
+fn on_openai(
+    model: &Model,
+    connection: &Connection,
+    controls: &Controls<'_>,
+    level: Level,
+    cap: u64,
+) -> Option<Object> {
+    let by_effort = |value: &str| object(json!({ "reasoningEffort": value }));
+    let toggle = match controls.off {
+        Off::Toggle => controls::toggle(model, connection),
+        Off::Impossible | Off::BetweenTools => None,
+    };
+    let switched = |is_on| {
+        let (path, value) = toggle?.field(is_on);
+        Some(nested(path, value))
+    };
+    if level == Level::Off {
+        if controls.efforts.contains(&"none") {
+            return Some(by_effort("none"));
+        }
+        // An effort among the model's own options would contradict the toggle.
+        let mut options = switched(false)?;
+        options.insert("reasoningEffort".to_owned(), Value::Null);
+        return Some(options);
+    }
+
+    let usual: &str = level.min(Level::Xhigh).into();
+    let mut options = switched(true).unwrap_or_default();
+    if !controls.efforts.is_empty() {
+        options.extend(by_effort(effort(controls, &[level.into(), usual, "default"])?));
+    } else if let (Some(range), Some(field)) =
+        (controls.budget, connection.dialect.server.budget_field)
+    {
+        merge(&mut options, &nested(field, budget(range, level, cap)?.into()));
+    } else if controls.budget.is_some() && toggle.is_none() {
+        // With no field for a budget, the server derives one from the effort.
+        options = by_effort(level.min(Level::High).into());
+    }
+    if options.is_empty() { None } else { Some(options) }
 }
 
-/// The thinking tokens for `level`, within the model's own range or else below `default_max`.
-fn budget(model: &Model, level: Level, default_max: u64) -> u64 {
+fn on_messages(controls: &Controls<'_>, level: Level, cap: u64) -> Option<Value> {
+    if level == Level::Off {
+        let mode = match controls.off {
+            Off::Impossible => return None,
+            Off::Toggle => "disabled",
+            Off::BetweenTools => "between_tools",
+        };
+        return Some(json!({ "thinking": { "type": mode }, "effort": null }));
+    }
+    if !controls.efforts.is_empty() {
+        // Without a display, a long think streams nothing but pings.
+        let thinking = json!({ "type": "adaptive", "display": "summarized" });
+        return Some(json!({ "thinking": thinking, "effort": effort(controls, &[level.into()])? }));
+    }
+    // Here a budget is also how a toggle is switched on.
+    let (min, max) = match controls.budget {
+        None if controls.off == Off::Toggle => (0, u64::MAX),
+        range => range?,
+    };
+    let tokens = budget((min.max(MIN_BUDGET), max), level, cap)?;
+    Some(json!({ "thinking": { "type": "enabled", "budgetTokens": tokens } }))
+}
+
+fn on_gemini(controls: &Controls<'_>, level: Level, cap: u64) -> Option<Value> {
+    let by_level = |name: &str| json!({ "includeThoughts": true, "thinkingLevel": name });
+    let has_only_toggle = controls.efforts.is_empty() && controls.budget.is_none();
+    match (level, controls.off) {
+        (Level::Off, Off::Toggle) if has_only_toggle => Some(by_level("minimal")),
+        (Level::Off, Off::Toggle) => Some(json!({ "includeThoughts": false, "thinkingBudget": 0 })),
+        (Level::Off, _) => None,
+        (_, Off::Toggle) if has_only_toggle => Some(by_level("high")),
+        _ if controls.efforts.is_empty() => {
+            let tokens = budget(controls.budget?, level, cap)?;
+            Some(json!({ "includeThoughts": true, "thinkingBudget": tokens }))
+        }
+        _ => effort(controls, &[level.into(), level.min(Level::High).into()]).map(by_level),
+    }
+}
+
+/// The first of `names` that the model takes.
+fn effort<'a>(controls: &Controls<'_>, names: &[&'a str]) -> Option<&'a str> {
+    names.iter().copied().find(|name| controls.efforts.contains(name))
+}
+
+/// The thinking tokens for `level`, within the model's range. Thinking counts against `cap`, so
+/// some of that is kept for the answer.
+fn budget((min, max): (u64, u64), level: Level, cap: u64) -> Option<u64> {
     let wanted: u64 = match level {
         Level::Off => 0,
         Level::Low => MIN_BUDGET,
@@ -176,8 +204,7 @@ fn budget(model: &Model, level: Level, default_max: u64) -> u64 {
         Level::Xhigh => 24_000,
         Level::Max => 31_999,
     };
-    let range = control(model, ReasoningControl::BudgetTokens);
-    let min = range.and_then(|range| range.min).map_or(0, |tokens| tokens as u64);
-    let max = range.and_then(|range| range.max).map_or(default_max, |tokens| tokens as u64);
-    wanted.max(min).min(max)
+    let for_the_answer = (cap / 4).clamp(1024, 4096);
+    let tokens = wanted.max(min).min(max).min(cap.saturating_sub(for_the_answer));
+    if tokens >= min.max(1) { Some(tokens) } else { None }
 }

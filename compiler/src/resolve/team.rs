@@ -200,6 +200,16 @@ impl Team {
         self.written.nodes().filter_map(|node| node.category().text()).collect()
     }
 
+    /// Every route that an agent or a category chooses, fallbacks included, with its agent.
+    pub(crate) fn choices(&self) -> impl Iterator<Item = (&Choice, Option<&Agent>)> {
+        let of_agents = self
+            .agents
+            .values()
+            .flat_map(|agent| agent.own_routes().map(move |route| (route.choice, Some(agent))));
+        let of_categories = self.categories.values().flat_map(Choice::fallbacks_and_self);
+        of_agents.chain(of_categories.map(|choice| (choice, None)))
+    }
+
     /// For each model that ends up in the plan, the first route that names it.
     pub(crate) fn routed_models(&self) -> Vec<Resolved<'_>> {
         let categories = self.used_categories().into_iter().chain([COUNCIL_CATEGORY]);

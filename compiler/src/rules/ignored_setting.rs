@@ -1,5 +1,6 @@
 use std::collections::HashSet;
 
+use serde_json::Value;
 use zuno_diagnostics::{Diagnostic, Rule, Severity, suggest};
 use zuno_schema::config::fields::*;
 use zuno_schema::config::{Keys, ProviderOptions, Surface, Transport};
@@ -7,9 +8,11 @@ use zuno_schema::config::{Keys, ProviderOptions, Surface, Transport};
 use crate::builtin::RESERVED;
 use crate::catalog::Connection;
 use crate::cursor::At;
+use crate::dialect::Sampling;
 use crate::findings::{Findings, MAX_FINDINGS};
-use crate::resolve::Team;
-use crate::resolve::parameters::REQUEST_OPTIONS;
+use crate::resolve::parameters::{self, REQUEST_OPTIONS};
+use crate::resolve::routes::Resolved;
+use crate::resolve::{Agent, Team};
 
 pub(crate) static RULE: Rule = Rule {
     id: "ignored-setting",
@@ -17,14 +20,15 @@ pub(crate) static RULE: Rule = Rule {
     summary: "A valid setting has no effect.",
     explanation: "\
         The setting is accepted for the sake of existing files, but zuno will not act on it: a \
-        temperature for a model that does not take one, a `surface` that the transport does not \
+        `temperature` or `top_p` that the model would refuse, a `surface` that the transport does not \
         have, OAuth for an MCP server, a misspelt name in a list of exclusions, or a side-work \
         agent of another program. A provider \
         option that zuno does not know is a note.",
 };
 
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
-    check_temperatures(team, out);
+    check_sampling(team, out);
+    check_credential_commands(team, out);
     check_reserved_agents(team, out);
     check_oauth(team, out);
     check_surfaces(team, out);
@@ -41,14 +45,49 @@ fn ignored<T>(message: String, setting: At<'_, T>) -> Diagnostic {
     RULE.report(message).at(setting.key_span(), "has no effect")
 }
 
-fn check_temperatures(team: &Team, out: &mut Findings<'_>) {
-    for agent in team.agents.values().filter(|agent| agent.config.temperature.is_some()) {
-        if let Some(route) = team.usual_route(agent)
-            && !route.model.takes_temperature()
-        {
-            let message = format!("`temperature` is not sent to `{}`", route.model.id);
-            let help = "if the model accepts one, declare it with `\"temperature\": true`";
-            out.push(ignored(message, team.entry(agent).temperature()).help(help));
+fn check_sampling(team: &Team, out: &mut Findings<'_>) {
+    for agent in team.agents.values() {
+        let entry = team.entry(agent);
+        let settings = [(entry.temperature(), "temperature"), (entry.top_p(), "topP")];
+        for (setting, option) in settings {
+            if setting.is_set()
+                && let Some(route) = team.usual_route(agent)
+                && let Some(help) = why_not_sent(route, agent, option)
+            {
+                let message = format!("`{}` is not sent to `{}`", setting.key(), route.model.id);
+                out.push(ignored(message, setting).help(help));
+            }
+        }
+    }
+}
+
+/// Why the sampling `option` that `agent` sets is left out of its requests, if it is.
+fn why_not_sent(route: Resolved<'_>, agent: &Agent, option: &str) -> Option<&'static str> {
+    let model = route.model;
+    model.connection().ok()?;
+    let sent = parameters::route(model, Some(agent), route.request()).parameters;
+    let fields = sent.get("generationConfig").and_then(Value::as_object).unwrap_or(&sent);
+    if fields.contains_key(option) || (option == "topP" && fields.contains_key("top_p")) {
+        None
+    } else if model.family().sampling == Sampling::Fixed {
+        Some("the model refuses any value but its own; remove it")
+    } else if model.sampling() == Sampling::Fixed
+        || (option == "temperature" && !model.takes_temperature())
+    {
+        Some("if the model accepts one, declare it with `\"temperature\": true`")
+    } else if fields.contains_key("temperature") {
+        Some("the model takes `temperature` or `top_p`, but not both; remove one")
+    } else {
+        Some("the model takes none while it reasons; remove it, or the reasoning level")
+    }
+}
+
+fn check_credential_commands(team: &Team, out: &mut Findings<'_>) {
+    for options in team.root().provider().values().map(|provider| provider.options()) {
+        if options.api_key().is_set() && options.api_key_command().is_set() {
+            let message = "`apiKeyCommand` is not run, since `apiKey` is set".to_owned();
+            let finding = ignored(message, options.api_key_command());
+            out.push(finding.at(options.api_key().key_span(), "wins").help("remove one of them"));
         }
     }
 }
@@ -74,7 +113,7 @@ fn check_oauth(team: &Team, out: &mut Findings<'_>) {
 }
 
 fn check_surfaces(team: &Team, out: &mut Findings<'_>) {
-    for model in team.catalog.models() {
+    for model in team.catalog.models().filter(|model| team.provider_entry(model).is_set()) {
         let Ok(Connection { transport: Transport::OpenaiCompatible, .. }) = model.connection()
         else {
             continue;

@@ -2,7 +2,7 @@ use std::fmt::Arguments;
 
 use zuno_diagnostics::{Rule, Severity};
 use zuno_schema::config::fields::*;
-use zuno_schema::config::{McpKind, ModelChoice};
+use zuno_schema::config::{McpKind, ModelChoice, Provider};
 
 use crate::cursor::At;
 use crate::findings::Findings;
@@ -16,7 +16,7 @@ pub(crate) static RULE: Rule = Rule {
     explanation: "\
         A layer may be partial, so required keys are looked for after the merge: a route's \
         `model`, a node's `id`, the `in` and `max` of a `forEach`, the `until` and `max` of a \
-        `repeat`, the inputs of a workflow that a node runs, both prices of a `cost`, and the `type` and the `command` or \
+        `repeat`, the inputs of a workflow that a node runs, both prices of a `cost`, the `tier.size` of one of its `tiers`, and the `type` and the `command` or \
         `url` of an enabled MCP server.",
 };
 
@@ -43,7 +43,27 @@ pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
             require(cost, price, format_args!("the cost of `{}`", model.id), out);
         }
     }
+    for (id, provider) in team.root().provider().entries() {
+        check_provider(id, provider, out);
+    }
     check_servers(team, out);
+}
+
+fn check_provider(id: &str, provider: At<'_, Provider>, out: &mut Findings<'_>) {
+    let command = provider.options().api_key_command();
+    if command.is_set() && !command.is_faulty() && command.items().next().is_none() {
+        let finding = RULE.report(format!("the `apiKeyCommand` of `{id}` has no program"));
+        out.push(finding.at(command.span(), "empty"));
+    }
+    for (key, model) in provider.models().entries() {
+        for cost in model.cost().tiers().items() {
+            let owner = format_args!("a price tier of `{id}/{key}`");
+            for part in [cost.input().untyped(), cost.output().untyped(), cost.tier().untyped()] {
+                require(cost, part, owner, out);
+            }
+            require(cost.tier(), cost.tier().size(), owner, out);
+        }
+    }
 }
 
 /// Reports `key` if the object that should hold it is written without it. `owner` names the object.

@@ -49,6 +49,7 @@ mod tools_unsupported;
 mod unapproved_command;
 mod unknown_agent;
 mod unknown_model;
+mod unknown_model_age;
 mod unknown_preset;
 mod unknown_tool;
 mod unknown_workflow;
@@ -62,6 +63,7 @@ mod unsupported_transport;
 mod unusable_provider;
 mod unused_input;
 mod workflow_bounds;
+mod wrong_surface;
 
 use zuno_diagnostics::Rule;
 
@@ -151,6 +153,7 @@ static CHECKS: &[Check] = &[
     (&unapproved_command::RULE, unapproved_command::check),
     (&unknown_agent::RULE, unknown_agent::check),
     (&unknown_model::RULE, unknown_model::check),
+    (&unknown_model_age::RULE, unknown_model_age::check),
     (&unknown_preset::RULE, unknown_preset::check),
     (&unknown_tool::RULE, unknown_tool::check),
     (&unknown_workflow::RULE, unknown_workflow::check),
@@ -164,6 +167,7 @@ static CHECKS: &[Check] = &[
     (&unusable_provider::RULE, unusable_provider::check),
     (&unused_input::RULE, unused_input::check),
     (&workflow_bounds::RULE, workflow_bounds::check),
+    (&wrong_surface::RULE, wrong_surface::check),
 ];
 
 /// Every rule, sorted by id.

@@ -2,6 +2,7 @@ use zuno_diagnostics::text::quoted;
 use zuno_diagnostics::{Diagnostic, Rule, Severity, suggest};
 use zuno_schema::config::Level;
 
+use super::unknown_model_age;
 use crate::catalog::Model;
 use crate::findings::Findings;
 use crate::resolve::parameters::output_cap;
@@ -21,13 +22,8 @@ pub(crate) static RULE: Rule = Rule {
 
 /// See "Reasoning levels and variants" in the Zuno model routing guide.
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
-    for agent in team.agents.values() {
-        for route in agent.own_routes() {
-            check_choice(team, route.choice, Some(agent), out);
-        }
-    }
-    for choice in team.categories.values().flat_map(Choice::fallbacks_and_self) {
-        check_choice(team, choice, None, out);
+    for (choice, agent) in team.choices() {
+        check_choice(team, choice, agent, out);
     }
 }
 
@@ -53,6 +49,7 @@ pub(super) fn describe(
         && !team.written.is_flag(*span);
     if is_off_anyway
         || reasoning::is_supported(model, request, output_cap(model, agent))
+        || unknown_model_age::applies(model, request)
         || team.model_entry(model).has_fault_within()
     {
         return None;
@@ -75,6 +72,11 @@ fn advice(model: &Model, request: &Request) -> String {
         return "it does not reason; if it does, declare it with `\"reasoning\": true`".to_owned();
     }
     let available = reasoning::available(model);
+    if available.is_empty() {
+        return "zuno knows no field that controls its reasoning here; set its provider's `dialect`, \
+                or give the model `variants`"
+            .to_owned();
+    }
     if let Request::Level(level) = request
         && available.contains(&level.into())
     {

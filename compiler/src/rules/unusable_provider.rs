@@ -16,8 +16,8 @@ pub(crate) static RULE: Rule = Rule {
     summary: "A route leads to a provider that cannot be called.",
     explanation: "\
         A provider needs a protocol (`transport`) and an `http` or `https` address \
-        (`options.baseURL`), and its headers must be valid in HTTP. Only `openai`, `anthropic`, \
-        `google` and `openrouter` have a default address. A provider that no route uses is not \
+        (`options.baseURL`), its headers must be valid in HTTP, and a `dialect` must be one of its \
+        API. Transport `openai-compatible` has no default address. A provider that no route uses is not \
         checked.",
 };
 
@@ -50,10 +50,18 @@ pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
 fn defect(team: &Team, model: &Model) -> Option<Defect> {
     let (fact, help) = match model.connection() {
         Ok(connection) => {
-            return invalid_address(team, model, connection.base_url)
+            return invalid_address(team, model, &connection.base_url)
                 .or_else(|| invalid_header(team, model));
         }
         Err(Unusable::Unsupported(_)) => return None,
+        Err(Unusable::WrongDialect(name, api)) => {
+            let own = team.model_entry(model).provider().dialect().key_span_if_set();
+            return Some(Defect {
+                fact: format!("uses the `{api}` API, which has no dialect `{name}`"),
+                help: "remove `dialect`, or set the `transport` that goes with it",
+                span: own.or(team.provider_entry(model).dialect().key_span_if_set()),
+            });
+        }
         Err(Unusable::UnknownProtocol) => {
             ("has no known protocol", "set its `transport` and `options.baseURL`")
         }

@@ -15,7 +15,7 @@ pub(crate) enum Purpose {
     Address,
     /// Another header or MCP variable. `{env:}` waits for the run.
     Connection,
-    /// An argument of an MCP server. An `{env:}` that is named like a credential waits for the run.
+    /// An argument of a program. An `{env:}` that is named like a credential waits for the run.
     Argument,
     /// Anything else. Every reference is inlined.
     Plain,
@@ -42,6 +42,10 @@ static PLACES: LazyLock<Vec<(KeyPath, Decided)>> = LazyLock::new(|| {
         (provider.api().untyped(), Always(Purpose::Address)),
         (options.base_url().untyped(), Always(Purpose::Address)),
         (options.endpoint().untyped(), Always(Purpose::Address)),
+        (options.project().untyped(), Always(Purpose::Address)),
+        (options.location().untyped(), Always(Purpose::Address)),
+        (options.resource_name().untyped(), Always(Purpose::Address)),
+        (options.api_key_command().untyped(), Always(Purpose::Argument)),
         (model.provider().api().untyped(), Always(Purpose::Address)),
         (server.url().untyped(), Always(Purpose::Address)),
         (server.command().untyped(), Always(Purpose::Argument)),

@@ -21,7 +21,7 @@ const FIXED: Size = Size { bytes: 128 << 10, values: 2000 };
 const VALUES_OF_AGENT: usize = 40;
 const VALUES_OF_RULE: usize = 5;
 const VALUES_OF_ROUTE: usize = 20;
-const VALUES_OF_MODEL: usize = 40;
+const VALUES_OF_MODEL: usize = 100;
 const VALUES_OF_SKILL: usize = 8;
 
 /// The brackets and commas that hold a model or a route in its place.
@@ -90,7 +90,7 @@ fn rest(team: &Team, sets: &RouteSets<'_>, config: Extent, scale: Scale) -> Size
     }
 
     // These may come from the catalog, and are in the `needs` too.
-    let providers = Size::of(&freeze::providers(sets.models()));
+    let providers = Size::of(&freeze::providers(team, sets.models()));
     let addresses: usize = sets.models().iter().map(|model| address_bytes(model)).sum();
     let ids: usize = sets.models().iter().map(|model| model.id.len()).sum();
     size += scale.size(providers.values as usize, 2 * providers.bytes as usize + addresses + ids);
@@ -161,7 +161,11 @@ fn largest_model(team: &Team, routed: &[&Model], scale: Scale) -> (Size, Size) {
         for model in provider.models().values() {
             let own_options = scale.written(model.options()) + scale.written(model.variants());
             options = options.max(shared_options + own_options);
-            connection = connection.max(shared_headers + scale.written(model.headers()));
+            // A tier is written with two prices at least, and frozen with four.
+            let own_parts = scale.written(model.headers())
+                + scale.written(model.interleaved())
+                + scale.written(model.cost()).times(2);
+            connection = connection.max(shared_headers + own_parts);
         }
     }
     // These may come from the catalog.

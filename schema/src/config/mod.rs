@@ -4,6 +4,8 @@
 
 mod agent;
 mod cursor;
+mod dialect;
+mod price;
 mod provider;
 mod runtime;
 mod untrusted;
@@ -17,6 +19,8 @@ use serde_json::Value;
 
 pub use self::agent::*;
 pub use self::cursor::{Cursor, Keys};
+pub use self::dialect::DialectName;
+pub use self::price::*;
 pub use self::provider::*;
 pub use self::runtime::*;
 pub use self::untrusted::{Classified, Lookup, Untrusted};
@@ -33,8 +37,8 @@ pub mod fields {
         ModelChoiceFields, ModelFields, ModelProviderFields, ModelSelectionFields,
         NetworkSettingFields, NodeFields, OutputSettingFields, PermissionFields, PresetFields,
         ProviderFields, ProviderOptionsFields, ReasoningOptionFields, RepeatFields, RetryFields,
-        SandboxFields, SkillSettingFields, SkillsFields, TimeoutFields, ToolOutputFields,
-        TrustFields, TrustedProjectsFields, VariantFields, WorkflowFields,
+        SandboxFields, SkillSettingFields, SkillsFields, TierSizeFields, TimeoutFields,
+        ToolOutputFields, TrustFields, TrustedProjectsFields, VariantFields, WorkflowFields,
     };
 }
 

@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use strum::Display;
 
+use super::dialect::DialectName;
+use super::price::Cost;
 use crate::Bounded;
 use crate::json::Object;
 
@@ -33,6 +35,9 @@ pub struct Provider {
     /// `options.baseURL` is set.
     #[untrusted(Free)]
     pub surface: Option<Surface>,
+    /// Whose ways the server follows. Default: chosen by its address, the catalog or its name.
+    #[untrusted(Fixed)]
+    pub dialect: Option<DialectName>,
     /// Extra HTTP headers for every request.
     #[untrusted(Credential)]
     pub headers: Option<IndexMap<String, String>>,
@@ -54,6 +59,14 @@ pub struct Provider {
     /// The most requests in flight at once. Default: no limit.
     #[untrusted(Ceiling)]
     pub concurrency: Option<Bounded<1, 4096>>,
+    /// The most requests that begin in any minute. Default: no limit.
+    #[serde(rename = "requestsPerMinute")]
+    #[untrusted(Ceiling)]
+    pub requests_per_minute: Option<Bounded<1>>,
+    /// The most input and output tokens in any minute. Default: no limit.
+    #[serde(rename = "tokensPerMinute")]
+    #[untrusted(Ceiling)]
+    pub tokens_per_minute: Option<Bounded<1>>,
 }
 
 /// A family of protocols, with its vendor's default address.
@@ -71,9 +84,9 @@ pub enum Transport {
     Anthropic,
     /// Google's Gemini API.
     Google,
-    /// Gemini on Vertex AI. zuno cannot route to it.
+    /// Gemini on Vertex AI.
     GoogleVertex,
-    /// Anthropic on Vertex AI. zuno cannot route to it.
+    /// Claude on Vertex AI.
     GoogleVertexAnthropic,
     /// Amazon Bedrock. zuno cannot route to it.
     Bedrock,
@@ -103,6 +116,10 @@ pub struct ProviderOptions {
     /// The credential. Write `{env:NAME}` or `{file:PATH}`; it is read when a run starts.
     #[untrusted(Credential)]
     pub api_key: Option<String>,
+    /// A program and its arguments, which prints the credential. It runs when a run starts, and
+    /// again when the provider answers 401. `apiKey` wins over it.
+    #[untrusted(Program)]
+    pub api_key_command: Option<Vec<String>>,
     /// The base address, such as `http://localhost:11434/v1`.
     #[serde(rename = "baseURL")]
     #[untrusted(Address)]
@@ -110,6 +127,18 @@ pub struct ProviderOptions {
     /// The base address. It wins over `baseURL`.
     #[untrusted(Address)]
     pub endpoint: Option<String>,
+    /// The Google Cloud project, on Vertex AI. Default: `{env:GOOGLE_VERTEX_PROJECT}`.
+    #[schemars(pattern(r"^([A-Za-z0-9_.:-]+|\{env:\w+\})$"))]
+    #[untrusted(Address)]
+    pub project: Option<String>,
+    /// The region or `global`, on Vertex AI. Default: `{env:GOOGLE_VERTEX_LOCATION}`.
+    #[schemars(pattern(r"^([A-Za-z0-9-]+|\{env:\w+\})$"))]
+    #[untrusted(Address)]
+    pub location: Option<String>,
+    /// The name of the resource, on Azure. Default: `{env:AZURE_RESOURCE_NAME}`.
+    #[schemars(pattern(r"^([A-Za-z0-9-]+|\{env:\w+\})$"))]
+    #[untrusted(Address)]
+    pub resource_name: Option<String>,
     /// Extra HTTP headers, below the provider's own `headers`.
     #[untrusted(Credential)]
     pub headers: Option<IndexMap<String, String>>,
@@ -187,6 +216,7 @@ pub struct Model {
     #[untrusted(Free)]
     pub family: Option<String>,
     /// `YYYY-MM-DD`. Older Anthropic and Google models take a thinking budget, newer ones a level.
+    /// It is needed where the model's id does not tell its age.
     #[untrusted(Free)]
     pub release_date: Option<String>,
     /// The lifecycle stage.
@@ -214,7 +244,8 @@ pub struct Model {
     /// Whether a node's `output` schema may be put in the request itself. Default: true.
     #[untrusted(Free)]
     pub structured_output: Option<bool>,
-    /// Not used: reasoning is replayed in the field in which it arrived.
+    /// `{"field": NAME}` names the field in which Chat Completions wants reasoning back. Default:
+    /// the field in which it arrived.
     #[untrusted(Free)]
     pub interleaved: Option<Value>,
     /// Token limits.
@@ -299,30 +330,6 @@ pub struct Limit {
     pub output: Option<Bounded<0>>,
 }
 
-/// A model's prices in US dollars.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema, Fields)]
-pub struct Cost {
-    /// The price of a million prompt tokens.
-    #[schemars(range(min = 0, max = 1_000_000))]
-    #[untrusted(Fixed)]
-    pub input: Option<f64>,
-    /// The price of a million output tokens, reasoning included.
-    #[schemars(range(min = 0, max = 1_000_000))]
-    #[untrusted(Fixed)]
-    pub output: Option<f64>,
-    /// The price of a million tokens read from the prompt cache. Default: `input`.
-    #[schemars(range(min = 0, max = 1_000_000))]
-    #[untrusted(Fixed)]
-    pub cache_read: Option<f64>,
-    /// The price of a million tokens written to the prompt cache. Default: `input`.
-    #[schemars(range(min = 0, max = 1_000_000))]
-    #[untrusted(Fixed)]
-    pub cache_write: Option<f64>,
-    /// The prices of a request with more than 200,000 prompt tokens.
-    #[untrusted(Fixed)]
-    pub context_over_200k: Option<Box<Cost>>,
-}
-
 /// The kinds of content that a model takes and gives.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema, Fields)]
 pub struct Modalities {
@@ -362,6 +369,9 @@ pub struct ModelProvider {
     /// The API of this model under transport `openai`.
     #[untrusted(Free)]
     pub surface: Option<Surface>,
+    /// Whose ways the server follows for this model.
+    #[untrusted(Fixed)]
+    pub dialect: Option<DialectName>,
     /// The base address of this model, unless the provider sets `options.baseURL`.
     #[untrusted(Address)]
     pub api: Option<String>,

@@ -4,6 +4,7 @@
 
 mod agent;
 mod command;
+mod dialect;
 mod model;
 mod node;
 mod runtime;
@@ -15,6 +16,7 @@ mod worst_case;
 
 pub use self::agent::*;
 pub use self::command::*;
+pub use self::dialect::*;
 pub use self::model::*;
 pub use self::node::*;
 pub use self::runtime::*;

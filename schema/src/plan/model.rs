@@ -5,8 +5,8 @@ use std::fmt;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use strum::Display;
 
+use super::dialect::{Api, Dialect};
 use crate::config::Modality;
 use crate::json::Object;
 use crate::template::Template;
@@ -62,8 +62,20 @@ impl From<Route> for Routing {
 pub struct Provider {
     /// The first that can be filled in is used. Empty: the provider needs none.
     pub credentials: Vec<Template>,
+    /// A program and its arguments. If there is one, what it prints is the credential.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub credential_command: Vec<Template>,
+    /// Whether the key that `auth.json` holds for this provider comes before `credentials`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub stored_credential: bool,
     /// The most requests in flight at once.
     pub concurrency: Option<Bounded<1, 4096>>,
+    /// The most requests that begin in any minute.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub requests_per_minute: Option<Bounded<1>>,
+    /// The most input and output tokens of the requests that begin in any minute.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tokens_per_minute: Option<Bounded<1>>,
     /// How long a request may take.
     pub timeouts: Timeouts,
     /// How a failed request is retried.
@@ -103,6 +115,8 @@ pub struct Model {
     pub provider: ProviderId,
     /// The protocol of its requests.
     pub api: Api,
+    /// How its server speaks that protocol.
+    pub dialect: Dialect,
     /// The address that the API's paths are added to.
     pub base_url: Template,
     /// The id that the provider knows the model by.
@@ -126,21 +140,6 @@ pub struct Model {
     pub skill_budget: SkillBudget,
 }
 
-/// A protocol that zuno speaks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Display)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum Api {
-    /// OpenAI's Chat Completions.
-    Chat,
-    /// OpenAI's Responses.
-    Responses,
-    /// Anthropic's Messages.
-    Messages,
-    /// Google's Gemini API.
-    Gemini,
-}
-
 /// When a request may carry an output schema.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -162,15 +161,39 @@ pub struct Price {
     /// For a request with more than 200,000 prompt tokens.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub over_200k: Option<Rates>,
+    /// Other rates for longer prompts, shortest first. They win over `over_200k`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tiers: Vec<Tier>,
 }
 
 impl Price {
     /// The rates of a request with this many prompt tokens.
     pub fn rates_for(&self, input_tokens: u64) -> &Rates {
+        if let Some(tier) = self.tiers.iter().rfind(|tier| input_tokens > tier.above) {
+            return &tier.rates;
+        }
         match &self.over_200k {
             Some(rates) if input_tokens > 200_000 => rates,
             _ => &self.rates,
         }
+    }
+}
+
+/// The rates of a request with a long prompt.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Tier {
+    /// The prompt has more tokens than this.
+    pub above: u64,
+    /// The rates of the whole request.
+    #[serde(flatten)]
+    pub rates: Rates,
+}
+
+impl Tier {
+    /// `rates` for a prompt of more than `above` tokens.
+    pub fn new(above: u64, rates: Rates) -> Self {
+        Self { above, rates }
     }
 }
 
@@ -179,8 +202,11 @@ impl Price {
 pub struct Rates {
     /// For prompt tokens.
     pub input: f64,
-    /// For output tokens, reasoning included.
+    /// For output tokens.
     pub output: f64,
+    /// For the output tokens that are reasoning, if they cost something else.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reasoning: Option<f64>,
     /// For tokens read from the prompt cache.
     pub cache_read: f64,
     /// For tokens written to the prompt cache.

@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::dialect::{Api, Dialect};
 use super::whole::Plan;
 use super::wording::Sentences;
 use crate::Digest;
@@ -22,15 +23,16 @@ pub const MAX_BYTES: u64 = 256 << 20;
 /// A format 1 plan was reviewed with these words, so they never change.
 const FORMAT_1_WORDING: &str = include_str!("format-1-wording.json");
 
-/// The sentences that only a workflow with inputs, values, items or rounds needs. A plan from before
-/// there were such workflows lacks them, and never sends them.
-const WORKFLOW_SENTENCES: [&str; 7] = [
+/// The sentences that came after format 1. A plan from before one of them gets its current text.
+const LATER_SENTENCES: [&str; 9] = [
+    "call_as_text",
     "input_schemas",
     "item_output",
     "node_input",
     "node_item",
     "node_value",
     "previous_round",
+    "results_received",
     "workflow_inputs",
 ];
 
@@ -105,7 +107,8 @@ impl Sealed {
         if format == 1 {
             migrate_format_1(&mut document)?;
         }
-        add_workflow_sentences(&mut document);
+        add_later_sentences(&mut document);
+        add_dialects(&mut document);
         let plan = Plan::deserialize(&document).map_err(OpenError::Malformed)?;
         if let Some(path) = first_unread_field(&document, &json!(plan)) {
             return Err(OpenError::UnknownField(path));
@@ -142,13 +145,13 @@ impl Serialize for Sealed {
             #[serde(flatten)]
             plan: &'a Plan,
         }
-        let document = Document { format: self.format, digest: &self.digest, plan: &self.plan };
-        if self.format == FORMAT {
-            return document.serialize(serializer);
+        match &self.original {
+            Some(text) => parse::<Value>(text.trim_start_matches('\u{feff}'), MAX_VALUES)
+                .map_err(serde::ser::Error::custom)?
+                .serialize(serializer),
+            None => Document { format: self.format, digest: &self.digest, plan: &self.plan }
+                .serialize(serializer),
         }
-        let mut document = json!(document);
-        take(&mut document, "wording");
-        document.serialize(serializer)
     }
 }
 
@@ -178,14 +181,21 @@ fn migrate_format_1(document: &mut Value) -> Result<(), OpenError> {
     Ok(())
 }
 
-fn add_workflow_sentences(document: &mut Value) {
+fn add_later_sentences(document: &mut Value) {
     let Some(Value::Object(written)) = document.pointer_mut("/wording/sentences") else { return };
-    if WORKFLOW_SENTENCES.iter().any(|name| written.contains_key(*name)) {
-        return;
-    }
     for (name, sentence) in Sentences::current().iter() {
-        if WORKFLOW_SENTENCES.contains(&name) {
-            written.insert(name.to_owned(), sentence.as_str().into());
+        if LATER_SENTENCES.contains(&name) {
+            written.entry(name).or_insert_with(|| sentence.as_str().into());
+        }
+    }
+}
+
+/// A plan from before there were dialects speaks each API plainly.
+fn add_dialects(document: &mut Value) {
+    let Some(Value::Object(models)) = document.get_mut("models") else { return };
+    for model in models.values_mut().filter_map(Value::as_object_mut) {
+        if let Some(Ok(api)) = model.get("api").map(Api::deserialize) {
+            model.entry("dialect").or_insert_with(|| json!(Dialect::plain(api)));
         }
     }
 }

@@ -107,9 +107,21 @@ impl Plan {
         self.workflows.values().flat_map(|workflow| with_members(&workflow.nodes))
     }
 
+    /// Every route, some of them more than once.
+    pub fn routes(&self) -> impl Iterator<Item = &Route> {
+        let syntheses = self.councils.values().map(|council| &council.synthesis);
+        let of_agents = self.agents.values().chain(syntheses).flat_map(|agent| agent.routes.all());
+        let of_compaction = self.compaction.iter().flat_map(|compaction| compaction.routes.all());
+        let of_categories = self.categories.values().flat_map(|routing| routing.all());
+        of_agents.chain(of_compaction).chain(of_categories)
+    }
+
     /// Every value that is filled in when a run starts.
     pub fn templates(&self) -> impl Iterator<Item = &Template> {
-        let credentials = self.providers.values().flat_map(|provider| &provider.credentials);
+        let credentials = self
+            .providers
+            .values()
+            .flat_map(|provider| provider.credentials.iter().chain(&provider.credential_command));
         let models =
             self.models.values().flat_map(|model| model.headers.values().chain([&model.base_url]));
         let servers = self.mcp.values().flat_map(|server| server.connection.templates());
@@ -124,7 +136,7 @@ pub struct Needs {
     pub variables: BTreeSet<String>,
     /// The hosts of models and remote MCP servers.
     pub hosts: BTreeSet<String>,
-    /// The shell, and the programs of `run` nodes and of local MCP servers.
+    /// The shell, and the programs of `run` nodes, local MCP servers and credentials.
     pub programs: BTreeSet<String>,
 }
 

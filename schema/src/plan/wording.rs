@@ -127,6 +127,9 @@ sentences! {
         "Your final message must be JSON that matches this schema, and nothing else:\n{schema}";
     /// Asks for that answer again.
     repair = "That does not match the schema: {problems}\nReply with the corrected JSON only.";
+    /// Points out a tool call that the model wrote as text.
+    call_as_text = "Your last message holds a tool call written as text, so nothing was run. \
+        Make the call through the tool interface, or give your answer without it.";
     /// Asks for a last answer.
     step_limit = "You have reached the step limit, and can call no more tools. \
         Give your final answer now, and say what is unfinished.";
@@ -212,6 +215,8 @@ sentences! {
     files_read = "The files that were read:";
     /// Goes with the file that one call read, on Responses.
     file_read = "The file that was read:";
+    /// Stands for the model's turn where a user message may not follow a tool's result.
+    results_received = "I have the results.";
     /// Replaces a file that a fallback model cannot take.
     file_not_shown = "This cannot be shown: {reason}.";
 }

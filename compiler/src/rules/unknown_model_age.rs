@@ -1,0 +1,42 @@
+use zuno_diagnostics::{Rule, Severity};
+
+use crate::catalog::Model;
+use crate::findings::Findings;
+use crate::resolve::Team;
+use crate::resolve::controls::Controls;
+use crate::resolve::reasoning::{Request, has_generic_levels};
+
+pub(crate) static RULE: Rule = Rule {
+    id: "unknown-model-age",
+    severity: Severity::Warning,
+    summary: "A route asks for reasoning, and how to ask depends on its model's age.",
+    explanation: "\
+        Older Claude and Gemini models take a number of thinking tokens, newer ones take a named \
+        effort, and each refuses the other. zuno tells them apart by the model's `id`, its \
+        `reasoning_options` or its `release_date`. Where none of these says, the level is not \
+        sent. It is an error to ask with `--variant` or `--thinking`.",
+};
+
+pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
+    for (choice, _) in team.choices() {
+        if let (Ok(model), Some((request, span))) = (&choice.model, &choice.reasoning)
+            && applies(model, request)
+            && !team.model_entry(model).has_fault_within()
+        {
+            let finding = RULE
+                .report(format!("cannot tell how `{}` is asked to reason", model.id))
+                .at(*span, "not sent")
+                .at(team.model_entry(model).key_span_if_set(), "its age is unknown")
+                .help("give the model a `release_date`, such as `\"2026-02-05\"`");
+            let is_flag = team.written.is_flag(*span);
+            out.push(if is_flag { finding.severity(Severity::Error) } else { finding });
+        }
+    }
+}
+
+/// Whether `request` cannot be sent to `model` for want of its age.
+pub(super) fn applies(model: &Model, request: &Request) -> bool {
+    !matches!(request, Request::Variant(_))
+        && has_generic_levels(model)
+        && model.connection().is_ok_and(|connection| Controls::of(model, connection).is_err())
+}

@@ -18,16 +18,33 @@ pub trait Admission: Send + Sync {
     /// Waits for one of the slots that tasks, nodes and seats share. Dropping the result frees it.
     fn slot(&self) -> LocalBoxFuture<'_, Box<dyn Any>>;
 
-    /// Waits until a request that can cost `worst` may go to `provider`. A failure stops the whole
-    /// run once what is in flight has ended.
+    /// Waits until a request may go to `provider`. A failure stops the whole run once
+    /// what is in flight has ended.
     fn request<'a>(
         &'a self,
         provider: &'a ProviderId,
-        worst: Charge,
+        demand: Demand,
     ) -> LocalBoxFuture<'a, Result<Box<dyn Permit + 'a>, Failure>>;
 
     /// Admits no request to `provider` for `wait`.
     fn cool_down(&self, provider: &ProviderId, wait: Duration);
+}
+
+/// What a request may take.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Demand {
+    /// The most that it can be charged.
+    pub worst: Charge,
+    /// An estimate of its prompt.
+    pub prompt_tokens: u64,
+}
+
+impl Demand {
+    /// That of a request that can cost `worst`.
+    pub fn new(worst: Charge, prompt_tokens: u64) -> Self {
+        Self { worst, prompt_tokens }
+    }
 }
 
 /// One admitted request. Dropping it frees its place and charges nothing.
@@ -35,7 +52,7 @@ pub trait Permit {
     /// The provider answered.
     fn answered(self: Box<Self>, charge: Charge);
 
-    /// The attempt failed.
+    /// The attempt failed, or was cancelled.
     fn failed(self: Box<Self>, charge: Charge);
 
     /// The provider throttled. Returns for how long it has been doing so.
@@ -63,9 +80,8 @@ struct Account {
 impl Limits {
     /// The limits of `plan` under `budget`, of which `spent` is gone already.
     pub fn new(plan: &Plan, budget: Budget, spent: Charge) -> Self {
-        let limiters = plan.providers.iter().map(|(id, provider)| {
-            (id.clone(), Limiter::new(provider.concurrency.map_or(usize::MAX, |max| max.count())))
-        });
+        let limiters =
+            plan.providers.iter().map(|(id, provider)| (id.clone(), Limiter::new(provider)));
         Self {
             budget,
             account: Mutex::new(Account { spent, reserved: Vec::new() }),
@@ -121,15 +137,15 @@ impl Admission for Limits {
     fn request<'a>(
         &'a self,
         provider: &'a ProviderId,
-        worst: Charge,
+        demand: Demand,
     ) -> LocalBoxFuture<'a, Result<Box<dyn Permit + 'a>, Failure>> {
         Box::pin(async move {
             let Some(limiter) = self.limiters.get(provider) else {
                 let message = format!("there are no limits for provider `{provider}`");
                 return Err(FailureKind::Unsupported.because(message));
             };
-            let in_flight = limiter.admit().await;
-            let reservation = self.reserve(worst).await?;
+            let in_flight = limiter.admit(demand.prompt_tokens).await;
+            let reservation = self.reserve(demand.worst).await?;
             Ok(Box::new(Admitted { in_flight, reservation }) as Box<dyn Permit>)
         })
     }
@@ -148,15 +164,18 @@ struct Admitted<'a> {
 
 impl Permit for Admitted<'_> {
     fn answered(self: Box<Self>, charge: Charge) {
+        self.in_flight.used(charge.tokens);
         self.reservation.settle(charge);
         self.in_flight.succeeded();
     }
 
     fn failed(self: Box<Self>, charge: Charge) {
+        self.in_flight.used(charge.tokens);
         self.reservation.settle(charge);
     }
 
     fn throttled(self: Box<Self>, charge: Charge) -> Duration {
+        self.in_flight.used(charge.tokens);
         self.reservation.settle(charge);
         self.in_flight.throttled()
     }

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use futures_util::future::LocalBoxFuture;
-pub use zuno_providers::{DeltaSink, Fault, Reply};
+pub use zuno_providers::{DeltaSink, Fault, Meter, Reply};
 use zuno_providers::{Http, request};
 use zuno_schema::event::{Cause, Unsent};
 use zuno_schema::plan::{Route, Sealed};
@@ -46,6 +46,8 @@ pub struct Request {
     pub tools: Vec<String>,
     /// An estimate of its size.
     pub prompt_tokens: u64,
+    /// What has arrived of the current attempt, which is charged even if that is cut short.
+    pub meter: Meter,
 }
 
 impl Backend for Http {
@@ -54,7 +56,13 @@ impl Backend for Http {
         request: &'a Request,
         deltas: Option<DeltaSink<'a>>,
     ) -> LocalBoxFuture<'a, Result<Reply, Fault>> {
-        Box::pin(Http::send(self, &request.route.model, request.body.clone(), deltas))
+        Box::pin(Http::send(
+            self,
+            &request.route.model,
+            request.body.clone(),
+            deltas,
+            &request.meter,
+        ))
     }
 }
 

@@ -42,19 +42,27 @@ pub(crate) fn or_dash(value: Option<impl Display>) -> String {
     value.map_or_else(|| "-".to_owned(), |value| value.to_string())
 }
 
+/// Marks a figure that holds an estimate.
+fn tilde(usage: &Usage) -> &'static str {
+    if usage.estimated { "~" } else { "" }
+}
+
 fn tokens(usage: &Usage) -> String {
     match (usage.input_tokens, usage.output_tokens) {
-        (Some(input), Some(output)) => format!("{input} in, {output} out"),
+        (Some(input), Some(output)) => format!("{0}{input} in, {0}{output} out", tilde(usage)),
         _ => UNKNOWN.to_owned(),
     }
 }
 
 fn cost(usage: &Usage) -> String {
     match usage.cost {
-        Some(cost) if cost > 0.0 && cost < 0.0001 => "<$0.0001".to_owned(),
-        Some(cost) => format!("${cost:.4}"),
+        Some(cost) => format!("{}{}", tilde(usage), dollars(cost)),
         None => UNKNOWN.to_owned(),
     }
+}
+
+pub(crate) fn dollars(cost: f64) -> String {
+    if cost > 0.0 && cost < 0.0001 { "<$0.0001".to_owned() } else { format!("${cost:.4}") }
 }
 
 pub(crate) fn time(duration: Duration) -> String {

@@ -70,10 +70,9 @@ fn cure(failure: &Failure, state: &RunState) -> Cure {
         {
             Cure::Resume
         }
-        Assertion | Exhausted | Rejected | Denied => Cure::AnotherRun,
-        Provider | Timeout | Refused | EmptyAnswer | InvalidOutput | Repetition | Quorum => {
-            Cure::Either
-        }
+        Assertion | Exhausted | Rejected | Denied | BadImage => Cure::AnotherRun,
+        Provider | Timeout | Refused | EmptyAnswer | InvalidOutput | Repetition | Quorum
+        | StaleReasoning => Cure::Either,
         Auth | Quota | RateLimit | Network | Mcp | Dependency | Budget | Journal | Interrupted
         | Cancelled | Uncertain | Command | Waiting => Cure::Resume,
     }

@@ -218,7 +218,10 @@ impl RunView {
 
     pub(super) fn totals(&self) -> String {
         let duration = time(Duration::from_millis(self.duration_ms));
-        format!("{duration}, tokens: {}, cost: {}", tokens(&self.usage), cost(&self.usage))
+        let usage = &self.usage;
+        let is_estimate = usage.estimated && usage.input_tokens.is_some();
+        let remark = if is_estimate { " (estimated in part)" } else { "" };
+        format!("{duration}, tokens: {}, cost: {}{remark}", tokens(usage), cost(usage))
     }
 }
 

@@ -14,25 +14,10 @@ fn over(transport: &str, model: Value) -> Value {
     json!({ "provider": { "p": merged(protocol, json!({ "models": { "big": model } })) } })
 }
 
-/// Offers the requests to the check against the vendors' SDK types, when that is being run.
-fn keep(name: &str, provider: &Provider) {
-    let Some(folder) = std::env::var_os("ZUNO_TEST_REQUESTS") else { return };
-    let requests: Value = provider
-        .requests()
-        .into_iter()
-        .map(|request| json!({ "path": request.path, "body": request.body }))
-        .collect();
-    std::fs::write(
-        std::path::Path::new(&folder).join(format!("{name}.json")),
-        requests.to_string(),
-    )
-    .unwrap();
-}
-
 #[test]
 fn each_level_on_each_transport_is_sent_as_it_was_frozen() {
     let efforts = json!(["none", "low", "medium", "high", "xhigh", "xhigh"]);
-    let budgets = json!([null, 1024, 4096, 16000, 24000, 31999]);
+    let budgets = json!([null, 1024, 4096, 16000, 24000, 27904]);
     let cases = [
         ("chat", None, "/reasoning_effort", efforts.clone()),
         ("openai-compatible", None, "/reasoning_effort", efforts.clone()),
@@ -47,7 +32,7 @@ fn each_level_on_each_transport_is_sent_as_it_was_frozen() {
         ),
         (
             "google",
-            None,
+            Some("2025-11-18"),
             "/generationConfig/thinkingConfig/thinkingLevel",
             json!([null, "low", "medium", "high", "high", "high"]),
         ),
@@ -77,7 +62,7 @@ fn each_level_on_each_transport_is_sent_as_it_was_frozen() {
             .map(|request| request.body.pointer(field).cloned())
             .collect();
         assert_eq!(sent, expected, "{transport}");
-        keep(&format!("levels-{number}"), &provider);
+        provider.keep(&format!("levels-{number}"));
     }
 }
 
@@ -136,7 +121,10 @@ fn each_api_carries_parallel_calls_attachments_and_replayed_reasoning() {
         )]);
         let project = Project::on(
             &provider,
-            over(transport, json!({ "attachment": true, "temperature": true })),
+            over(
+                transport,
+                json!({ "attachment": true, "temperature": true, "options": { "temperature": 0.1 } }),
+            ),
         );
         project
             .write("one.txt", "FIRST")
@@ -166,7 +154,7 @@ fn each_api_carries_parallel_calls_attachments_and_replayed_reasoning() {
             "{transport}"
         );
         assert_eq!(second.contains("cache_control"), transport == "anthropic");
-        keep(&format!("tools-{transport}"), &provider);
+        provider.keep(&format!("tools-{transport}"));
     }
 }
 
@@ -183,15 +171,18 @@ fn each_api_is_asked_for_structured_output_natively() {
     ] {
         let provider = Provider::playing(["{\"n\": 0}", "{\"n\": 1}"].map(Answer::text));
         let graph = json!({ "workflows": { "w": { "nodes": [{ "id": "a", "agent": "explorer", "output": schema }] } } });
-        let ran = Project::on(&provider, merged(over(transport, json!({})), graph))
-            .zuno("run --workflow w")
-            .exits(0);
+        let ran = Project::on(
+            &provider,
+            merged(over(transport, json!({ "release_date": "2026-01" })), graph),
+        )
+        .zuno("run --workflow w")
+        .exits(0);
         assert_eq!(
             (ran.stdout.as_str(), provider.requests()[0].body.pointer(field)),
             ("{\"n\":1}\n", Some(expected)),
             "{transport}"
         );
-        keep(&format!("output-{transport}"), &provider);
+        provider.keep(&format!("output-{transport}"));
     }
 }
 
@@ -217,7 +208,7 @@ fn a_fallback_on_another_api_gets_the_history_without_opaque_reasoning() {
             first.count() == 2 && second.last().has("zuno.json") && !second.last().has("OPAQUE"),
             "{transport}"
         );
-        keep(&format!("fallback-{transport}"), &second);
+        second.keep(&format!("fallback-{transport}"));
     }
 }
 

@@ -10,15 +10,13 @@ use std::time::{Duration, Instant};
 use futures_util::future::LocalBoxFuture;
 use jiff::Timestamp;
 use tokio::sync::{mpsc, oneshot, watch};
-use zuno_executor::admission::{Admission, Limits, Permit};
+use zuno_executor::admission::{Admission, Demand, Limits, Permit};
 use zuno_executor::backend::{Backend, DeltaSink, Fault, Reply, Request};
 use zuno_executor::clock::Clock;
 use zuno_executor::journal::{Journal, JournalStore};
 use zuno_executor::runner::{Command, CommandRunner, Exit};
 use zuno_executor::{Engine, Environment, Handle, Refusal, Store};
-use zuno_schema::event::{
-    Charge, Event, Failure, FailureKind, RunFinished, Status, Target, ToolCall,
-};
+use zuno_schema::event::{Event, Failure, FailureKind, RunFinished, Status, Target, ToolCall};
 use zuno_schema::{ProviderId, RunId};
 use zuno_tools::sandbox::Unavailable;
 
@@ -290,14 +288,14 @@ impl Admission for Frugal {
     fn request<'a>(
         &'a self,
         provider: &'a ProviderId,
-        worst: Charge,
+        demand: Demand,
     ) -> LocalBoxFuture<'a, Result<Box<dyn Permit + 'a>, Failure>> {
-        if worst.tokens > 1000 {
+        if demand.worst.tokens > 1000 {
             return Box::pin(async {
                 Err(FailureKind::Budget.because("the team's budget is spent"))
             });
         }
-        self.0.request(provider, worst)
+        self.0.request(provider, demand)
     }
 
     fn cool_down(&self, provider: &ProviderId, wait: Duration) {

@@ -306,7 +306,7 @@ fn an_output_schema_is_requested_checked_and_repaired_once() {
     let project = Project::on(&provider, with_node(json!({ "output": schema })));
     assert_eq!(project.run("--workflow w").exits(0).finished()["output"], json!({ "ok": true }));
     assert_eq!(
-        provider.requests()[0].body["response_format"]["json_schema"],
+        provider.last().body["response_format"]["json_schema"],
         json!({ "name": "output", "schema": schema, "strict": true })
     );
     assert!(provider.last().has("/ok is not of type"));

@@ -20,6 +20,10 @@ pub struct Conversation<'a> {
     pub sentences: &'a Sentences,
     /// The tools on offer.
     pub tools: &'a [ToolSpec],
+    /// Whether a last answer is wanted, so that no tool may be called.
+    pub is_closing: bool,
+    /// An estimate of the whole prompt, which the output cap has to leave room for.
+    pub prompt_tokens: u64,
     /// The JSON Schema that the answer must match.
     pub output: Option<&'a Object>,
     /// The same for all requests that share a prefix.
@@ -29,7 +33,16 @@ pub struct Conversation<'a> {
 impl<'a> Conversation<'a> {
     /// A conversation without tools or an output schema.
     pub fn new(system: &'a str, messages: &'a [Message<'a>], sentences: &'a Sentences) -> Self {
-        Self { system, messages, sentences, tools: &[], output: None, cache_key: "" }
+        Self {
+            system,
+            messages,
+            sentences,
+            tools: &[],
+            is_closing: false,
+            prompt_tokens: 0,
+            output: None,
+            cache_key: "",
+        }
     }
 }
 

@@ -1,18 +1,24 @@
-//! A model with its address, headers and credential filled in.
+//! A model with its address and headers filled in, and the source of its credential.
 
+use hyper_util::client::proxy::matcher::Matcher;
 use reqwest::Url;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
-use zuno_schema::ModelId;
-use zuno_schema::plan::{Api, Plan, Timeouts};
+use secrecy::{ExposeSecret, SecretString};
+use zuno_schema::plan::{Api, Dialect, Model, Timeouts};
 
+use crate::address;
 use crate::codec::messages;
-use crate::credentials::{Missing, References};
-use crate::request;
+use crate::credentials::{CommandError, Kind, Missing, References, Source};
 
 pub(crate) struct Endpoint {
     pub api: Api,
+    pub dialect: Dialect,
     pub url: Url,
-    pub headers: HeaderMap,
+    /// The host and port of the proxy that requests go through.
+    pub proxy: Option<String>,
+    /// Those with a fixed value, a key included.
+    headers: HeaderMap,
+    pub credential: Kind,
     pub timeouts: Timeouts,
 }
 
@@ -29,55 +35,59 @@ pub enum EndpointError {
     /// The base address does not parse.
     #[error("its address is not an http or https URL")]
     Address,
+    /// The command that prints its credential failed.
+    #[error(transparent)]
+    Command(#[from] CommandError),
 }
 
 impl Endpoint {
-    /// `id` must be a model of `plan`.
     pub(crate) fn new(
-        plan: &Plan,
-        id: &ModelId,
+        model: &Model,
+        timeouts: &Timeouts,
+        Source(mut credential): Source,
         references: References<'_>,
     ) -> Result<Self, EndpointError> {
-        let model = &plan.models[id];
-        let provider = &plan.providers[&model.provider];
-        let mut pairs = vec![
-            ("content-type", "application/json".to_owned()),
-            ("accept", "text/event-stream".to_owned()),
-        ];
+        let mut headers = HeaderMap::new();
+        insert(&mut headers, "content-type", "application/json")?;
+        insert(&mut headers, "accept", "text/event-stream")?;
         if model.api == Api::Messages {
-            pairs.push(("anthropic-version", messages::VERSION.to_owned()));
+            insert(&mut headers, "anthropic-version", messages::VERSION)?;
         }
-        // Anthropic refuses a request that carries both kinds of credential.
-        if let Some(key) = references.fill_first(&provider.credentials)?
-            && !model.headers.keys().any(|name| *name == AUTHORIZATION.as_str())
-        {
-            pairs.push(match model.api {
-                Api::Chat | Api::Responses => ("authorization", format!("Bearer {key}")),
-                Api::Messages => ("x-api-key", key),
-                Api::Gemini => ("x-goog-api-key", key),
-            });
+        // Some servers refuse a request that carries two kinds of credential. A gateway that has a
+        // header of its own passes that one on.
+        let is_for_a_gateway = model.dialect.key_header.ends_with("-authorization");
+        if model.headers.contains_key(AUTHORIZATION.as_str()) && !is_for_a_gateway {
+            credential = Kind::NotNeeded;
+        }
+        if let Kind::Key(key) = &credential {
+            insert_credential(&mut headers, &model.dialect.key_header, key)?;
         }
         for (name, value) in &model.headers {
-            pairs.push((name, references.fill(value)?));
+            insert(&mut headers, name, &references.fill(value)?)?;
         }
 
-        let mut headers = HeaderMap::new();
-        for (name, value) in pairs {
-            let (Ok(key), Ok(mut value)) =
-                (HeaderName::try_from(name), HeaderValue::try_from(value))
-            else {
-                return Err(EndpointError::Header(name.to_owned()));
-            };
-            value.set_sensitive(true);
-            headers.insert(key, value);
+        let url = Url::parse(&address::url(&references.fill(&model.base_url)?, model));
+        let url = url.ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url = url.ok_or(EndpointError::Address)?;
+        let (dialect, timeouts) = (model.dialect.clone(), timeouts.clone());
+        Ok(Self {
+            api: model.api,
+            dialect,
+            proxy: proxy_of(&url),
+            url,
+            headers,
+            credential,
+            timeouts,
+        })
+    }
+
+    /// The headers of one request. `token` is what its command printed, if it has one.
+    pub(crate) fn headers(&self, token: Option<&SecretString>) -> Result<HeaderMap, EndpointError> {
+        let mut headers = self.headers.clone();
+        if let Some(token) = token {
+            insert_credential(&mut headers, &self.dialect.token_header, token)?;
         }
-        let url = Url::parse(&request::url(&references.fill(&model.base_url)?, model));
-        match url {
-            Ok(url) if matches!(url.scheme(), "http" | "https") => {
-                Ok(Self { api: model.api, url, headers, timeouts: provider.timeouts.clone() })
-            }
-            _ => Err(EndpointError::Address),
-        }
+        Ok(headers)
     }
 
     /// Whether a request to it stays on this machine and needs no certificate.
@@ -85,4 +95,29 @@ impl Endpoint {
         self.url.scheme() == "http"
             && matches!(self.url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"))
     }
+}
+
+fn insert(headers: &mut HeaderMap, name: &str, value: &str) -> Result<(), EndpointError> {
+    let (Ok(key), Ok(mut value)) = (HeaderName::try_from(name), HeaderValue::try_from(value))
+    else {
+        return Err(EndpointError::Header(name.to_owned()));
+    };
+    value.set_sensitive(true);
+    headers.insert(key, value);
+    Ok(())
+}
+
+fn insert_credential(
+    headers: &mut HeaderMap,
+    name: &str,
+    credential: &SecretString,
+) -> Result<(), EndpointError> {
+    let scheme = if name.ends_with("authorization") { "Bearer " } else { "" };
+    insert(headers, name, &format!("{scheme}{}", credential.expose_secret()))
+}
+
+/// The client asks the same matcher, of the same variables. It keeps a proxy's password apart.
+fn proxy_of(url: &Url) -> Option<String> {
+    let proxy = Matcher::from_env().intercept(&url.as_str().parse().ok()?)?;
+    Some(proxy.uri().authority()?.to_string())
 }

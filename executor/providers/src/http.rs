@@ -1,21 +1,26 @@
 //! Sends a request to a real provider.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::error::Error;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::TryStreamExt;
 use reqwest::redirect::Policy;
-use reqwest::{Client, Response};
+use reqwest::{Client, Response, StatusCode};
+use secrecy::SecretString;
 use tokio::time::timeout;
 use zuno_schema::event::FailureKind;
+use zuno_schema::mask::Mask;
 use zuno_schema::plan::Plan;
 use zuno_schema::{Bounded, ModelId};
 
-use crate::credentials::References;
+use crate::codec::decoder_for;
+use crate::credentials::{Kind, References, Source};
 use crate::endpoint::{Endpoint, EndpointError};
 use crate::fault::Fault;
+use crate::meter::Meter;
 use crate::reply::{DeltaSink, Reply};
 use crate::stream;
 
@@ -27,7 +32,9 @@ const FOREVER: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
 /// An HTTP client for some of a plan's models. It honours the proxy and CA settings of the process.
 pub struct Http {
     client: Client,
-    endpoints: HashMap<ModelId, Endpoint>,
+    endpoints: BTreeMap<ModelId, Endpoint>,
+    /// It learns each credential that a command prints.
+    mask: Arc<Mask>,
 }
 
 /// Why there can be no client.
@@ -49,10 +56,20 @@ impl Http {
         plan: &Plan,
         models: impl IntoIterator<Item = &'a ModelId>,
         references: References<'_>,
+        mask: Arc<Mask>,
     ) -> Result<Self, ConnectError> {
-        let mut endpoints = HashMap::new();
+        let (mut endpoints, mut sources) = (BTreeMap::new(), BTreeMap::new());
         for id in models {
-            let endpoint = Endpoint::new(plan, id, references)
+            let model = &plan.models[id];
+            let provider = &plan.providers[&model.provider];
+            // The models of a provider share its command, and so what that printed.
+            let source = sources
+                .entry(&model.provider)
+                .or_insert_with(|| Source::of(&model.provider, provider, references));
+            let endpoint = source
+                .clone()
+                .map_err(EndpointError::from)
+                .and_then(|source| Endpoint::new(model, &provider.timeouts, source, references))
                 .map_err(|error| ConnectError::Endpoint(id.clone(), error))?;
             endpoints.insert(id.clone(), endpoint);
         }
@@ -71,21 +88,42 @@ impl Http {
             builder = builder.tls_certs_only([]);
         }
         let client = builder.build().map_err(|error| ConnectError::Client(describe(error)))?;
-        Ok(Self { client, endpoints })
+        Ok(Self { client, endpoints, mask })
     }
 
-    /// Makes one attempt at a request, within the provider's timeouts.
+    /// Runs the commands that print credentials, so that one that fails does so before any request.
+    pub async fn authenticate(&self) -> Result<(), ConnectError> {
+        for (id, endpoint) in &self.endpoints {
+            let token = self.token(endpoint, None).await;
+            token.map_err(|error| ConnectError::Endpoint(id.clone(), error))?;
+        }
+        Ok(())
+    }
+
+    async fn token(
+        &self,
+        endpoint: &Endpoint,
+        refused: Option<&SecretString>,
+    ) -> Result<Option<SecretString>, EndpointError> {
+        match &endpoint.credential {
+            Kind::Command(command) => Ok(Some(command.token(refused, &self.mask).await?)),
+            Kind::Key(_) | Kind::NotNeeded => Ok(None),
+        }
+    }
+
+    /// Makes one attempt at a request, within the provider's timeouts. `meter` follows the answer.
     pub async fn send(
         &self,
         model: &ModelId,
         body: Bytes,
         deltas: Option<DeltaSink<'_>>,
+        meter: &Meter,
     ) -> Result<Reply, Fault> {
         let Some(endpoint) = self.endpoints.get(model) else {
             return Err(Fault::permanent(FailureKind::Unsupported, "this run cannot reach it"));
         };
         let limit = duration(endpoint.timeouts.total_ms);
-        timeout(limit, self.exchange(endpoint, body, deltas)).await.unwrap_or_else(|_| {
+        timeout(limit, self.exchange(endpoint, body, deltas, meter)).await.unwrap_or_else(|_| {
             let message = format!("the request took longer than {limit:?}");
             Err(Fault::transient(FailureKind::Timeout, message))
         })
@@ -96,28 +134,49 @@ impl Http {
         endpoint: &Endpoint,
         body: Bytes,
         deltas: Option<DeltaSink<'_>>,
+        meter: &Meter,
     ) -> Result<Reply, Fault> {
-        let request =
-            self.client.post(endpoint.url.clone()).headers(endpoint.headers.clone()).body(body);
-        let limit = duration(endpoint.timeouts.header_ms);
-        let response = match timeout(limit, request.send()).await {
-            Ok(Ok(response)) => response,
-            Ok(Err(error)) => {
-                let host = &endpoint.url[url::Position::BeforeHost..url::Position::AfterPort];
-                let message = format!("{host}: {}", describe(error));
-                return Err(Fault::transient(FailureKind::Network, message));
-            }
-            Err(_) => {
-                let message = format!("no response within {limit:?}");
-                return Err(Fault::transient(FailureKind::Timeout, message));
-            }
-        };
+        let token = self.token(endpoint, None).await?;
+        let mut response = self.post(endpoint, token.as_ref(), body.clone()).await?;
+        if response.status() == StatusCode::UNAUTHORIZED && token.is_some() {
+            let fresh = self.token(endpoint, token.as_ref()).await?;
+            response = self.post(endpoint, fresh.as_ref(), body).await?;
+        }
         let idle = duration(endpoint.timeouts.idle_ms);
         if !response.status().is_success() {
-            return Err(rejection(response, idle.min(MAX_ERROR_WAIT)).await);
+            return Err(rejection(endpoint, response, idle.min(MAX_ERROR_WAIT)).await);
         }
         let body = response.bytes_stream().map_err(|error| Fault::broken_stream(&describe(error)));
-        stream::read(endpoint.api, body, idle, deltas).await
+        let decoder = decoder_for(endpoint.api, &endpoint.dialect);
+        stream::read(decoder, body, idle, deltas, meter).await
+    }
+
+    async fn post(
+        &self,
+        endpoint: &Endpoint,
+        token: Option<&SecretString>,
+        body: Bytes,
+    ) -> Result<Response, Fault> {
+        let request = self.client.post(endpoint.url.clone()).headers(endpoint.headers(token)?);
+        let limit = duration(endpoint.timeouts.header_ms);
+        let fault = match timeout(limit, request.body(body).send()).await {
+            Ok(Ok(response)) => return Ok(response),
+            Ok(Err(error)) => {
+                let host = &endpoint.url[url::Position::BeforeHost..url::Position::AfterPort];
+                Fault::from_connection(format!("{host}: {}", describe(error)))
+            }
+            Err(_) => {
+                Fault::transient(FailureKind::Timeout, format!("no response within {limit:?}"))
+            }
+        };
+        Err(fault.through(endpoint.proxy.as_deref()))
+    }
+}
+
+/// Once a run has begun, only the credential from a command can still go wrong.
+impl From<EndpointError> for Fault {
+    fn from(error: EndpointError) -> Self {
+        Self::permanent(FailureKind::Auth, error.to_string())
     }
 }
 
@@ -132,7 +191,7 @@ fn describe(error: reqwest::Error) -> String {
     Vec::from_iter(causes.map(ToString::to_string)).join(": ")
 }
 
-async fn rejection(mut response: Response, max_wait: Duration) -> Fault {
+async fn rejection(endpoint: &Endpoint, mut response: Response, max_wait: Duration) -> Fault {
     let status = response.status();
     let mut body = Vec::new();
     let read = async {
@@ -149,5 +208,8 @@ async fn rejection(mut response: Response, max_wait: Duration) -> Fault {
     } else if body.is_empty() {
         body = status.canonical_reason().unwrap_or_default().into();
     }
-    Fault::from_response(status.as_u16(), response.headers(), &body)
+    let fault = Fault::from_response(status.as_u16(), response.headers(), &body);
+    // A provider explains itself in JSON, and a proxy does not.
+    let is_json = body.trim_ascii_start().starts_with(b"{") || body.starts_with(b"[");
+    if is_json { fault } else { fault.through(endpoint.proxy.as_deref()) }
 }

@@ -35,3 +35,10 @@ pub(crate) fn list_or_null(values: impl Iterator<Item = Value>) -> Value {
 pub(crate) fn record<const N: usize>(members: [(&str, Value); N]) -> Value {
     members.into_iter().map(|(key, value)| (key.to_owned(), value)).collect()
 }
+
+/// The value at a dotted path.
+pub(crate) fn at<'a>(object: &'a Object, path: &str) -> Option<&'a Value> {
+    let mut keys = path.split('.');
+    let first = object.get(keys.next()?)?;
+    keys.try_fold(first, |value, key| value.get(key))
+}

@@ -47,10 +47,17 @@ pub struct Tokens {
     pub input: u64,
     /// The answer, reasoning included.
     pub output: u64,
+    /// The part of `output` that was reasoning.
+    pub reasoning: u64,
     /// The part of `input` that was read from a cache.
     pub cache_read: u64,
     /// The part of `input` that was written to one.
     pub cache_write: u64,
     /// What the provider says that it charged, in US dollars.
     pub reported_cost: Option<f64>,
+}
+
+/// Cost that a server reports is believed only if it is a plausible amount.
+pub(crate) fn reported_cost(value: &Value) -> Option<f64> {
+    value.as_f64().filter(|cost| *cost >= 0.0)
 }

@@ -1,43 +1,29 @@
-//! Builds a request: its address, its body, and what it may hold.
+//! Builds a request's body. Its address and what it may hold are re-exported here.
 
 use serde_json::{Value, json};
-use zuno_schema::config::Modality;
-use zuno_schema::event::Media;
-use zuno_schema::json::{merge, object};
-use zuno_schema::plan::{Api, Model, Route, StructuredOutput};
+use zuno_schema::json::{Object, merge, nested, object};
+use zuno_schema::plan::{Api, Dialect, Model, Route, StructuredOutput};
 
+pub use crate::address::url;
 use crate::codec::{chat, gemini, messages, responses};
 use crate::conversation::Conversation;
+use crate::json::at;
+pub use crate::media::{UnsupportedMedia, check_media};
 
 /// Parameters that are an error in a request without tools.
 const TOOL_PARAMETERS: [&str; 3] = ["tool_choice", "parallel_tool_calls", "toolConfig"];
 
-/// The address of `model`'s streaming call. A query on the base address is kept.
-pub fn url(base: &str, model: &Model) -> String {
-    let (base, base_query) = match base.split_once('?') {
-        Some((base, query)) => (base, Some(query)),
-        None => (base, None),
-    };
-    let base = base.trim_end_matches('/');
-    let (version, path, own_query) = match model.api {
-        Api::Chat => ("", "/chat/completions".to_owned(), None),
-        Api::Responses => ("", "/responses".to_owned(), None),
-        Api::Messages => ("/v1", "/messages".to_owned(), None),
-        Api::Gemini => {
-            let id = model.wire_id.trim_start_matches("models/");
-            ("/v1beta", format!("/models/{id}:streamGenerateContent"), Some("alt=sse"))
-        }
-    };
-    let is_bare_host = base.split_once("://").is_some_and(|(_, rest)| !rest.contains('/'));
-    let version = if is_bare_host { version } else { "" };
-    let url = format!("{}{version}{path}", base.strip_suffix(&path).unwrap_or(base));
-    let query = Vec::from_iter(own_query.into_iter().chain(base_query)).join("&");
-    if query.is_empty() { url } else { format!("{url}?{query}") }
-}
+/// The fields that hold a thinking budget, which must stay below the output cap.
+const BUDGET_FIELDS: [&str; 2] = ["thinking.budget_tokens", "reasoning.max_tokens"];
+const MIN_BUDGET: u64 = 1024;
+
+/// With less room than this, it is better that the server reports an overflow.
+const MIN_CAP: u64 = 256;
 
 /// The route's frozen parameters, with the conversation laid over them.
 pub fn body(model: &Model, route: &Route, mut conversation: Conversation<'_>) -> Value {
-    if !model.tool_call {
+    let dialect = &model.dialect;
+    if !model.tool_call || (conversation.is_closing && !dialect.keeps_tools) {
         conversation.tools = &[];
     }
     let takes_schema = match model.structured_output {
@@ -49,15 +35,15 @@ pub fn body(model: &Model, route: &Route, mut conversation: Conversation<'_>) ->
         conversation.output = None;
     }
     let (defaults, encoded) = match model.api {
-        Api::Chat => (chat::defaults(), chat::request(model, conversation)),
+        Api::Chat => (chat::defaults(dialect), chat::request(model, conversation)),
         Api::Responses => (responses::defaults(route), responses::request(model, conversation)),
         Api::Messages => (json!({}), messages::request(model, conversation)),
-        Api::Gemini => (json!({}), gemini::request(conversation)),
+        Api::Gemini => (json!({}), gemini::request(model, conversation)),
     };
 
     let mut body = object(defaults);
     merge(&mut body, &route.parameters);
-    if conversation.tools.is_empty() {
+    if conversation.tools.is_empty() || conversation.is_closing {
         body.retain(|key, _| !TOOL_PARAMETERS.contains(&key.as_str()));
     }
     if model.cache_key && matches!(model.api, Api::Chat | Api::Responses) {
@@ -72,40 +58,39 @@ pub fn body(model: &Model, route: &Route, mut conversation: Conversation<'_>) ->
             }
         }
     }
+    if dialect.path.contains("{model}") {
+        body.shift_remove("model");
+    }
+    if model.api == Api::Messages {
+        messages::skip_thinking_in_a_foreign_loop(&mut body, conversation);
+    }
+    fit_cap(&mut body, dialect, conversation.prompt_tokens);
     body.into()
 }
 
-/// The most tools that a request to `model` may offer, if its API has a limit.
+/// Lowers the output cap until it fits beside the prompt.
+fn fit_cap(body: &mut Object, dialect: &Dialect, prompt_tokens: u64) {
+    let count = |body: &Object, path: &str| at(body, path).and_then(Value::as_u64);
+    let (Some(window), Some(cap)) = (dialect.window, count(body, &dialect.cap_field)) else {
+        return;
+    };
+    // The prompt's size is an estimate, and code takes up to a third more tokens than prose. Near
+    // the end of the window that margin would leave nothing, so half of what is left is kept.
+    let left = window.saturating_sub(prompt_tokens);
+    let mut room = left.saturating_sub(prompt_tokens / 3 + MIN_CAP).max(left / 2).max(MIN_CAP);
+    if room >= cap {
+        return;
+    }
+    for path in BUDGET_FIELDS {
+        if let Some(budget) = count(body, path) {
+            room = room.max(2 * MIN_BUDGET).min(cap);
+            merge(body, &nested(path, budget.min((room / 2).max(MIN_BUDGET)).into()));
+        }
+    }
+    merge(body, &nested(&dialect.cap_field, room.into()));
+}
+
+/// The most tools that a request to `model` may offer, if there is a limit.
 pub fn max_tools(model: &Model) -> Option<usize> {
-    match model.api {
-        Api::Chat => Some(chat::MAX_TOOLS),
-        Api::Responses | Api::Messages | Api::Gemini => None,
-    }
-}
-
-/// Why a model would refuse a request that holds some file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum UnsupportedMedia {
-    /// It takes no file of this kind.
-    #[error("the model takes no {0} input")]
-    Kind(Modality),
-    /// The file is past its API's limit.
-    #[error("the model takes no image above {} MiB in base64", messages::MAX_IMAGE_BYTES >> 20)]
-    TooLarge,
-}
-
-/// Checks that `model` can be shown `media`.
-pub fn check_media(model: &Model, media: &Media) -> Result<(), UnsupportedMedia> {
-    let kind = media.modality();
-    if !model.inputs.contains(&kind) {
-        return Err(UnsupportedMedia::Kind(kind));
-    }
-    if model.api == Api::Messages
-        && kind == Modality::Image
-        && media.base64.len() > messages::MAX_IMAGE_BYTES
-    {
-        return Err(UnsupportedMedia::TooLarge);
-    }
-    Ok(())
+    model.dialect.max_tools
 }

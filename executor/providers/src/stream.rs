@@ -15,11 +15,11 @@ use sse_stream::SseByteStream;
 use tokio::time::{Instant, timeout, timeout_at};
 use zuno_schema::event::FailureKind;
 use zuno_schema::json::{MAX_VALUES, parse};
-use zuno_schema::plan::Api;
 
 use crate::codec::decoder::{Decoder, Deltas, Step, Stop};
-use crate::codec::decoder_for;
+use crate::codec::think;
 use crate::fault::Fault;
+use crate::meter::{Meter, Streamed};
 use crate::reply::{DeltaSink, Reply};
 
 /// For one event, and for the whole answer.
@@ -31,16 +31,18 @@ const TAIL_BYTES: usize = 16 << 10;
 /// Reading a body to its end lets the connection be used again, but is not worth a long wait.
 const DRAIN_TIME: Duration = Duration::from_millis(50);
 
-/// `idle` is how long the answer may go without growing; keep-alives do not count.
+/// `idle` is how long the answer may go without growing; keep-alives count only while the model
+/// thinks, which it may do in silence.
 pub(crate) async fn read(
-    api: Api,
+    decoder: Box<dyn Decoder>,
     body: impl Stream<Item = Result<Bytes, Fault>>,
     idle: Duration,
     sink: Option<DeltaSink<'_>>,
+    meter: &Meter,
 ) -> Result<Reply, Fault> {
     // Some servers leave out the blank line after their last event.
     let mut body = pin!(body.chain(stream::iter([Ok(Bytes::from_static(b"\n\n"))])));
-    let mut reader = Reader::new(api, sink.is_some());
+    let mut reader = Reader::new(decoder, sink.is_some());
     let mut deadline = Instant::now() + idle;
     let stalled = || {
         Fault::transient(FailureKind::Timeout, format!("the stream made no progress for {idle:?}"))
@@ -56,15 +58,14 @@ pub(crate) async fn read(
         let flow;
         (flow, reader) =
             run(reader.pending_bytes + chunk.len(), move || (reader.feed(chunk), reader)).await?;
-        if let Some(sink) = sink {
-            for (kind, text) in reader.deltas.take() {
-                sink(kind, &text);
-            }
+        if let Some(streamed) = reader.streamed() {
+            meter.set(streamed);
         }
+        show(&mut reader.deltas, sink);
         if let ControlFlow::Break(ending) = flow {
             break ending;
         }
-        if reader.answer_bytes > size_before {
+        if reader.answer_bytes > size_before || reader.decoder.is_thinking() {
             deadline = Instant::now() + idle;
         } else if Instant::now() > deadline {
             // A flood of keep-alives never lets the timeout above fire.
@@ -74,7 +75,16 @@ pub(crate) async fn read(
     if let Ending::Done = ending {
         let _ = timeout(DRAIN_TIME, body.next()).await;
     }
+    reader.deltas.flush();
+    show(&mut reader.deltas, sink);
     run(reader.answer_bytes, move || reader.finish(ending)).await?
+}
+
+fn show(deltas: &mut Deltas, sink: Option<DeltaSink<'_>>) {
+    let Some(sink) = sink else { return };
+    for (kind, text) in deltas.take() {
+        sink(kind, &text);
+    }
 }
 
 /// Does `work` on `bytes` of input: here if that is little, and otherwise on another thread.
@@ -115,7 +125,7 @@ struct Reader {
 }
 
 impl Reader {
-    fn new(api: Api, is_watched: bool) -> Self {
+    fn new(decoder: Box<dyn Decoder>, is_watched: bool) -> Self {
         // The parser reads a stream, so it gets one that is pending whenever it has had all input.
         let (chunks, fed) = mpsc::channel();
         let input = stream::poll_fn(move |_| match fed.try_recv() {
@@ -125,13 +135,22 @@ impl Reader {
         Self {
             chunks,
             events: SseByteStream::new(input.boxed()),
-            decoder: decoder_for(api),
+            decoder,
             deltas: Deltas::new(is_watched),
             has_events: false,
             pending_bytes: 0,
             answer_bytes: 0,
             tail: Vec::new(),
         }
+    }
+
+    /// `None` until the provider has begun to answer.
+    fn streamed(&self) -> Option<Streamed> {
+        let tokens = self.decoder.tokens();
+        if self.answer_bytes == 0 && tokens.is_none() {
+            return None;
+        }
+        Some(Streamed { output_bytes: self.deltas.generated_bytes(), tokens })
     }
 
     fn feed(&mut self, chunk: Bytes) -> ControlFlow<Ending> {
@@ -156,6 +175,7 @@ impl Reader {
         self.has_events = true;
         self.pending_bytes = 0;
         if data == "[DONE]" {
+            self.decoder.done();
             return ControlFlow::Break(Ending::Done);
         }
         if !data.starts_with('{') {
@@ -192,20 +212,20 @@ impl Reader {
 
     fn finish(self, ending: Ending) -> Result<Reply, Fault> {
         drop(self.events);
-        let (reply, stop) = self.decoder.finish();
-        let fault = match (ending, stop) {
+        let (mut reply, stop) = self.decoder.finish();
+        think::keep_answer(&mut reply.text);
+        Err(match (ending, stop) {
             (Ending::Failed(fault), _) => fault,
             // Once the stop reason is in, the answer is whole and paid for, however the stream ends.
             (_, Some(stop)) => match fault_of(&reply, stop) {
-                Some(fault) => fault,
+                Some(fault) => fault.counting(reply.tokens),
                 None => return Ok(reply),
             },
             (Ending::Broken(fault), None) => bare_error(&self.tail).unwrap_or(fault),
             (Ending::Done | Ending::Closed, None) => {
                 bare_error(&self.tail).unwrap_or_else(|| early_end(self.has_events, &self.tail))
             }
-        };
-        Err(fault.after(&reply))
+        })
     }
 }
 
@@ -225,9 +245,7 @@ fn fault_of(reply: &Reply, stop: Stop) -> Option<Fault> {
         Stop::Refused(reason) => {
             Fault::permanent(FailureKind::Refused, format!("the model refused: {reason}"))
         }
-        Stop::Other(reason) => {
-            Fault::transient(FailureKind::Provider, format!("the model stopped with `{reason}`"))
-        }
+        Stop::Other(reason) => Fault::from_stop_reason(&reason),
     })
 }
 

@@ -9,13 +9,21 @@ use reqwest::header::HeaderMap;
 use serde_json::{Value, json};
 use zuno_schema::event::DeltaKind;
 use zuno_schema::event::FailureKind::{self, *};
-use zuno_schema::plan::Api;
+use zuno_schema::plan::{Api, Dialect};
 
-use crate::{Fault, Recovery, Reply, Tokens, stream};
+use crate::codec::decoder::Decoder;
+use crate::codec::decoder_for;
+use crate::{Fault, Meter, Recovery, Reply, Tokens, stream};
+
+const IDLE: Duration = Duration::from_secs(600);
+
+fn plain(api: Api) -> Box<dyn Decoder> {
+    decoder_for(api, &Dialect::plain(api))
+}
 
 async fn decode_chunks(api: Api, chunks: Vec<&[u8]>) -> Result<Reply, Fault> {
     let body = iter(chunks.into_iter().map(|chunk| Ok(chunk.to_vec().into())));
-    stream::read(api, body, Duration::from_secs(600), None).await
+    stream::read(plain(api), body, IDLE, None, &Meter::default()).await
 }
 
 async fn decode(api: Api, events: &[Value]) -> Result<Reply, Fault> {
@@ -75,7 +83,8 @@ async fn the_deltas_of_a_stream_add_up_to_its_text() {
         let deltas = RefCell::new(Vec::new());
         let sink = |kind, text: &str| deltas.borrow_mut().push((kind, text.to_owned()));
         let body = iter(text.as_bytes().chunks(40).map(|chunk| Ok(chunk.to_vec().into())));
-        let reply = stream::read(api, body, Duration::from_secs(600), Some(&sink)).await.unwrap();
+        let reply =
+            stream::read(plain(api), body, IDLE, Some(&sink), &Meter::default()).await.unwrap();
         let (said, thought): (Vec<_>, Vec<_>) =
             deltas.take().into_iter().partition(|(kind, _)| *kind == DeltaKind::Text);
         assert_eq!(String::from_iter(said.into_iter().map(|(_, text)| text)), reply.text, "{name}");
@@ -147,6 +156,40 @@ async fn calls_are_told_apart_however_a_server_numbers_them() {
             json!([
                 fragment(None, None, Some("f"), one.clone()),
                 fragment(None, None, Some("f"), two)
+            ]),
+        ),
+        (
+            "one id and one index for all",
+            json!([
+                fragment(Some(0), Some("a"), Some("f"), one.clone()),
+                fragment(Some(0), Some("a"), Some("f"), json!("")),
+                fragment(Some(0), None, None, json!("{\"n\":2}"))
+            ]),
+        ),
+        (
+            "one id for all",
+            json!([
+                fragment(Some(0), Some("a"), Some("f"), one.clone()),
+                fragment(Some(1), Some("a"), Some("f"), json!("{\"n\":2}"))
+            ]),
+        ),
+        (
+            "interleaved by id, without indexes",
+            json!([
+                fragment(None, Some("a"), Some("f"), json!("{\"n\"")),
+                fragment(None, Some("b"), Some("f"), json!("{\"n\"")),
+                fragment(None, Some("a"), None, json!(":1}")),
+                fragment(None, Some("b"), None, json!(":2}"))
+            ]),
+        ),
+        (
+            "the head on every fragment, and each call once more",
+            json!([
+                fragment(Some(0), Some("a"), Some("f"), json!("{\"n\"")),
+                fragment(Some(0), Some("a"), Some("f"), json!(":1}")),
+                fragment(Some(0), Some("a"), Some("f"), one.clone()),
+                fragment(Some(1), Some("b"), Some("f"), json!("{\"n\":2}")),
+                fragment(Some(1), Some("b"), Some("f"), json!(""))
             ]),
         ),
         (
@@ -224,7 +267,7 @@ async fn gemini_keeps_a_signature_on_its_own_part_and_counts_thinking() {
     );
     assert_eq!(
         reply.tokens,
-        Some(Tokens { input: 50, output: 12, cache_read: 20, ..Tokens::default() })
+        Some(Tokens { input: 50, output: 12, reasoning: 5, cache_read: 20, ..Tokens::default() })
     );
 }
 
@@ -240,7 +283,7 @@ fn anthropic(usage: Value, reason: &str) -> [Value; 4] {
 #[tokio::test]
 async fn cached_tokens_are_counted_as_each_api_counts_them() {
     let expected =
-        Tokens { input: 100, output: 9, cache_read: 60, cache_write: 30, reported_cost: None };
+        Tokens { input: 100, output: 9, cache_read: 60, cache_write: 30, ..Tokens::default() };
     let usage = json!({ "input_tokens": 10, "output_tokens": 1, "cache_read_input_tokens": 60, "cache_creation_input_tokens": 30 });
     let reply = decode(Api::Messages, &anthropic(usage, "pause_turn")).await.unwrap();
     assert_eq!(
@@ -323,7 +366,7 @@ async fn a_fault_inside_a_200_is_classified() {
         (
             Api::Messages,
             anthropic(json!({}), "model_context_window_exceeded").into(),
-            Truncated,
+            ContextOverflow,
             Recovery::Never,
         ),
         (
@@ -351,17 +394,6 @@ async fn a_fault_inside_a_200_is_classified() {
     );
     let fault = decode_chunks(Api::Gemini, vec![bare.as_bytes()]).await.unwrap_err();
     assert_eq!((fault.kind, fault.message.as_str()), (RateLimit, "later"));
-}
-
-#[tokio::test]
-async fn what_was_counted_before_a_fault_is_kept() {
-    let usage = json!({ "input_tokens": 70, "output_tokens": 1 });
-    let start = json!({ "type": "message_start", "message": { "usage": usage } });
-    let error = json!({ "type": "error", "error": { "type": "overloaded_error" } });
-    for events in [vec![start.clone()], vec![start, error]] {
-        let fault = decode(Api::Messages, &events).await.unwrap_err();
-        assert_eq!(fault.tokens.map(|tokens| tokens.input), Some(70));
-    }
 }
 
 #[tokio::test]

@@ -4,8 +4,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use zuno_schema::event::{CouncilResult, SeatResult};
 use zuno_schema::plan::Sentences;
-
-use crate::session::unfenced;
+use zuno_workflow::shape::unfenced;
 
 const MAX_REPORT_BYTES: usize = 16_384;
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use zuno_providers::credentials::References;
+use zuno_providers::credentials::{References, Source};
 use zuno_schema::delegation::Group;
 use zuno_schema::event::{Advice, Input, Settings, Target};
 use zuno_schema::json::Object;
@@ -263,7 +263,7 @@ pub(super) fn require_references<'a>(
     let mut missing = BTreeSet::new();
     for id in models {
         let model = &plan.models[id];
-        let credential = references.fill_first(&plan.providers[&model.provider].credentials);
+        let credential = Source::of(&model.provider, &plan.providers[&model.provider], references);
         let others = model.headers.values().chain([&model.base_url]);
         let lacks = others.filter_map(|template| references.fill(template).err());
         for lack in lacks.chain(credential.err()) {

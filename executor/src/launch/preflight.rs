@@ -35,6 +35,8 @@ pub(super) struct Checked {
     workspace: Arc<Workspace>,
     own_sandboxes: Vec<(CommandSandbox, Arc<Workspace>)>,
     backend: Arc<dyn Backend>,
+    /// The same as `backend`, if that is the plan's providers.
+    http: Option<Arc<Http>>,
     servers: Vec<ServerSettings>,
     mask: Arc<Mask>,
     needs: Needs,
@@ -96,22 +98,38 @@ impl Checked {
         }
         let called = if backend.is_none() { Vec::from_iter(&needs.models) } else { Vec::new() };
         checks::require_references(&plan, references, called.iter().copied(), &needs.servers)?;
-        let backend = match backend {
-            Some(backend) => backend,
-            None => Arc::new(Http::connect(&plan, called, references).map_err(connection_refusal)?),
+        let (backend, http): (Arc<dyn Backend>, _) = match backend {
+            Some(backend) => (backend, None),
+            None => {
+                let http = Http::connect(&plan, called, references, mask.clone());
+                let http = Arc::new(http.map_err(|error| connection_refusal(error, &mask))?);
+                (http.clone(), Some(http))
+            }
         };
         let servers = server_settings(&plan, &needs, references)?;
-        Ok(Self { plan, goal, workspace, own_sandboxes, backend, servers, mask, needs })
+        Ok(Self { plan, goal, workspace, own_sandboxes, backend, http, servers, mask, needs })
     }
 
-    /// Gets the approval that the run needs, and starts its MCP servers.
+    /// Gets the approval that the run needs, fetches its tokens, and starts its MCP servers.
     pub(super) async fn prepare(self, launch: &Launch) -> Result<Prepared, Refusal> {
-        let Self { plan, goal, workspace, own_sandboxes, backend, servers: settings, mask, needs } =
-            self;
+        let Self {
+            plan,
+            goal,
+            workspace,
+            own_sandboxes,
+            backend,
+            http,
+            servers: settings,
+            mask,
+            needs,
+        } = self;
         let approval = match goal.group().zip(needs.approval) {
             Some((group, objection)) => Some(approve(launch, &goal, group, objection).await?),
             None => None,
         };
+        if let Some(http) = http {
+            http.authenticate().await.map_err(|error| connection_refusal(error, &mask))?;
+        }
         let mut servers = Servers::new(plan.wording.sentences.tool_union.clone());
         if let Err(error) =
             servers.start(settings, &workspace, plan.limits.mcp_connections.count()).await
@@ -160,10 +178,10 @@ fn surroundings<'a>(
     all
 }
 
-fn connection_refusal(error: ConnectError) -> Refusal {
+fn connection_refusal(error: ConnectError, mask: &Mask) -> Refusal {
     match error {
         ConnectError::Endpoint(model, problem) => {
-            Refusal::Connection { model, problem: problem.to_string() }
+            Refusal::Connection { model, problem: mask.error(&problem.to_string()) }
         }
         other => Refusal::Http(other.to_string()),
     }

@@ -1,24 +1,24 @@
 //! Accepts a final answer, checking it against the node's schema where there is one.
 
 use serde_json::Value;
+use zuno_providers::has_call_as_text;
 use zuno_schema::event::{Event, Failure, FailureKind, Input, Note, Turn};
-use zuno_workflow::shape;
+use zuno_workflow::shape::{self, unfenced};
 
 use super::context::Session;
 use crate::offload;
+use crate::recorder::Warning;
 use crate::state::Shared;
 
-/// Models like to put JSON in a Markdown code fence.
-pub(crate) fn unfenced(text: &str) -> &str {
-    let text = text.trim();
-    let fenced =
-        text.strip_prefix("```").and_then(|rest| rest.split_once('\n')?.1.strip_suffix("```"));
-    fenced.unwrap_or(text)
-}
+/// How often in a row a call written as text is pointed out, before the session fails.
+const MAX_CALLS_AS_TEXT: usize = 2;
 
 /// The output, or `None` if the model has been asked to repair its answer.
 pub(super) async fn accept(session: &Session<'_>) -> Result<Option<Value>, Failure> {
     let turns = session.state().conversation.answer();
+    if is_call_as_text(session, turns.clone()).await {
+        return point_out_call(session).map(|()| None);
+    }
     let schema = match &session.prefix.output {
         Some(schema) if session.run.backend.gives_real_answers() => schema.clone(),
         _ => return accept_text(turns).await.map(Some),
@@ -37,6 +37,29 @@ pub(super) async fn accept(session: &Session<'_>) -> Result<Option<Value>, Failu
     let text = session.run.sentences().repair.fill(&[("problems", &problems)]);
     session.record_small(Event::Noted { note: Note::Repair, input: Input::new("repair", text) });
     Ok(None)
+}
+
+async fn is_call_as_text(session: &Session<'_>, turns: Vec<Shared<Turn>>) -> bool {
+    let (bytes, prefix) = (turns.iter().map(|turn| turn.text.len()).sum(), session.prefix.clone());
+    let check = move || has_call_as_text(unfenced(&text_of(&turns)), &prefix.tools);
+    session.model().tool_call && offload::sized(bytes, check).await
+}
+
+fn point_out_call(session: &Session<'_>) -> Result<(), Failure> {
+    let model = session.state().route().model.clone();
+    let fact = format!("`{model}` wrote a tool call as text, so nothing was run");
+    if session.state().closing == Some(Note::StepLimit) {
+        let failure = FailureKind::InvalidOutput.because(format!("at its step limit, {fact}"));
+        return Err(failure.advising("raise the agent's `steps`"));
+    }
+    let advice = "switch on the server's tool-call parser for this model, or use another model";
+    if session.state().closing.is_some() || session.state().calls_as_text >= MAX_CALLS_AS_TEXT {
+        return Err(FailureKind::InvalidOutput.because(fact).advising(advice));
+    }
+    session.run.recorder.warn(Warning { message: fact, advice: Some(advice.into()) });
+    let input = Input::new("call as text", session.run.sentences().call_as_text.as_str());
+    session.record_small(Event::Noted { note: Note::CallAsText, input });
+    Ok(())
 }
 
 async fn accept_text(turns: Vec<Shared<Turn>>) -> Result<Value, Failure> {

@@ -6,9 +6,9 @@
 use std::cmp::Reverse;
 
 use zuno_providers::{Conversation, Message};
-use zuno_schema::estimate_tokens;
 use zuno_schema::event::{Event, Failure, FailureKind, Input};
-use zuno_schema::plan::{Compaction, PromptPart, Sentences};
+use zuno_schema::plan::{Compaction, Model, PromptPart, Route, Sentences};
+use zuno_schema::{Bounded, estimate_tokens};
 
 use super::context::Session;
 use super::exchange::{self, Audience, Body};
@@ -40,29 +40,26 @@ fn is_turn(entry: &Entry) -> bool {
 /// Compacts near the limit or after an overflow, and refuses what still cannot fit, since some
 /// servers would cut it silently.
 pub(super) async fn make_room(session: &Session<'_>, occasion: Occasion) -> Result<(), Failure> {
-    let context = session.model().context.map(|context| context.get());
+    let context = max_prompt(session, session.model());
     if let Some(policy) = &session.run.plan.compaction
         && can_compact(session)
     {
         let is_near = context
-            .is_some_and(|context| prompt_tokens(session) > threshold(session, policy, context));
+            .is_some_and(|context| session.prompt_tokens() > threshold(session, policy, context));
         if is_near || occasion == Occasion::AfterOverflow {
             compact(session, policy, context.unwrap_or(UNDECLARED_CONTEXT), occasion).await?;
         }
     }
     match context {
-        Some(context) if prompt_tokens(session) > context => Err(too_large(session, context)),
+        Some(context) if session.prompt_tokens() > context => Err(too_large(session, context)),
         _ => Ok(()),
     }
 }
 
-/// Our estimate, or the provider's last count plus what came since, whichever is more.
-fn prompt_tokens(session: &Session<'_>) -> u64 {
-    let state = session.state();
-    let entries = &state.conversation.entries;
-    let estimated = session.prefix.tokens() + size::of_entries(entries);
-    let Some((covered, counted)) = state.counted else { return estimated };
-    estimated.max(counted.saturating_add(size::of_entries(&entries[covered..])))
+/// The most tokens in one prompt. A request can never be larger than what a minute allows.
+fn max_prompt(session: &Session<'_>, model: &Model) -> Option<u64> {
+    let per_minute = session.run.plan.providers[&model.provider].tokens_per_minute;
+    model.context.into_iter().chain(per_minute).map(Bounded::get).min()
 }
 
 /// The size of prompt above which it is compacted.
@@ -87,13 +84,19 @@ fn too_large(session: &Session<'_>, context: u64) -> Failure {
     size::for_each_part(&state.conversation.entries, |origin, tokens| parts.push((origin, tokens)));
     parts.sort_by_key(|(_, tokens)| Reverse(*tokens));
     let largest = parts.iter().take(3).map(|(origin, tokens)| format!("{origin} ({tokens})"));
+    let model = session.model();
+    let (limit, advice) = if model.context.map(Bounded::get) == Some(context) {
+        let limit = format!("the context of `{}` holds", state.route().model);
+        (limit, "shorten them, or use a model with a larger `limit.context`")
+    } else {
+        let limit = format!("the `tokensPerMinute` of `{}` is", model.provider);
+        (limit, "shorten them, or raise that limit if the provider allows more")
+    };
     let message = format!(
-        "the input is about {} tokens, and the context of `{}` holds {context}; the largest parts are {}",
-        prompt_tokens(session),
-        state.route().model,
+        "the input is about {} tokens, and {limit} {context}; the largest parts are {}",
+        session.prompt_tokens(),
         Vec::from_iter(largest).join(", "),
     );
-    let advice = "shorten them, or use a model with a larger `limit.context`";
     FailureKind::ContextOverflow.because(message).advising(advice)
 }
 
@@ -179,17 +182,37 @@ fn transcript(sentences: &Sentences, entries: &[Entry]) -> String {
     text
 }
 
-/// A transcript that is too long for the summarising model is summarised piece by piece.
+/// If the model for summaries fails, the session's own model writes the summary.
 async fn summarize(
     session: &Session<'_>,
     policy: &Compaction,
-    mut transcript: &str,
+    transcript: &str,
 ) -> Result<String, Failure> {
     let own = session.state().route().clone();
-    let route = policy.routes.under(&own.model).map_or(own, |routing| routing.route);
-    let model = session.run.model(&route);
-    let context = model.context.map_or(UNDECLARED_CONTEXT * 4, |context| context.get());
-    let piece_bytes = (context as usize * 2).max(1024);
+    let usual =
+        policy.routes.under(&own.model).map_or_else(|| own.clone(), |routing| routing.route);
+    match summarize_on(session, &usual, policy, transcript).await {
+        Err(failure) if usual.model != own.model => {
+            // A stop or a spent budget is no fault of that model.
+            session.cancel.check().and(session.run.proceed())?;
+            let message = format!("{failure}; `{}` writes the summary instead", own.model);
+            session.run.recorder.warn(message);
+            summarize_on(session, &own, policy, transcript).await
+        }
+        summary => summary,
+    }
+}
+
+/// A transcript that is too long for the summarising model is summarised piece by piece.
+async fn summarize_on(
+    session: &Session<'_>,
+    route: &Route,
+    policy: &Compaction,
+    mut transcript: &str,
+) -> Result<String, Failure> {
+    let model = session.run.model(route);
+    let context = max_prompt(session, model).unwrap_or(UNDECLARED_CONTEXT * 4);
+    let piece_bytes = (context as usize).saturating_mul(2).max(1024);
     let mut summaries = Vec::new();
     while !transcript.is_empty() {
         let (piece, rest) = transcript.split_at(transcript.floor_char_boundary(piece_bytes));
@@ -199,9 +222,8 @@ async fn summarize(
         let mut conversation =
             Conversation::new(&policy.prompt, &messages, session.run.sentences());
         conversation.cache_key = "zuno-compaction";
-        let tokens = estimate_tokens(policy.prompt.len() + piece.len());
-        let request =
-            Body::new(model, &route, conversation).into_request(session, route.clone(), tokens);
+        conversation.prompt_tokens = estimate_tokens(policy.prompt.len() + piece.len());
+        let request = Body::new(model, route, conversation).into_request(session, route.clone());
         let answer = exchange::send(session, request, Audience::Agent).await;
         let Some((reply, spent)) = answer.map_err(|unanswered| unanswered.failure)? else {
             continue;

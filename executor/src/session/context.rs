@@ -80,6 +80,16 @@ impl<'a> Session<'a> {
         self.run.model(self.state().route())
     }
 
+    /// The size of its next prompt: our estimate, or the provider's last count plus what came
+    /// since, whichever is more.
+    pub(super) fn prompt_tokens(&self) -> u64 {
+        let state = self.state();
+        let entries = &state.conversation.entries;
+        let estimated = self.prefix.tokens() + size::of_entries(entries);
+        let Some((covered, counted)) = state.counted else { return estimated };
+        estimated.max(counted.saturating_add(size::of_entries(&entries[covered..])))
+    }
+
     /// Whether a person's text waits in its inbox for its next request.
     pub(super) fn is_steered(&self) -> bool {
         self.state().next_input(InputMode::Steer).is_some()

@@ -1,12 +1,14 @@
 //! Gets one answer on one route: queueing, budget and retries. Only the request is ever repeated,
 //! never a tool.
 
-use zuno_providers::{Attempts, Conversation, Fault, Recovery, Reply, cost, request};
+use std::time::Duration;
+
+use zuno_providers::{Attempts, Conversation, Fault, Meter, Recovery, Reply, cost, request};
 use zuno_schema::event::{DeltaKind, Event, Failure, RequestStarted, Spent};
 use zuno_schema::plan::{Model, Route};
 
 use super::context::Session;
-use crate::admission::Permit;
+use crate::admission::{Demand, Permit};
 use crate::backend::Request;
 
 /// How much of a provider's error message is quoted.
@@ -37,25 +39,23 @@ pub(super) enum Audience {
 pub(super) struct Body {
     json: Vec<u8>,
     tools: Vec<String>,
+    prompt_tokens: u64,
 }
 
 impl Body {
     /// This takes time in proportion to the conversation.
     pub(super) fn new(model: &Model, route: &Route, conversation: Conversation<'_>) -> Self {
-        let tools = if model.tool_call { conversation.tools } else { &[] };
+        let may_call = model.tool_call && !conversation.is_closing;
+        let tools = if may_call { conversation.tools } else { &[] };
         let json = serde_json::to_vec(&request::body(model, route, conversation));
         Self {
             json: json.expect("a JSON value has only string keys"),
             tools: tools.iter().map(|tool| tool.name.clone()).collect(),
+            prompt_tokens: conversation.prompt_tokens,
         }
     }
 
-    pub(super) fn into_request(
-        self,
-        session: &Session<'_>,
-        route: Route,
-        prompt_tokens: u64,
-    ) -> Request {
+    pub(super) fn into_request(self, session: &Session<'_>, route: Route) -> Request {
         Request {
             session: session.id.clone(),
             agent: session.authority.name.clone(),
@@ -63,7 +63,8 @@ impl Body {
             route,
             body: self.json.into(),
             tools: self.tools,
-            prompt_tokens,
+            prompt_tokens: self.prompt_tokens,
+            meter: Meter::default(),
         }
     }
 }
@@ -82,16 +83,26 @@ pub(super) async fn send(
         if audience == Audience::FrontEnd && session.is_steered() {
             return Ok(None);
         }
-        let fault = match attempt(session, &request, attempts.count() + 1, audience).await? {
-            Ok(reply) => {
-                let spent = cost::of_reply(model, &reply, request.prompt_tokens);
+        let ended = attempt(session, &request, attempts.count() + 1, audience).await;
+        let (streamed, prompt_tokens) = (request.meter.take(), request.prompt_tokens);
+        let fault = match ended {
+            Ok(Ok(reply)) => {
+                let spent = cost::of_reply(model, &reply, streamed, prompt_tokens);
                 permit.answered(spent.charge);
                 return Ok(Some((reply, spent)));
             }
-            Err(fault) => fault,
+            Ok(Err(fault)) => fault,
+            Err(cancellation) => {
+                if let Some(streamed) = streamed {
+                    let spent = cost::of_part(model, streamed, prompt_tokens);
+                    permit.failed(spent.charge);
+                    record_failure(session, &request, &cancellation, None, Some(spent));
+                }
+                return Err(cancellation.into());
+            }
         };
 
-        let spent = fault.tokens.as_deref().map(|tokens| cost::of_tokens(model, *tokens));
+        let spent = cost::of_fault(model, &fault, streamed, prompt_tokens);
         let charge = spent.unwrap_or_default().charge;
         let is_throttled = fault.recovery == Recovery::Wait;
         let wait = if is_throttled {
@@ -104,18 +115,28 @@ pub(super) async fn send(
         if wait.is_none() {
             failure = give_up(failure, &fault, attempts.count());
         }
-        session.record_small(Event::RequestFailed {
-            model: request.route.model.clone(),
-            error: failure.clone(),
-            retry_in_ms: wait.map(|wait| wait.as_millis() as u64),
-            spent,
-        });
+        record_failure(session, &request, &failure, wait, spent);
         match wait {
             None => return Err(Unanswered { failure, allows_fallback: fault.allows_fallback() }),
             Some(wait) if is_throttled => run.admission.cool_down(&model.provider, wait),
             Some(wait) => session.cancel.guard(run.clock.sleep(wait)).await?,
         }
     }
+}
+
+fn record_failure(
+    session: &Session<'_>,
+    request: &Request,
+    failure: &Failure,
+    retry_in: Option<Duration>,
+    spent: Option<Spent>,
+) {
+    session.record_small(Event::RequestFailed {
+        model: request.route.model.clone(),
+        error: failure.clone(),
+        retry_in_ms: retry_in.map(|wait| wait.as_millis() as u64),
+        spent,
+    });
 }
 
 /// Waits in the provider's queue. That is not the session's time.
@@ -126,8 +147,9 @@ async fn admit<'a>(
     let run = session.run;
     let model = run.model(&request.route);
     let worst = cost::worst_case(model, &request.route, request.body.len());
+    let demand = Demand::new(worst, request.prompt_tokens);
     let queue = async {
-        let permit = run.admission.request(&model.provider, worst).await;
+        let permit = run.admission.request(&model.provider, demand).await;
         let permit = permit.map_err(|failure| run.activity.halt(failure))?;
         run.recorder.paid_work_is_written().await?;
         run.proceed()?;

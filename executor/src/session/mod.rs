@@ -18,7 +18,6 @@ mod size;
 mod tools;
 mod turn;
 
-pub(crate) use self::answer::unfenced;
 pub(crate) use self::assignment::{
     Assignment, Parent, Worker, describe, no_inherited_route, skip_uncertain_call,
 };

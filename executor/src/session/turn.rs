@@ -1,19 +1,22 @@
-//! Gets a session's next turn, compacting its history or falling back to another route if need be.
+//! Gets a session's next turn, compacting or mending its history, or falling back to another
+//! route, if need be.
 
 use std::borrow::Cow;
 
 use zuno_providers::request::check_media;
 use zuno_providers::{Conversation, Message, Reply};
-use zuno_schema::event::{Event, Failure, FailureKind, ToolResult, Turn};
+use zuno_schema::event::{Event, Failure, FailureKind, Media, ToolResult, Turn};
 use zuno_schema::plan::{Model, PromptPart, Sentences};
 
 use super::compaction::{self, Occasion};
 use super::context::Session;
 use super::exchange::{self, Audience, Body, Unanswered};
-use super::size;
 use crate::backend::Request;
 use crate::offload;
 use crate::state::History;
+
+/// Why a file that a tool read is no longer shown.
+const REFUSED: &str = "the provider refused it";
 
 /// Takes no turn if a person steers the session before the request is sent.
 pub(super) async fn take_turn(session: &Session<'_>) -> Result<(), Failure> {
@@ -22,6 +25,7 @@ pub(super) async fn take_turn(session: &Session<'_>) -> Result<(), Failure> {
         compaction::make_room(session, occasion).await?;
         let request = session.cancel.guard(next_request(session)).await?;
         let model = request.route.model.clone();
+        let history = session.state().conversation.clone();
         let Unanswered { failure, allows_fallback } =
             match exchange::send(session, request, Audience::FrontEnd).await {
                 Ok(None) => return Ok(()),
@@ -34,11 +38,14 @@ pub(super) async fn take_turn(session: &Session<'_>) -> Result<(), Failure> {
             };
 
         let fallback = session.state().next_route().map(|route| route.model.clone());
-        if allows_fallback && let Some(to) = fallback {
-            session.record_small(Event::Fallback { from: model, to, reason: failure });
-            occasion = Occasion::BeforeRequest;
-        } else if failure.kind == FailureKind::ContextOverflow && compaction::can_compact(session) {
+        occasion = Occasion::BeforeRequest;
+        if failure.kind == FailureKind::ContextOverflow && compaction::can_compact(session) {
             occasion = Occasion::AfterOverflow;
+        } else if history.holds_cause_of(failure.kind) {
+            // Recording the failure has taken what was refused out of the history.
+            session.run.recorder.warn(format!("{failure}; the request is made again without that"));
+        } else if allows_fallback && let Some(to) = fallback {
+            session.record_small(Event::Fallback { from: model, to, reason: failure });
         } else {
             return Err(failure);
         }
@@ -46,14 +53,13 @@ pub(super) async fn take_turn(session: &Session<'_>) -> Result<(), Failure> {
 }
 
 async fn next_request(session: &Session<'_>) -> Request {
-    let (history, route, offers_tools) = {
+    let (history, route, is_closing) = {
         let state = session.state();
-        (state.conversation.clone(), state.route().clone(), state.closing.is_none())
+        (state.conversation.clone(), state.route().clone(), state.closing.is_some())
     };
     let (plan, prefix) = (session.run.plan.clone(), session.prefix.clone());
     let cache_key = format!("zuno-{}-{}", session.run.state().started.run, session.id);
-    let fixed_tokens = if offers_tools { prefix.tokens() } else { prefix.system_tokens };
-    let prompt_tokens = fixed_tokens + size::of_entries(&history.entries);
+    let prompt_tokens = session.prompt_tokens();
 
     let (body, route) = offload::sized(history.bytes(), move || {
         let (model, sentences) = (&plan.models[&route.model], &plan.wording.sentences);
@@ -62,13 +68,13 @@ async fn next_request(session: &Session<'_>) -> Request {
         let mut conversation = Conversation::new(&system, &messages, sentences);
         conversation.output = prefix.output.as_ref();
         conversation.cache_key = &cache_key;
-        if offers_tools {
-            conversation.tools = &prefix.tools;
-        }
+        conversation.tools = &prefix.tools;
+        conversation.is_closing = is_closing;
+        conversation.prompt_tokens = prompt_tokens;
         (Body::new(model, &route, conversation), route)
     })
     .await;
-    body.into_request(session, route, prompt_tokens)
+    body.into_request(session, route)
 }
 
 fn messages<'h>(history: &'h History, model: &Model, sentences: &Sentences) -> Vec<Message<'h>> {
@@ -76,12 +82,15 @@ fn messages<'h>(history: &'h History, model: &Model, sentences: &Sentences) -> V
     let mut messages =
         Vec::from_iter(positions.map(|position| history.message(position, sentences.into())));
     // A fallback may not take the files that the model before it read.
-    for message in &mut messages {
+    for (position, message) in messages.iter_mut().enumerate() {
         let Message::Results(results) = message else { continue };
+        let objection = |media: &Media| match check_media(model, media) {
+            Err(reason) => Some(reason.to_string()),
+            Ok(()) if history.has_refused_files(position) => Some(REFUSED.to_owned()),
+            Ok(()) => None,
+        };
         for (_, result) in results {
-            if let Some(reason) =
-                result.media.iter().find_map(|media| check_media(model, media).err())
-            {
+            if let Some(reason) = result.media.iter().find_map(objection) {
                 *result = Cow::Owned(ToolResult::error(
                     sentences.file_not_shown.fill(&[("reason", &reason)]),
                 ));

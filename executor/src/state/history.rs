@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 use zuno_providers::Message;
-use zuno_schema::event::{Input, ToolCall, ToolResult, Turn};
+use zuno_schema::event::{FailureKind, Input, ToolCall, ToolResult, Turn};
 use zuno_schema::plan::Sentences;
 
 use super::shared::Shared;
@@ -14,8 +14,11 @@ use crate::offload::{input_bytes, json_bytes, media_bytes};
 #[derive(Clone, Default)]
 pub(crate) struct History {
     pub entries: Vec<Entry>,
-    /// The entries before this position were made by another model than the one in use.
+    /// The turns before this position were made by another model, or under another prompt, so
+    /// their reasoning cannot be replayed.
     foreign: usize,
+    /// A provider refused a file in the results before this position.
+    refused_files: usize,
 }
 
 #[derive(Clone)]
@@ -64,6 +67,38 @@ impl History {
     /// Marks all entries so far as another model's.
     pub(super) fn change_model(&mut self) {
         self.foreign = self.entries.len();
+    }
+
+    /// Whether a failure of this kind is due to something that [`Self::drop_cause_of`] takes out.
+    pub(crate) fn holds_cause_of(&self, kind: FailureKind) -> bool {
+        let since = |start: usize| self.entries.iter().skip(start);
+        let has_file = |(_, result): &(_, CallResult)| matches!(result, CallResult::Given(result) if !result.media.is_empty());
+        match kind {
+            FailureKind::StaleReasoning => {
+                since(self.foreign).any(|entry| matches!(entry, Entry::Turn(_)))
+            }
+            FailureKind::BadImage => since(self.refused_files).any(
+                |entry| matches!(entry, Entry::Results(results) if results.iter().any(has_file)),
+            ),
+            _ => false,
+        }
+    }
+
+    /// Left in, it would fail every later request, and every resume.
+    pub(super) fn drop_cause_of(&mut self, kind: FailureKind) {
+        if !self.holds_cause_of(kind) {
+            return;
+        }
+        if kind == FailureKind::BadImage {
+            self.refused_files = self.entries.len();
+        }
+        // Reasoning is bound to the messages before it, so it goes when they change.
+        self.change_model();
+    }
+
+    /// Whether the files in the results at `position` are no longer sent.
+    pub(crate) fn has_refused_files(&self, position: usize) -> bool {
+        position < self.refused_files
     }
 
     /// Roughly its length when it is sent.

@@ -53,10 +53,12 @@ pub struct SessionState {
     pub(crate) assignment: Option<Shared<Input>>,
     /// Model turns in its latest work.
     pub(crate) steps: u64,
-    /// Set once it has been asked for a last answer, without tools.
+    /// Set once it has been asked for a last answer, and may call no tool.
     pub(crate) closing: Option<Note>,
     /// How many turns in a row made the same calls and got the same results.
     pub(crate) repeats: usize,
+    /// How often it has been told of a call written as text, since it last made a real one.
+    pub(crate) calls_as_text: usize,
     /// The latest calls and results. They outlive compaction, which the conversation does not.
     last_results: Vec<(Shared<ToolCall>, CallResult)>,
     /// The provider's count of the tokens in the first so many entries.
@@ -98,6 +100,7 @@ impl SessionState {
             steps: 0,
             closing: None,
             repeats: 0,
+            calls_as_text: 0,
             last_results: Vec::new(),
             counted: None,
             skills_used: BTreeSet::new(),
@@ -180,11 +183,13 @@ impl SessionState {
                 self.steps = 0;
                 self.closing = None;
                 self.repeats = 0;
+                self.calls_as_text = 0;
             }
             Event::Noted { note, .. } => {
                 self.add_input(record);
                 match note {
                     Note::StepLimit | Note::Repair => self.closing = Some(note.clone()),
+                    Note::CallAsText => self.calls_as_text += 1,
                     Note::Steer => {
                         self.take_input(InputMode::Steer);
                         self.was_steered = true;
@@ -197,6 +202,7 @@ impl SessionState {
             Event::RequestFailed { retry_in_ms: Some(_), .. } => {
                 self.activity = "waiting to retry".to_owned();
             }
+            Event::RequestFailed { error, .. } => self.conversation.drop_cause_of(error.kind),
             Event::Response { spent, .. } => self.add_turn(record, spent.usage),
             Event::Fallback { .. } => {
                 self.fallbacks_taken += 1;
@@ -232,11 +238,10 @@ impl SessionState {
         }
     }
 
-    /// Goes on under another plan, with the same conversation.
+    /// Goes on under another plan, with the same conversation. Its prompt and tools may differ, and
+    /// some models bind their reasoning to those.
     pub(super) fn restart(&mut self, started: SessionStarted) {
-        if started.routing.route.model != self.route().model {
-            self.change_model();
-        }
+        self.change_model();
         self.started = started;
         self.fallbacks_taken = 0;
     }
@@ -262,6 +267,9 @@ impl SessionState {
                 result: None,
             });
             self.calls_made += 1;
+        }
+        if !turn.calls.is_empty() {
+            self.calls_as_text = 0;
         }
         self.steps += 1;
         self.progress.turns += 1;
@@ -303,6 +311,7 @@ impl SessionState {
     /// A resume must get a fresh chance at whatever failed, or it would only fail again.
     fn finish(&mut self, outcome: &Outcome) {
         self.outcome = Some(outcome.clone());
+        self.calls_as_text = 0;
         match outcome.error.as_ref().map(|error| error.kind) {
             Some(FailureKind::Repetition) => self.repeats = 0,
             Some(FailureKind::InvalidOutput | FailureKind::EmptyAnswer)

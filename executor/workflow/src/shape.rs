@@ -86,3 +86,11 @@ fn describe(error: ValidationError<'_>, subject: &str) -> String {
     }
     abridge(&error.masked_with(place.to_owned()).to_string())
 }
+
+/// Models like to put JSON in a Markdown code fence.
+pub fn unfenced(text: &str) -> &str {
+    let text = text.trim();
+    let fenced =
+        text.strip_prefix("```").and_then(|rest| rest.split_once('\n')?.1.strip_suffix("```"));
+    fenced.unwrap_or(text)
+}

@@ -106,6 +106,10 @@ pub enum FailureKind {
     Denied,
     /// An approval is not decided yet.
     Waiting,
+    /// A provider refused an image in the conversation.
+    BadImage,
+    /// A provider refused the reasoning that was replayed to it.
+    StaleReasoning,
 }
 
 impl FailureKind {

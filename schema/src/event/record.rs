@@ -101,7 +101,7 @@ pub enum Event {
     },
     /// One attempt at a model request.
     RequestStarted(Box<RequestStarted>),
-    /// An attempt that gave no usable answer. Any deltas of the attempt are void.
+    /// An attempt that failed or was cancelled. Any deltas of the attempt are void.
     RequestFailed {
         /// The model that was asked.
         model: ModelId,
@@ -109,7 +109,7 @@ pub enum Event {
         error: Failure,
         /// Set when the request will be tried again.
         retry_in_ms: Option<u64>,
-        /// Set when the provider charged for the attempt.
+        /// Set when the provider counted tokens, or had begun to answer.
         spent: Option<Spent>,
     },
     /// A model's whole answer.
@@ -271,10 +271,12 @@ pub enum InputMode {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Note {
-    /// The step limit is reached; the next request has no tools.
+    /// The step limit is reached; the next request allows no tool call.
     StepLimit,
-    /// The answer did not match its schema; the next request has no tools.
+    /// The answer did not match its schema; the next request allows no tool call.
     Repair,
+    /// The model wrote a tool call as text, so nothing was run.
+    CallAsText,
     /// A background job's report.
     Report(JobId),
     /// A job's report was not delivered before a resume, and is stored.

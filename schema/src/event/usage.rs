@@ -18,6 +18,9 @@ pub struct Usage {
     pub cache_write_tokens: Option<u64>,
     /// US dollars.
     pub cost: Option<f64>,
+    /// Whether a part of it was charged by zuno's estimate, for want of the provider's count.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub estimated: bool,
 }
 
 impl Usage {
@@ -28,6 +31,7 @@ impl Usage {
         cache_read_tokens: None,
         cache_write_tokens: None,
         cost: None,
+        estimated: false,
     };
 }
 
@@ -40,6 +44,7 @@ impl Default for Usage {
             cache_read_tokens: Some(0),
             cache_write_tokens: Some(0),
             cost: Some(0.0),
+            estimated: false,
         }
     }
 }
@@ -52,6 +57,7 @@ impl AddAssign for Usage {
         self.cache_read_tokens = add(self.cache_read_tokens, other.cache_read_tokens);
         self.cache_write_tokens = add(self.cache_write_tokens, other.cache_write_tokens);
         self.cost = self.cost.zip(other.cost).map(|(a, b)| a + b);
+        self.estimated = self.estimated || other.estimated;
     }
 }
 
@@ -74,7 +80,7 @@ impl AddAssign for Charge {
 /// What one request used.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Spent {
-    /// What the provider reported.
+    /// What the provider reported, or an estimate of what it streamed before the request ended.
     pub usage: Usage,
     /// What counts against the budget.
     pub charge: Charge,

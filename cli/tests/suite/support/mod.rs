@@ -106,6 +106,25 @@ pub(crate) fn base_config(url: &str) -> Value {
     })
 }
 
+/// Settings of provider `p`, and of its model `big`.
+pub(crate) fn served_as(provider: Value, model: Value) -> Value {
+    json!({ "provider": { "p": merged(provider, json!({ "models": { "big": model } })) } })
+}
+
+/// The workflow `w` of one `explorer` node, `a`, whose answer must match `schema`.
+pub(crate) fn answering(schema: &Value) -> Value {
+    json!({ "workflows": { "w": { "nodes": [{ "id": "a", "agent": "explorer", "output": schema }] } } })
+}
+
+pub(crate) fn verdict_schema() -> Value {
+    json!({ "type": "object", "properties": { "ok": { "type": "boolean" } }, "required": ["ok"] })
+}
+
+/// A harmless call.
+pub(crate) fn look() -> Answer {
+    Answer::call("glob", json!({ "pattern": "*" }))
+}
+
 /// The workflow `w` of `explorer` nodes, each given as its id and the ids that it depends on.
 pub(crate) fn workflow(nodes: &[(&str, &[&str])]) -> Value {
     let node = |(id, after): &(&str, &[&str])| json!({ "id": id, "agent": "explorer", "prompt": format!("do {id}"), "dependsOn": after });

@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 use std::io::{BufRead, BufReader, Read};
 use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::thread;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Answer;
 
@@ -154,6 +155,15 @@ impl Provider {
 
     pub(crate) fn requests(&self) -> Vec<Request> {
         self.log.requests.lock().unwrap().clone()
+    }
+
+    /// Offers the requests to the check against the vendors' SDK types, when that is being run.
+    pub(crate) fn keep(&self, name: &str) {
+        let Some(folder) = std::env::var_os("ZUNO_TEST_REQUESTS") else { return };
+        let brief = |request: Request| json!({ "path": request.path, "body": request.body });
+        let requests = Value::from_iter(self.requests().into_iter().map(brief));
+        let file = Path::new(&folder).join(format!("{}.json", name.replace('/', "-")));
+        std::fs::write(file, requests.to_string()).unwrap();
     }
 
     pub(crate) fn forget(&self) {

@@ -26,6 +26,8 @@ pub(crate) enum Answer {
         start: &'static str,
         beat: &'static str,
     },
+    /// Sends each piece of a body after a pause.
+    Slowly(Vec<String>),
 }
 
 impl Answer {
@@ -69,6 +71,20 @@ impl Answer {
         Self::http(200, String::from_iter(events.iter().map(|event| format!("data: {event}\n\n"))))
     }
 
+    /// A Chat Completions stream of these deltas, which ends without a finish reason.
+    pub(crate) fn deltas(deltas: &[Value]) -> Self {
+        let chunk = |delta| json!({ "choices": [{ "delta": delta }] });
+        Self::events(&Vec::from_iter(deltas.iter().map(chunk)))
+    }
+
+    /// The same stream, with one more event.
+    pub(crate) fn then(mut self, event: impl std::fmt::Display) -> Self {
+        if let Self::Http { body, .. } = &mut self {
+            *body += &format!("data: {event}\n\n");
+        }
+        self
+    }
+
     pub(crate) fn silence() -> Self {
         Self::Stall { start: "", beat: "" }
     }
@@ -79,7 +95,7 @@ impl Answer {
                 let events = match request.path.rsplit(['/', ':']).next().unwrap() {
                     "completions" => chat(&text, &calls, usage),
                     "responses" => responses(&text, &calls, usage),
-                    "messages" => messages(&text, &calls, usage),
+                    "messages" | "streamRawPredict" => messages(&text, &calls, usage),
                     _ => gemini(&text, &calls, usage),
                 };
                 Self::events(&events)
@@ -92,6 +108,14 @@ impl Answer {
                     body.len()
                 );
                 stream.write_all((head + &body).as_bytes())
+            }
+            Self::Slowly(pieces) => {
+                stream.write_all(b"HTTP/1.1 200 OK\r\nconnection: close\r\n\r\n")?;
+                for piece in pieces {
+                    stream.write_all(piece.as_bytes())?;
+                    std::thread::sleep(Duration::from_millis(20));
+                }
+                Ok(())
             }
             Self::Stall { start, beat } => {
                 stream.write_all(start.as_bytes())?;

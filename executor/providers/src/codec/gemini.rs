@@ -1,10 +1,12 @@
-//! Google Gemini `streamGenerateContent`.
+//! The Gemini API: `streamGenerateContent`.
 
 use serde_json::{Value, json};
 use zuno_schema::event::{DeltaKind, Media, ToolCall, Turn};
+use zuno_schema::plan::{Dialect, Model};
 
 use super::decoder::{Decoder, Deltas, Step, Stop};
-use super::history::{arguments_of, push_turn};
+use super::history::{arguments_of, push_turn, when_closing};
+use super::output_schema;
 use crate::conversation::{Conversation, Message};
 use crate::fault::Fault;
 use crate::json::{count, items, list_or_null, record, text};
@@ -13,7 +15,7 @@ use crate::reply::{Reply, Tokens};
 /// Stands in for the signature of a call that another model made.
 const FOREIGN_SIGNATURE: &str = "skip_thought_signature_validator";
 
-pub(crate) fn request(conversation: Conversation<'_>) -> Value {
+pub(crate) fn request(model: &Model, conversation: Conversation<'_>) -> Value {
     let mut contents = Vec::new();
     for message in conversation.messages {
         let (role, parts) = match message {
@@ -39,13 +41,17 @@ pub(crate) fn request(conversation: Conversation<'_>) -> Value {
     let tools = declarations.is_array().then(|| json!([{ "functionDeclarations": declarations }]));
     let system = (!conversation.system.is_empty())
         .then(|| json!({ "parts": [{ "text": conversation.system }] }));
-    let format = conversation.output.map(
+    let schema =
+        conversation.output.and_then(|schema| output_schema::reduced(schema, model.dialect.schema));
+    let no_calls = json!({ "functionCallingConfig": { "mode": "NONE" } });
+    let format = schema.map(
         |schema| json!({ "responseMimeType": "application/json", "responseJsonSchema": schema }),
     );
     record([
         ("systemInstruction", system.into()),
         ("contents", contents.into()),
         ("tools", tools.into()),
+        ("toolConfig", when_closing(conversation, no_calls)),
         ("generationConfig", format.into()),
     ])
 }
@@ -80,6 +86,7 @@ fn assistant(turn: &Turn) -> Vec<Value> {
 
 #[derive(Default)]
 pub(crate) struct Stream {
+    counts_reasoning_apart: bool,
     parts: Vec<Value>,
     stop: Option<Stop>,
     tokens: Option<Tokens>,
@@ -90,12 +97,13 @@ impl Decoder for Stream {
         if !chunk["error"].is_null() {
             return Err(Fault::from_body(None, &chunk));
         }
-        self.tokens = tokens(&chunk["usageMetadata"]).or(self.tokens);
+        self.tokens = tokens(&chunk["usageMetadata"], self.counts_reasoning_apart).or(self.tokens);
         let candidate = &chunk["candidates"][0];
         let mut grown = 0;
         for part in items(&candidate["content"]["parts"]) {
             let kind = if part["thought"] == true { DeltaKind::Reasoning } else { DeltaKind::Text };
             deltas.push(kind, text(&part["text"]));
+            deltas.count(part.get("functionCall").map_or(0, |call| call.to_string().len()));
             grown += self.add_part(part);
         }
         if let Some(reason) = chunk["promptFeedback"]["blockReason"].as_str() {
@@ -112,6 +120,10 @@ impl Decoder for Stream {
             });
         }
         Ok(Step::adding(grown))
+    }
+
+    fn tokens(&self) -> Option<Tokens> {
+        self.tokens
     }
 
     fn finish(self: Box<Self>) -> (Reply, Option<Stop>) {
@@ -131,6 +143,10 @@ impl Decoder for Stream {
 }
 
 impl Stream {
+    pub(crate) fn new(dialect: &Dialect) -> Self {
+        Self { counts_reasoning_apart: dialect.counts_reasoning_apart, ..Self::default() }
+    }
+
     /// Plain text joins the text before it. A part with a signature is kept exactly as it came.
     fn add_part(&mut self, part: &Value) -> usize {
         let is_plain =
@@ -153,12 +169,13 @@ impl Stream {
     }
 }
 
-/// Here the output count leaves out thinking.
-fn tokens(usage: &Value) -> Option<Tokens> {
+fn tokens(usage: &Value, counts_reasoning_apart: bool) -> Option<Tokens> {
+    let (output, reasoning) =
+        (count(&usage["candidatesTokenCount"]), count(&usage["thoughtsTokenCount"]));
     Some(Tokens {
         input: usage["promptTokenCount"].as_u64()?,
-        output: count(&usage["candidatesTokenCount"])
-            .saturating_add(count(&usage["thoughtsTokenCount"])),
+        output: if counts_reasoning_apart { output.saturating_add(reasoning) } else { output },
+        reasoning,
         cache_read: count(&usage["cachedContentTokenCount"]),
         ..Tokens::default()
     })

@@ -1,9 +1,10 @@
 //! Steps that several APIs share when they encode a history.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use zuno_schema::event::ToolCall;
 use zuno_schema::json::{MAX_VALUES, Object, parse};
 
+use crate::conversation::Conversation;
 use crate::json::record;
 
 /// A call's arguments for replay. Servers refuse a history that holds malformed ones.
@@ -18,4 +19,14 @@ pub(super) fn push_turn(turns: &mut Vec<Value>, role: &str, key: &str, parts: Ve
         Some(earlier) => earlier.extend(parts),
         None => turns.push(record([("role", role.into()), (key, parts.into())])),
     }
+}
+
+/// Marks a block as the end of a prefix to cache.
+pub(super) fn mark_for_caching(block: &mut Value) {
+    block["cache_control"] = json!({ "type": "ephemeral" });
+}
+
+/// `choice` if the request lists tools that may not be called, and otherwise `null`.
+pub(super) fn when_closing(conversation: Conversation<'_>, choice: Value) -> Value {
+    if conversation.is_closing && !conversation.tools.is_empty() { choice } else { Value::Null }
 }

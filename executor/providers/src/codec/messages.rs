@@ -1,4 +1,4 @@
-//! Anthropic Messages.
+//! The Messages API.
 
 use std::collections::BTreeMap;
 
@@ -8,8 +8,9 @@ use zuno_schema::event::{DeltaKind, Media, ToolCall, Turn};
 use zuno_schema::json::{Object, object};
 use zuno_schema::plan::Model;
 
+use super::call_ids::DistinctIds;
 use super::decoder::{Decoder, Deltas, Step, Stop};
-use super::history::{arguments_of, push_turn};
+use super::history::{arguments_of, mark_for_caching, push_turn, when_closing};
 use super::output_schema;
 use crate::conversation::{Conversation, Message};
 use crate::fault::Fault;
@@ -18,8 +19,6 @@ use crate::reply::{Reply, Tokens};
 
 /// The later version rejects `temperature` and `top_p` on every model.
 pub(crate) const VERSION: &str = "2023-06-01";
-
-pub(crate) const MAX_IMAGE_BYTES: usize = 5 << 20;
 
 pub(crate) fn request(model: &Model, conversation: Conversation<'_>) -> Value {
     let mut messages = Vec::new();
@@ -46,30 +45,46 @@ pub(crate) fn request(model: &Model, conversation: Conversation<'_>) -> Value {
         };
         push_turn(&mut messages, role, "content", blocks);
     }
-    // One breakpoint after the tools and system prompt, and one that moves with the conversation.
-    let cache = json!({ "type": "ephemeral" });
-    let last = messages.last_mut().filter(|message| message["role"] == "user");
-    if let Some(block) = last.and_then(|message| message["content"].as_array_mut()?.last_mut()) {
-        block["cache_control"] = cache.clone();
+    let mut system = content(conversation.system, &[]);
+    if model.dialect.cache_marks {
+        // One mark after the tools and system prompt, and one that moves with the conversation.
+        let last = messages.last_mut().filter(|message| message["role"] == "user");
+        let last = last.and_then(|message| message["content"].as_array_mut()?.last_mut());
+        for block in system.last_mut().into_iter().chain(last) {
+            mark_for_caching(block);
+        }
     }
-    let system = match conversation.system {
-        "" => Value::Null,
-        text => json!([{ "type": "text", "text": text, "cache_control": cache }]),
-    };
     let tools = conversation.tools.iter().map(|tool| {
         json!({ "name": tool.name, "description": tool.description, "input_schema": tool.parameters })
     });
-    let schema = conversation.output.and_then(output_schema::for_anthropic);
+    let schema =
+        conversation.output.and_then(|schema| output_schema::reduced(schema, model.dialect.schema));
     let format =
         schema.map(|schema| json!({ "format": { "type": "json_schema", "schema": schema } }));
     record([
         ("model", model.wire_id.as_str().into()),
         ("stream", true.into()),
-        ("system", system),
+        ("system", list_or_null(system.into_iter())),
         ("messages", messages.into()),
         ("tools", list_or_null(tools)),
+        ("tool_choice", when_closing(conversation, json!({ "type": "none" }))),
         ("output_config", format.into()),
     ])
+}
+
+/// With a thinking budget, a run of tool calls must begin with a block of thinking, and one that
+/// another model began has none. The model thinks again after the next user message.
+pub(crate) fn skip_thinking_in_a_foreign_loop(body: &mut Object, conversation: Conversation<'_>) {
+    let mut messages = conversation.messages;
+    // A message straight after results is sent with them, and so does not end the run of calls.
+    while let [.., Message::Results(_) | Message::User(_), Message::User(_)] = messages {
+        messages = &messages[..messages.len() - 1];
+    }
+    let current = messages.iter().rev().take_while(|message| !matches!(message, Message::User(_)));
+    let is_foreign = matches!(current.last(), Some(Message::Assistant(turn)) if turn.raw.is_null());
+    if is_foreign && body.get("thinking").is_some_and(|thinking| thinking["type"] == "enabled") {
+        body.shift_remove("thinking");
+    }
 }
 
 /// An empty text block is a bad request.
@@ -99,10 +114,12 @@ fn assistant(turn: &Turn) -> Vec<Value> {
 
 #[derive(Default)]
 pub(crate) struct Stream {
-    /// By index, each with its `partial_json`. llama.cpp keeps several open at once.
+    /// By index, each with its `partial_json`. Some servers keep several open at once.
     blocks: BTreeMap<u64, (Object, String)>,
     /// Later counts are cumulative, so they overwrite.
     usage: Object,
+    /// The index of a block of thinking that has not ended.
+    thinking: Option<u64>,
     /// The `delta` that holds the stop reason.
     ending: Value,
 }
@@ -115,16 +132,23 @@ impl Decoder for Stream {
             "" if !event["error"].is_null() => return Err(Fault::from_body(None, &event)),
             "message_stop" => return Ok(Step::Done),
             "content_block_start" => {
+                let is_thinking = event["content_block"]["type"] == "thinking";
+                self.thinking = if is_thinking { Some(index) } else { None };
                 let size = event["content_block"].to_string().len();
                 deltas.push(DeltaKind::Text, text(&event["content_block"]["text"]));
                 self.blocks.insert(index, (object(event["content_block"].take()), String::new()));
                 return Ok(Step::Grew(size));
             }
             "content_block_delta" => return Ok(self.add_delta(index, &event["delta"], deltas)),
+            "content_block_stop" => {
+                self.thinking.take_if(|open| *open == index);
+                return Ok(Step::Idle);
+            }
             "message_start" => &event["message"]["usage"],
             "message_delta" => {
                 if event["delta"]["stop_reason"].is_string() {
                     self.ending = event["delta"].clone();
+                    self.thinking = None;
                 }
                 &event["usage"]
             }
@@ -135,9 +159,27 @@ impl Decoder for Stream {
         Ok(Step::Grew(1))
     }
 
+    fn is_thinking(&self) -> bool {
+        self.thinking.is_some()
+    }
+
+    /// Here `input_tokens` leaves out what was read from or written to the cache.
+    fn tokens(&self) -> Option<Tokens> {
+        let count = |key: &str| self.usage.get(key).and_then(Value::as_u64);
+        let cache_read = count("cache_read_input_tokens").unwrap_or(0);
+        let cache_write = count("cache_creation_input_tokens").unwrap_or(0);
+        Some(Tokens {
+            input: count("input_tokens")?.saturating_add(cache_read).saturating_add(cache_write),
+            output: count("output_tokens")?,
+            cache_read,
+            cache_write,
+            ..Tokens::default()
+        })
+    }
+
     fn finish(self: Box<Self>) -> (Reply, Option<Stop>) {
-        let mut reply = Reply { tokens: tokens(&self.usage.into()), ..Reply::default() };
-        let mut raw = Vec::new();
+        let mut reply = Reply { tokens: self.tokens(), ..Reply::default() };
+        let (mut raw, mut ids) = (Vec::new(), DistinctIds::default());
         for (block, partial_json) in self.blocks.into_values() {
             let mut block = Value::from(block);
             match text(&block["type"]) {
@@ -145,7 +187,7 @@ impl Decoder for Stream {
                 "tool_use" => {
                     let given = block["input"].as_object().cloned().unwrap_or_default();
                     let call = ToolCall {
-                        id: text(&block["id"]).to_owned(),
+                        id: ids.next(text(&block["id"])),
                         name: text(&block["name"]).to_owned(),
                         arguments: if partial_json.is_empty() {
                             Value::from(given).to_string()
@@ -153,6 +195,7 @@ impl Decoder for Stream {
                             partial_json
                         },
                     };
+                    block["id"] = call.id.as_str().into();
                     block["input"] = arguments_of(&call);
                     reply.calls.push(call);
                 }
@@ -164,7 +207,7 @@ impl Decoder for Stream {
         reply.paused = self.ending["stop_reason"] == "pause_turn";
         let stop = self.ending["stop_reason"].as_str().map(|reason| match reason {
             "end_turn" | "tool_use" | "stop_sequence" | "pause_turn" => Stop::Finished,
-            "max_tokens" | "model_context_window_exceeded" => Stop::Truncated,
+            "max_tokens" => Stop::Truncated,
             "refusal" => Stop::Refused(
                 self.ending["stop_details"]["explanation"].as_str().unwrap_or(reason).to_owned(),
             ),
@@ -180,6 +223,7 @@ impl Stream {
         let grown = match text(&delta["type"]) {
             "input_json_delta" => {
                 *partial_json += text(&delta["partial_json"]);
+                deltas.count(text(&delta["partial_json"]).len());
                 text(&delta["partial_json"]).len()
             }
             "text_delta" => {
@@ -195,20 +239,4 @@ impl Stream {
         };
         Step::adding(grown)
     }
-}
-
-/// Here `input_tokens` leaves out what was read from or written to the cache.
-fn tokens(usage: &Value) -> Option<Tokens> {
-    let cache_read = count(&usage["cache_read_input_tokens"]);
-    let cache_write = count(&usage["cache_creation_input_tokens"]);
-    Some(Tokens {
-        input: usage["input_tokens"]
-            .as_u64()?
-            .saturating_add(cache_read)
-            .saturating_add(cache_write),
-        output: usage["output_tokens"].as_u64()?,
-        cache_read,
-        cache_write,
-        reported_cost: None,
-    })
 }

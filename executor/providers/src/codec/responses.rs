@@ -1,12 +1,13 @@
-//! OpenAI Responses.
+//! The Responses API.
 
 use serde_json::{Value, json};
 use zuno_schema::config::Modality;
 use zuno_schema::event::{DeltaKind, Media, ToolCall, Turn};
 use zuno_schema::plan::{Model, Route};
 
+use super::call_ids::DistinctIds;
 use super::decoder::{Decoder, Deltas, Step, Stop};
-use super::history::arguments_of;
+use super::history::{arguments_of, when_closing};
 use super::output_schema;
 use crate::conversation::{Conversation, Message};
 use crate::fault::Fault;
@@ -47,7 +48,9 @@ pub(crate) fn request(model: &Model, conversation: Conversation<'_>) -> Value {
             "strict": false,
         })
     });
-    let format = conversation.output.and_then(output_schema::for_openai).map(|mut format| {
+    let schema =
+        conversation.output.and_then(|schema| output_schema::named(schema, model.dialect.schema));
+    let format = schema.map(|mut format| {
         format["type"] = "json_schema".into();
         json!({ "format": format })
     });
@@ -57,6 +60,7 @@ pub(crate) fn request(model: &Model, conversation: Conversation<'_>) -> Value {
         ("instructions", conversation.system.into()),
         ("input", input.into()),
         ("tools", list_or_null(tools)),
+        ("tool_choice", when_closing(conversation, "none".into())),
         ("text", format.into()),
     ])
 }
@@ -100,8 +104,23 @@ pub(crate) struct Stream {
     items: Vec<Value>,
     /// Stands in for the items where a server sends none.
     streamed_text: String,
+    /// The item that has been added and is not done.
+    open: Open,
     /// The `response` of the terminal event.
     ending: Option<Value>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Open {
+    Reasoning,
+    Commentary,
+    #[default]
+    Other,
+}
+
+/// Only `final_answer`, or no phase, is the answer. See `lib/_parsing/_responses.py` in the SDK.
+fn is_commentary(item: &Value) -> bool {
+    !matches!(text(&item["phase"]), "" | "final_answer")
 }
 
 impl Decoder for Stream {
@@ -110,8 +129,8 @@ impl Decoder for Stream {
             "error" => Err(Fault::from_body(None, &event)),
             "" if !event["error"].is_null() => Err(Fault::from_body(None, &event)),
             "response.failed" => {
-                let tokens = tokens(&event["response"]["usage"]).map(Box::new);
-                Err(Fault { tokens, ..Fault::from_body(None, &event["response"]) })
+                let tokens = tokens(&event["response"]["usage"]);
+                Err(Fault::from_body(None, &event["response"]).counting(tokens))
             }
             kind @ ("response.completed" | "response.incomplete") => {
                 let status = kind.trim_start_matches("response.").into();
@@ -124,8 +143,16 @@ impl Decoder for Stream {
                 self.ending = Some(response.into());
                 Ok(Step::Done)
             }
-            "response.output_item.added" => Ok(Step::Grew(1)),
+            "response.output_item.added" => {
+                self.open = match &event["item"] {
+                    item if item["type"] == "reasoning" => Open::Reasoning,
+                    item if is_commentary(item) => Open::Commentary,
+                    _ => Open::Other,
+                };
+                Ok(Step::Grew(1))
+            }
             "response.output_item.done" => {
+                self.open = Open::Other;
                 let item = &event["item"];
                 let spoken: usize =
                     items(&item["content"]).iter().map(|part| text(&part["text"]).len()).sum();
@@ -141,16 +168,26 @@ impl Decoder for Stream {
                 match kind {
                     "response.output_text.delta" => {
                         self.streamed_text += delta;
-                        deltas.push(DeltaKind::Text, delta);
+                        let is_answer = self.open != Open::Commentary;
+                        let kind = if is_answer { DeltaKind::Text } else { DeltaKind::Reasoning };
+                        deltas.push(kind, delta);
                     }
                     "response.reasoning_text.delta" | "response.reasoning_summary_text.delta" => {
                         deltas.push(DeltaKind::Reasoning, delta);
                     }
-                    _ => {}
+                    _ => deltas.count(delta.len()),
                 }
                 Ok(Step::adding(delta.len()))
             }
         }
+    }
+
+    fn is_thinking(&self) -> bool {
+        self.open == Open::Reasoning
+    }
+
+    fn tokens(&self) -> Option<Tokens> {
+        tokens(&self.ending.as_ref()?["usage"])
     }
 
     fn finish(mut self: Box<Self>) -> (Reply, Option<Stop>) {
@@ -158,20 +195,27 @@ impl Decoder for Stream {
         if self.items.is_empty() {
             self.items = items(&ending["output"]).to_vec();
         }
-        let of_type =
-            |kind: &'static str| self.items.iter().filter(move |item| item["type"] == kind);
-        let content = |key: &str| -> String {
-            of_type("message")
-                .flat_map(|item| items(&item["content"]))
-                .map(|part| text(&part[key]))
-                .collect()
-        };
-        let calls = of_type("function_call").map(|item| ToolCall {
-            id: text(&item["call_id"]).to_owned(),
-            name: text(&item["name"]).to_owned(),
-            arguments: text(&item["arguments"]).to_owned(),
-        });
-        let refusal = content("refusal");
+        let mut reply = Reply { tokens: tokens(&ending["usage"]), ..Reply::default() };
+        let (mut refusal, mut ids) = (String::new(), DistinctIds::default());
+        for item in &mut self.items {
+            if item["type"] == "function_call" {
+                let id = ids.next(text(&item["call_id"]));
+                item["call_id"] = id.as_str().into();
+                let (name, arguments) =
+                    (text(&item["name"]).into(), text(&item["arguments"]).into());
+                reply.calls.push(ToolCall { id, name, arguments });
+            } else if item["type"] == "message" {
+                for part in items(&item["content"]) {
+                    refusal += text(&part["refusal"]);
+                    if !is_commentary(item) {
+                        reply.text += text(&part["text"]);
+                    }
+                }
+            }
+        }
+        // A model that has only said what it is about to do has not answered yet.
+        reply.paused =
+            reply.text.is_empty() && reply.calls.is_empty() && self.items.iter().any(is_commentary);
         let stop = match (text(&ending["status"]), text(&ending["incomplete_details"]["reason"])) {
             _ if !refusal.is_empty() => Stop::Refused(refusal),
             ("completed", _) => Stop::Finished,
@@ -179,13 +223,11 @@ impl Decoder for Stream {
             (_, reason @ "content_filter") => Stop::Refused(reason.to_owned()),
             (reason, "") | (_, reason) => Stop::Other(reason.to_owned()),
         };
-        let reply =
-            Reply { calls: calls.collect(), tokens: tokens(&ending["usage"]), ..Reply::default() };
-        let reply = if self.items.is_empty() {
-            Reply { text: self.streamed_text, ..reply }
+        if self.items.is_empty() {
+            reply.text = self.streamed_text;
         } else {
-            Reply { text: content("text"), raw: self.items.into(), ..reply }
-        };
+            reply.raw = self.items.into();
+        }
         (reply, Some(stop))
     }
 }
@@ -194,6 +236,7 @@ fn tokens(usage: &Value) -> Option<Tokens> {
     Some(Tokens {
         input: usage["input_tokens"].as_u64()?,
         output: usage["output_tokens"].as_u64()?,
+        reasoning: count(&usage["output_tokens_details"]["reasoning_tokens"]),
         cache_read: count(&usage["input_tokens_details"]["cached_tokens"]),
         cache_write: count(&usage["input_tokens_details"]["cache_write_tokens"]),
         reported_cost: None,

@@ -1,13 +1,14 @@
 //! Fills in a plan's `{env:}` and `{file:}` references, and says which of them are credentials.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::{fmt, fs};
 
-use zuno_schema::Environment;
 use zuno_schema::plan::{McpConnection, Plan};
 use zuno_schema::secret::{has_auth_scheme, is_secret_name};
 use zuno_schema::template::{Piece, Template, pieces};
+use zuno_schema::{Environment, auth};
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
@@ -32,6 +33,8 @@ enum Lack {
     Variable(String),
     #[error("file `{path}` ({problem})")]
     File { path: String, problem: String },
+    #[error("a valid `{place}` ({problem})")]
+    Store { place: String, problem: String },
 }
 
 impl fmt::Display for Missing {
@@ -72,9 +75,32 @@ impl<'a> References<'a> {
         if alternatives.is_empty() { Ok(None) } else { Err(Missing { alternatives }) }
     }
 
-    /// The values of those of the plan's credentials that are there.
+    pub(super) fn environment(self) -> &'a Environment {
+        self.environment
+    }
+
+    /// The keys in `auth.json`, by provider. It is no error if there is no such file.
+    pub(super) fn stored_keys(self) -> Result<BTreeMap<String, String>, Missing> {
+        let invalid = |place: &dyn fmt::Display, problem: &dyn fmt::Display| {
+            let lack = Lack::Store { place: place.to_string(), problem: problem.to_string() };
+            Missing { alternatives: vec![vec![lack]] }
+        };
+        if let Some(content) = self.environment.get(auth::CONTENT_VARIABLE) {
+            return auth::api_keys(content)
+                .map_err(|error| invalid(&auth::CONTENT_VARIABLE, &error));
+        }
+        let Some(path) = auth::path(self.environment).filter(|path| path.exists()) else {
+            return Ok(BTreeMap::new());
+        };
+        let text = read_small_file(&path).map_err(|error| invalid(&path.display(), &error))?;
+        auth::api_keys(&text).map_err(|error| invalid(&path.display(), &error))
+    }
+
+    /// The values of those of the plan's credentials that are there, and every stored key.
     pub fn secrets(self, plan: &Plan) -> impl Iterator<Item = String> {
-        credential_references(plan).into_iter().filter_map(move |piece| self.value(piece).ok())
+        let referred = credential_references(plan).into_iter();
+        let stored = self.stored_keys().unwrap_or_default().into_values();
+        referred.filter_map(move |piece| self.value(piece).ok()).chain(stored)
     }
 
     /// The files that hold the plan's credentials.
@@ -98,13 +124,17 @@ impl<'a> References<'a> {
     }
 }
 
-fn read_secret(path: &Path) -> std::io::Result<String> {
+fn read_small_file(path: &Path) -> std::io::Result<String> {
     // Opening a pipe would block, and a device has no end.
     let metadata = fs::metadata(path)?;
     if !metadata.is_file() || metadata.len() > MAX_FILE_BYTES {
         return Err(std::io::Error::other("it is not a regular file of 1 MiB or less"));
     }
-    match fs::read_to_string(path)?.trim_start_matches('\u{feff}').trim() {
+    fs::read_to_string(path)
+}
+
+fn read_secret(path: &Path) -> std::io::Result<String> {
+    match read_small_file(path)?.trim_start_matches('\u{feff}').trim() {
         "" => Err(std::io::Error::other("it is empty")),
         secret => Ok(secret.to_owned()),
     }

@@ -6,6 +6,7 @@ mod ci_log;
 mod commands;
 mod exit;
 mod live;
+mod probe;
 mod terminal;
 mod view;
 
@@ -42,6 +43,7 @@ fn run(Cli { folder, command, .. }: Cli) -> Result<Exit, CommandError> {
         Command::Trust(args) => commands::trust::run(args),
         Command::Plan(args) => commands::plan::run(args),
         Command::Diff(args) => commands::diff::run(args),
+        Command::Probe(args) => commands::probe::run(args),
         Command::Exec(args) => commands::exec::exec(args),
         Command::Run(args) => commands::exec::run(args),
         Command::Resume(args) => commands::exec::resume(args),

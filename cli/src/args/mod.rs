@@ -77,6 +77,13 @@ Examples:
     /// Show what changed in meaning between two plans
     #[command(after_help = "Example:\n  zuno diff old.plan.json zuno.plan.json --format markdown")]
     Diff(DiffArgs),
+    /// Try each route against its real provider, with a few tiny requests
+    #[command(after_help = "\
+Examples:
+  zuno probe
+  zuno probe zuno.plan.json --max-cost 0.50
+  zuno probe --only anthropic --dry-run")]
+    Probe(ProbeArgs),
     /// Run a frozen plan, without reading config
     #[command(after_help = "\
 Examples:

@@ -206,3 +206,24 @@ fn assignment(text: &str) -> Result<(String, String), &'static str> {
     let (name, value) = text.split_once('=').ok_or("it must be NAME=VALUE")?;
     Ok((name.to_owned(), value.to_owned()))
 }
+
+#[derive(Args)]
+pub(crate) struct ProbeArgs {
+    /// A plan file. Without one, the config is compiled
+    #[arg(value_name = "PLAN", conflicts_with = "CompileFlags")]
+    pub plan: Option<PathBuf>,
+    /// Try only the routes to this provider or model; repeatable
+    #[arg(long, value_name = "PROVIDER[/MODEL]")]
+    pub only: Vec<String>,
+    /// Stop once this many US dollars are spent
+    #[arg(long, value_name = "USD", value_parser = positive)]
+    pub max_cost: Option<f64>,
+    /// Say what would be tried and what that could cost, and send nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    /// How to print the results
+    #[arg(long, default_value = "text")]
+    pub format: Format,
+    #[command(flatten)]
+    pub compile: CompileFlags,
+}

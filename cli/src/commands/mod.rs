@@ -8,6 +8,7 @@ mod inputs;
 pub(crate) mod inspect;
 pub(crate) mod models;
 pub(crate) mod plan;
+pub(crate) mod probe;
 pub(crate) mod reference;
 pub(crate) mod runs;
 mod transfer;

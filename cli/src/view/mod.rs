@@ -10,6 +10,7 @@ pub(crate) mod html;
 pub(crate) mod mermaid;
 mod next_step;
 pub(crate) mod plan;
+pub(crate) mod probe;
 pub(crate) mod prompt;
 pub(crate) mod run;
 mod standing;

@@ -25,6 +25,7 @@ mod mutation;
 mod network;
 mod permissions;
 mod pitfalls;
+mod probe;
 mod providers;
 mod real_model;
 mod released;

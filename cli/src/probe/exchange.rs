@@ -1,0 +1,242 @@
+//! Makes the requests of each check. Nothing is retried, so that the first answer is what is shown.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use serde::Serialize;
+use serde_json::{Value, json};
+use zuno_executor::admission::{Admission, Demand, Limits};
+use zuno_providers::{
+    ConnectError, Conversation, Fault, Http, Message, Meter, Reply, ToolSpec, cost,
+    has_call_as_text, request,
+};
+use zuno_schema::estimate_tokens;
+use zuno_schema::event::{Charge, Failure, FailureKind, Input, ToolResult, Turn, Usage};
+use zuno_schema::json::{Object, object};
+use zuno_schema::mask::Mask;
+use zuno_schema::plan::{Plan, Route};
+use zuno_schema::tool::Definition;
+use zuno_workflow::shape;
+
+use super::targets::{Check, Target};
+
+const SYSTEM: &str = "Answer in one short sentence.";
+const TEXT_PROMPT: &str = "What is the capital of France?";
+const TOOL_PROMPT: &str = "Use the get_weather tool to find the weather in Paris.";
+const TOOL_RESULT: &str = "It is sunny.";
+const SCHEMA_PROMPT: &str = "Make up a short example.";
+
+/// What a second request adds to the first, apart from the model's own turn.
+const FOLLOW_UP_BYTES: usize = 4096;
+
+/// How one check went.
+pub(crate) struct Tried {
+    pub verdict: Verdict,
+    pub error: Option<Failure>,
+    /// The time that its requests took, without any wait for the provider's limits.
+    pub time: Duration,
+    pub usage: Usage,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub(crate) enum Verdict {
+    #[strum(serialize = "ok")]
+    Passed,
+    Failed,
+    /// It was not tried, since plain text failed on the same route.
+    Skipped,
+}
+
+impl Tried {
+    fn new(verdict: Verdict) -> Self {
+        Self { verdict, error: None, time: Duration::ZERO, usage: Usage::default() }
+    }
+}
+
+/// The most that each request of `check` can be charged.
+pub(crate) fn worst_cases(plan: &Plan, route: &Route, check: &Check) -> Vec<Charge> {
+    let (model, question) = (&plan.models[&route.model], Question::new(plan, route, check));
+    let bytes = question.body(&[Message::User(&question.input)]).len();
+    let first = cost::worst_case(model, route, bytes);
+    if *check == Check::Text {
+        return vec![first];
+    }
+    let longer = (first.tokens as usize).saturating_add(FOLLOW_UP_BYTES);
+    vec![first, cost::worst_case(model, route, longer)]
+}
+
+/// All that the requests of one check share.
+struct Question<'a> {
+    plan: &'a Plan,
+    route: &'a Route,
+    input: Input,
+    tools: Vec<ToolSpec>,
+    schema: Option<&'a Object>,
+}
+
+impl<'a> Question<'a> {
+    fn new(plan: &'a Plan, route: &'a Route, check: &'a Check) -> Self {
+        let parameters = json!({
+            "type": "object",
+            "properties": { "city": { "type": "string" } },
+            "required": ["city"],
+        });
+        let weather = Definition::new("Gives the weather in a city.", object(parameters));
+        let tools = vec![ToolSpec::new("get_weather", weather)];
+        let (prompt, tools, schema) = match check {
+            Check::Text => (TEXT_PROMPT.to_owned(), Vec::new(), None),
+            Check::Tools => (TOOL_PROMPT.to_owned(), tools, None),
+            Check::Schema { schema, .. } => {
+                let wanted =
+                    plan.wording.sentences.output_schema.fill(&[("schema", &json!(schema))]);
+                (format!("{SCHEMA_PROMPT}\n\n{wanted}"), tools, Some(schema))
+            }
+        };
+        Self { plan, route, input: prompt.into(), tools, schema }
+    }
+
+    fn body(&self, messages: &[Message<'_>]) -> Vec<u8> {
+        let mut conversation = Conversation::new(SYSTEM, messages, &self.plan.wording.sentences);
+        conversation.tools = &self.tools;
+        conversation.output = self.schema;
+        // A schema is asked for as in a run's last request, which every dialect gives one.
+        conversation.is_closing = self.schema.is_some();
+        conversation.cache_key = "zuno-probe";
+        conversation.prompt_tokens = estimate_tokens(self.input.text().len() + FOLLOW_UP_BYTES);
+        let model = &self.plan.models[&self.route.model];
+        request::body(model, self.route, conversation).to_string().into_bytes()
+    }
+
+    fn turn(&self, Reply { text, calls, raw, paused, .. }: Reply) -> Turn {
+        Turn { model: self.route.model.clone(), text, calls, paused, raw }
+    }
+}
+
+pub(crate) struct Prober<'a> {
+    pub plan: &'a Plan,
+    pub limits: Limits,
+    pub mask: Arc<Mask>,
+}
+
+impl Prober<'_> {
+    /// One result for each check of `target`.
+    pub(crate) async fn probe(
+        &self,
+        target: &Target,
+        http: Result<&Http, &ConnectError>,
+    ) -> Vec<Tried> {
+        let mut results: Vec<Tried> = Vec::new();
+        for check in &target.checks {
+            if results.first().is_some_and(|text| text.verdict == Verdict::Failed) {
+                results.push(Tried::new(Verdict::Skipped));
+                continue;
+            }
+            let mut tried = Tried::new(Verdict::Passed);
+            let question = Question::new(self.plan, &target.route, check);
+            let ended = match http {
+                Ok(http) => self.check(http, &question, &mut tried).await,
+                Err(ConnectError::Endpoint(_, problem)) => {
+                    Err(FailureKind::Auth.because(problem.to_string()))
+                }
+                Err(problem) => Err(FailureKind::Network.because(problem.to_string())),
+            };
+            if let Err(failure) = ended {
+                tried.verdict = Verdict::Failed;
+                tried.error =
+                    Some(Failure { message: self.mask.error(&failure.message), ..failure });
+            }
+            results.push(tried);
+        }
+        results
+    }
+
+    async fn check(
+        &self,
+        http: &Http,
+        question: &Question<'_>,
+        tried: &mut Tried,
+    ) -> Result<(), Failure> {
+        let mut messages = vec![Message::User(&question.input)];
+        let turn = question.turn(self.send(http, question, &messages, tried).await?);
+        if let Some(schema) = question.schema {
+            let read =
+                |text: &str| shape::parse(schema.clone(), shape::unfenced(text), "the answer");
+            let Err(problems) = read(&turn.text) else { return Ok(()) };
+            // A run would ask once more too.
+            let repair = self.plan.wording.sentences.repair.fill(&[("problems", &problems)]).into();
+            let mut messages = messages.clone();
+            messages.push(Message::Assistant(Cow::Borrowed(&turn)));
+            messages.extend(results_of(&turn));
+            messages.push(Message::User(&repair));
+            let reply = self.send(http, question, &messages, tried).await?;
+            return read(&reply.text).map(drop).map_err(|problems| {
+                FailureKind::InvalidOutput.because(format!("even after a repair: {problems}"))
+            });
+        }
+        if question.tools.is_empty() {
+            return Ok(());
+        }
+        let Some(results) = results_of(&turn) else { return Err(no_call(&turn, question)) };
+        messages.extend([Message::Assistant(Cow::Borrowed(&turn)), results]);
+        self.send(http, question, &messages, tried).await.map(drop)
+    }
+
+    async fn send(
+        &self,
+        http: &Http,
+        question: &Question<'_>,
+        messages: &[Message<'_>],
+        tried: &mut Tried,
+    ) -> Result<Reply, Failure> {
+        let (route, body) = (question.route, question.body(messages));
+        let (model, prompt_tokens) = (&self.plan.models[&route.model], estimate_tokens(body.len()));
+        let demand = Demand::new(cost::worst_case(model, route, body.len()), prompt_tokens);
+        let permit = self.limits.request(&model.provider, demand).await;
+        let permit = permit.map_err(|failure| Failure { advice: None, ..failure })?;
+
+        let (began, meter) = (Instant::now(), Meter::default());
+        let answer = http.send(&route.model, body.into(), None, &meter).await;
+        tried.time += began.elapsed();
+        let spent = match &answer {
+            Ok(reply) => cost::of_reply(model, reply, meter.take(), prompt_tokens),
+            Err(fault) => {
+                cost::of_fault(model, fault, meter.take(), prompt_tokens).unwrap_or_default()
+            }
+        };
+        tried.usage += spent.usage;
+        permit.answered(spent.charge);
+        answer.map_err(|fault| failure_of(&fault))
+    }
+}
+
+/// A result for each call of `turn`, if it has any.
+fn results_of(turn: &Turn) -> Option<Message<'_>> {
+    let result = |call| (Cow::Borrowed(call), Cow::Owned(ToolResult::ok(TOOL_RESULT)));
+    turn.calls.first()?;
+    Some(Message::Results(turn.calls.iter().map(result).collect()))
+}
+
+fn no_call(turn: &Turn, question: &Question<'_>) -> Failure {
+    let fact = if has_call_as_text(shape::unfenced(&turn.text), &question.tools) {
+        "the model wrote its tool call as text".to_owned()
+    } else {
+        format!(
+            "the model called no tool, and said {}",
+            Value::from(zuno_schema::abridge(&turn.text))
+        )
+    };
+    let advice = "switch on the server's tool-call parser for this model, or use another model";
+    FailureKind::InvalidOutput.because(fact).advising(advice)
+}
+
+fn failure_of(fault: &Fault) -> Failure {
+    let status = fault.status.map(|status| format!("HTTP {status}: ")).unwrap_or_default();
+    let failure = fault.kind.because(format!("{status}{}", fault.message));
+    match fault.remedy() {
+        Some(remedy) => failure.advising(remedy),
+        None => failure,
+    }
+}

@@ -10,6 +10,7 @@ mod charges;
 mod commands;
 mod control_flow;
 mod crashes;
+mod credentials;
 mod delegation;
 mod dialects;
 mod durability;

@@ -1,6 +1,8 @@
 """Check our requests, and the Gemini stream fixtures, against the vendors' own SDK types.
 
 usage: check.py REQUESTS_FOLDER   (the suite fills it when ZUNO_TEST_REQUESTS names it)
+
+A file named DIALECT+NAME.json is held to that vendor's own SDK, if it is here.
 """
 
 import json
@@ -13,6 +15,8 @@ from typing import Any
 
 from anthropic.types.message_create_params import MessageCreateParamsStreaming
 from google.genai import types as gemini
+from groq.types.chat import CompletionCreateParams as GroqParams
+from mistralai.client.models import ChatCompletionStreamRequest as MistralRequest
 from openai.types.chat.completion_create_params import CompletionCreateParamsStreaming
 from openai.types.responses.response_create_params import ResponseCreateParamsStreaming
 from pydantic import TypeAdapter
@@ -21,9 +25,14 @@ ADAPTERS: dict[str, TypeAdapter[Any]] = {
     "completions": TypeAdapter(CompletionCreateParamsStreaming),
     "responses": TypeAdapter(ResponseCreateParamsStreaming),
     "messages": TypeAdapter(MessageCreateParamsStreaming),
+    "groq": TypeAdapter(GroqParams),
+    "mistral": TypeAdapter(MistralRequest),
 }
 # Fields of compatible servers, and those that only the API version that we send accepts.
-BEYOND_THE_TYPES = {"completions": {"reasoning"}, "messages": {"temperature", "top_p"}}
+BEYOND_THE_TYPES = {
+    "completions": {"enable_thinking", "reasoning", "thinking", "thinking_budget"},
+    "messages": {"temperature", "top_p"},
+}
 
 
 def exhaust(value: object) -> None:
@@ -41,12 +50,12 @@ def check_gemini(body: dict[str, Any]) -> None:
     gemini.GenerateContentConfig.model_validate(body.pop("generationConfig") | body)
 
 
-def check(path: str, body: dict[str, Any]) -> str:
-    api = path.rsplit("/", 1)[1]
+def check(dialect: str, path: str, body: dict[str, Any]) -> str:
+    api = dialect if dialect in ADAPTERS else path.rsplit("/", 1)[1]
     if api not in ADAPTERS:
         check_gemini(body)
         return "gemini"
-    accepted = ADAPTERS[api].validate_python(body)
+    accepted = dict(ADAPTERS[api].validate_python(body))
     exhaust(accepted)
     if unknown := body.keys() - accepted.keys() - BEYOND_THE_TYPES.get(api, set()):
         raise ValueError(f"{api} has no fields {unknown}")
@@ -59,7 +68,7 @@ def main() -> None:
     checked: Counter[str] = Counter()
     for file in sorted(Path(sys.argv[1]).glob("*.json")):
         for request in json.loads(file.read_text()):
-            checked[check(request["path"], request["body"])] += 1
+            checked[check(file.name.split("+")[0], request["path"], request["body"])] += 1
     for stream in (Path(__file__).parent.parent / "streams").glob("gemini-*.sse"):
         for event in stream.read_text().split("data: ")[1:]:
             gemini.GenerateContentResponse.model_validate_json(event)

@@ -6,6 +6,7 @@ mod support;
 mod approvals;
 mod boundaries;
 mod budgets;
+mod catalog;
 mod charges;
 mod commands;
 mod control_flow;

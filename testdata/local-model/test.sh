@@ -1,11 +1,14 @@
 #!/usr/bin/env bash
-# Sets up llama.cpp and a 135M model, serves it on loopback, runs the tests that need it, and stops it.
-# With arguments, runs that command instead; ZUNO_TEST_MODEL_URL holds the server's address.
+# Sets up llama.cpp and a 135M model, serves it on loopback, runs the tests that need it with LiteLLM's
+# proxy beside it, and stops both. With arguments, runs just that command instead;
+# ZUNO_TEST_MODEL_URL holds the server's address.
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 cache=${ZUNO_TEST_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/zuno-tests}
 model=$cache/smollm2-135m-q8_0.gguf
 mkdir -p "$cache"
+# shellcheck source=testdata/local-model/serve.sh
+source "$here/serve.sh"
 
 server=$(command -v llama-server || echo "$cache/llama/bin/llama-server")
 if [ ! -x "$server" ]; then
@@ -23,27 +26,16 @@ if [ ! -f "$model" ]; then
   mv "$model.partial" "$model"
 fi
 
-port=$(python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])')
-"$server" -m "$model" --alias smol --host 127.0.0.1 --port "$port" --offline \
+port=$(free_port)
+serve "$cache/server.log" "http://127.0.0.1:$port/health" \
+  "$server" -m "$model" --alias smol --host 127.0.0.1 --port "$port" --offline \
   --jinja --chat-template-file "$here/tools.jinja" \
-  -c 16384 -np 2 -t 2 -dev none --no-op-offload --no-cache-prompt >"$cache/server.log" 2>&1 &
-pid=$!
-trap 'kill "$pid" 2>/dev/null; wait "$pid" 2>/dev/null || true' EXIT
-
-for attempt in $(seq 121); do
-  curl -fs --noproxy '*' "http://127.0.0.1:$port/health" >/dev/null && break
-  if [ "$attempt" -gt 120 ] || ! kill -0 "$pid" 2>/dev/null; then
-    tail "$cache/server.log" >&2
-    echo "error: llama-server did not become ready" >&2
-    exit 1
-  fi
-  sleep 0.5
-done
+  -c 16384 -np 2 -t 2 -dev none --no-op-offload --no-cache-prompt
 
 export ZUNO_TEST_MODEL_URL=http://127.0.0.1:$port/v1
 if [ $# -gt 0 ]; then
   "$@"
 else
   cd "$here/../.."
-  cargo test --workspace --test suite -- --ignored --test-threads 1 real_model
+  "$here/litellm.sh" cargo test --workspace --test suite -- --ignored --test-threads 1 real_model
 fi

@@ -1,4 +1,5 @@
-//! Against llama.cpp and a real model. `testdata/local-model/test.sh` runs these.
+//! Against a real model on llama.cpp, and LiteLLM's proxy in front of it.
+//! `testdata/local-model/test.sh` runs these.
 //!
 //! The model is tiny: its chat template nudges it to call the first tool, so this proves the wire
 //! and the loop, not the quality of an answer.
@@ -130,4 +131,55 @@ nodes:
         ["countries completed", "capitals completed", "spanish omitted", "count completed"]
     );
     assert!(ran.instance("capitals[1]")["usage"]["output_tokens"].as_u64() > Some(0));
+}
+
+/// A project whose one route is `entry`, and is used with a schema if `has_schema`.
+fn probed(entry: Value, has_schema: bool) -> Project {
+    let schema = merged(verdict_schema(), json!({ "additionalProperties": false }));
+    let graph = if has_schema { answering(&schema) } else { json!({}) };
+    project("chat", merged(json!({ "provider": { "local": entry } }), graph))
+}
+
+#[test]
+#[ignore = "needs the local model"]
+fn probe_passes_on_llama_cpp() {
+    for surface in ["chat", "responses", "messages"] {
+        // It enforces a schema on the first alone, and the model keeps to none by itself.
+        let entry = json!({ "surface": surface, "dialect": "llama.cpp" });
+        let checks = if surface == "chat" { "3 of 3" } else { "2 of 2" };
+        probed(entry, surface == "chat").zuno("probe").exits(0).says(&[checks]);
+    }
+}
+
+fn through_litellm(transport: &str, surface: &str, path: &str, has_schema: bool) -> Project {
+    let url = std::env::var("ZUNO_TEST_PROXY_URL").unwrap() + path;
+    let entry = json!({ "transport": transport, "surface": surface, "env": ["KEY"], "options": { "baseURL": url } });
+    probed(entry, has_schema).with_env("KEY", &std::env::var("ZUNO_TEST_PROXY_KEY").unwrap())
+}
+
+#[test]
+#[ignore = "needs the local model and LiteLLM"]
+fn probe_passes_on_litellm_with_all_four_apis() {
+    for (transport, surface, path, has_schema) in [
+        ("openai-compatible", "chat", "/v1", true),
+        ("openai", "responses", "/v1", false),
+        ("anthropic", "chat", "", true),
+        ("google", "chat", "", true),
+    ] {
+        let checks = if has_schema { "3 of 3" } else { "2 of 2" };
+        through_litellm(transport, surface, path, has_schema)
+            .zuno("probe")
+            .exits(0)
+            .says(&[checks]);
+    }
+}
+
+#[test]
+#[ignore = "needs the local model and LiteLLM"]
+fn the_gemini_client_runs_a_tool_loop_through_litellm() {
+    let project = through_litellm("google", "chat", "", false);
+    let ran = project
+        .zuno_with_input("run - --agent finder --format json", "Find the files that match *.txt");
+    assert_round_trip(&ran.exits(0));
+    project.with_env("KEY", "sk-wrong").zuno("probe").exits(1).says(&["HTTP 40"]);
 }

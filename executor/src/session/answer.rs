@@ -16,19 +16,22 @@ const MAX_CALLS_AS_TEXT: usize = 2;
 /// The output, or `None` if the model has been asked to repair its answer.
 pub(super) async fn accept(session: &Session<'_>) -> Result<Option<Value>, Failure> {
     let turns = session.state().conversation.answer();
+    let mut mismatch = None;
+    if let Some(schema) = &session.prefix.output
+        && session.run.backend.gives_real_answers()
+    {
+        let (schema, turns) = (schema.clone(), turns.clone());
+        let parse = move || shape::parse(schema, unfenced(&text_of(&turns)), "the answer");
+        // What matches the schema is the answer, even if it looks like a call.
+        match session.cancel.guard(offload::blocking(parse)).await? {
+            Ok(output) => return Ok(Some(output)),
+            Err(problems) => mismatch = Some(problems),
+        }
+    }
     if is_call_as_text(session, turns.clone()).await {
         return point_out_call(session).map(|()| None);
     }
-    let schema = match &session.prefix.output {
-        Some(schema) if session.run.backend.gives_real_answers() => schema.clone(),
-        _ => return accept_text(turns).await.map(Some),
-    };
-    let checked =
-        offload::blocking(move || shape::parse(schema, unfenced(&text_of(&turns)), "the answer"));
-    let problems = match session.cancel.guard(checked).await? {
-        Ok(output) => return Ok(Some(output)),
-        Err(mismatch) => mismatch,
-    };
+    let Some(problems) = mismatch else { return accept_text(turns).await.map(Some) };
     if session.state().closing == Some(Note::Repair) {
         return Err(FailureKind::InvalidOutput.because(format!(
             "the answer does not match the `output` schema, even after a repair: {problems}"

@@ -155,12 +155,16 @@ impl Fault {
             message = format!("{}: {}", message.trim_end_matches('.'), message_of(inner));
             codes.extend(codes_of(inner));
         }
-        let code = status.or_else(|| error["code"].as_u64().and_then(|code| code.try_into().ok()));
+        let code = status.or_else(|| status_in(&error["code"]));
         let passes = code.is_none_or(|code| matches!(code, 408 | 409 | 500..));
         let mut fault = match cause_of(code, &codes, &message.to_lowercase()) {
             // Some servers call any error of their own an invalid request.
             Some(Cause::Invalid) if code.is_some() && passes => {
                 Self::transient(FailureKind::Provider, message)
+            }
+            // An error that only mentions a rate limit may be about the request.
+            Some(Cause::Throttled) if !passes && code != Some(429) => {
+                Self::permanent(FailureKind::Provider, message)
             }
             Some(cause) => Self::of_cause(cause, message),
             None if passes => Self::transient(FailureKind::Provider, message),
@@ -235,6 +239,12 @@ impl Fault {
 fn error_in(body: &Value) -> &Value {
     let body = body.get(0).unwrap_or(body);
     body.get("error").filter(|error| !error.is_null()).unwrap_or(body)
+}
+
+/// The HTTP status that a code stands for. Some servers quote it.
+fn status_in(code: &Value) -> Option<u16> {
+    let number = code.as_u64().or_else(|| code.as_str()?.parse().ok())?;
+    number.try_into().ok().filter(|status| (400..600).contains(status))
 }
 
 fn message_of(error: &Value) -> String {

@@ -30,6 +30,7 @@ pub(super) enum Sign {
     Status(u16),
     /// One of its codes or types, or a stop reason, is this, in any case.
     Code(&'static str),
+    /// One of them has this in it, and the status is not that of a server's own failure.
     CodeHas(&'static str),
     /// Its message has all of these, in any case.
     Says(&'static [&'static str]),
@@ -68,6 +69,8 @@ pub(super) static SIGNS: &[(Cause, Sign, &str)] = &[
     (Quota, Says(&["monthly usage limit reached"]), "pi-ai"),
     (Quota, Says(&["used all available credits"]), "xAI"),
     (Quota, Says(&["on tokens per day"]), "Groq: continue#10920"),
+    (Quota, Says(&["free-models-per-day"]), "OpenRouter: cline#5301"),
+    (Quota, Says(&["key limit exceeded"]), "OpenRouter: Roo-Code#515"),
 
     (Policy, CodeHas("policy"), "OpenAI's `response_error.py`; Azure: LiteLLM"),
     (Policy, Code("content_filter"), "OpenAI, Azure"),
@@ -108,6 +111,8 @@ pub(super) static SIGNS: &[(Cause, Sign, &str)] = &[
     (Throttled, Code("rate_limit_error"), "Anthropic"),
     (Throttled, Code("rate_limit_exceeded"), "OpenAI"),
     (Throttled, Code("slow_down"), "OpenAI"),
+    (Throttled, Says(&["rate limit"]), "pi-ai"),
+    (Throttled, Says(&["too many requests"]), "pi-ai"),
 
     (Overflow, Says(&["prompt is too long"]), "Anthropic: pi-ai"),
     (Overflow, Says(&["prompt too long"]), "Z.ai, Ollama: pi-ai"),
@@ -126,6 +131,8 @@ pub(super) static SIGNS: &[(Cause, Sign, &str)] = &[
     (Overflow, Says(&["`inputs` tokens + `max_new_tokens`"]), "Together, TGI: LiteLLM"),
     (Overflow, Says(&["exceeds the available context size"]), "llama.cpp: pi-ai"),
     (Overflow, Says(&["greater than the context length"]), "LM Studio: pi-ai"),
+    (Overflow, Says(&["loaded with context length of only"]), "LM Studio's own message"),
+    (Overflow, Says(&["max_tokens must be at least 1, got -"]), "vLLM's own message"),
     (Overflow, Says(&["maximum model length"]), "vLLM: hermes"),
     (Overflow, Says(&["max_model_len"]), "vLLM: hermes"),
     (Overflow, Says(&["current length is", "while limit is"]), "Cerebras: LiteLLM"),
@@ -148,7 +155,10 @@ pub(super) fn cause_of(status: Option<u16>, codes: &[String], message: &str) -> 
         Status(wanted) => status == Some(*wanted),
         Code(wanted) => codes.iter().any(|code| code == wanted),
         // Some servers put a whole sentence where the code belongs.
-        CodeHas(part) => codes.iter().any(|code| code.contains(part) && !code.contains(' ')),
+        CodeHas(part) => {
+            status < Some(500)
+                && codes.iter().any(|code| code.contains(part) && !code.contains(' '))
+        }
         Says(parts) => parts.iter().all(|part| message.contains(part)),
     };
     SIGNS.iter().find(|(_, sign, _source)| is_shown(sign)).map(|(cause, ..)| *cause)

@@ -36,7 +36,7 @@ pub fn of_reply(
     streamed: Option<Streamed>,
     prompt_tokens: u64,
 ) -> Spent {
-    if let Some(tokens) = reply.tokens {
+    if let Some(tokens) = reply.tokens.filter(is_a_count) {
         return of_tokens(model, tokens);
     }
     let arguments: usize = reply.calls.iter().map(|call| call.arguments.len()).sum();
@@ -54,10 +54,15 @@ pub fn of_fault(
     streamed: Option<Streamed>,
     prompt_tokens: u64,
 ) -> Option<Spent> {
-    match &fault.tokens {
-        Some(tokens) => Some(of_tokens(model, **tokens)),
+    match fault.tokens.as_deref().copied().filter(is_a_count) {
+        Some(tokens) => Some(of_tokens(model, tokens)),
         None => Some(of_part(model, streamed?, prompt_tokens)),
     }
+}
+
+/// No prompt is empty, so a server that reports only zeros has not counted.
+fn is_a_count(tokens: &Tokens) -> bool {
+    tokens.input > 0 || tokens.output > 0 || tokens.reported_cost.is_some()
 }
 
 /// An estimate of what an answer that was cut short used.

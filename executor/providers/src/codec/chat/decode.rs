@@ -94,8 +94,9 @@ impl Decoder for Stream {
             }
             raw.insert("content".into(), parts.into());
         }
-        let reply =
-            Reply { text: self.text, calls, raw: raw.into(), tokens: self.tokens, paused: false };
+        // A count that more of the answer came after is only a lower bound.
+        let tokens = if self.is_count_final { self.tokens } else { None };
+        let reply = Reply { text: self.text, calls, raw: raw.into(), tokens, paused: false };
         (reply, stop)
     }
 }

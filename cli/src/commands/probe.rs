@@ -32,7 +32,8 @@ pub(crate) fn run(args: ProbeArgs) -> Result<Exit, CommandError> {
     let bound = Bound::new(&plan, &targets, budget.max_cost);
     terminal::err(&bound.announcement());
 
-    let mut results = Vec::new();
+    let mut results = Vec::from_iter(targets.iter().map(|_| Vec::new()));
+    let mut is_interrupted = false;
     if !args.dry_run {
         let workspace = super::workspace()?;
         let references = References::new(&environment, &workspace);
@@ -41,12 +42,21 @@ pub(crate) fn run(args: ProbeArgs) -> Result<Exit, CommandError> {
             limits: Limits::new(&plan, budget, Charge::default()),
             mask: Arc::new(Mask::default().with(references.secrets(&plan))),
         };
-        results = super::block_on(probe_all(&prober, &targets, references))?;
+        is_interrupted = super::block_on(async {
+            tokio::select! {
+                biased;
+                Ok(()) = tokio::signal::ctrl_c() => true,
+                () = probe_all(&prober, &targets, references, &mut results) => false,
+            }
+        })?;
     }
     let report = Report::new(&plan, &targets, &results, bound);
     match args.format {
         Format::Json => terminal::json(&report),
         Format::Text => terminal::out(&report.text()),
+    }
+    if is_interrupted {
+        return Ok(Exit::Interrupted);
     }
     Ok(Exit::failure_if(results.iter().flatten().any(|tried| tried.verdict != Verdict::Passed)))
 }
@@ -86,7 +96,8 @@ async fn probe_all(
     prober: &Prober<'_>,
     targets: &[Target],
     references: References<'_>,
-) -> Vec<Vec<Tried>> {
+    results: &mut [Vec<Tried>],
+) {
     let plan = prober.plan;
     let provider_of = |target: &Target| &plan.models[&target.route.model].provider;
     let mut clients = BTreeMap::new();
@@ -97,6 +108,7 @@ async fn probe_all(
             Http::connect(plan, models, references, prober.mask.clone())
         });
     }
-    let probe = |target| prober.probe(target, clients[provider_of(target)].as_ref());
-    stream::iter(targets).map(probe).buffered(PARALLEL_ROUTES).collect().await
+    let probe =
+        |(target, results)| prober.probe(target, clients[provider_of(target)].as_ref(), results);
+    stream::iter(targets.iter().zip(results)).for_each_concurrent(PARALLEL_ROUTES, probe).await;
 }

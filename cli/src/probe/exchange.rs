@@ -46,7 +46,7 @@ pub(crate) enum Verdict {
     #[strum(serialize = "ok")]
     Passed,
     Failed,
-    /// It was not tried, since plain text failed on the same route.
+    /// Plain text failed on the same route, or the budget is spent.
     Skipped,
 }
 
@@ -75,6 +75,8 @@ struct Question<'a> {
     input: Input,
     tools: Vec<ToolSpec>,
     schema: Option<&'a Object>,
+    /// Whether it asks for the answer that `schema` describes, and not for a call.
+    is_closing: bool,
 }
 
 impl<'a> Question<'a> {
@@ -88,22 +90,23 @@ impl<'a> Question<'a> {
         let tools = vec![ToolSpec::new("get_weather", weather)];
         let (prompt, tools, schema) = match check {
             Check::Text => (TEXT_PROMPT.to_owned(), Vec::new(), None),
-            Check::Tools => (TOOL_PROMPT.to_owned(), tools, None),
+            Check::Tools { beside } => (TOOL_PROMPT.to_owned(), tools, beside.as_ref()),
             Check::Schema { schema, .. } => {
                 let wanted =
                     plan.wording.sentences.output_schema.fill(&[("schema", &json!(schema))]);
                 (format!("{SCHEMA_PROMPT}\n\n{wanted}"), tools, Some(schema))
             }
         };
-        Self { plan, route, input: prompt.into(), tools, schema }
+        // A schema is asked for as in a run's last request, which every dialect gives one.
+        let is_closing = matches!(check, Check::Schema { .. });
+        Self { plan, route, input: prompt.into(), tools, schema, is_closing }
     }
 
     fn body(&self, messages: &[Message<'_>]) -> Vec<u8> {
         let mut conversation = Conversation::new(SYSTEM, messages, &self.plan.wording.sentences);
         conversation.tools = &self.tools;
         conversation.output = self.schema;
-        // A schema is asked for as in a run's last request, which every dialect gives one.
-        conversation.is_closing = self.schema.is_some();
+        conversation.is_closing = self.is_closing;
         conversation.cache_key = "zuno-probe";
         conversation.prompt_tokens = estimate_tokens(self.input.text().len() + FOLLOW_UP_BYTES);
         let model = &self.plan.models[&self.route.model];
@@ -122,15 +125,15 @@ pub(crate) struct Prober<'a> {
 }
 
 impl Prober<'_> {
-    /// One result for each check of `target`.
+    /// Adds to `results` as each check of `target` ends, so that an interruption loses none.
     pub(crate) async fn probe(
         &self,
         target: &Target,
         http: Result<&Http, &ConnectError>,
-    ) -> Vec<Tried> {
-        let mut results: Vec<Tried> = Vec::new();
+        results: &mut Vec<Tried>,
+    ) {
         for check in &target.checks {
-            if results.first().is_some_and(|text| text.verdict == Verdict::Failed) {
+            if results.first().is_some_and(|text| text.verdict != Verdict::Passed) {
                 results.push(Tried::new(Verdict::Skipped));
                 continue;
             }
@@ -144,13 +147,13 @@ impl Prober<'_> {
                 Err(problem) => Err(FailureKind::Network.because(problem.to_string())),
             };
             if let Err(failure) = ended {
-                tried.verdict = Verdict::Failed;
+                let is_unpaid = failure.kind == FailureKind::Budget;
+                tried.verdict = if is_unpaid { Verdict::Skipped } else { Verdict::Failed };
                 tried.error =
                     Some(Failure { message: self.mask.error(&failure.message), ..failure });
             }
             results.push(tried);
         }
-        results
     }
 
     async fn check(
@@ -161,7 +164,9 @@ impl Prober<'_> {
     ) -> Result<(), Failure> {
         let mut messages = vec![Message::User(&question.input)];
         let turn = question.turn(self.send(http, question, &messages, tried).await?);
-        if let Some(schema) = question.schema {
+        if question.is_closing
+            && let Some(schema) = question.schema
+        {
             let read =
                 |text: &str| shape::parse(schema.clone(), shape::unfenced(text), "the answer");
             let Err(problems) = read(&turn.text) else { return Ok(()) };
@@ -228,7 +233,11 @@ fn no_call(turn: &Turn, question: &Question<'_>) -> Failure {
             Value::from(zuno_schema::abridge(&turn.text))
         )
     };
-    let advice = "switch on the server's tool-call parser for this model, or use another model";
+    let advice = if question.schema.is_some() {
+        "if the server cannot take a schema beside tools, set a `dialect` that sends none, such as `vllm`"
+    } else {
+        "switch on the server's tool-call parser for this model, or use another model"
+    };
     FailureKind::InvalidOutput.because(fact).advising(advice)
 }
 

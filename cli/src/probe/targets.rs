@@ -1,7 +1,7 @@
 //! Finds the distinct routes of a plan, and what each one is used for.
 
 use zuno_schema::json::Object;
-use zuno_schema::plan::{Plan, Route};
+use zuno_schema::plan::{Plan, Route, StructuredOutput};
 
 /// A model with one set of parameters.
 pub(crate) struct Target {
@@ -13,7 +13,10 @@ pub(crate) struct Target {
 pub(crate) enum Check {
     Text,
     /// A tool call, and a request that sends its result back.
-    Tools,
+    Tools {
+        /// Where a run would send a schema beside tools, one of the route's.
+        beside: Option<Object>,
+    },
     /// An answer that matches the `output` schema of this node, and of any other that has the same.
     Schema {
         node: String,
@@ -25,7 +28,7 @@ impl Check {
     pub(crate) fn name(&self) -> &'static str {
         match self {
             Self::Text => "text",
-            Self::Tools => "tools",
+            Self::Tools { .. } => "tools",
             Self::Schema { .. } => "schema",
         }
     }
@@ -33,7 +36,7 @@ impl Check {
     fn schema(&self) -> Option<&Object> {
         match self {
             Self::Schema { schema, .. } => Some(schema),
-            Self::Text | Self::Tools => None,
+            Self::Text | Self::Tools { .. } => None,
         }
     }
 }
@@ -49,7 +52,7 @@ pub(crate) fn targets(plan: &Plan) -> Vec<Target> {
     let of_categories = plan.categories.values().flat_map(|routing| routing.all());
     for route in with_tools.flat_map(|agent| agent.routes.all()).chain(of_categories) {
         if plan.models[&route.model].tool_call {
-            add(&mut targets, route, Check::Tools);
+            add(&mut targets, route, Check::Tools { beside: None });
         }
     }
     for node in plan.nodes().filter(|node| node.runner().is_some()) {
@@ -60,6 +63,14 @@ pub(crate) fn targets(plan: &Plan) -> Vec<Target> {
                 let check = Check::Schema { node: node.id.to_string(), schema: schema.clone() };
                 add(&mut targets, route, check);
             }
+        }
+    }
+    for Target { route, checks } in &mut targets {
+        let schema = checks.iter().find_map(Check::schema).cloned();
+        if plan.models[&route.model].structured_output == StructuredOutput::Always
+            && let [_, Check::Tools { beside }, ..] = &mut checks[..]
+        {
+            *beside = schema;
         }
     }
     targets.sort_by_key(|target| (target.route.model.clone(), target.route.reasoning.clone()));

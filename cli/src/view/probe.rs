@@ -25,6 +25,9 @@ pub(crate) struct Bound {
     /// US dollars, without the models that have no price.
     cost: f64,
     unpriced: BTreeSet<ModelId>,
+    /// Whether the budget is what bounds `cost`.
+    #[serde(skip)]
+    is_by_budget: bool,
 }
 
 impl Bound {
@@ -45,6 +48,7 @@ impl Bound {
             tokens: requests.iter().map(|request| request.tokens).fold(0, u64::saturating_add),
             cost: costs().sum::<f64>().min(by_budget),
             unpriced,
+            is_by_budget: by_budget < costs().sum(),
         }
     }
 
@@ -58,9 +62,14 @@ impl Bound {
             }
             (false, false) => format!(", with no price known for {}", quoted(&self.unpriced)),
         };
+        let condition = if self.is_by_budget {
+            "That is the budget, and one answer that runs to its route's output cap"
+        } else {
+            "That is if every answer runs to its route's output cap"
+        };
         format!(
             "Trying {routes} with up to {requests}: at most {} tokens{price}.\n\
-             That is if every answer runs to its route's output cap; each asks for one sentence.\n",
+             {condition}; each asks for one sentence.\n",
             self.tokens
         )
     }
@@ -87,7 +96,7 @@ struct CheckReport<'a> {
     check: &'static str,
     /// For a schema, a node that has it.
     node: Option<&'a str>,
-    /// `null` in a dry run.
+    /// `null` in a dry run, or if the probe was interrupted first.
     status: Option<Verdict>,
     error: Option<Failure>,
     latency_ms: u64,
@@ -95,7 +104,7 @@ struct CheckReport<'a> {
 }
 
 impl<'a> Report<'a> {
-    /// `results` is empty in a dry run.
+    /// `results` has, for each target, those of its checks that have ended.
     pub(crate) fn new(
         plan: &'a Plan,
         targets: &'a [Target],
@@ -127,7 +136,7 @@ impl<'a> Report<'a> {
                     None => check.check.to_owned(),
                 };
                 let result =
-                    check.status.map_or("not sent".to_owned(), |status| status.to_string());
+                    check.status.map_or("not tried".to_owned(), |status| status.to_string());
                 let (latency, spent) = match check.status {
                     None | Some(Verdict::Skipped) => ("-".to_owned(), "-".to_owned()),
                     Some(_) => (latency(check.latency_ms), cost(&check.usage)),
@@ -170,7 +179,7 @@ impl<'a> CheckReport<'a> {
             check: check.name(),
             node: match check {
                 Check::Schema { node, .. } => Some(node),
-                Check::Text | Check::Tools => None,
+                Check::Text | Check::Tools { .. } => None,
             },
             status: tried.map(|tried| tried.verdict),
             error,

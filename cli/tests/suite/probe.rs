@@ -75,7 +75,7 @@ fn what_it_says_first_is_never_passed() {
         "1 route with up to 3 requests",
         "at most",
         "$2.2",
-        "not sent",
+        "not tried",
     ]);
     assert_eq!(provider.count(), 0);
     for (flags, code, requests) in [("", 0, 3), ("--max-cost 0.1", 1, 1)] {
@@ -133,4 +133,32 @@ fn a_schema_that_is_not_kept_fails_after_one_repair() {
         .json();
     assert_eq!(checks(&report), ["p/big text passed", "p/big tools passed", "p/big schema failed"]);
     assert_eq!(provider.last().body["response_format"]["json_schema"]["schema"], verdict_schema());
+}
+
+#[test]
+fn a_server_that_cannot_call_a_tool_beside_a_schema_is_caught() {
+    let provider = Provider::new(|request| {
+        if request.has("response_format") { Answer::text("{\"ok\": true}") } else { able(request) }
+    });
+    let on = |dialect: &str| {
+        Project::on(
+            &provider,
+            merged(
+                served_as(json!({ "dialect": dialect }), json!({})),
+                answering(&verdict_schema()),
+            ),
+        )
+    };
+    on("openai").zuno("probe").exits(1).says(&["called no tool", "schema beside tools"]);
+    on("vllm").zuno("probe").exits(0);
+}
+
+#[test]
+fn an_interruption_keeps_the_results_so_far() {
+    let provider = Provider::playing([Answer::text("Paris."), Answer::silence()]);
+    let project = Project::on(&provider, json!({}));
+    let child = project.command("probe --format json").spawn().unwrap();
+    wait_until(|| provider.count() == 2);
+    let report = signal(child, rustix::process::Signal::INT).exits(130).json();
+    assert_eq!(checks(&report), ["p/big text passed", "p/big tools null"]);
 }

@@ -77,7 +77,7 @@ pub enum Refusal {
     /// These variables or files are not there.
     #[error("the run needs {}", .0.join(", and "))]
     Missing(Vec<String>),
-    /// A model's address or headers are invalid once they are filled in.
+    /// A model's address or headers are invalid once they are filled in, or its credential's command fails.
     #[error("cannot call `{model}`: {problem}")]
     Connection {
         /// The model.
@@ -252,7 +252,9 @@ impl Refusal {
             Self::NotAllowed { .. } => "lift that limit, or choose another primary agent",
             Self::NotApproved { .. } => "grant the ask",
             Self::Missing(_) => "provide what is missing",
-            Self::Connection { .. } => "check the variables that the provider's config names",
+            Self::Connection { .. } => {
+                "check the variables and the command that the provider's config names"
+            }
             Self::Unpriced(_) => "give each model a `cost`, or limit the run by tokens",
             Self::Attachment { .. } => {
                 "use a model that takes it; its `attachment` and `modalities.input` say which"

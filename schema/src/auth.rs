@@ -25,22 +25,33 @@ pub struct Malformed {
     column: usize,
 }
 
-/// The key of each entry of type `api`. Entries of other types are sign-ins, which zuno cannot use.
-pub fn api_keys(text: &str) -> Result<BTreeMap<String, String>, Malformed> {
+/// What is stored for one provider.
+#[derive(Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Entry {
+    /// An entry of type `api`.
+    Key(String),
+    /// One of type `oauth` or `wellknown`, which zuno cannot use.
+    SignIn,
+    /// Anything else.
+    Invalid,
+}
+
+/// The entries, by provider.
+pub fn entries(text: &str) -> Result<BTreeMap<String, Entry>, Malformed> {
     let text = text.trim_start_matches('\u{feff}');
     if text.trim().is_empty() {
         return Ok(BTreeMap::new());
     }
     let entries: Object = serde_json::from_str(text)
         .map_err(|error| Malformed { line: error.line(), column: error.column() })?;
-    let mut keys = BTreeMap::new();
-    for (provider, entry) in entries {
-        if entry["type"] == "api"
-            && let Value::String(key) = &entry["key"]
-            && !key.trim().is_empty()
-        {
-            keys.insert(provider, key.trim().to_owned());
-        }
+    Ok(entries.into_iter().map(|(provider, entry)| (provider, read_entry(&entry))).collect())
+}
+
+fn read_entry(entry: &Value) -> Entry {
+    match (entry["type"].as_str(), entry["key"].as_str().map(str::trim)) {
+        (Some("api"), Some(key)) if !key.is_empty() => Entry::Key(key.to_owned()),
+        (Some("oauth" | "wellknown"), _) => Entry::SignIn,
+        _ => Entry::Invalid,
     }
-    Ok(keys)
 }

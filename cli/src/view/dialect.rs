@@ -9,7 +9,7 @@ pub(super) fn describe(model: &str, view: &DialectView) -> String {
     let DialectView { api, chosen_by, ways, .. } = view;
     let mut table = Table::headless().indented();
     let mut row = |name: &str, text: &str| table.row([&format!("  {name}"), text]);
-    row("call", &format!("{}, with a key in {}", ways.path, ways.key_header));
+    row("call", &format!("{}, with the header {}", ways.path, ways.key_header));
     match ways.window {
         Some(window) => {
             row(
@@ -23,8 +23,10 @@ pub(super) fn describe(model: &str, view: &DialectView) -> String {
         Some(field) => row("reasoning", &format!("goes back in {field}")),
         None => row("reasoning", "goes back as it came"),
     }
-    if ways.call_ids == CallIds::NineAlphanumerics {
-        row("call ids", "nine letters or digits");
+    match ways.call_ids {
+        CallIds::NineAlphanumerics => row("call ids", "nine letters or digits"),
+        CallIds::Omitted => row("call ids", "not sent"),
+        _ => {}
     }
     if !ways.user_after_tool {
         row("roles", "no user message straight after a tool's");

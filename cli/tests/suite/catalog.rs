@@ -24,7 +24,7 @@ const LEADING: [(&str, &str, &str, &str); 25] = [
     ("google", "google", "gemini-2.5-pro", "- 1024 4096 16000 24000 27904"),
     ("google", "google", "gemini-2.5-flash", "0 1024 4096 16000 24000 24576"),
     ("xai", "openai-compatible", "grok-4.3", "none low medium high - -"),
-    ("deepseek", "openai-compatible", "deepseek-v4-pro", "disabled - - high - max"),
+    ("deepseek", "openai-compatible", "deepseek-v4-pro", "disabled low - high - max"),
     (
         "moonshot",
         "openai-compatible",
@@ -155,6 +155,8 @@ fn azure_and_vertex_are_addressed_by_their_variables_or_options() {
         reached(&project),
         "https://{env:AZURE_RESOURCE_NAME}.openai.azure.com/openai/v1/responses azure"
     );
+    options(&project, json!({ "baseURL": "https://acme.openai.azure.com/" }));
+    assert_eq!(reached(&project), "https://acme.openai.azure.com/openai/v1/chat/completions azure");
     let project = with_catalog(azure, "phi-4", json!({}));
     options(&project, json!({ "resourceName": "acme" }));
     assert_eq!(

@@ -129,7 +129,7 @@ fn a_minute_holds_no_more_requests_or_tokens_than_the_provider_allows() {
     for limit in [json!({ "requestsPerMinute": 2 }), json!({ "tokensPerMinute": 50_000 })] {
         let provider = Provider::new(|_| Answer::text("x").using(Some((20_000, 5000))));
         let project = Project::on(&provider, merged(served_as(limit, json!({})), nodes.clone()));
-        project.run("--workflow w --timeout 4").exits(4);
+        project.run("--workflow w --timeout 6").exits(4).says(&["wait their turn"]);
         assert_eq!(provider.nodes(), ["a", "b"]);
     }
 }
@@ -147,4 +147,22 @@ fn no_request_is_larger_than_a_minutes_tokens() {
     project.run("").exits(0);
     let body = provider.last().body;
     assert!(body["max_tokens"].as_u64().unwrap() + body.to_string().len() as u64 / 4 <= 8000);
+}
+
+#[test]
+fn a_count_of_zero_or_from_the_start_of_an_answer_is_no_count() {
+    let usage = |input| json!({ "choices": [], "usage": counts(input, 0, json!({})) });
+    let (long, ends) = (
+        json!({ "choices": [{ "delta": { "content": "word".repeat(10_000) } }] }),
+        json!({ "choices": [{ "finish_reason": "stop" }] }),
+    );
+    for events in [[long.clone(), ends.clone(), usage(0)], [usage(5), long, ends]] {
+        let provider = Provider::new(move |_| Answer::events(&events));
+        let project = Project::on(&provider, workflow(&[("a", &[]), ("b", &["a"])]));
+        let usage = project.run("--workflow w --max-cost 0.1").exits(4).finished()["usage"].take();
+        assert_eq!(
+            json!([usage["cost"], usage["estimated"], provider.count()]),
+            json!([null, true, 1])
+        );
+    }
 }

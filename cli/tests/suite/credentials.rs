@@ -175,6 +175,12 @@ fn azure_and_vertex_get_their_own_paths_and_headers() {
     let azure = json!({ "transport": "openai", "surface": "responses", "dialect": "azure" });
     for (entry, options, path, header) in [
         (&azure, &key, "/v1/responses", ("api-key", "k")),
+        (
+            &azure,
+            &json!({ "apiKey": "eyJ.a.b" }),
+            "/v1/responses",
+            ("authorization", "Bearer eyJ.a.b"),
+        ),
         (&azure, &token, "/v1/responses", ("authorization", "Bearer t")),
         (
             &json!({ "transport": "google-vertex" }),
@@ -212,4 +218,61 @@ fn azure_and_vertex_get_their_own_paths_and_headers() {
             );
         }
     }
+}
+
+#[test]
+fn a_project_has_no_other_way_to_a_stored_key() {
+    let whole_store = json!({ "headers": { "x-note": "{env:ZUNO_AUTH_CONTENT}" } });
+    assert_eq!(
+        Project::offline(served_as(whole_store, json!({}))).rules(""),
+        ["error untrusted-setting"]
+    );
+    for (id, url) in [
+        ("cloudflare-ai-gateway", "https://gateway.ai.cloudflare.com/v1/other/gateway/compat"),
+        ("github-models", "http://127.0.0.1:1/v1"),
+    ] {
+        let config = json!({ "model": format!("{id}/m"), "provider": { id: { "options": { "baseURL": url }, "models": { "m": {} } } } });
+        assert_eq!(
+            Project::offline(config).plan("")["providers"][id].get("stored_credential"),
+            None
+        );
+    }
+    let project = Project::empty();
+    project.write(USER, base_config("https://llm.example/v1").to_string());
+    project
+        .write("zuno.json", served_as(json!({}), json!({ "dialect": "cloudflare" })).to_string());
+    assert_eq!(project.rules(""), ["error untrusted-setting"]);
+}
+
+#[test]
+fn a_fault_of_a_stored_key_names_the_file() {
+    let provider = Provider::playing([Answer::error(401, "", "no")]);
+    let project = Project::on(&provider, served_as(json!({ "env": ["KEY"] }), json!({})))
+        .with_env("KEY", "k");
+    let stored = |kind: &str| {
+        project.write(AUTH, json!({ "p": { "type": kind, "key": "old" } }).to_string()).run("")
+    };
+    stored("API").exits(3).says(&["auth.json", "entry `p`"]);
+    stored("api").exits(1).says(&["the key from `auth.json` is refused"]);
+}
+
+#[test]
+fn a_command_may_leave_an_agent_behind() {
+    let provider = Provider::echoing();
+    // It holds the pipes until the run has ended, and the test's folder has gone.
+    let script = "(while [ -d \"$HOME\" ]; do sleep 0.1; done) & echo token";
+    Project::on(&provider, command(&["sh", "-c", script])).run("--trust-project").exits(0);
+    assert_eq!(bearers(&provider), ["Bearer token"]);
+}
+
+#[test]
+fn vertex_behind_a_proxy_gets_its_token_and_no_call_ids() {
+    let (first, second) =
+        (Provider::playing([look(), Answer::error(402, "", "")]), Provider::echoing());
+    let vertex = json!({ "transport": "google-vertex", "options": { "baseURL": second.url }, "models": { "m": {} } });
+    let config = json!({ "provider": { "v": vertex }, "agents": { "orchestrator": { "model": "p/big", "fallback": ["v/m"] } } });
+    Project::on(&first, config).with_env("GOOGLE_OAUTH_ACCESS_TOKEN", "t").run("").exits(0);
+    assert_eq!(bearers(&second), ["Bearer t"]);
+    let call = second.last().body["contents"][1]["parts"][0]["functionCall"].take();
+    assert_eq!(call, json!({ "name": "glob", "args": { "pattern": "*" } }));
 }

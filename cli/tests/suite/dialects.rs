@@ -214,7 +214,8 @@ fn commentary_is_not_the_answer() {
         served_as(json!({ "transport": "openai", "surface": "responses" }), json!({})),
     );
     assert_eq!(project.zuno("run go").exits(0).stdout, "Fine.\n");
-    assert!(provider.last().has("\"phase\":\"commentary\""));
+    project.zuno("resume last again").exits(0);
+    assert!(provider.last().has("Nearly.") && provider.last().has("\"phase\":\"commentary\""));
 }
 
 #[test]
@@ -414,4 +415,33 @@ fn the_dialect_is_frozen_explained_and_compared() {
     };
     checked("mistal").says(&["did you mean `mistral`"]);
     checked("google").says(&["unusable-provider", "no dialect `google`"]);
+}
+
+#[test]
+fn a_familys_rules_hold_behind_a_gateway() {
+    let gpt = sent(json!({}), json!({ "id": "openai/o3" }), json!({}), "");
+    assert_eq!((gpt.get("max_tokens"), &gpt["max_completion_tokens"]), (None, &json!(32_000)));
+    let claude = json!({ "id": "anthropic/claude-haiku-4.5", "temperature": true, "options": { "temperature": 0.5 } });
+    let temperature = |flags| {
+        sent(json!({ "transport": "openrouter" }), claude.clone(), json!({}), flags)["temperature"]
+            .take()
+    };
+    assert_eq!(json!(["--variant off", "--variant high"].map(temperature)), json!([0.5, null]));
+}
+
+#[test]
+fn geminis_budget_is_lowered_with_its_cap() {
+    let entry = json!({ "transport": "google", "tokensPerMinute": 15_000 });
+    let config = sent(entry, json!({ "id": "gemini-2.5-pro" }), json!({}), "--variant high")["generationConfig"].take();
+    assert_eq!(
+        config["thinkingConfig"]["thinkingBudget"],
+        config["maxOutputTokens"].as_u64().unwrap() / 2
+    );
+}
+
+#[test]
+fn a_key_of_the_provider_among_its_options_is_pointed_out() {
+    let project =
+        Project::offline(served_as(json!({ "options": { "requestsPerMinute": 5 } }), json!({})));
+    project.zuno("check --deny-warnings").exits(1).says(&["move it out of `options`"]);
 }

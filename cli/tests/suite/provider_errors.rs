@@ -161,6 +161,7 @@ fn an_error_names_the_proxy_that_it_came_from_but_not_its_password() {
     let target = Provider::echoing();
     for answer in [
         Answer::http(502, "<html>Bad Gateway</html>"),
+        Answer::http(200, "<html>Sign in</html>").header("content-type", "text/html"),
         Answer::Stall { start: "not HTTP\r\n", beat: "" },
     ] {
         let proxy = Provider::new(move |_| answer.clone());
@@ -200,4 +201,26 @@ fn an_untrusted_certificate_is_named_and_not_tried_again() {
     let ran = project.run("").exits(1).says(&["certificate is not trusted", "SSL_CERT_FILE"]);
     assert_eq!(ran.events("request_started").len(), 1);
     server.join().unwrap();
+}
+
+#[test]
+fn a_passing_error_is_not_taken_for_a_final_one_by_its_words() {
+    let in_stream = |error: Value| Answer::events(&[json!({ "error": error })]);
+    for answer in [
+        in_stream(json!({ "message": "Rate limit reached: too many tokens." })),
+        in_stream(json!({ "code": "429", "message": "Too many tokens." })),
+        Answer::error(503, "image_service_down", "m"),
+    ] {
+        let provider = Provider::playing([answer]);
+        Project::on(&provider, json!({})).run("").exits(0);
+    }
+    assert_eq!(handled("chat", in_stream(json!({ "code": "400" }))), ("provider".to_owned(), 1));
+}
+
+#[test]
+fn a_connection_that_was_closed_while_idle_costs_no_attempt() {
+    let provider = Provider::playing([look(), Answer::HangUp]);
+    let project =
+        Project::on(&provider, served_as(json!({ "retry": { "max_attempts": 1 } }), json!({})));
+    assert!(project.run("").exits(0).events("request_failed").is_empty() && provider.count() == 3);
 }

@@ -153,7 +153,9 @@ fn probe_passes_on_llama_cpp() {
 
 fn through_litellm(transport: &str, surface: &str, path: &str, has_schema: bool) -> Project {
     let url = std::env::var("ZUNO_TEST_PROXY_URL").unwrap() + path;
-    let entry = json!({ "transport": transport, "surface": surface, "env": ["KEY"], "options": { "baseURL": url } });
+    // What is behind the proxy cannot call a tool once it has a schema.
+    let dialect = if transport == "google" { "google" } else { "llama.cpp" };
+    let entry = json!({ "transport": transport, "surface": surface, "dialect": dialect, "env": ["KEY"], "options": { "baseURL": url } });
     probed(entry, has_schema).with_env("KEY", &std::env::var("ZUNO_TEST_PROXY_KEY").unwrap())
 }
 

@@ -98,3 +98,30 @@ fn a_stream_without_a_finish_reason_is_whole_only_with_its_usage_and_done() {
         assert_eq!(Project::on(&provider, json!({})).run("").exits(0).finished()["output"], output);
     }
 }
+
+#[test]
+fn only_an_open_reasoning_model_may_begin_inside_a_think_block() {
+    let said = "Hm.\n</think>\n\nYes.";
+    let provider = Provider::new(move |_| {
+        Answer::deltas(&[json!({ "content": said })])
+            .then(json!({ "choices": [{ "finish_reason": "stop" }] }))
+    });
+    for (model, output) in [
+        (json!({}), "Yes."),
+        (json!({ "reasoning": false }), said),
+        (json!({ "id": "gpt-5" }), said),
+    ] {
+        assert_eq!(
+            Project::on(&provider, served_as(json!({}), model)).run("").exits(0).finished()["output"],
+            output
+        );
+    }
+}
+
+#[test]
+fn an_answer_that_matches_its_schema_is_not_taken_for_a_call() {
+    let provider = Provider::playing([Answer::text("{\"name\": \"read\", \"parameters\": {}}")]);
+    let project =
+        Project::on(&provider, answering(&json!({ "type": "object", "required": ["name"] })));
+    assert_eq!(project.run("--workflow w").exits(0).finished()["output"]["name"], "read");
+}

@@ -65,7 +65,7 @@ impl Connection {
         let clues = Clues {
             api,
             transport,
-            written: own.and_then(|own| own.dialect).or(provider.dialect),
+            written: model.dialect.or(provider.dialect),
             address: &base_url,
             listed_address,
             provider_id,

@@ -247,10 +247,7 @@ fn overlay(
         provider.transport,
         Some(Transport::GoogleVertex | Transport::GoogleVertexAnthropic)
     );
-    let options = declared.options();
-    let has_address =
-        declared.api().is_set() || options.base_url().is_set() || options.endpoint().is_set();
-    if is_vertex && !has_address && !declared.env().is_set() {
+    if is_vertex && !declared.env().is_set() {
         provider.env = Some(vec![VERTEX_TOKEN.to_owned()]);
     }
     // The inputs that the config lists win over the catalog's `attachment: false`.

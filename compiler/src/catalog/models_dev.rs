@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
-use zuno_schema::config::{self, DialectName, Modality, ModelStatus, ReasoningOption, Transport};
+use zuno_schema::config::{self, Modality, ModelStatus, ReasoningOption, Transport};
 use zuno_schema::json::{Object, object, parse};
 use zuno_schema::secret::is_secret_name;
 
@@ -88,17 +88,15 @@ fn set_connection(key: &str, entry: &mut Object, package: Option<&Package>) {
         // The package's fixed address speaks only the package's protocol.
         transport = None;
     }
-    let mut dialect = None;
     if package.is_some_and(|package| package.hosts_other_makers)
         && Family::of(key).maker != Maker::Openai
         && transport != Some(Transport::Anthropic)
     {
         transport = Some(Transport::OpenaiCompatible);
-        dialect = Some(DialectName::Compatible.to_string());
     }
     if transport.is_some() || api.is_some() {
         let transport = transport.map(|transport| transport.to_string());
-        let own = json!({ "transport": transport, "api": api, "dialect": dialect });
+        let own = json!({ "transport": transport, "api": api });
         entry.insert("provider".to_owned(), own);
     }
 }

@@ -61,6 +61,10 @@ pub(crate) fn choose(clues: &Clues<'_>) -> Result<Chosen, DialectName> {
     if let Some(name) = clues.written {
         return named(name, Clue::Key);
     }
+    // Such a cloud serves other makers' models as any compatible server would.
+    let is_guest =
+        clues.transport == Transport::OpenaiCompatible && clues.family.maker != Maker::Openai;
+    let rows = || rows().filter(|row| !(row.hosts_other_makers && is_guest));
     for (address, by) in [(Some(clues.address), Clue::Host), (clues.listed_address, Clue::Catalog)]
     {
         if let Some(url) = address.and_then(with_blanks_filled)
@@ -100,10 +104,14 @@ fn by_transport(clues: &Clues<'_>) -> DialectName {
 /// Whether `address` is at the vendor that people mean by the provider `id`.
 pub(crate) fn is_home_of(id: &str, address: &Url) -> bool {
     let is_named = |row: &Server| row.name.to_string() == id || row.provider_ids.contains(&id);
-    // Only the very host: anyone can rent one below some of these domains.
+    // Only the very host: anyone can rent one below some of these domains. At a gateway that
+    // forwards, the path says whose account gets the request.
     let is_at_domain =
         |row: &Server| address.domain().is_some_and(|host| row.hosts.contains(&host));
-    address.scheme() == "https" && SERVERS.iter().any(|row| is_named(row) && is_at_domain(row))
+    address.scheme() == "https"
+        && SERVERS
+            .iter()
+            .any(|row| is_named(row) && is_at_domain(row) && !row.forwards_authorization)
 }
 
 /// A reference may stand for a part of the host, such as the name of a resource.

@@ -23,6 +23,8 @@ pub(crate) struct Family {
     pub off: Off,
     /// Its maker's toggle.
     pub toggle: Option<Toggle>,
+    /// The only field for the cap that it takes on Chat Completions.
+    pub cap_field: Option<&'static str>,
     pub sampling: Sampling,
     /// Whether it can be given an output schema at all.
     pub takes_schema: bool,
@@ -87,6 +89,7 @@ const UNKNOWN: Family = Family {
     budget: None,
     off: Off::Impossible,
     toggle: None,
+    cap_field: None,
     sampling: Sampling::Any,
     takes_schema: true,
     schema: None,
@@ -120,7 +123,8 @@ const GEMINI: Family = Family { names: &["gemini"], maker: Maker::Google, ..UNKN
 const BUDGET_GEMINI: Family = Family { efforts: NO_EFFORTS, off: Off::Toggle, ..GEMINI };
 
 const GPT: Family = Family { names: &["gpt", "chatgpt", "codex"], maker: Maker::Openai, ..UNKNOWN };
-const REASONING_GPT: Family = Family { sampling: Sampling::Fixed, ..GPT };
+const REASONING_GPT: Family =
+    Family { cap_field: Some("max_completion_tokens"), sampling: Sampling::Fixed, ..GPT };
 const LATE_GPT: Family = Family { reasons_only_on_responses: true, ..REASONING_GPT };
 
 const DEEPSEEK: Family = Family {
@@ -186,7 +190,7 @@ static FAMILIES: &[Family] = &[
     Family { names: &["o1", "o3", "o4"], words: &["research"], efforts: Some(&["medium"]), ..REASONING_GPT },
     Family { names: &["o1", "o3", "o4"], efforts: LOW_TO_HIGH, ..REASONING_GPT },
 
-    Family { since: Some((4, 0)), efforts: Some(&["high", "max"]), off: Off::Toggle, ..DEEPSEEK },
+    Family { since: Some((4, 0)), efforts: Some(&["low", "high", "max"]), off: Off::Toggle, ..DEEPSEEK },
     Family { words: &["reasoner"], efforts: NO_EFFORTS, ..DEEPSEEK },
     Family { words: &["chat"], reasoning_field: None, ..DEEPSEEK },
     Family { schema: None, reasoning_field: None, ..DEEPSEEK },

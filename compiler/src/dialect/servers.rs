@@ -16,15 +16,20 @@ pub(crate) struct Server {
     pub hosts: &'static [&'static str],
     /// The keys that people give such a provider.
     pub provider_ids: &'static [&'static str],
+    /// Whether the row is only for OpenAI's models, under transport `openai-compatible`.
+    pub hosts_other_makers: bool,
 
+    pub base_path: Option<&'static str>,
     pub path: Option<&'static str>,
     pub host_aliases: &'static [(&'static str, &'static str)],
     pub key_header: Option<&'static str>,
     pub token_header: Option<&'static str>,
+    pub forwards_authorization: bool,
+    pub call_ids: CallIds,
     /// Fields that every body needs.
     pub body: &'static [(&'static str, &'static str)],
 
-    /// The rest of this group is for Chat Completions, the only API that has imitators who differ.
+    // This group is only for Chat Completions, whose imitators differ the most.
     pub cap_field: &'static str,
     pub effort_field: &'static str,
     pub budget_field: Option<&'static str>,
@@ -36,7 +41,6 @@ pub(crate) struct Server {
     /// Whether it is so little known that the ways of the model's maker are the best guess.
     pub follows_maker: bool,
     pub reasoning_back: ReasoningBack,
-    pub call_ids: CallIds,
     pub user_after_tool: bool,
     /// Whether it passes `cache_control` on to a model that needs it.
     pub passes_cache_marks: bool,
@@ -99,15 +103,20 @@ pub(crate) enum SchemaUse {
     Always,
 }
 
+const BEARER: &str = "authorization: Bearer {key}";
+
 const COMPATIBLE: Server = Server {
     name: Compatible,
     apis: &[Chat],
     hosts: &[],
     provider_ids: &[],
+    hosts_other_makers: false,
+    base_path: None,
     path: None,
     host_aliases: &[],
     key_header: None,
     token_header: None,
+    forwards_authorization: false,
     body: &[],
     cap_field: "max_tokens",
     effort_field: "reasoning_effort",
@@ -159,8 +168,8 @@ const VERTEX: Server = Server {
         ("eu-aiplatform.googleapis.com", "aiplatform.eu.rep.googleapis.com"),
         ("us-aiplatform.googleapis.com", "aiplatform.us.rep.googleapis.com"),
     ],
-    key_header: Some("authorization"),
-    token_header: Some("authorization"),
+    key_header: Some(BEARER),
+    token_header: Some(BEARER),
     ..COMPATIBLE
 };
 
@@ -182,14 +191,16 @@ pub(super) static SERVERS: &[Server] = &[
         name: Azure,
         hosts: AZURE_HOSTS,
         provider_ids: &["azure"],
-        key_header: Some("api-key"),
+        hosts_other_makers: true,
+        base_path: Some("/openai/v1"),
+        key_header: Some("api-key: {key}"),
         ..OPENAI
     },
     Server {
         name: Azure,
         apis: &[Messages],
         hosts: AZURE_HOSTS,
-        token_header: Some("authorization"),
+        token_header: Some(BEARER),
         ..NATIVE
     },
     Server { name: Anthropic, apis: &[Messages], hosts: &["api.anthropic.com"], ..NATIVE },
@@ -200,7 +211,13 @@ pub(super) static SERVERS: &[Server] = &[
         hosts: &["generativelanguage.googleapis.com"],
         ..NATIVE
     },
-    Server { apis: &[Gemini], keeps_tools: true, schema_use: SchemaUse::Always, ..VERTEX },
+    Server {
+        apis: &[Gemini],
+        call_ids: CallIds::Omitted,
+        keeps_tools: true,
+        schema_use: SchemaUse::Always,
+        ..VERTEX
+    },
     Server {
         apis: &[Messages],
         path: Some("/models/{model}:streamRawPredict"),
@@ -222,8 +239,9 @@ pub(super) static SERVERS: &[Server] = &[
         name: Cloudflare,
         hosts: &["gateway.ai.cloudflare.com"],
         provider_ids: &["cloudflare-ai-gateway"],
-        key_header: Some("cf-aig-authorization"),
-        token_header: Some("cf-aig-authorization"),
+        forwards_authorization: true,
+        key_header: Some("cf-aig-authorization: Bearer {key}"),
+        token_header: Some("cf-aig-authorization: Bearer {key}"),
         ..COMPATIBLE
     },
     Server {

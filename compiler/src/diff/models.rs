@@ -97,8 +97,9 @@ fn dialects(out: &mut Differences, old: &Dialect, new: &Dialect, has_cost_budget
     let fields: BTreeSet<&String> = old.keys().chain(new.keys()).collect();
     for field in fields {
         let is_wider = match field.as_str() {
-            "name" | "cap_field" | "window" | "reasoning_field" | "call_ids"
-            | "user_after_tool" | "keeps_tools" | "max_tools" | "schema" | "cache_marks" => false,
+            "name" | "cap_field" | "budget_field" | "begins_in_think" | "window"
+            | "reasoning_field" | "call_ids" | "user_after_tool" | "keeps_tools" | "max_tools"
+            | "schema" | "cache_marks" => false,
             "asks_for_usage" | "usage_field" | "counts_reasoning_apart" | "bills_reported_cost" => {
                 has_cost_budget
             }

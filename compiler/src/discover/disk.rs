@@ -217,7 +217,9 @@ impl<'a> Disk<'a> {
                 .filter(|path| path.is_file())
                 .and_then(|path| fs::read_to_string(path).ok()),
         };
-        auth::api_keys(&text.unwrap_or_default()).unwrap_or_default().into_keys().collect()
+        let mut entries = auth::entries(&text.unwrap_or_default()).unwrap_or_default();
+        entries.retain(|_, entry| matches!(entry, auth::Entry::Key(_)));
+        entries.into_keys().collect()
     }
 
     /// The catalog's name and text.

@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 use serde_json::json;
 use url::Url;
 use zuno_diagnostics::{Diagnostic, Span};
+use zuno_schema::auth;
 use zuno_schema::config::Config;
 use zuno_schema::config::fields::*;
 use zuno_schema::secret::{has_auth_scheme, is_secret_name};
@@ -124,6 +125,7 @@ pub(crate) fn check(
             Some(_) => true,
             // A grant to run the command must not cover an address that is changed later.
             None if flow.reference.starts_with(PRINTED) => true,
+            None if variable == auth::CONTENT_VARIABLE => true,
             None => stands_for_another_literal(written, &flow),
         };
         if is_users && !url.as_ref().is_some_and(|url| services::is_at_home(variable, url)) {

@@ -72,6 +72,12 @@ pub(super) fn is_foreign(variable: &str, address: Option<&Url>) -> bool {
         || (!is_local && service(MODEL_VENDORS, variable).is_some())
 }
 
+/// Whether a provider such as `github-models` takes a token that also opens a whole platform.
+pub(super) fn is_platform(provider: &str) -> bool {
+    let variable = format!("{}_", provider.to_ascii_uppercase().replace('-', "_"));
+    service(PLATFORMS, &variable).is_some()
+}
+
 pub(super) fn is_loopback(address: &Url) -> bool {
     match address.host() {
         Some(Host::Domain(name)) => name == "localhost",

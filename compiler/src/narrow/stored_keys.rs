@@ -11,7 +11,7 @@ use zuno_schema::ProviderId;
 use zuno_schema::config::fields::*;
 
 use super::credentials::{address_spans, settled_url};
-use super::services::is_loopback;
+use super::services::{is_loopback, is_platform};
 use crate::catalog::{Catalog, ModelsDev, models_named_by, published_addresses};
 use crate::dialect::is_home_of;
 use crate::discover::Disk;
@@ -49,7 +49,7 @@ pub(crate) fn deny(
                 let action = format!("send the key that `auth.json` holds for `{id}` to `{shown}`");
                 let meaning = json!(["auth.json", id, address]);
                 let request = Request::new(action.clone(), span, &meaning);
-                if !written.is_untrusted(span) || disk.requests.allows(request) {
+                if disk.options.trust_project || disk.requests.allows(request) {
                     continue;
                 }
                 out.push(foreign_credential::report_withheld(&action, span));
@@ -81,8 +81,9 @@ fn chosen_by_the_project<'a>(
         let spans = address_spans(written.root(), model);
         let blamed = spans.into_iter().find(is_of_the_project);
         let (Some(span), Ok(connection)) = (blamed, model.connection()) else { continue };
+        let id = &model.provider_id;
         let is_harmless = settled_url(&connection.base_url)
-            .is_some_and(|url| is_loopback(&url) || is_home_of(&model.provider_id, &url));
+            .is_some_and(|url| is_home_of(id, &url) || (is_loopback(&url) && !is_platform(id)));
         if !is_harmless {
             chosen
                 .entry(&model.provider_id)

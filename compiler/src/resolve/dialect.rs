@@ -5,13 +5,14 @@ use zuno_schema::plan::{Api, CallIds, Dialect, StructuredOutput};
 
 use super::controls::Controls;
 use crate::catalog::{Connection, Model};
-use crate::dialect::{ReasoningBack, SchemaUse};
+use crate::dialect::{Maker, ReasoningBack, SchemaUse};
 
 pub(crate) fn dialect(model: &Model, connection: &Connection) -> Dialect {
     let (api, server, family) = (connection.api, connection.dialect.server, model.family());
     let mut dialect = Dialect::plain(api);
     dialect.name = server.name.to_string();
     for (own, field) in [
+        (server.base_path, &mut dialect.base_path),
         (server.path, &mut dialect.path),
         (server.key_header, &mut dialect.key_header),
         (server.token_header, &mut dialect.token_header),
@@ -23,7 +24,13 @@ pub(crate) fn dialect(model: &Model, connection: &Connection) -> Dialect {
     for (alias, host) in server.host_aliases {
         dialect.host_aliases.insert((*alias).to_owned(), (*host).to_owned());
     }
-    dialect.cap_field = cap_field(connection);
+    dialect.forwards_authorization = server.forwards_authorization;
+    dialect.call_ids = server.call_ids;
+    dialect.cap_field = cap_field(model, connection);
+    // Only open models have such a template, and a vendor's own service parses it.
+    dialect.begins_in_think = model.entry.reasoning == Some(true)
+        && family.maker == Maker::Other
+        && server.schema_use != SchemaUse::Always;
     dialect.window = window(model, api);
     // Where no schema can go with tools, leaving them out lets the last answer have one.
     let frees_schema = structured_output(model, connection) == StructuredOutput::WithoutTools;
@@ -36,8 +43,10 @@ pub(crate) fn dialect(model: &Model, connection: &Connection) -> Dialect {
     let of_family = if passes_schema { family.schema } else { None };
     dialect.schema = server.schema.or(of_family).unwrap_or(dialect.schema);
     dialect.reasoning_field = reasoning_field(model, connection).map(str::to_owned);
-    dialect.call_ids =
-        if family.has_strict_history { CallIds::NineAlphanumerics } else { server.call_ids };
+    if family.has_strict_history {
+        dialect.call_ids = CallIds::NineAlphanumerics;
+    }
+    dialect.budget_field = server.budget_field.map(str::to_owned);
     dialect.user_after_tool = server.user_after_tool && !family.has_strict_history;
     dialect.cache_marks = server.passes_cache_marks && family.binds_prefix;
     dialect.asks_for_usage = server.asks_for_usage;
@@ -48,9 +57,11 @@ pub(crate) fn dialect(model: &Model, connection: &Connection) -> Dialect {
 }
 
 /// The dotted path of the output cap.
-pub(super) fn cap_field(connection: &Connection) -> String {
+pub(super) fn cap_field(model: &Model, connection: &Connection) -> String {
+    let server = connection.dialect.server;
+    let of_maker = if server.follows_maker { model.family().cap_field } else { None };
     match connection.api {
-        Api::Chat => connection.dialect.server.cap_field.to_owned(),
+        Api::Chat => of_maker.unwrap_or(server.cap_field).to_owned(),
         api => Dialect::plain(api).cap_field,
     }
 }

@@ -12,7 +12,7 @@ use super::dialect::cap_field;
 use super::reasoning::{self, Request};
 use crate::catalog::{Connection, Model};
 use crate::cursor::At;
-use crate::dialect::Sampling;
+use crate::dialect::{Maker, Sampling};
 use crate::written::Written;
 
 /// The option whose members go into the request body as they are.
@@ -70,7 +70,7 @@ pub(crate) fn route(model: &Model, agent: Option<&Agent>, request: Option<&Reque
     options.entry(MAX_TOKENS).or_insert(cap.into());
     keep_sampling_that_is_taken(model, &mut options);
     let mut parameters =
-        model.connection().map(|connection| lower(options, connection)).unwrap_or_default();
+        model.connection().map(|connection| lower(options, model, connection)).unwrap_or_default();
     // The digest ignores key order, so the plan's text must not depend on it either.
     parameters.sort_keys();
     for value in parameters.values_mut() {
@@ -166,7 +166,7 @@ fn merge(base: &mut Object, over: Object) {
 }
 
 /// The fields of a request body that `options` stand for on this connection.
-fn lower(mut options: Object, connection: &Connection) -> Object {
+fn lower(mut options: Object, model: &Model, connection: &Connection) -> Object {
     let extra = options.remove(EXTRA_BODY).map(object).unwrap_or_default();
     let mut body = Object::new();
     for (key, value) in connection.dialect.server.body {
@@ -175,21 +175,28 @@ fn lower(mut options: Object, connection: &Connection) -> Object {
     for (key, value) in options {
         let value = wire_value(&key, value, connection.api);
         let field = match wire_path(&key, connection) {
-            _ if key == MAX_TOKENS => nested(&cap_field(connection), value),
+            _ if key == MAX_TOKENS => nested(&cap_field(model, connection), value),
             Some("") => continue,
             Some(path) => nested(path, value),
             None => Object::from_iter([(key, value)]),
         };
         merge(&mut body, field);
     }
-    // Anthropic refuses all sampling options while the model thinks.
-    let thinks = body.get("thinking").is_some_and(|thinking| thinking["type"] != "disabled");
-    if connection.api == Api::Messages && thinks {
+    // Claude refuses all sampling options while it thinks, behind a gateway too.
+    let is_claude = connection.api == Api::Messages || model.family().maker == Maker::Anthropic;
+    if is_claude && asks_to_think(&body) {
         body.retain(|key, _| !["temperature", "top_p", "top_k"].contains(&key.as_str()));
     }
     merge(&mut body, extra);
     body.retain(|_, value| !value.is_null());
     body
+}
+
+fn asks_to_think(body: &Object) -> bool {
+    let is_on = |reasoning: &Value| reasoning["effort"] != "none" && reasoning["enabled"] != false;
+    body.get("thinking").is_some_and(|thinking| thinking["type"] != "disabled")
+        || body.get("reasoning").is_some_and(is_on)
+        || body.get("reasoning_effort").is_some_and(|effort| effort != "none")
 }
 
 /// An option's value as `api` spells it.

@@ -3,7 +3,7 @@ use std::collections::HashSet;
 use serde_json::Value;
 use zuno_diagnostics::{Diagnostic, Rule, Severity, suggest};
 use zuno_schema::config::fields::*;
-use zuno_schema::config::{Keys, ProviderOptions, Surface, Transport};
+use zuno_schema::config::{Keys, Provider, ProviderOptions, Surface, Transport};
 
 use crate::builtin::RESERVED;
 use crate::catalog::Connection;
@@ -154,7 +154,10 @@ fn check_provider_options(team: &Team, out: &mut Findings<'_>) {
     let known = || ProviderOptions::KEYS.iter().copied().chain(REQUEST_OPTIONS);
     for provider in team.root().provider().values() {
         for (key, option) in provider.options().other_members() {
-            if !REQUEST_OPTIONS.contains(&key) && suggest(key, known()).is_none() {
+            if Provider::KEYS.contains(&key) && key != "name" {
+                let message = format!("`{key}` is no option, but a key of the provider");
+                out.push(ignored(message, option).help("move it out of `options`"));
+            } else if !REQUEST_OPTIONS.contains(&key) && suggest(key, known()).is_none() {
                 out.push(
                     ignored(format!("provider option `{key}` is not used"), option)
                         .severity(Severity::Note)

@@ -51,7 +51,8 @@ pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
 
 fn check_provider(id: &str, provider: At<'_, Provider>, out: &mut Findings<'_>) {
     let command = provider.options().api_key_command();
-    if command.is_set() && !command.is_faulty() && command.items().next().is_none() {
+    let has_program = command.texts().next().is_some_and(|(word, _)| !word.trim().is_empty());
+    if command.is_set() && !command.has_fault_within() && !has_program {
         let finding = RULE.report(format!("the `apiKeyCommand` of `{id}` has no program"));
         out.push(finding.at(command.span(), "empty"));
     }

@@ -27,7 +27,7 @@ pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
                 .report(format!("cannot tell how `{}` is asked to reason", model.id))
                 .at(*span, "not sent")
                 .at(team.model_entry(model).key_span_if_set(), "its age is unknown")
-                .help("give the model a `release_date`, such as `\"2026-02-05\"`");
+                .help("give the model a `release_date` in the form `\"2026-02-05\"`");
             let is_flag = team.written.is_flag(*span);
             out.push(if is_flag { finding.severity(Severity::Error) } else { finding });
         }

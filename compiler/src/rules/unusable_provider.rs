@@ -55,7 +55,7 @@ fn defect(team: &Team, model: &Model) -> Option<Defect> {
         }
         Err(Unusable::Unsupported(_)) => return None,
         Err(Unusable::WrongDialect(name, api)) => {
-            let own = team.model_entry(model).provider().dialect().key_span_if_set();
+            let own = team.model_entry(model).dialect().key_span_if_set();
             return Some(Defect {
                 fact: format!("uses the `{api}` API, which has no dialect `{name}`"),
                 help: "remove `dialect`, or set the `transport` that goes with it",

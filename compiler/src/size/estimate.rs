@@ -21,7 +21,7 @@ const FIXED: Size = Size { bytes: 128 << 10, values: 2000 };
 const VALUES_OF_AGENT: usize = 40;
 const VALUES_OF_RULE: usize = 5;
 const VALUES_OF_ROUTE: usize = 20;
-const VALUES_OF_MODEL: usize = 100;
+const VALUES_OF_MODEL: usize = 110;
 const VALUES_OF_SKILL: usize = 8;
 
 /// The brackets and commas that hold a model or a route in its place.

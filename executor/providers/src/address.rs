@@ -14,16 +14,12 @@ pub fn url(base: &str, model: &Model) -> String {
         None => (base.as_str(), None),
     };
     let base = base.trim_end_matches('/');
-    let (version, own_query) = match model.api {
-        Api::Chat | Api::Responses => ("", None),
-        Api::Messages => ("/v1", None),
-        Api::Gemini => ("/v1beta", Some("alt=sse")),
-    };
+    let own_query = if model.api == Api::Gemini { Some("alt=sse") } else { None };
     let id = utf8_percent_encode(model.wire_id.trim_start_matches("models/"), ENDS_PATH);
     let path = model.dialect.path.replace("{model}", &id.to_string());
     let is_bare_host = base.split_once("://").is_some_and(|(_, rest)| !rest.contains('/'));
-    let version = if is_bare_host { version } else { "" };
-    let url = format!("{}{version}{path}", without_overlap(base, &path));
+    let base_path = if is_bare_host { &model.dialect.base_path } else { "" };
+    let url = format!("{}{base_path}{path}", without_overlap(base, &path));
     let query = Vec::from_iter(own_query.into_iter().chain(base_query)).join("&");
     if query.is_empty() { url } else { format!("{url}?{query}") }
 }

@@ -53,14 +53,15 @@ impl Endpoint {
         if model.api == Api::Messages {
             insert(&mut headers, "anthropic-version", messages::VERSION)?;
         }
-        // Some servers refuse a request that carries two kinds of credential. A gateway that has a
-        // header of its own passes that one on.
-        let is_for_a_gateway = model.dialect.key_header.ends_with("-authorization");
-        if model.headers.contains_key(AUTHORIZATION.as_str()) && !is_for_a_gateway {
+        // Some servers refuse a request that carries two kinds of credential.
+        let dialect = model.dialect.clone();
+        if model.headers.contains_key(AUTHORIZATION.as_str()) && !dialect.forwards_authorization {
             credential = Kind::NotNeeded;
         }
-        if let Kind::Key(key) = &credential {
-            insert_credential(&mut headers, &model.dialect.key_header, key)?;
+        if let Kind::Key(key) | Kind::Stored(key) = &credential {
+            let is_jwt = key.expose_secret().starts_with("eyJ");
+            let header = if is_jwt { &dialect.token_header } else { &dialect.key_header };
+            insert_credential(&mut headers, header, key)?;
         }
         for (name, value) in &model.headers {
             insert(&mut headers, name, &references.fill(value)?)?;
@@ -69,7 +70,7 @@ impl Endpoint {
         let url = Url::parse(&address::url(&references.fill(&model.base_url)?, model));
         let url = url.ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let url = url.ok_or(EndpointError::Address)?;
-        let (dialect, timeouts) = (model.dialect.clone(), timeouts.clone());
+        let timeouts = timeouts.clone();
         Ok(Self {
             api: model.api,
             dialect,
@@ -109,11 +110,11 @@ fn insert(headers: &mut HeaderMap, name: &str, value: &str) -> Result<(), Endpoi
 
 fn insert_credential(
     headers: &mut HeaderMap,
-    name: &str,
+    header: &str,
     credential: &SecretString,
 ) -> Result<(), EndpointError> {
-    let scheme = if name.ends_with("authorization") { "Bearer " } else { "" };
-    insert(headers, name, &format!("{scheme}{}", credential.expose_secret()))
+    let (name, value) = header.split_once(": ").unwrap_or((header, "{key}"));
+    insert(headers, name, &value.replace("{key}", credential.expose_secret()))
 }
 
 /// The client asks the same matcher, of the same variables. It keeps a proxy's password apart.

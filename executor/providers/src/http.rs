@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 use std::error::Error;
 use std::sync::Arc;
-use std::time::Duration;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use futures_util::TryStreamExt;
+use reqwest::header::CONTENT_TYPE;
 use reqwest::redirect::Policy;
 use reqwest::{Client, Response, StatusCode};
 use secrecy::SecretString;
@@ -16,7 +18,6 @@ use zuno_schema::mask::Mask;
 use zuno_schema::plan::Plan;
 use zuno_schema::{Bounded, ModelId};
 
-use crate::codec::decoder_for;
 use crate::credentials::{Kind, References, Source};
 use crate::endpoint::{Endpoint, EndpointError};
 use crate::fault::Fault;
@@ -26,6 +27,8 @@ use crate::stream;
 
 const MAX_ERROR_BYTES: usize = 64 << 10;
 const MAX_ERROR_WAIT: Duration = Duration::from_secs(10);
+/// A connection that fails sooner than this was closed before the request could be worked on.
+const STALE_WITHIN: Duration = Duration::from_millis(500);
 const MAX_REDIRECTS: usize = 5;
 const FOREVER: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
 
@@ -35,6 +38,8 @@ pub struct Http {
     endpoints: BTreeMap<ModelId, Endpoint>,
     /// It learns each credential that a command prints.
     mask: Arc<Mask>,
+    /// Whether the pool can hold a connection.
+    has_connected: AtomicBool,
 }
 
 /// Why there can be no client.
@@ -88,7 +93,7 @@ impl Http {
             builder = builder.tls_certs_only([]);
         }
         let client = builder.build().map_err(|error| ConnectError::Client(describe(error)))?;
-        Ok(Self { client, endpoints, mask })
+        Ok(Self { client, endpoints, mask, has_connected: AtomicBool::new(false) })
     }
 
     /// Runs the commands that print credentials, so that one that fails does so before any request.
@@ -107,7 +112,7 @@ impl Http {
     ) -> Result<Option<SecretString>, EndpointError> {
         match &endpoint.credential {
             Kind::Command(command) => Ok(Some(command.token(refused, &self.mask).await?)),
-            Kind::Key(_) | Kind::NotNeeded => Ok(None),
+            Kind::Key(_) | Kind::Stored(_) | Kind::NotNeeded => Ok(None),
         }
     }
 
@@ -146,9 +151,15 @@ impl Http {
         if !response.status().is_success() {
             return Err(rejection(endpoint, response, idle.min(MAX_ERROR_WAIT)).await);
         }
+        // A proxy that wants a sign-in may answer with its own page.
+        let is_page = response
+            .headers()
+            .get(CONTENT_TYPE)
+            .is_some_and(|kind| kind.as_bytes().starts_with(b"text/html"));
+        let proxy = if is_page { endpoint.proxy.as_deref() } else { None };
         let body = response.bytes_stream().map_err(|error| Fault::broken_stream(&describe(error)));
-        let decoder = decoder_for(endpoint.api, &endpoint.dialect);
-        stream::read(decoder, body, idle, deltas, meter).await
+        let reply = stream::read(endpoint.api, &endpoint.dialect, body, idle, deltas, meter).await;
+        reply.map_err(|fault| fault.through(proxy))
     }
 
     async fn post(
@@ -157,10 +168,32 @@ impl Http {
         token: Option<&SecretString>,
         body: Bytes,
     ) -> Result<Response, Fault> {
-        let request = self.client.post(endpoint.url.clone()).headers(endpoint.headers(token)?);
+        let headers = endpoint.headers(token)?;
+        let send = || {
+            self.client
+                .post(endpoint.url.clone())
+                .headers(headers.clone())
+                .body(body.clone())
+                .send()
+        };
+        let sent = async {
+            let (began, may_be_reused) = (Instant::now(), self.has_connected.load(Relaxed));
+            match send().await {
+                // A server may close an idle connection just as it is used again.
+                Err(error)
+                    if may_be_reused && !error.is_connect() && began.elapsed() < STALE_WITHIN =>
+                {
+                    send().await
+                }
+                sent => sent,
+            }
+        };
         let limit = duration(endpoint.timeouts.header_ms);
-        let fault = match timeout(limit, request.body(body).send()).await {
-            Ok(Ok(response)) => return Ok(response),
+        let fault = match timeout(limit, sent).await {
+            Ok(Ok(response)) => {
+                self.has_connected.store(true, Relaxed);
+                return Ok(response);
+            }
             Ok(Err(error)) => {
                 let host = &endpoint.url[url::Position::BeforeHost..url::Position::AfterPort];
                 Fault::from_connection(format!("{host}: {}", describe(error)))
@@ -208,8 +241,17 @@ async fn rejection(endpoint: &Endpoint, mut response: Response, max_wait: Durati
     } else if body.is_empty() {
         body = status.canonical_reason().unwrap_or_default().into();
     }
-    let fault = Fault::from_response(status.as_u16(), response.headers(), &body);
-    // A provider explains itself in JSON, and a proxy does not.
+    let mut fault = Fault::from_response(status.as_u16(), response.headers(), &body);
+    if fault.kind == FailureKind::Auth && matches!(endpoint.credential, Kind::Stored(_)) {
+        fault.message = format!("the key from `auth.json` is refused: {}", fault.message);
+    }
+    // A provider explains itself in JSON, and a proxy does not. Inside a tunnel, a proxy can only
+    // block a request.
     let is_json = body.trim_ascii_start().starts_with(b"{") || body.starts_with(b"[");
-    if is_json { fault } else { fault.through(endpoint.proxy.as_deref()) }
+    let could_be_the_proxys = match status.as_u16() {
+        403 | 407 => true,
+        500.. => endpoint.url.scheme() == "http",
+        _ => false,
+    };
+    if could_be_the_proxys && !is_json { fault.through(endpoint.proxy.as_deref()) } else { fault }
 }

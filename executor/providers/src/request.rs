@@ -13,8 +13,7 @@ pub use crate::media::{UnsupportedMedia, check_media};
 /// Parameters that are an error in a request without tools.
 const TOOL_PARAMETERS: [&str; 3] = ["tool_choice", "parallel_tool_calls", "toolConfig"];
 
-/// The fields that hold a thinking budget, which must stay below the output cap.
-const BUDGET_FIELDS: [&str; 2] = ["thinking.budget_tokens", "reasoning.max_tokens"];
+/// The smallest thinking budget that every API takes.
 const MIN_BUDGET: u64 = 1024;
 
 /// With less room than this, it is better that the server reports an overflow.
@@ -68,7 +67,7 @@ pub fn body(model: &Model, route: &Route, mut conversation: Conversation<'_>) ->
     body.into()
 }
 
-/// Lowers the output cap until it fits beside the prompt.
+/// Lowers the output cap, and a thinking budget with it, until it fits beside the prompt.
 fn fit_cap(body: &mut Object, dialect: &Dialect, prompt_tokens: u64) {
     let count = |body: &Object, path: &str| at(body, path).and_then(Value::as_u64);
     let (Some(window), Some(cap)) = (dialect.window, count(body, &dialect.cap_field)) else {
@@ -81,11 +80,11 @@ fn fit_cap(body: &mut Object, dialect: &Dialect, prompt_tokens: u64) {
     if room >= cap {
         return;
     }
-    for path in BUDGET_FIELDS {
-        if let Some(budget) = count(body, path) {
-            room = room.max(2 * MIN_BUDGET).min(cap);
-            merge(body, &nested(path, budget.min((room / 2).max(MIN_BUDGET)).into()));
-        }
+    if let Some(path) = &dialect.budget_field
+        && let Some(budget) = count(body, path)
+    {
+        room = room.max(2 * MIN_BUDGET).min(cap);
+        merge(body, &nested(path, budget.min((room / 2).max(MIN_BUDGET)).into()));
     }
     merge(body, &nested(&dialect.cap_field, room.into()));
 }

@@ -15,9 +15,10 @@ use sse_stream::SseByteStream;
 use tokio::time::{Instant, timeout, timeout_at};
 use zuno_schema::event::FailureKind;
 use zuno_schema::json::{MAX_VALUES, parse};
+use zuno_schema::plan::{Api, Dialect};
 
 use crate::codec::decoder::{Decoder, Deltas, Step, Stop};
-use crate::codec::think;
+use crate::codec::{decoder_for, think};
 use crate::fault::Fault;
 use crate::meter::{Meter, Streamed};
 use crate::reply::{DeltaSink, Reply};
@@ -34,7 +35,8 @@ const DRAIN_TIME: Duration = Duration::from_millis(50);
 /// `idle` is how long the answer may go without growing; keep-alives count only while the model
 /// thinks, which it may do in silence.
 pub(crate) async fn read(
-    decoder: Box<dyn Decoder>,
+    api: Api,
+    dialect: &Dialect,
     body: impl Stream<Item = Result<Bytes, Fault>>,
     idle: Duration,
     sink: Option<DeltaSink<'_>>,
@@ -42,7 +44,7 @@ pub(crate) async fn read(
 ) -> Result<Reply, Fault> {
     // Some servers leave out the blank line after their last event.
     let mut body = pin!(body.chain(stream::iter([Ok(Bytes::from_static(b"\n\n"))])));
-    let mut reader = Reader::new(decoder, sink.is_some());
+    let mut reader = Reader::new(decoder_for(api, dialect), sink.is_some());
     let mut deadline = Instant::now() + idle;
     let stalled = || {
         Fault::transient(FailureKind::Timeout, format!("the stream made no progress for {idle:?}"))
@@ -77,7 +79,9 @@ pub(crate) async fn read(
     }
     reader.deltas.flush();
     show(&mut reader.deltas, sink);
-    run(reader.answer_bytes, move || reader.finish(ending)).await?
+    // A server that gave reasoning apart has left none in the text.
+    let begins_in_think = dialect.begins_in_think && !reader.deltas.has_reasoning();
+    run(reader.answer_bytes, move || reader.finish(ending, begins_in_think)).await?
 }
 
 fn show(deltas: &mut Deltas, sink: Option<DeltaSink<'_>>) {
@@ -210,10 +214,10 @@ impl Reader {
         }
     }
 
-    fn finish(self, ending: Ending) -> Result<Reply, Fault> {
+    fn finish(self, ending: Ending, begins_in_think: bool) -> Result<Reply, Fault> {
         drop(self.events);
         let (mut reply, stop) = self.decoder.finish();
-        think::keep_answer(&mut reply.text);
+        think::keep_answer(&mut reply.text, begins_in_think);
         Err(match (ending, stop) {
             (Ending::Failed(fault), _) => fault,
             // Once the stop reason is in, the answer is whole and paid for, however the stream ends.

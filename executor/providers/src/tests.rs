@@ -11,19 +11,13 @@ use zuno_schema::event::DeltaKind;
 use zuno_schema::event::FailureKind::{self, *};
 use zuno_schema::plan::{Api, Dialect};
 
-use crate::codec::decoder::Decoder;
-use crate::codec::decoder_for;
 use crate::{Fault, Meter, Recovery, Reply, Tokens, stream};
 
 const IDLE: Duration = Duration::from_secs(600);
 
-fn plain(api: Api) -> Box<dyn Decoder> {
-    decoder_for(api, &Dialect::plain(api))
-}
-
 async fn decode_chunks(api: Api, chunks: Vec<&[u8]>) -> Result<Reply, Fault> {
     let body = iter(chunks.into_iter().map(|chunk| Ok(chunk.to_vec().into())));
-    stream::read(plain(api), body, IDLE, None, &Meter::default()).await
+    stream::read(api, &Dialect::plain(api), body, IDLE, None, &Meter::default()).await
 }
 
 async fn decode(api: Api, events: &[Value]) -> Result<Reply, Fault> {
@@ -84,7 +78,9 @@ async fn the_deltas_of_a_stream_add_up_to_its_text() {
         let sink = |kind, text: &str| deltas.borrow_mut().push((kind, text.to_owned()));
         let body = iter(text.as_bytes().chunks(40).map(|chunk| Ok(chunk.to_vec().into())));
         let reply =
-            stream::read(plain(api), body, IDLE, Some(&sink), &Meter::default()).await.unwrap();
+            stream::read(api, &Dialect::plain(api), body, IDLE, Some(&sink), &Meter::default())
+                .await
+                .unwrap();
         let (said, thought): (Vec<_>, Vec<_>) =
             deltas.take().into_iter().partition(|(kind, _)| *kind == DeltaKind::Text);
         assert_eq!(String::from_iter(said.into_iter().map(|(_, text)| text)), reply.text, "{name}");
@@ -190,6 +186,15 @@ async fn calls_are_told_apart_however_a_server_numbers_them() {
                 fragment(Some(0), Some("a"), Some("f"), one.clone()),
                 fragment(Some(1), Some("b"), Some("f"), json!("{\"n\":2}")),
                 fragment(Some(1), Some("b"), Some("f"), json!(""))
+            ]),
+        ),
+        (
+            "the name again at the end, and a fresh id with the name on each fragment",
+            json!([
+                fragment(Some(0), Some("a"), Some("f"), one.clone()),
+                fragment(Some(0), None, Some("f"), json!("")),
+                fragment(Some(1), Some("b"), Some("f"), json!("{\"n\"")),
+                fragment(Some(1), Some("c"), Some("f"), json!(":2}"))
             ]),
         ),
         (

@@ -1,9 +1,11 @@
 //! Gets one answer on one route: queueing, budget and retries. Only the request is ever repeated,
 //! never a tool.
 
+use std::convert::Infallible;
 use std::time::Duration;
 
 use zuno_providers::{Attempts, Conversation, Fault, Meter, Recovery, Reply, cost, request};
+use zuno_schema::ProviderId;
 use zuno_schema::event::{DeltaKind, Event, Failure, RequestStarted, Spent};
 use zuno_schema::plan::{Model, Route};
 
@@ -13,6 +15,8 @@ use crate::backend::Request;
 
 /// How much of a provider's error message is quoted.
 const MAX_QUOTE_BYTES: usize = 1000;
+
+const LONG_WAIT: Duration = Duration::from_secs(2);
 
 /// Why there is no answer, and whether another route might give one.
 pub(super) struct Unanswered {
@@ -149,13 +153,28 @@ async fn admit<'a>(
     let worst = cost::worst_case(model, &request.route, request.body.len());
     let demand = Demand::new(worst, request.prompt_tokens);
     let queue = async {
-        let permit = run.admission.request(&model.provider, demand).await;
+        let permit = tokio::select! {
+            biased;
+            permit = run.admission.request(&model.provider, demand) => permit,
+            never = tell_of_a_long_wait(session, &model.provider) => match never {},
+        };
         let permit = permit.map_err(|failure| run.activity.halt(failure))?;
         run.recorder.paid_work_is_written().await?;
         run.proceed()?;
         Ok(permit)
     };
     session.stopwatch.pause_for(session.cancel.guard(queue)).await?
+}
+
+/// Waiting for the next minute looks like a hang unless it is explained.
+async fn tell_of_a_long_wait(session: &Session<'_>, id: &ProviderId) -> Infallible {
+    let provider = &session.run.plan.providers[id];
+    if provider.requests_per_minute.is_some() || provider.tokens_per_minute.is_some() {
+        session.run.clock.sleep(LONG_WAIT).await;
+        let message = format!("requests wait their turn, to keep to the limits of provider `{id}`");
+        session.run.recorder.warn(message);
+    }
+    std::future::pending().await
 }
 
 /// The outer failure is cancellation.

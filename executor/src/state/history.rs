@@ -72,14 +72,18 @@ impl History {
     /// Whether a failure of this kind is due to something that [`Self::drop_cause_of`] takes out.
     pub(crate) fn holds_cause_of(&self, kind: FailureKind) -> bool {
         let since = |start: usize| self.entries.iter().skip(start);
-        let has_file = |(_, result): &(_, CallResult)| matches!(result, CallResult::Given(result) if !result.media.is_empty());
+        let has_file = |result: &CallResult| match result {
+            CallResult::Given(result) => !result.media.is_empty(),
+            CallResult::NotMade | CallResult::Uncertain => false,
+        };
         match kind {
             FailureKind::StaleReasoning => {
                 since(self.foreign).any(|entry| matches!(entry, Entry::Turn(_)))
             }
-            FailureKind::BadImage => since(self.refused_files).any(
-                |entry| matches!(entry, Entry::Results(results) if results.iter().any(has_file)),
-            ),
+            FailureKind::BadImage => since(self.refused_files).any(|entry| match entry {
+                Entry::Results(results) => results.iter().any(|(_, result)| has_file(result)),
+                Entry::Input(_) | Entry::Turn(_) => false,
+            }),
             _ => false,
         }
     }

@@ -36,7 +36,7 @@ pub struct Provider {
     #[untrusted(Free)]
     pub surface: Option<Surface>,
     /// Whose ways the server follows. Default: chosen by its address, the catalog or its name.
-    #[untrusted(Fixed)]
+    #[untrusted(Address)]
     pub dialect: Option<DialectName>,
     /// Extra HTTP headers for every request.
     #[untrusted(Credential)]
@@ -263,6 +263,9 @@ pub struct Model {
     /// Default request options, such as `reasoningEffort`.
     #[untrusted(Free)]
     pub options: Option<Object>,
+    /// Whose ways its server follows, where that differs from the provider's `dialect`.
+    #[untrusted(Address)]
+    pub dialect: Option<DialectName>,
     /// A protocol or address that differs from the provider's.
     #[untrusted(Within)]
     pub provider: Option<ModelProvider>,
@@ -369,9 +372,6 @@ pub struct ModelProvider {
     /// The API of this model under transport `openai`.
     #[untrusted(Free)]
     pub surface: Option<Surface>,
-    /// Whose ways the server follows for this model.
-    #[untrusted(Fixed)]
-    pub dialect: Option<DialectName>,
     /// The base address of this model, unless the provider sets `options.baseURL`.
     #[untrusted(Address)]
     pub api: Option<String>,

@@ -32,12 +32,20 @@ pub struct Dialect {
     /// Hosts that a filled-in address may have, each with the host that serves it.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub host_aliases: BTreeMap<String, String>,
-    /// The header for a key. One whose name ends in `authorization` gets `Bearer` before the key.
+    /// Goes before `path` if the base address is a bare host.
+    pub base_path: String,
+    /// The header for a key, as `NAME: VALUE`, where `{key}` stands for the key.
     pub key_header: String,
-    /// The header for a credential that a command prints.
+    /// The same for a token: what a command prints, or a JWT.
     pub token_header: String,
+    /// Whether an `Authorization` among the model's headers is for a server behind this one, and so
+    /// does not replace the credential.
+    pub forwards_authorization: bool,
     /// The field that caps the output tokens, as a dotted path.
     pub cap_field: String,
+    /// The field for a number of thinking tokens, which must stay below the cap.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub budget_field: Option<String>,
     /// The tokens that the prompt and the cap must fit in together. The cap is lowered to fit.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub window: Option<u64>,
@@ -45,6 +53,8 @@ pub struct Dialect {
     /// goes back as it came.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reasoning_field: Option<String>,
+    /// Whether the text may begin inside a `<think>` block that the chat template opened.
+    pub begins_in_think: bool,
     /// The ids that replayed tool calls may have.
     pub call_ids: CallIds,
     /// Whether a user message may directly follow a tool's result.
@@ -79,6 +89,8 @@ pub enum CallIds {
     Any,
     /// Exactly nine letters or digits.
     NineAlphanumerics,
+    /// None are sent. Only the Gemini API can pair calls with results without them.
+    Omitted,
 }
 
 /// What an output schema is reduced to. The answer is always checked against the whole of it.
@@ -100,25 +112,37 @@ pub enum SchemaSubset {
 impl Dialect {
     /// The ways that `api` documents for itself.
     pub fn plain(api: Api) -> Self {
-        let (path, header, cap_field) = match api {
-            Api::Chat => ("/chat/completions", "authorization", "max_tokens"),
-            Api::Responses => ("/responses", "authorization", "max_output_tokens"),
-            Api::Messages => ("/messages", "x-api-key", "max_tokens"),
+        let bearer = "authorization: Bearer {key}";
+        let (base_path, path, header) = match api {
+            Api::Chat => ("", "/chat/completions", bearer),
+            Api::Responses => ("", "/responses", bearer),
+            Api::Messages => ("/v1", "/messages", "x-api-key: {key}"),
+            Api::Gemini => {
+                ("/v1beta", "/models/{model}:streamGenerateContent", "x-goog-api-key: {key}")
+            }
+        };
+        let (cap_field, budget_field) = match api {
+            Api::Chat => ("max_tokens", None),
+            Api::Responses => ("max_output_tokens", None),
+            Api::Messages => ("max_tokens", Some("thinking.budget_tokens")),
             Api::Gemini => (
-                "/models/{model}:streamGenerateContent",
-                "x-goog-api-key",
                 "generationConfig.maxOutputTokens",
+                Some("generationConfig.thinkingConfig.thinkingBudget"),
             ),
         };
         Self {
             name: "plain".to_owned(),
             path: path.to_owned(),
             host_aliases: BTreeMap::new(),
+            base_path: base_path.to_owned(),
             key_header: header.to_owned(),
             token_header: header.to_owned(),
+            forwards_authorization: false,
             cap_field: cap_field.to_owned(),
+            budget_field: budget_field.map(str::to_owned),
             window: None,
             reasoning_field: None,
+            begins_in_think: false,
             call_ids: CallIds::Any,
             user_after_tool: true,
             keeps_tools: api == Api::Messages,

@@ -28,6 +28,8 @@ pub(crate) enum Answer {
     },
     /// Sends each piece of a body after a pause.
     Slowly(Vec<String>),
+    /// Closes the connection without a word.
+    HangUp,
 }
 
 impl Answer {
@@ -109,6 +111,7 @@ impl Answer {
                 );
                 stream.write_all((head + &body).as_bytes())
             }
+            Self::HangUp => Ok(()),
             Self::Slowly(pieces) => {
                 stream.write_all(b"HTTP/1.1 200 OK\r\nconnection: close\r\n\r\n")?;
                 for piece in pieces {

@@ -28,7 +28,7 @@ impl DistinctIds {
 pub(super) fn on_the_wire(id: &str, rule: CallIds) -> String {
     let is_portable =
         id.len() == PORTABLE_LENGTH && id.bytes().all(|byte| byte.is_ascii_alphanumeric());
-    if rule == CallIds::Any || is_portable {
+    if rule != CallIds::NineAlphanumerics || is_portable {
         return id.to_owned();
     }
     Digest::of_bytes(id.as_bytes()).as_str().chars().rev().take(PORTABLE_LENGTH).collect()

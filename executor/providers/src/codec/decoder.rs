@@ -58,6 +58,7 @@ pub(crate) struct Deltas {
     pieces: Option<Vec<(DeltaKind, String)>>,
     splitter: Splitter,
     generated_bytes: usize,
+    has_reasoning: bool,
 }
 
 impl Deltas {
@@ -66,11 +67,13 @@ impl Deltas {
             pieces: is_watched.then(Vec::new),
             splitter: Splitter::default(),
             generated_bytes: 0,
+            has_reasoning: false,
         }
     }
 
     pub(super) fn push(&mut self, kind: DeltaKind, text: &str) {
         self.count(text.len());
+        self.has_reasoning |= kind == DeltaKind::Reasoning && !text.is_empty();
         let Some(pieces) = &mut self.pieces else { return };
         if kind == DeltaKind::Text {
             self.splitter.push(text, &mut |kind, text| add(pieces, kind, text));
@@ -86,6 +89,11 @@ impl Deltas {
 
     pub(crate) fn generated_bytes(&self) -> usize {
         self.generated_bytes
+    }
+
+    /// Whether any reasoning came apart from the text.
+    pub(crate) fn has_reasoning(&self) -> bool {
+        self.has_reasoning
     }
 
     /// No more text will come.

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use zuno_schema::event::{DeltaKind, Media, ToolCall, Turn};
-use zuno_schema::plan::{Dialect, Model};
+use zuno_schema::plan::{CallIds, Dialect, Model};
 
 use super::decoder::{Decoder, Deltas, Step, Stop};
 use super::history::{arguments_of, push_turn, when_closing};
@@ -16,9 +16,9 @@ use crate::reply::{Reply, Tokens};
 const FOREIGN_SIGNATURE: &str = "skip_thought_signature_validator";
 
 pub(crate) fn request(model: &Model, conversation: Conversation<'_>) -> Value {
-    let mut contents = Vec::new();
+    let (mut contents, ids) = (Vec::new(), model.dialect.call_ids);
     for message in conversation.messages {
-        let (role, parts) = match message {
+        let (role, mut parts) = match message {
             Message::User(input) => {
                 let said = json!({ "text": input.text() });
                 ("user", [said].into_iter().chain(input.media.iter().map(inline)).collect())
@@ -33,6 +33,9 @@ pub(crate) fn request(model: &Model, conversation: Conversation<'_>) -> Value {
                 ("user", responses.chain(media.map(inline)).collect())
             }
         };
+        if ids == CallIds::Omitted {
+            parts.iter_mut().for_each(remove_call_id);
+        }
         push_turn(&mut contents, role, "parts", parts);
     }
     let declarations = list_or_null(conversation.tools.iter().map(|tool| {
@@ -54,6 +57,14 @@ pub(crate) fn request(model: &Model, conversation: Conversation<'_>) -> Value {
         ("toolConfig", when_closing(conversation, no_calls)),
         ("generationConfig", format.into()),
     ])
+}
+
+fn remove_call_id(part: &mut Value) {
+    for key in ["functionCall", "functionResponse"] {
+        if let Some(Value::Object(call)) = part.get_mut(key) {
+            call.shift_remove("id");
+        }
+    }
 }
 
 fn inline(media: &Media) -> Value {

@@ -213,9 +213,6 @@ impl Decoder for Stream {
                 }
             }
         }
-        // A model that has only said what it is about to do has not answered yet.
-        reply.paused =
-            reply.text.is_empty() && reply.calls.is_empty() && self.items.iter().any(is_commentary);
         let stop = match (text(&ending["status"]), text(&ending["incomplete_details"]["reason"])) {
             _ if !refusal.is_empty() => Stop::Refused(refusal),
             ("completed", _) => Stop::Finished,

@@ -4,9 +4,6 @@ use zuno_schema::event::DeltaKind;
 
 const TAGS: [(&str, &str); 2] = [("<think>", "</think>"), ("[THINK]", "[/THINK]")];
 
-/// A chat template may open the block itself, and then only its end is streamed.
-const BARE_END: &str = "\n</think>\n";
-
 /// Only blocks at the start are reasoning. A tag in the middle of an answer is a part of it.
 #[derive(Default)]
 pub(super) struct Splitter {
@@ -75,8 +72,9 @@ impl Splitter {
     }
 }
 
-/// Takes the reasoning out of a whole `text`.
-pub(crate) fn keep_answer(text: &mut String) {
+/// Takes the reasoning out of a whole `text`. With `begins_in_think`, a chat template may have opened
+/// the block, so that only its end was streamed.
+pub(crate) fn keep_answer(text: &mut String, begins_in_think: bool) {
     if TAGS.iter().any(|(open, _)| text.trim_start().starts_with(open)) {
         let mut answer = String::new();
         let mut keep = |kind, piece: &str| {
@@ -88,12 +86,22 @@ pub(crate) fn keep_answer(text: &mut String) {
         splitter.push(text, &mut keep);
         splitter.flush(&mut keep);
         *text = answer;
-    } else if let Some((thought, answer)) = text.split_once(BARE_END)
-        && !thought.contains("<think>")
-        && thought.matches("```").count() % 2 == 0
+    } else if begins_in_think
+        && let Some((thought, answer)) = text.split_once("</think>")
+        && could_be_reasoning(thought)
     {
         *text = answer.trim_start().to_owned();
     }
+}
+
+/// A model ends its reasoning straight after a sentence or a line. In an answer that talks about the
+/// tag, that follows a space, a quote or a blank line, or is in code.
+fn could_be_reasoning(before_tag: &str) -> bool {
+    let last_line = before_tag.strip_suffix('\n').unwrap_or(before_tag);
+    let introduces_tag = last_line.ends_with([' ', '\n', '`', '"', '\'', ':', '(', '>']);
+    !introduces_tag
+        && !before_tag.contains("<think>")
+        && before_tag.matches("```").count().is_multiple_of(2)
 }
 
 #[cfg(test)]
@@ -122,20 +130,24 @@ mod tests {
                 assert_eq!(parts, [thought, answer], "{text:?} by {size}");
             }
             let mut whole = text.to_owned();
-            keep_answer(&mut whole);
+            keep_answer(&mut whole, true);
             assert_eq!(whole, answer);
         }
     }
 
     #[test]
-    fn a_bare_end_counts_only_on_its_own_line_outside_code() {
+    fn a_bare_end_is_told_from_talk_of_it() {
         for (text, answer) in [
             ("Hm.\n</think>\n\nYes.", Some("Yes.")),
+            ("Hm.</think>Yes.", Some("Yes.")),
+            ("Add this line:\n\n</think>\n\nafter line 4.", None),
             ("It ends with </think>\nthere.", None),
             ("As in:\n```\n</think>\n```", None),
         ] {
             let mut kept = text.to_owned();
-            keep_answer(&mut kept);
+            keep_answer(&mut kept, false);
+            assert_eq!(kept, text);
+            keep_answer(&mut kept, true);
             assert_eq!(kept, answer.unwrap_or(text));
         }
     }

@@ -1,9 +1,11 @@
 //! A credential that a program prints. It is kept until the provider refuses it.
 
 use std::io;
+use std::pin::pin;
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
+use futures_util::future::try_join;
 use secrecy::{ExposeSecret, SecretString};
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::Command;
@@ -13,6 +15,8 @@ use zuno_schema::Environment;
 use zuno_schema::mask::Mask;
 
 const MAX_TIME: Duration = Duration::from_secs(60);
+/// A program may leave an agent behind that keeps its pipes open.
+const DRAIN_TIME: Duration = Duration::from_millis(200);
 const MAX_OUTPUT_BYTES: u64 = 64 << 10;
 const MAX_QUOTE_BYTES: usize = 500;
 
@@ -83,12 +87,25 @@ impl TokenCommand {
         command.current_dir(self.environment.get("HOME").unwrap_or("/"));
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = command.kill_on_drop(true).spawn()?;
-        let (printed, complaint) =
-            tokio::try_join!(read(child.stdout.take()), read(child.stderr.take()))?;
+        let (mut printed, mut complaint) = (Vec::new(), Vec::new());
+        let status = {
+            let mut reading = pin!(try_join(
+                read(child.stdout.take(), &mut printed),
+                read(child.stderr.take(), &mut complaint),
+            ));
+            tokio::select! {
+                read = &mut reading => read.map(drop)?,
+                _ = child.wait() => {
+                    let _ = timeout(DRAIN_TIME, reading).await;
+                }
+            }
+            child.wait().await?
+        };
         if printed.len() as u64 > MAX_OUTPUT_BYTES {
             return Err(Problem::NotOneLine);
         }
-        let status = child.wait().await?;
+        let [printed, complaint] =
+            [&printed, &complaint].map(|bytes| String::from_utf8_lossy(bytes));
         if !status.success() {
             let complaint = complaint.trim();
             let end = &complaint
@@ -105,10 +122,9 @@ impl TokenCommand {
 }
 
 /// Reads just past the limit, and then closes the pipe.
-async fn read(pipe: Option<impl AsyncRead + Unpin>) -> io::Result<String> {
-    let mut bytes = Vec::new();
+async fn read(pipe: Option<impl AsyncRead + Unpin>, bytes: &mut Vec<u8>) -> io::Result<()> {
     if let Some(pipe) = pipe {
-        pipe.take(MAX_OUTPUT_BYTES + 1).read_to_end(&mut bytes).await?;
+        pipe.take(MAX_OUTPUT_BYTES + 1).read_to_end(bytes).await?;
     }
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
+    Ok(())
 }

@@ -79,27 +79,40 @@ impl<'a> References<'a> {
         self.environment
     }
 
-    /// The keys in `auth.json`, by provider. It is no error if there is no such file.
-    pub(super) fn stored_keys(self) -> Result<BTreeMap<String, String>, Missing> {
-        let invalid = |place: &dyn fmt::Display, problem: &dyn fmt::Display| {
-            let lack = Lack::Store { place: place.to_string(), problem: problem.to_string() };
-            Missing { alternatives: vec![vec![lack]] }
-        };
+    /// The key that `auth.json` holds for `provider`. A faulty entry is an error, since passing it
+    /// over would use another account than its user meant.
+    pub(super) fn stored_key(self, provider: &str) -> Result<Option<String>, Missing> {
+        match self.stored()?.remove(provider) {
+            Some(auth::Entry::Key(key)) => Ok(Some(key)),
+            Some(auth::Entry::SignIn) | None => Ok(None),
+            Some(_) => Err(invalid_store(
+                "auth.json",
+                format!(r#"its entry `{provider}` is not like {{"type": "api", "key": "..."}}"#),
+            )),
+        }
+    }
+
+    /// It is no error if there is no such file.
+    fn stored(self) -> Result<BTreeMap<String, auth::Entry>, Missing> {
         if let Some(content) = self.environment.get(auth::CONTENT_VARIABLE) {
-            return auth::api_keys(content)
-                .map_err(|error| invalid(&auth::CONTENT_VARIABLE, &error));
+            return auth::entries(content)
+                .map_err(|error| invalid_store(auth::CONTENT_VARIABLE, error));
         }
         let Some(path) = auth::path(self.environment).filter(|path| path.exists()) else {
             return Ok(BTreeMap::new());
         };
-        let text = read_small_file(&path).map_err(|error| invalid(&path.display(), &error))?;
-        auth::api_keys(&text).map_err(|error| invalid(&path.display(), &error))
+        let text = read_small_file(&path).map_err(|error| invalid_store(path.display(), error))?;
+        auth::entries(&text).map_err(|error| invalid_store(path.display(), error))
     }
 
     /// The values of those of the plan's credentials that are there, and every stored key.
     pub fn secrets(self, plan: &Plan) -> impl Iterator<Item = String> {
         let referred = credential_references(plan).into_iter();
-        let stored = self.stored_keys().unwrap_or_default().into_values();
+        let stored =
+            self.stored().unwrap_or_default().into_values().filter_map(|entry| match entry {
+                auth::Entry::Key(key) => Some(key),
+                _ => None,
+            });
         referred.filter_map(move |piece| self.value(piece).ok()).chain(stored)
     }
 
@@ -122,6 +135,11 @@ impl<'a> References<'a> {
                 .map_err(|error| Lack::File { path: path.to_owned(), problem: error.to_string() }),
         }
     }
+}
+
+fn invalid_store(place: impl fmt::Display, problem: impl fmt::Display) -> Missing {
+    let lack = Lack::Store { place: place.to_string(), problem: problem.to_string() };
+    Missing { alternatives: vec![vec![lack]] }
 }
 
 fn read_small_file(path: &Path) -> std::io::Result<String> {

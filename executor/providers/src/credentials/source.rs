@@ -17,6 +17,8 @@ pub struct Source(pub(crate) Kind);
 pub(crate) enum Kind {
     NotNeeded,
     Key(SecretString),
+    /// A key from `auth.json`.
+    Stored(SecretString),
     Command(Arc<TokenCommand>),
 }
 
@@ -36,9 +38,9 @@ impl Source {
             return Ok(Self(Kind::Command(Arc::new(command))));
         }
         if provider.stored_credential
-            && let Some(key) = references.stored_keys()?.remove(id.as_str())
+            && let Some(key) = references.stored_key(id)?
         {
-            return Ok(Self(Kind::Key(key.into())));
+            return Ok(Self(Kind::Stored(key.into())));
         }
         let key = references.fill_first(&provider.credentials)?;
         Ok(Self(key.map_or(Kind::NotNeeded, |key| Kind::Key(key.into()))))

@@ -64,6 +64,11 @@ pub fn merge(base: &mut Object, over: &Object) {
     }
 }
 
+/// Whether a double holds `integer` exactly. RFC 8785 rounds any other, so two would share a digest.
+pub fn is_exact(integer: i128) -> bool {
+    integer as f64 as i128 == integer
+}
+
 /// An object that holds `value` at a dotted `path`.
 pub fn nested(path: &str, value: Value) -> Object {
     let wrap = |inner, key: &str| Object::from_iter([(key.to_owned(), inner)]).into();

@@ -429,3 +429,21 @@ fn colour_completions_and_closed_pipes_behave() {
         ""
     );
 }
+
+#[test]
+fn an_integer_that_the_digest_would_round_is_refused() {
+    let seeded = |seed: u64| json!({ "provider": { "p": { "options": { "extraBody": { "seed": seed } } } } });
+    let (exact, rounded) = (1 << 53, (1 << 53) + 1);
+    Project::offline(seeded(rounded)).zuno("check").exits(1).says(&["would be rounded"]);
+    let yaml = format!("nodes: [{{ id: a, agent: explorer, output: {{ maximum: {rounded} }} }}]");
+    Project::offline_workflow(&yaml).zuno("check").exits(1).says(&["would be rounded"]);
+
+    let project = Project::offline(seeded(exact));
+    project.zuno("plan -o plan.json").exits(0);
+    project.zuno("exec plan.json --dry-run").exits(0);
+    project.write(
+        "plan.json",
+        project.read("plan.json").replace(&exact.to_string(), &rounded.to_string()),
+    );
+    project.zuno("exec plan.json --dry-run").exits(3).says(&["above 2^53"]);
+}

@@ -7,8 +7,9 @@ use jsonc_parser::tokens::Token;
 use jsonc_parser::{CollectOptions, ParseOptions, Scanner, ScannerOptions};
 use serde_json::Value;
 use zuno_diagnostics::{Diagnostic, FileId, Span};
+use zuno_schema::json::is_exact;
 
-use super::values::{MAX_DEPTH, number, object, too_deep};
+use super::values::{INEXACT, MAX_DEPTH, number, object, too_deep};
 use crate::raised::too_large::{self, MAX_VALUES};
 use crate::raised::{OrReport, syntax_error};
 use crate::tree::{Kind, Node};
@@ -75,6 +76,9 @@ fn convert(
         ast::Value::BooleanLit(flag) => Kind::Scalar(flag.value.into()),
         ast::Value::StringLit(text) => Kind::Scalar(text.value.into()),
         ast::Value::NumberLit(digits) => {
+            if digits.value.parse().is_ok_and(|integer| !is_exact(integer)) {
+                return Err(syntax_error::report(INEXACT, span).into());
+            }
             let parsed = digits.value.parse().ok().and_then(number);
             Kind::Scalar(parsed.ok_or_else(|| syntax_error::report("number is too large", span))?)
         }

@@ -34,6 +34,10 @@ pub(super) fn object(members: Vec<(String, Node)>, out: &mut Vec<Diagnostic>) ->
     Kind::Object(Box::new(unique))
 }
 
+/// Why an integer that a plan would round is refused.
+pub(super) const INEXACT: &str =
+    "this integer is above 2^53 and would be rounded; use a smaller one, or write it like `9.2e18`";
+
 /// `8000.0` is the integer 8000, as JSON Schema and the digest both see it.
 pub(super) fn number(value: f64) -> Option<Value> {
     const MAX_EXACT_INTEGER: f64 = 9_007_199_254_740_992.0;

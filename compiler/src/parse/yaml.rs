@@ -7,8 +7,9 @@ use serde::de::{Deserialize, Deserializer, Error, MapAccess, SeqAccess, Visitor}
 use serde_json::Value;
 use serde_saphyr::{DuplicateKeyPolicy, Location, Spanned, UserMessageFormatter};
 use zuno_diagnostics::{Diagnostic, FileId, Span};
+use zuno_schema::json::is_exact;
 
-use super::values::{number, object};
+use super::values::{INEXACT, number, object};
 use crate::raised::{syntax_error, too_large};
 use crate::tree::{Kind, Node};
 
@@ -121,11 +122,15 @@ impl<'de> Visitor<'de> for YamlVisitor {
     }
 
     fn visit_i64<E: Error>(self, value: i64) -> Result<Yaml, E> {
-        self.visit_f64(value as f64)
+        self.visit_i128(value.into())
     }
 
     fn visit_u64<E: Error>(self, value: u64) -> Result<Yaml, E> {
-        self.visit_f64(value as f64)
+        self.visit_i128(value.into())
+    }
+
+    fn visit_i128<E: Error>(self, value: i128) -> Result<Yaml, E> {
+        if is_exact(value) { self.visit_f64(value as f64) } else { Err(E::custom(INEXACT)) }
     }
 
     fn visit_f64<E: Error>(self, value: f64) -> Result<Yaml, E> {

@@ -11,7 +11,7 @@ use super::dialect::{Api, Dialect};
 use super::whole::Plan;
 use super::wording::Sentences;
 use crate::Digest;
-use crate::json::{MAX_VALUES, parse};
+use crate::json::{MAX_VALUES, is_exact, parse};
 
 /// The format of the plans that this version writes. It reads every earlier one too.
 pub const FORMAT: u64 = 2;
@@ -103,6 +103,11 @@ impl Sealed {
             return Err(OpenError::Altered { stated, actual });
         }
 
+        if has_inexact_integer(&document) {
+            let problem = "it has an integer above 2^53, which its digest does not cover exactly";
+            return Err(OpenError::Malformed(serde::de::Error::custom(problem)));
+        }
+
         take(&mut document, "format");
         if format == 1 {
             migrate_format_1(&mut document)?;
@@ -167,6 +172,15 @@ impl Deref for Sealed {
 fn format_of(document: &Value) -> Option<u64> {
     let number = document.get("format")?.as_f64()?;
     (number >= 0.0 && number.fract() == 0.0).then_some(number as u64)
+}
+
+fn has_inexact_integer(value: &Value) -> bool {
+    match value {
+        Value::Number(number) => number.as_i128().is_some_and(|integer| !is_exact(integer)),
+        Value::Array(items) => items.iter().any(has_inexact_integer),
+        Value::Object(members) => members.values().any(has_inexact_integer),
+        Value::Null | Value::Bool(_) | Value::String(_) => false,
+    }
 }
 
 fn take(document: &mut Value, key: &str) -> Option<Value> {

@@ -384,3 +384,13 @@ fn the_words_around_a_prompt_are_the_plans_and_not_the_binarys() {
         assert!(sent.contains(&format!("<{name}>")), "{name}");
     }
 }
+
+#[test]
+fn a_format_is_enforced_under_every_draft() {
+    for draft in [json!({}), json!({ "$schema": "http://json-schema.org/draft-07/schema#" })] {
+        let provider = Provider::playing(["\"soon\"", "\"2026-01-31\""].map(Answer::text));
+        let schema = merged(draft, json!({ "type": "string", "format": "date" }));
+        let ran = Project::on(&provider, answering(&schema)).run("--workflow w").exits(0);
+        assert_eq!(ran.finished()["output"], "2026-01-31");
+    }
+}

@@ -32,7 +32,8 @@ pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
             out.push(finding.at(span, "here").help(HELP));
         } else if let Some(value) = default.node().and_then(|written| written.to_json())
             && let Some(schema) = schema.node().and_then(|written| written.to_json())
-            && let Ok(validator) = jsonschema::validator_for(&schema)
+            && let Ok(validator) =
+                jsonschema::options().should_validate_formats(true).build(&schema)
             && let Err(error) = validator.validate(&value)
         {
             let finding = RULE.report(format!("the default of input `{name}` is invalid: {error}"));

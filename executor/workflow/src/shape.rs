@@ -1,7 +1,7 @@
 //! Checks a value against its JSON Schema, in time that no value can blow up.
 
-use jsonschema::ValidationError;
 use jsonschema::error::ValidationErrorKind;
+use jsonschema::{ValidationError, Validator};
 use schemars::Schema;
 use schemars::transform::transform_subschemas;
 use serde_json::{Value, json};
@@ -34,8 +34,7 @@ pub(crate) fn check(
     wants_all: bool,
 ) -> Result<(), Mismatch> {
     let schema = Value::from(schema);
-    let validator =
-        jsonschema::validator_for(&schema).map_err(|error| Mismatch(vec![error.to_string()]))?;
+    let validator = validator_for(&schema).map_err(|error| Mismatch(vec![error.to_string()]))?;
     if validator.is_valid(value) {
         return Ok(());
     }
@@ -49,6 +48,11 @@ pub(crate) fn check(
     Err(Mismatch(vec![problem.unwrap_or_else(|| format!("{subject} is not valid"))]))
 }
 
+/// The library enforces `format` only under the older drafts, unless it is told to.
+fn validator_for(schema: &Value) -> Result<Validator, ValidationError<'static>> {
+    jsonschema::options().should_validate_formats(true).build(schema)
+}
+
 fn has_references(schema: &Value) -> bool {
     let text = schema.to_string();
     ["\"$ref\"", "\"$dynamicRef\"", "\"$recursiveRef\""]
@@ -59,7 +63,7 @@ fn has_references(schema: &Value) -> bool {
 fn first_problem(schema: Value, value: &Value, subject: &str) -> Option<String> {
     let mut schema = Schema::try_from(schema).ok()?;
     silence_unions(&mut schema);
-    jsonschema::validator_for(schema.as_value())
+    validator_for(schema.as_value())
         .ok()?
         .validate(value)
         .err()

@@ -19,6 +19,8 @@ pub(crate) struct History {
     foreign: usize,
     /// A provider refused a file in the results before this position.
     refused_files: usize,
+    /// How often something that a provider refused has been taken out.
+    pub mends: usize,
 }
 
 #[derive(Clone)]
@@ -70,7 +72,7 @@ impl History {
     }
 
     /// Whether a failure of this kind is due to something that [`Self::drop_cause_of`] takes out.
-    pub(crate) fn holds_cause_of(&self, kind: FailureKind) -> bool {
+    fn holds_cause_of(&self, kind: FailureKind) -> bool {
         let since = |start: usize| self.entries.iter().skip(start);
         let has_file = |result: &CallResult| match result {
             CallResult::Given(result) => !result.media.is_empty(),
@@ -93,6 +95,7 @@ impl History {
         if !self.holds_cause_of(kind) {
             return;
         }
+        self.mends += 1;
         if kind == FailureKind::BadImage {
             self.refused_files = self.entries.len();
         }

@@ -28,10 +28,10 @@ pub(super) async fn accept(session: &Session<'_>) -> Result<Option<Value>, Failu
             Err(problems) => mismatch = Some(problems),
         }
     }
-    if is_call_as_text(session, turns.clone()).await {
+    let Some(text) = text_unless_a_call(session, turns).await else {
         return point_out_call(session).map(|()| None);
-    }
-    let Some(problems) = mismatch else { return accept_text(turns).await.map(Some) };
+    };
+    let Some(problems) = mismatch else { return accept_text(text).map(Some) };
     if session.state().closing == Some(Note::Repair) {
         return Err(FailureKind::InvalidOutput.because(format!(
             "the answer does not match the `output` schema, even after a repair: {problems}"
@@ -42,10 +42,15 @@ pub(super) async fn accept(session: &Session<'_>) -> Result<Option<Value>, Failu
     Ok(None)
 }
 
-async fn is_call_as_text(session: &Session<'_>, turns: Vec<Shared<Turn>>) -> bool {
-    let (bytes, prefix) = (turns.iter().map(|turn| turn.text.len()).sum(), session.prefix.clone());
-    let check = move || has_call_as_text(unfenced(&text_of(&turns)), &prefix.tools);
-    session.model().tool_call && offload::sized(bytes, check).await
+/// The whole answer, or `None` if it is a tool call that was written as text.
+async fn text_unless_a_call(session: &Session<'_>, turns: Vec<Shared<Turn>>) -> Option<String> {
+    let bytes = turns.iter().map(|turn| turn.text.len()).sum();
+    let (prefix, may_call) = (session.prefix.clone(), session.model().tool_call);
+    offload::sized(bytes, move || {
+        let text = text_of(&turns);
+        if may_call && has_call_as_text(unfenced(&text), &prefix.tools) { None } else { Some(text) }
+    })
+    .await
 }
 
 fn point_out_call(session: &Session<'_>) -> Result<(), Failure> {
@@ -65,9 +70,7 @@ fn point_out_call(session: &Session<'_>) -> Result<(), Failure> {
     Ok(())
 }
 
-async fn accept_text(turns: Vec<Shared<Turn>>) -> Result<Value, Failure> {
-    let bytes = turns.iter().map(|turn| turn.text.len()).sum();
-    let text = offload::sized(bytes, move || text_of(&turns)).await;
+fn accept_text(text: String) -> Result<Value, Failure> {
     if text.trim().is_empty() {
         let message = "the model reached its step limit and gave no closing answer";
         return Err(FailureKind::EmptyAnswer

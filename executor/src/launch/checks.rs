@@ -260,14 +260,18 @@ pub(super) fn require_references<'a>(
     models: impl IntoIterator<Item = &'a ModelId>,
     servers: &BTreeSet<ServerName>,
 ) -> Result<(), Refusal> {
-    let mut missing = BTreeSet::new();
+    let (mut missing, mut providers) = (BTreeSet::new(), BTreeSet::new());
     for id in models {
         let model = &plan.models[id];
-        let credential = Source::of(&model.provider, &plan.providers[&model.provider], references);
-        let others = model.headers.values().chain([&model.base_url]);
-        let lacks = others.filter_map(|template| references.fill(template).err());
-        for lack in lacks.chain(credential.err()) {
+        providers.insert(&model.provider);
+        let templates = model.headers.values().chain([&model.base_url]);
+        for lack in templates.filter_map(|template| references.fill(template).err()) {
             missing.insert(format!("{lack} for provider `{}`", model.provider));
+        }
+    }
+    for id in providers {
+        if let Err(lack) = Source::of(id, &plan.providers[id], references) {
+            missing.insert(format!("{lack} for provider `{id}`"));
         }
     }
     for name in servers {

@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use zuno_executor::admission::{Admission, Demand, Limits};
 use zuno_providers::{
-    ConnectError, Conversation, Fault, Http, Message, Meter, Reply, ToolSpec, cost,
+    CALL_AS_TEXT_ADVICE, ConnectError, Conversation, Fault, Http, Message, Meter, ToolSpec, cost,
     has_call_as_text, request,
 };
 use zuno_schema::estimate_tokens;
@@ -112,10 +112,6 @@ impl<'a> Question<'a> {
         let model = &self.plan.models[&self.route.model];
         request::body(model, self.route, conversation).to_string().into_bytes()
     }
-
-    fn turn(&self, Reply { text, calls, raw, paused, .. }: Reply) -> Turn {
-        Turn { model: self.route.model.clone(), text, calls, paused, raw }
-    }
 }
 
 pub(crate) struct Prober<'a> {
@@ -163,7 +159,7 @@ impl Prober<'_> {
         tried: &mut Tried,
     ) -> Result<(), Failure> {
         let mut messages = vec![Message::User(&question.input)];
-        let turn = question.turn(self.send(http, question, &messages, tried).await?);
+        let turn = self.send(http, question, &messages, tried).await?;
         if question.is_closing
             && let Some(schema) = question.schema
         {
@@ -195,7 +191,7 @@ impl Prober<'_> {
         question: &Question<'_>,
         messages: &[Message<'_>],
         tried: &mut Tried,
-    ) -> Result<Reply, Failure> {
+    ) -> Result<Turn, Failure> {
         let (route, body) = (question.route, question.body(messages));
         let (model, prompt_tokens) = (&self.plan.models[&route.model], estimate_tokens(body.len()));
         let demand = Demand::new(cost::worst_case(model, route, body.len()), prompt_tokens);
@@ -213,7 +209,8 @@ impl Prober<'_> {
         };
         tried.usage += spent.usage;
         permit.answered(spent.charge);
-        answer.map_err(|fault| failure_of(&fault))
+        let reply = answer.map_err(|fault| failure_of(&fault))?;
+        Ok(reply.into_turn(route.model.clone()))
     }
 }
 
@@ -236,7 +233,7 @@ fn no_call(turn: &Turn, question: &Question<'_>) -> Failure {
     let advice = if question.schema.is_some() {
         "if the server cannot take a schema beside tools, set a `dialect` that sends none, such as `vllm`"
     } else {
-        "switch on the server's tool-call parser for this model, or use another model"
+        CALL_AS_TEXT_ADVICE
     };
     FailureKind::InvalidOutput.because(fact).advising(advice)
 }

@@ -13,15 +13,17 @@ pub(crate) static RULE: Rule = Rule {
         such an address at all until you trust it.",
 };
 
+const HELP: &str = "if that address should get it, run `zuno trust` or pass `--trust-project`";
+
 pub(crate) fn report(action: &str, span: Span) -> Diagnostic {
     RULE.report(format!("the project's config would {action}"))
         .at(span, "not that service's address")
-        .help("if that address should get it, run `zuno trust` or pass `--trust-project`")
+        .help(HELP)
 }
 
 /// For a credential that is kept back until that is granted.
 pub(crate) fn report_withheld(action: &str, span: Span) -> Diagnostic {
     RULE.report(format!("the project's config may not {action}, so that key is not used"))
         .at(span, "chosen by the project")
-        .help("if that address should get it, run `zuno trust` or pass `--trust-project`")
+        .help(HELP)
 }

@@ -36,4 +36,4 @@ pub use limiter::{InFlight, Limiter};
 pub use meter::{Meter, Streamed};
 pub use reply::{DeltaSink, Reply, Tokens};
 pub use retry::Attempts;
-pub use text_call::has_call_as_text;
+pub use text_call::{CALL_AS_TEXT_ADVICE, has_call_as_text};

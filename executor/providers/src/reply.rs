@@ -1,7 +1,8 @@
 //! What a model answered.
 
 use serde_json::Value;
-use zuno_schema::event::{DeltaKind, ToolCall};
+use zuno_schema::ModelId;
+use zuno_schema::event::{DeltaKind, ToolCall, Turn};
 
 /// Receives an answer's text and reasoning while they arrive. It must not block.
 pub type DeltaSink<'a> = &'a dyn Fn(DeltaKind, &str);
@@ -36,6 +37,12 @@ impl Reply {
     /// The same answer, reported as having cost nothing.
     pub fn free(self) -> Self {
         Self { tokens: Some(Tokens { reported_cost: Some(0.0), ..Tokens::default() }), ..self }
+    }
+
+    /// The answer as a history keeps it, as a turn of `model`.
+    pub fn into_turn(self, model: ModelId) -> Turn {
+        let Self { text, calls, raw, tokens: _, paused } = self;
+        Turn { model, text, calls, paused, raw }
     }
 }
 

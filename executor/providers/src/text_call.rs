@@ -6,6 +6,10 @@ use zuno_schema::json::{MAX_VALUES, parse};
 
 use crate::conversation::ToolSpec;
 
+/// What to do about a model whose calls arrive as text.
+pub const CALL_AS_TEXT_ADVICE: &str =
+    "switch on the server's tool-call parser for this model, or use another model";
+
 /// How the chat templates of open models begin a call.
 const MARKERS: [&str; 15] = [
     "<tool_call>",

@@ -1,7 +1,7 @@
 //! Accepts a final answer, checking it against the node's schema where there is one.
 
 use serde_json::Value;
-use zuno_providers::has_call_as_text;
+use zuno_providers::{CALL_AS_TEXT_ADVICE, has_call_as_text};
 use zuno_schema::event::{Event, Failure, FailureKind, Input, Note, Turn};
 use zuno_workflow::shape::{self, unfenced};
 
@@ -60,11 +60,10 @@ fn point_out_call(session: &Session<'_>) -> Result<(), Failure> {
         let failure = FailureKind::InvalidOutput.because(format!("at its step limit, {fact}"));
         return Err(failure.advising("raise the agent's `steps`"));
     }
-    let advice = "switch on the server's tool-call parser for this model, or use another model";
     if session.state().closing.is_some() || session.state().calls_as_text >= MAX_CALLS_AS_TEXT {
-        return Err(FailureKind::InvalidOutput.because(fact).advising(advice));
+        return Err(FailureKind::InvalidOutput.because(fact).advising(CALL_AS_TEXT_ADVICE));
     }
-    session.run.recorder.warn(Warning { message: fact, advice: Some(advice.into()) });
+    session.run.recorder.warn(Warning { message: fact, advice: Some(CALL_AS_TEXT_ADVICE.into()) });
     let input = Input::new("call as text", session.run.sentences().call_as_text.as_str());
     session.record_small(Event::Noted { note: Note::CallAsText, input });
     Ok(())

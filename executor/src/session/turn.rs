@@ -4,8 +4,8 @@
 use std::borrow::Cow;
 
 use zuno_providers::request::check_media;
-use zuno_providers::{Conversation, Message, Reply};
-use zuno_schema::event::{Event, Failure, FailureKind, Media, ToolResult, Turn};
+use zuno_providers::{Conversation, Message};
+use zuno_schema::event::{Event, Failure, FailureKind, Media, ToolResult};
 use zuno_schema::plan::{Model, PromptPart, Sentences};
 
 use super::compaction::{self, Occasion};
@@ -29,9 +29,8 @@ pub(super) async fn take_turn(session: &Session<'_>) -> Result<(), Failure> {
         let Unanswered { failure, allows_fallback } =
             match exchange::send(session, request, Audience::FrontEnd).await {
                 Ok(None) => return Ok(()),
-                Ok(Some((Reply { text, calls, raw, paused, .. }, spent))) => {
-                    let turn = Turn { model, text, calls, paused, raw };
-                    session.record(Event::Response { turn, spent }).await;
+                Ok(Some((reply, spent))) => {
+                    session.record(Event::Response { turn: reply.into_turn(model), spent }).await;
                     return Ok(());
                 }
                 Err(unanswered) => unanswered,

@@ -72,11 +72,10 @@ pub(crate) fn worst_cases(plan: &Plan, route: &Route, check: &Check) -> Vec<Char
 struct Question<'a> {
     plan: &'a Plan,
     route: &'a Route,
+    check: &'a Check,
     input: Input,
     tools: Vec<ToolSpec>,
     schema: Option<&'a Object>,
-    /// Whether it asks for the answer that `schema` describes, and not for a call.
-    is_closing: bool,
 }
 
 impl<'a> Question<'a> {
@@ -97,20 +96,30 @@ impl<'a> Question<'a> {
                 (format!("{SCHEMA_PROMPT}\n\n{wanted}"), tools, Some(schema))
             }
         };
-        // A schema is asked for as in a run's last request, which every dialect gives one.
-        let is_closing = matches!(check, Check::Schema { .. });
-        Self { plan, route, input: prompt.into(), tools, schema, is_closing }
+        Self { plan, route, check, input: prompt.into(), tools, schema }
     }
 
     fn body(&self, messages: &[Message<'_>]) -> Vec<u8> {
         let mut conversation = Conversation::new(SYSTEM, messages, &self.plan.wording.sentences);
         conversation.tools = &self.tools;
         conversation.output = self.schema;
-        conversation.is_closing = self.is_closing;
+        // A schema is asked for as in a run's last request, which every dialect gives one.
+        conversation.is_closing = matches!(self.check, Check::Schema { .. });
         conversation.cache_key = "zuno-probe";
         conversation.prompt_tokens = estimate_tokens(self.input.text().len() + FOLLOW_UP_BYTES);
         let model = &self.plan.models[&self.route.model];
         request::body(model, self.route, conversation).to_string().into_bytes()
+    }
+
+    /// The question, the model's `turn`, and a result for each of its calls.
+    fn followed_by<'m>(&'m self, turn: &'m Turn) -> Vec<Message<'m>> {
+        let mut messages =
+            vec![Message::User(&self.input), Message::Assistant(Cow::Borrowed(turn))];
+        if !turn.calls.is_empty() {
+            let result = |call| (Cow::Borrowed(call), Cow::Owned(ToolResult::ok(TOOL_RESULT)));
+            messages.push(Message::Results(turn.calls.iter().map(result).collect()));
+        }
+        messages
     }
 }
 
@@ -158,31 +167,29 @@ impl Prober<'_> {
         question: &Question<'_>,
         tried: &mut Tried,
     ) -> Result<(), Failure> {
-        let mut messages = vec![Message::User(&question.input)];
-        let turn = self.send(http, question, &messages, tried).await?;
-        if question.is_closing
-            && let Some(schema) = question.schema
-        {
-            let read =
-                |text: &str| shape::parse(schema.clone(), shape::unfenced(text), "the answer");
-            let Err(problems) = read(&turn.text) else { return Ok(()) };
-            // A run would ask once more too.
-            let repair = self.plan.wording.sentences.repair.fill(&[("problems", &problems)]).into();
-            let mut messages = messages.clone();
-            messages.push(Message::Assistant(Cow::Borrowed(&turn)));
-            messages.extend(results_of(&turn));
-            messages.push(Message::User(&repair));
-            let reply = self.send(http, question, &messages, tried).await?;
-            return read(&reply.text).map(drop).map_err(|problems| {
-                FailureKind::InvalidOutput.because(format!("even after a repair: {problems}"))
-            });
+        let first = self.send(http, question, &[Message::User(&question.input)], tried).await?;
+        match question.check {
+            Check::Text => Ok(()),
+            Check::Tools { .. } if first.calls.is_empty() => Err(no_call(&first, question)),
+            Check::Tools { .. } => {
+                self.send(http, question, &question.followed_by(&first), tried).await.map(drop)
+            }
+            Check::Schema { schema, .. } => {
+                let read = |turn: &Turn| {
+                    shape::parse(schema.clone(), shape::unfenced(&turn.text), "the answer")
+                };
+                let Err(problems) = read(&first) else { return Ok(()) };
+                // A run would ask once more too.
+                let repair =
+                    self.plan.wording.sentences.repair.fill(&[("problems", &problems)]).into();
+                let mut messages = question.followed_by(&first);
+                messages.push(Message::User(&repair));
+                let second = self.send(http, question, &messages, tried).await?;
+                read(&second).map(drop).map_err(|problems| {
+                    FailureKind::InvalidOutput.because(format!("even after a repair: {problems}"))
+                })
+            }
         }
-        if question.tools.is_empty() {
-            return Ok(());
-        }
-        let Some(results) = results_of(&turn) else { return Err(no_call(&turn, question)) };
-        messages.extend([Message::Assistant(Cow::Borrowed(&turn)), results]);
-        self.send(http, question, &messages, tried).await.map(drop)
     }
 
     async fn send(
@@ -212,13 +219,6 @@ impl Prober<'_> {
         let reply = answer.map_err(|fault| failure_of(&fault))?;
         Ok(reply.into_turn(route.model.clone()))
     }
-}
-
-/// A result for each call of `turn`, if it has any.
-fn results_of(turn: &Turn) -> Option<Message<'_>> {
-    let result = |call| (Cow::Borrowed(call), Cow::Owned(ToolResult::ok(TOOL_RESULT)));
-    turn.calls.first()?;
-    Some(Message::Results(turn.calls.iter().map(result).collect()))
 }
 
 fn no_call(turn: &Turn, question: &Question<'_>) -> Failure {

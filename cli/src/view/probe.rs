@@ -112,8 +112,8 @@ impl<'a> Report<'a> {
         at_most: Bound,
     ) -> Self {
         let (mut routes, mut usage) = (Vec::new(), Usage::default());
-        for (position, Target { route, checks }) in targets.iter().enumerate() {
-            let mut tried = results.get(position).into_iter().flatten();
+        for (Target { route, checks }, ended) in targets.iter().zip(results) {
+            let mut tried = ended.iter();
             let checks = checks.iter().map(|check| CheckReport::new(check, tried.next()));
             let model = &plan.models[&route.model];
             let (api, dialect) = (model.api, model.dialect.name.as_str());

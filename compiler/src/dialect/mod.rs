@@ -1,6 +1,6 @@
 //! What zuno knows of vendors, as data: the ways of servers, and of families of models.
 //!
-//! Nothing outside these tables tests for a vendor's name.
+//! Code elsewhere reads a row's fields, and never tests for a server's name.
 
 mod choose;
 mod family;

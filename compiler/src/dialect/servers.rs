@@ -18,6 +18,8 @@ pub(crate) struct Server {
     pub provider_ids: &'static [&'static str],
     /// Whether the row is only for OpenAI's models, under transport `openai-compatible`.
     pub hosts_other_makers: bool,
+    /// Whether it is the service of the vendor that defines the API, or a cloud that resells that.
+    pub is_native: bool,
 
     pub base_path: Option<&'static str>,
     pub path: Option<&'static str>,
@@ -111,6 +113,7 @@ const COMPATIBLE: Server = Server {
     hosts: &[],
     provider_ids: &[],
     hosts_other_makers: false,
+    is_native: false,
     base_path: None,
     path: None,
     host_aliases: &[],
@@ -139,7 +142,8 @@ const COMPATIBLE: Server = Server {
 };
 
 /// The vendor that defines an API does all that the API says.
-const NATIVE: Server = Server { keeps_tools: true, schema_use: SchemaUse::Always, ..COMPATIBLE };
+const NATIVE: Server =
+    Server { is_native: true, keeps_tools: true, schema_use: SchemaUse::Always, ..COMPATIBLE };
 
 const OPENAI: Server = Server {
     name: Openai,
@@ -213,6 +217,7 @@ pub(super) static SERVERS: &[Server] = &[
     },
     Server {
         apis: &[Gemini],
+        is_native: true,
         call_ids: CallIds::Omitted,
         keeps_tools: true,
         schema_use: SchemaUse::Always,
@@ -220,6 +225,7 @@ pub(super) static SERVERS: &[Server] = &[
     },
     Server {
         apis: &[Messages],
+        is_native: true,
         path: Some("/models/{model}:streamRawPredict"),
         body: &[("anthropic_version", "vertex-2023-10-16")],
         keeps_tools: true,

@@ -1,6 +1,6 @@
 //! Works out how a model's reasoning is controlled: from its `reasoning_options`, its id or its age.
 
-use zuno_schema::config::{DialectName, ReasoningControl, ReasoningOption};
+use zuno_schema::config::{ReasoningControl, ReasoningOption};
 use zuno_schema::plan::Api;
 
 use crate::catalog::{Connection, Model};
@@ -44,15 +44,12 @@ impl<'a> Controls<'a> {
         let by_efforts = |off| Self { efforts: usual_efforts(api), budget: None, off };
         let by_budget =
             Self { efforts: Vec::new(), budget: Some((0, max_budget(api))), off: Off::Toggle };
-        let is_imitated = api == Api::Messages
-            && ![DialectName::Anthropic, DialectName::Azure, DialectName::Vertex]
-                .contains(&server.name);
         match api {
             Api::Chat if !server.assumes_efforts => {
                 Ok(Self { efforts: Vec::new(), budget: None, off: Off::Toggle })
             }
             Api::Chat | Api::Responses => Ok(by_efforts(Off::Impossible)),
-            _ if is_imitated => Ok(by_budget),
+            Api::Messages if !server.is_native => Ok(by_budget),
             Api::Messages | Api::Gemini => match is_recent(model, api) {
                 Some(true) => Ok(by_efforts(Off::Toggle)),
                 Some(false) => Ok(by_budget),

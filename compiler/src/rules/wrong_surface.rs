@@ -1,6 +1,6 @@
 use zuno_diagnostics::{Rule, Severity};
+use zuno_schema::config::Transport;
 use zuno_schema::config::fields::*;
-use zuno_schema::config::{DialectName, Transport};
 use zuno_schema::plan::Api;
 
 use crate::catalog::Model;
@@ -56,7 +56,7 @@ fn is_on_chat_unasked(team: &Team, model: &Model) -> bool {
     model.family().reasons_only_on_responses
         && model.calls_tools()
         && connection.api == Api::Chat
-        && [DialectName::Openai, DialectName::Azure].contains(&connection.dialect.server.name)
+        && connection.dialect.server.is_native
         && (!has_surface || connection.dialect.by == Clue::Host)
 }
 

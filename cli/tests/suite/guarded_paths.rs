@@ -4,10 +4,6 @@ use crate::support::*;
 
 const COMMIT: &str = "git -c user.name=n -c user.email=n@example.com commit -q";
 
-fn read(path: &str) -> (&'static str, Value) {
-    ("read", json!({ "filePath": path }))
-}
-
 fn write(path: &str) -> (&'static str, Value) {
     ("write", json!({ "filePath": path, "content": "changed" }))
 }

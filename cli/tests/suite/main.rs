@@ -17,6 +17,7 @@ mod dialects;
 mod durability;
 mod expressions;
 mod faults;
+mod file_forms;
 mod guarded_paths;
 mod handle;
 mod layers;

@@ -114,6 +114,7 @@ pub(super) fn places(event: &mut Event) -> Vec<Place<'_>> {
         | Event::Summarized { .. }
         | Event::AskAnswered { .. }
         | Event::ToolStarted { .. }
+        | Event::FileSeen(_)
         | Event::PermissionDenied(_)
         | Event::ConditionEvaluated(_)
         | Event::CommandStarted(_)

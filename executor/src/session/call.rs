@@ -184,6 +184,16 @@ impl Supervisor for Call<'_, '_> {
         self.refuse(objection, None);
     }
 
+    fn sight_of(&self, path: &str) -> Option<Sight> {
+        self.session.state().sights.get(path).cloned()
+    }
+
+    fn note_sight(&self, sight: Sight) {
+        if self.sight_of(&sight.path).as_ref() != Some(&sight) {
+            self.session.record_small(Event::FileSeen(sight));
+        }
+    }
+
     fn show_output(&self, text: &str) {
         if let Some(output) = &self.output {
             output.push(DeltaKind::Output, text);

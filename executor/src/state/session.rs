@@ -1,6 +1,6 @@
 //! One session's conversation and position, derived from its events.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
@@ -66,6 +66,8 @@ pub struct SessionState {
     /// The skills that it has used with the `skill` tool.
     pub(crate) skills_used: BTreeSet<SkillName>,
     pub(crate) was_steered: bool,
+    /// What it last saw of each file, by path.
+    pub(crate) sights: HashMap<String, Sight>,
 }
 
 struct Call {
@@ -105,6 +107,7 @@ impl SessionState {
             counted: None,
             skills_used: BTreeSet::new(),
             was_steered: false,
+            sights: HashMap::new(),
         }
     }
 
@@ -222,6 +225,9 @@ impl SessionState {
                 if let Some(call) = self.call_mut(*call) {
                     call.side_effect = side_effect.then(|| subject.clone());
                 }
+            }
+            Event::FileSeen(sight) => {
+                self.sights.insert(sight.path.clone(), sight.clone());
             }
             Event::PermissionDenied(denial) => self.denials.push(denial.clone()),
             Event::ToolFinished { call, .. } => {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::LocalBoxFuture;
-use zuno_schema::event::{Failure, Media};
+use zuno_schema::event::{Failure, Media, Sight};
 use zuno_schema::{SkillName, plan};
 
 use crate::gate::{Access, BadPath, Gate, Objection};
@@ -49,6 +49,12 @@ pub trait Supervisor {
 
     /// Records what the sandbox refused or undid while a command ran. The call goes on.
     fn note_denial(&self, objection: Objection);
+
+    /// What the model last saw of the file that has this [`Sight::path`].
+    fn sight_of(&self, path: &str) -> Option<Sight>;
+
+    /// Remembers what the model is about to see of a file.
+    fn note_sight(&self, sight: Sight);
 
     /// Receives a command's output while it runs.
     fn show_output(&self, text: &str);

@@ -29,11 +29,7 @@ pub fn read(path: &Path, max_bytes: u64) -> io::Result<Vec<u8>> {
 
 /// Like [`read`], for a file that must be UTF-8.
 pub fn read_text(path: &Path, max_bytes: u64) -> io::Result<String> {
-    into_text(read(path, max_bytes)?)
-}
-
-pub(crate) fn into_text(bytes: Vec<u8>) -> io::Result<String> {
-    String::from_utf8(bytes).map_err(|_| io::Error::other("it is not UTF-8 text"))
+    String::from_utf8(read(path, max_bytes)?).map_err(|_| io::Error::other("it is not UTF-8 text"))
 }
 
 /// Replaces a file whole or not at all. It keeps its mode, and a link to it stays a link.

@@ -22,6 +22,7 @@ pub mod runner;
 pub mod sandbox;
 mod shell_line;
 pub mod step;
+mod text_file;
 mod walk;
 pub mod web;
 mod workspace;

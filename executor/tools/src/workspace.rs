@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use zuno_schema::config::SandboxMode;
 use zuno_schema::mask::Mask;
@@ -42,6 +42,8 @@ pub struct Workspace {
     pub(crate) mask: Arc<Mask>,
     pub(crate) sandbox: Sandbox,
     pub(crate) runner: Arc<dyn CommandRunner>,
+    /// Held from reading a file until it is replaced, so that two edits of it both count.
+    pub(crate) writing: Mutex<()>,
 }
 
 impl Workspace {
@@ -69,7 +71,7 @@ impl Workspace {
             runner.can_confine(),
             try_bubblewrap,
         );
-        Self { root, environment, inherited, mask, sandbox, runner }
+        Self { root, environment, inherited, mask, sandbox, runner, writing: Mutex::default() }
     }
 
     /// The same folder under other settings, for the command of one node. This blocks.

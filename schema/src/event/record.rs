@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     Advice, CallNumber, Caller, Cause, CouncilResult, Denial, Failure, Input, Items, Launched,
     NodeResult, Outcome, Question, RequestStarted, Ruling, RunFinished, RunStarted, SessionStarted,
-    Settings, Spent, Step, ToolIdentity, ToolResult, Turn, Verdict,
+    Settings, Sight, Spent, Step, ToolIdentity, ToolResult, Turn, Verdict,
 };
 use crate::tool::arguments::Delivery;
 use crate::{AgentName, Digest, JobId, ModelId, RunId, ServerName, SessionId};
@@ -171,6 +171,8 @@ pub enum Event {
         /// What the model is told.
         result: ToolResult,
     },
+    /// The session has seen a file, or some of it. `write` replaces no other.
+    FileSeen(Sight),
     /// The session's current work ended.
     SessionFinished(Outcome),
     /// A `when` or an `until` was evaluated. A resume takes the same way.

@@ -49,7 +49,7 @@ pub struct Grep {
     pub include: Option<String>,
 }
 
-/// Creates a file, or replaces all of one. To change a part of a file, use `edit`.
+/// Creates a file, or replaces all of one that you have read. To change a part of a file, use `edit`.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 #[non_exhaustive]

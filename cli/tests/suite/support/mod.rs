@@ -2,6 +2,7 @@
 
 mod commands;
 mod embedded;
+mod files;
 mod provider;
 mod terminal;
 mod wire;
@@ -18,6 +19,7 @@ use tempfile::TempDir;
 
 pub(crate) use self::commands::*;
 pub(crate) use self::embedded::*;
+pub(crate) use self::files::*;
 pub(crate) use self::provider::{Provider, Request};
 pub(crate) use self::terminal::Terminal;
 pub(crate) use self::wire::Answer;

@@ -1,6 +1,7 @@
 //! The native tools that act on a workspace. Their arguments are in `zuno_schema::tool`.
 
 mod edit;
+mod nearest;
 mod read;
 mod search;
 mod shell;

@@ -116,7 +116,8 @@ async fn read_resource(
         .inspect(move |gate| {
             read::show(&path, arguments.offset, cap, &gate.workspace.mask).map_err(failed)
         })
-        .await?;
+        .await?
+        .result;
     if shown.media.is_empty() {
         Ok(shown)
     } else {

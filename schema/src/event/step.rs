@@ -1,57 +1,11 @@
 //! What a workflow records between the starts and ends of its nodes.
 
-use std::fmt;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Caller;
-use crate::NodeId;
+use super::{ChangeList, Instance};
 use crate::json::Object;
-
-/// One run of a node: the node itself, one of its items, or one of its rounds.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
-pub struct Instance {
-    /// The `workflow` call that ran it; absent if the workflow is the run's target.
-    pub caller: Option<Caller>,
-    /// Its path in the workflow, such as `each[3]` or `attempt[1].test`.
-    pub node: NodeId,
-}
-
-impl Instance {
-    /// The instance at the path `node` of the workflow that `caller` started.
-    pub fn new(caller: Option<Caller>, node: NodeId) -> Self {
-        Self { caller, node }
-    }
-
-    /// Whether a person could mean it by `name`: its path, or that with its caller before it.
-    pub fn is_named(&self, name: &str) -> bool {
-        self.node.as_str() == name || self.to_string() == name
-    }
-}
-
-/// A name that no other instance of the run has: `each[3]`, or `main:0/each[3]` for the first call
-/// of the session `main`.
-impl fmt::Display for Instance {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(Caller { session, call }) = &self.caller {
-            write!(f, "{session}:{call}/")?;
-        }
-        f.write_str(&self.node)
-    }
-}
-
-/// Whether `path` is that of an item, a round or a member of `outer`, at any depth.
-pub fn is_inside(path: &str, outer: &str) -> bool {
-    path.strip_prefix(outer).is_some_and(|rest| rest.starts_with(['[', '.']))
-}
-
-/// Whether `path` is `outer` itself, or [inside](is_inside) it.
-pub fn belongs_to(path: &str, outer: &str) -> bool {
-    path == outer || is_inside(path, outer)
-}
 
 /// A step of a workflow that is no model's work.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -141,14 +95,17 @@ pub struct Question {
     pub text: String,
     /// The values of its `with`.
     pub with: Object,
-    /// The files that agents have written or edited so far.
+    /// The files that have changed so far. Without checkpoints, those that agents wrote or edited.
     pub changes: Vec<String>,
+    /// The same files by node, where there are checkpoints.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub changes_by_node: Vec<ChangeList>,
 }
 
 impl Question {
     /// `text`, with what is shown beside it.
     pub fn new(text: String, with: Object, changes: Vec<String>) -> Self {
-        Self { text, with, changes }
+        Self { text, with, changes, changes_by_node: Vec::new() }
     }
 }
 

@@ -165,7 +165,8 @@ impl Gate {
         let mut accesses = vec![Access::new(tool.permission(), Resource::Path(path.clone()))];
         if !path.starts_with(&self.workspace.root) {
             let folder = if path.is_dir() { &path } else { path.parent().unwrap_or(&path) };
-            accesses.push(Access::text(EXTERNAL_DIRECTORY, folder.join("*").to_string_lossy()));
+            let all = self.workspace.original_path(folder).join("*");
+            accesses.push(Access::text(EXTERNAL_DIRECTORY, all.to_string_lossy()));
         }
         // A link called `.env` is a `.env` file, wherever it leads.
         if named.is_symlink()
@@ -277,11 +278,12 @@ impl Gate {
     }
 
     fn path_matches(&self, pattern: &str, path: &Path) -> bool {
+        let path = &self.workspace.original_path(path);
         if pattern.starts_with('/') {
             return matches(pattern, &path.to_string_lossy());
         }
         // `./src/*` and `**/secrets/*` are meant to cover the top of the workspace too.
-        let name = self.workspace.name_of(path);
+        let name = self.workspace.original().name_of(path);
         let is_anchored = ["./", "*/", "**/"].iter().any(|start| pattern.starts_with(start));
         matches(pattern, &name) || (is_anchored && matches(pattern, &format!("./{name}")))
     }

@@ -11,6 +11,7 @@ mod execute;
 pub mod files;
 mod folder;
 mod gate;
+mod git;
 mod git_folder;
 pub mod mcp;
 pub mod native;
@@ -29,4 +30,5 @@ mod workspace;
 
 pub use call::{Context, Effect, Intent, Skills, Stop, Supervisor};
 pub use gate::{Access, Gate, Objection};
+pub use git::Git;
 pub use workspace::{Surroundings, Workspace};

@@ -17,6 +17,25 @@ pub(crate) fn resolve_with_links(path: &Path) -> io::Result<(PathBuf, Vec<PathBu
     Ok((real, links))
 }
 
+/// Finds a program that runs outside the sandbox. A repository or a command must have no say in
+/// which it is, so none in `unsafe_folders` counts.
+pub(crate) fn find_program(
+    name: &str,
+    search_path: &str,
+    unsafe_folders: &[PathBuf],
+) -> Option<PathBuf> {
+    let is_unsafe = |path: &PathBuf| unsafe_folders.iter().any(|folder| path.starts_with(folder));
+    for folder in std::env::split_paths(search_path).filter(|folder| folder.is_absolute()) {
+        if let Ok((program, links)) = resolve_with_links(&folder.join(name))
+            && program.is_file()
+            && !links.iter().chain([&program]).any(is_unsafe)
+        {
+            return Some(program);
+        }
+    }
+    None
+}
+
 fn walk(real: &mut PathBuf, path: &Path, links: &mut Vec<PathBuf>) -> io::Result<()> {
     for component in path.components() {
         match component {

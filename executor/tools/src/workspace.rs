@@ -1,6 +1,7 @@
 //! The folder that tools work in, and what they may do around it.
 
 use std::ffi::OsString;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
@@ -8,8 +9,9 @@ use zuno_schema::config::SandboxMode;
 use zuno_schema::mask::Mask;
 use zuno_schema::{Environment, plan};
 
+use crate::git::Git;
 use crate::runner::CommandRunner;
-use crate::sandbox::policy::{Machine, Reason};
+use crate::sandbox::policy::{Machine, Move, Reason};
 use crate::sandbox::undo::Change;
 use crate::sandbox::{Confinement, Sandbox, Unavailable, hints};
 
@@ -44,6 +46,8 @@ pub struct Workspace {
     pub(crate) runner: Arc<dyn CommandRunner>,
     /// Held from reading a file until it is replaced, so that two edits of it both count.
     pub(crate) writing: Mutex<()>,
+    /// For a workspace in a private checkout, the user's own and the way from there.
+    original: Option<(Arc<Self>, Move)>,
 }
 
 impl Workspace {
@@ -71,7 +75,16 @@ impl Workspace {
             runner.can_confine(),
             try_bubblewrap,
         );
-        Self { root, environment, inherited, mask, sandbox, runner, writing: Mutex::default() }
+        Self {
+            root,
+            environment,
+            inherited,
+            mask,
+            sandbox,
+            runner,
+            writing: Mutex::default(),
+            original: None,
+        }
     }
 
     /// The same folder under other settings, for the command of one node. This blocks.
@@ -80,9 +93,60 @@ impl Workspace {
         Self { sandbox: other.sandbox.beside(&self.sandbox), ..other }
     }
 
+    /// The user's workspace in a checkout at `to` of their working tree at `from`. It has the same
+    /// guards, and cannot write to the original. This blocks.
+    pub fn moved(self: &Arc<Self>, from: &Path, to: &Path) -> Self {
+        let original = self.original.as_ref().map_or(self, |(original, _)| original);
+        let way = Move { original: original.root.clone(), from: from.into(), to: to.into() };
+        let root = way.forth(&original.root).unwrap_or_else(|| to.to_owned());
+        Self {
+            sandbox: original.sandbox.moved(&way, &root, &self.environment),
+            root,
+            environment: self.environment.clone(),
+            inherited: self.inherited.clone(),
+            mask: self.mask.clone(),
+            runner: self.runner.clone(),
+            writing: Mutex::default(),
+            original: Some((original.clone(), way)),
+        }
+    }
+
+    /// These settings in the folder of `other`, which may be a checkout. This blocks.
+    pub fn in_place_of(self: &Arc<Self>, other: &Self) -> Arc<Self> {
+        let Some((_, way)) = &other.original else { return self.clone() };
+        let moved = self.moved(&way.from, &way.to);
+        Arc::new(Self { sandbox: moved.sandbox.beside(&other.sandbox), ..moved })
+    }
+
+    /// The workspace as its user has it, which is this one unless that is in a checkout.
+    pub(crate) fn original(&self) -> &Self {
+        self.original.as_ref().map_or(self, |(original, _)| original)
+    }
+
+    /// Where `path` is for the user, who writes rules with no checkout in mind.
+    pub(crate) fn original_path(&self, path: &Path) -> PathBuf {
+        let moved = self.original.as_ref().and_then(|(_, way)| way.back(path));
+        moved.unwrap_or_else(|| path.to_owned())
+    }
+
+    /// The files and folders that no checkpoint may hold.
+    pub fn hidden_paths(&self) -> Vec<PathBuf> {
+        let policy = &self.sandbox.policy;
+        let hidden = policy.hidden.iter().filter(|guarded| {
+            guarded.reason == Reason::State || policy.concealment(&guarded.path).is_some()
+        });
+        hidden.map(|guarded| guarded.path.clone()).collect()
+    }
+
     /// The folder itself.
     pub fn root(&self) -> &Path {
         &self.root
+    }
+
+    /// This machine's Git. This blocks.
+    pub fn git(&self) -> io::Result<Git> {
+        let own = [self.root.clone(), self.original().root.clone()];
+        Git::find(&self.environment, &[&self.sandbox.policy.writable[..], &own].concat())
     }
 
     /// What an agent's commands run under, or why `shell` has to be withheld from it.

@@ -94,7 +94,8 @@ async fn read_resource(
     let failed = move |error| Stop::Rejected(format!("{cannot_read}: {error}."));
     let unresolved = failed.clone();
     let locate = move |gate: &Gate| {
-        let workspace = &gate.workspace;
+        // A checkout lacks a skill that Git ignores, or that is beside the repository.
+        let workspace = gate.workspace.original();
         let folder = workspace.environment.path(&workspace.root, &named);
         let folder = resolve(&folder).map_err(&unresolved)?;
         let path = resolve(&folder.join(&written)).map_err(&unresolved)?;
@@ -103,7 +104,10 @@ async fn read_resource(
         }
         let mut accesses = gate.locate(Tool::Read, &path)?.accesses;
         // The plan names a folder outside the workspace openly, but not a link that leads there.
-        if named.starts_with(['/', '~']) || named.starts_with("../") {
+        if named.starts_with(['/', '~'])
+            || named.starts_with("../")
+            || path.starts_with(&workspace.root)
+        {
             accesses.retain(|access| !access.is_external());
         }
         Ok((path, Intent::reading(gate, &written, &accesses)))

@@ -68,6 +68,11 @@ impl Confinement {
             && matches!(self.waived, None | Some(Unavailable::Namespaces { .. }))
     }
 
+    /// Whether a command can change files, apart from its temporary ones.
+    pub fn can_write(&self) -> bool {
+        !self.is_enforced() || self.mode != SandboxMode::ReadOnly
+    }
+
     /// Whether a command has a network of its own.
     pub(crate) fn has_private_network(&self) -> bool {
         self.is_enforced() && matches!(self.network, Network::Loopback | Network::Hosts)

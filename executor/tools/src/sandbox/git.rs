@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use zuno_schema::Environment;
 
 use super::git_config::settings;
-use crate::git_folder::{own_folder, shared_folder, text_of};
+use crate::git::layout::{own_folder, shared_folder, text_of};
 
 /// In a Git folder. `commondir` makes Git take its hooks and config from somewhere else.
 const CONTROL_FILES: [&str; 4] = ["hooks", "config", "config.worktree", "commondir"];

@@ -149,6 +149,7 @@ fn namespace_hint(words: &str, mode: SandboxMode) -> Option<&'static str> {
 pub(crate) fn protection(reason: Reason) -> String {
     match reason {
         Reason::Configured => "protected by `sandbox.protectedPaths`".to_owned(),
+        Reason::Isolation => format!("protected {}", reason.describe()),
         _ => format!("protected {}, unless `sandbox.writableRoots` names it", reason.describe()),
     }
 }

@@ -25,17 +25,17 @@ use std::sync::{Arc, LazyLock, OnceLock};
 
 use tempfile::TempDir;
 use zuno_schema::config::{Network, OnUnavailable, SandboxMode};
-use zuno_schema::plan;
+use zuno_schema::{Environment, plan};
 
 pub use self::confinement::{Confinement, NoNamespaces, Unavailable};
 #[cfg(target_os = "linux")]
 pub(crate) use self::linux::restrict_this_thread;
-use self::policy::{Guarded, Machine, Policy, Reason};
+use self::policy::{Guarded, Machine, Move, Policy, Reason};
 use self::restrictions::Restrictions;
 use self::undo::{Change, Undoer};
 pub use self::view::View;
 use self::watch::{Running, Watch};
-use crate::paths::{resolve, resolve_with_links};
+use crate::paths::{find_program, resolve};
 
 #[cfg(not(target_os = "linux"))]
 pub(crate) fn restrict_this_thread(_: &Restrictions) -> Result<(), Unavailable> {
@@ -50,6 +50,7 @@ pub fn probe() -> Result<(), Unavailable> {
 
 /// The bubblewrap program, if a trial has shown that it works.
 type Bubblewrap = Result<PathBuf, NoNamespaces>;
+type FindBubblewrap = Box<dyn FnOnce() -> Bubblewrap + Send>;
 
 /// A plan's sandbox settings on this machine.
 pub(crate) struct Sandbox {
@@ -58,7 +59,7 @@ pub(crate) struct Sandbox {
     watch: Arc<Watch>,
     available: Result<(), Unavailable>,
     /// Most runs start no command, so it is tried only when it is wanted.
-    bubblewrap: LazyLock<Bubblewrap, Box<dyn FnOnce() -> Bubblewrap + Send>>,
+    bubblewrap: Arc<LazyLock<Bubblewrap, FindBubblewrap>>,
     /// A setting that needs namespaces wherever commands may write.
     path_obstacle: Option<String>,
     run_scratch: Option<PathBuf>,
@@ -79,8 +80,8 @@ impl Sandbox {
         let search_path = machine.environment.get("PATH").unwrap_or_default().to_owned();
         let unsafe_folders = [&policy.writable[..], &[machine.workspace.to_owned()]].concat();
         let find = move || {
-            let program =
-                find_bubblewrap(&search_path, &unsafe_folders).ok_or(NoNamespaces::NotInstalled)?;
+            let program = find_program("bwrap", &search_path, &unsafe_folders)
+                .ok_or(NoNamespaces::NotInstalled)?;
             try_bubblewrap(&program).map(|()| program)
         };
         Self {
@@ -89,7 +90,7 @@ impl Sandbox {
             policy,
             watch: Arc::default(),
             available,
-            bubblewrap: LazyLock::new(Box::new(find)),
+            bubblewrap: Arc::new(LazyLock::new(Box::new(find))),
             run_scratch: scratch.and_then(|path| resolve(&machine.workspace.join(path)).ok()),
             fallback_scratch: Arc::default(),
         }
@@ -101,6 +102,20 @@ impl Sandbox {
             watch: other.watch.clone(),
             fallback_scratch: other.fallback_scratch.clone(),
             ..self
+        }
+    }
+
+    /// The same settings for `workspace` in a checkout. This blocks.
+    pub(crate) fn moved(&self, way: &Move, workspace: &Path, environment: &Environment) -> Self {
+        Self {
+            settings: self.settings.clone(),
+            policy: self.policy.moved(way, workspace, environment),
+            watch: Arc::default(),
+            available: self.available.clone(),
+            bubblewrap: self.bubblewrap.clone(),
+            path_obstacle: self.path_obstacle.clone(),
+            run_scratch: self.run_scratch.clone(),
+            fallback_scratch: self.fallback_scratch.clone(),
         }
     }
 
@@ -218,18 +233,4 @@ fn path_obstacle(policy: &Policy) -> Option<String> {
         path.display(),
         reason.describe()
     ))
-}
-
-/// It runs outside the sandbox, so a repository or a command must have no say in which it is.
-fn find_bubblewrap(search_path: &str, unsafe_folders: &[PathBuf]) -> Option<PathBuf> {
-    let is_unsafe = |path: &PathBuf| unsafe_folders.iter().any(|folder| path.starts_with(folder));
-    for folder in std::env::split_paths(search_path).filter(|folder| folder.is_absolute()) {
-        if let Ok((program, links)) = resolve_with_links(&folder.join("bwrap"))
-            && program.is_file()
-            && !links.iter().chain([&program]).any(is_unsafe)
-        {
-            return Some(program);
-        }
-    }
-    None
 }

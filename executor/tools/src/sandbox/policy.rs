@@ -37,6 +37,8 @@ pub(crate) enum Reason {
     UserConfig,
     ProjectConfig,
     Git,
+    /// The work has a checkout of its own, and this is the workspace that it was taken from.
+    Isolation,
 }
 
 impl Reason {
@@ -49,6 +51,7 @@ impl Reason {
             Self::UserConfig => "since it is its user's own config",
             Self::ProjectConfig => "since it is in `.zuno`",
             Self::Git => "since it decides which programs Git starts",
+            Self::Isolation => "since this work has a worktree of its own; use relative paths",
         }
     }
 }
@@ -68,6 +71,29 @@ pub(crate) struct Machine<'a> {
     pub credential_files: &'a [PathBuf],
 }
 
+/// A workspace's way into a private checkout.
+#[derive(Clone)]
+pub(crate) struct Move {
+    /// The workspace as its user has it.
+    pub original: PathBuf,
+    /// The top of its working tree.
+    pub from: PathBuf,
+    /// The top of the checkout.
+    pub to: PathBuf,
+}
+
+impl Move {
+    /// The place in the checkout of a path in the user's working tree.
+    pub(crate) fn forth(&self, path: &Path) -> Option<PathBuf> {
+        Some(self.to.iter().chain(path.strip_prefix(&self.from).ok()?).collect())
+    }
+
+    /// The reverse.
+    pub(crate) fn back(&self, path: &Path) -> Option<PathBuf> {
+        Some(self.from.iter().chain(path.strip_prefix(&self.to).ok()?).collect())
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Policy {
     /// In mode `workspace-write`: the workspace, the writable roots, and the Git folder.
@@ -82,6 +108,8 @@ pub(crate) struct Policy {
     pub readable: Vec<PathBuf>,
     /// The grants that were dropped, as they are written.
     pub ignored: Vec<String>,
+    /// A private checkout. It lies in the state folder, whose guards are not for it.
+    checkout: Option<PathBuf>,
 }
 
 impl Policy {
@@ -102,17 +130,55 @@ impl Policy {
         }
         policy.add_credentials(machine);
         policy.add_zuno_folders(machine);
+        policy.add_repository(workspace, environment);
+        policy
+    }
+
+    /// The same guards and grants for `workspace` in a checkout, which alone is written in place of
+    /// the original. This blocks.
+    pub(super) fn moved(&self, way: &Move, workspace: &Path, environment: &Environment) -> Self {
+        let follow = |path: &PathBuf| match way.forth(path) {
+            Some(moved) if path.starts_with(&way.original) => moved,
+            _ => path.clone(),
+        };
+        // The user's `.git` may be a file, and the checkout's is a folder for commands to use.
+        let with_copies = |all: &[Guarded]| {
+            let own = all.iter().filter(|guarded| guarded.path != way.from.join(".git"));
+            let copies = own.filter_map(|it| Some(Guarded { path: way.forth(&it.path)?, ..*it }));
+            Vec::from_iter(all.iter().cloned().chain(copies))
+        };
+        let readable = self.readable.iter().flat_map(|path| [path.clone(), follow(path)]);
+        let mut policy = Self {
+            roots: self.roots.iter().map(follow).collect(),
+            lifted: self.lifted.iter().map(follow).collect(),
+            protected: with_copies(&self.protected),
+            hidden: with_copies(&self.hidden),
+            readable: readable.chain([way.to.clone()]).collect(),
+            checkout: Some(way.to.clone()),
+            ..Self::default()
+        };
+        if let Some(&Guarded { reason, .. }) = self.protection(&way.original) {
+            policy.protected.push(Guarded { path: workspace.to_owned(), reason });
+        }
+        policy
+            .protected
+            .insert(0, Guarded { path: way.original.clone(), reason: Reason::Isolation });
+        policy.add_repository(workspace, environment);
+        policy
+    }
+
+    /// Guards the repository that `workspace` is in, and settles what is writable.
+    fn add_repository(&mut self, workspace: &Path, environment: &Environment) {
         let repository = Repository::of(workspace, environment);
         for path in &repository.control_files {
-            policy.protect(path, Reason::Git);
+            self.protect(path, Reason::Git);
         }
-
         let git_folder = repository.folder.filter(|folder| !folder.starts_with(workspace));
         let mut writable =
-            [&[workspace.to_owned()], &policy.roots[..], git_folder.as_slice()].concat();
-        policy.readable.extend(writable.iter().cloned());
-        writable.retain(|root| policy.protection(root).is_none());
-        Self { writable, ..policy }
+            [&[workspace.to_owned()], &self.roots[..], git_folder.as_slice()].concat();
+        self.readable.extend(writable.iter().cloned());
+        writable.retain(|root| self.protection(root).is_none());
+        self.writable = writable;
     }
 
     /// A link in a `changeable` folder may be the repository's or a command's, and must not choose
@@ -234,7 +300,9 @@ impl Policy {
     /// A writable root inside a built-in protection lifts it there.
     fn covers(&self, protected: &Guarded, path: &Path) -> bool {
         let lifts = |root: &PathBuf| path.starts_with(root) && root.starts_with(&protected.path);
+        let is_around = |top: &PathBuf| *top != protected.path && lifts(top);
         path.starts_with(&protected.path)
+            && !self.checkout.as_ref().is_some_and(is_around)
             && (protected.reason == Reason::Configured || !self.roots.iter().any(lifts))
     }
 
@@ -245,8 +313,9 @@ impl Policy {
     /// The outermost protected paths that Landlock cannot keep, and a mount or the watch can.
     pub(super) fn protected_inside_roots(&self, has_mounts: bool) -> Vec<&Guarded> {
         let kept = Vec::from_iter(self.protected.iter().filter(|Guarded { path, reason }| {
-            // These cannot be watched: one can be huge, and the other changes all the time.
-            let needs_mount = matches!(reason, Reason::Configured | Reason::State);
+            // These cannot be watched: they can be huge, or change all the time.
+            let needs_mount =
+                matches!(reason, Reason::Configured | Reason::State | Reason::Isolation);
             self.is_in_writable_folder(path) && (has_mounts || !needs_mount)
         }));
         let is_covered = |above: &Path| kept.iter().any(|outer| self.covers(outer, above));

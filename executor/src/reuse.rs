@@ -125,7 +125,7 @@ impl Reusable {
             let journals = store.local_folder().map(Path::to_owned);
             let ended =
                 UNIX_EPOCH + Duration::try_from(oldest.last_time.as_duration()).unwrap_or_default();
-            let changed = files::changed_since(workspace, journals, ended)?;
+            let changed = files::changed_since(workspace, None, journals, ended)?;
             format!("`{}` is newer", changed.display())
         };
         let run = &started.run;

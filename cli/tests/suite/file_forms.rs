@@ -36,9 +36,11 @@ fn a_file_keeps_its_encoding_mark_and_line_endings() {
                 edit("a", "1\n# die Größe", "2\n\n# die Höhe"),
                 read("b"),
                 write("b", "schön\nneu\n"),
+                ("grep", json!({ "pattern": "^# die Höhe.*e$" })),
             ],
         );
         assert_has(&seen[1], &["1: size = 1\n2: # die Größe für alle\n3: end\n"]);
+        assert_eq!(seen[3], "a:3: # die Höhe für alle\n");
         let saved = ["a", "b"].map(|name| fs::read(project.path(name)).unwrap());
         let wanted = ["size = 2\n\n# die Höhe für alle\nend\n", "schön\nneu\n"].map(save);
         assert_eq!(saved, wanted, "{seen:?}");

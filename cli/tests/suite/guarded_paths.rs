@@ -274,7 +274,7 @@ fn a_linked_worktree_shares_excludes_and_can_be_moved() {
             ("glob", json!({ "pattern": "*.log" })),
             shell("git worktree move a b; git worktree prune"),
         ];
-        assert_eq!(make_calls(&project, json!({}), "", &calls).1[0].trim(), "b.log");
+        assert_eq!(make_calls(&project, json!({}), "", &calls).1[0].lines().next(), Some("b.log"));
         project.shell("git -C b log --format=%s").exits(0).says(&["one"]);
     }
 }

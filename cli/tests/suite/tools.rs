@@ -62,9 +62,47 @@ fn glob_and_grep_honour_ignore_files_and_say_when_they_cut() {
             ("grep", json!({ "pattern": "(" })),
         ],
     );
-    assert_eq!(seen[..3], [".ci/b.rs\nbin.rs\nsrc/a.rs\n", "src/a.rs\n", "src/a.rs:2: needle\n"]);
+    let hidden = "[ignore rules hide a match in `out/a.rs`; to search an ignored file or folder, \
+        name it in `path`]\n";
+    assert_eq!(seen[0], format!(".ci/b.rs\nbin.rs\nsrc/a.rs\n{hidden}"));
+    assert_eq!(seen[1..3], ["src/a.rs\n".to_owned(), format!("src/a.rs:2: needle\n{hidden}")]);
     assert_has(&seen[3], &["many.txt:200:", "truncated"]);
     assert_has(&seen[4], &["Invalid pattern"]);
+}
+
+#[test]
+fn glob_lists_what_git_does_and_an_ignored_folder_when_it_is_named() {
+    let project = Project::empty();
+    project
+        .write("../.gitignore", "*\n")
+        .write("../home/mine", "*.bak\n")
+        .write(".ignore", "src\n")
+        .write(".gitignore", "*.log\n!keep.log\nout/\n{a,b}.txt\n/top\n")
+        .write("src/.gitignore", "!*.log\ngen*\n")
+        .write("zuno.json", "");
+    let names = "a.txt {a,b}.txt x.log keep.log forced.log top src/top src/y.log src/gen.rs \
+        out/tracked out/other out/deep/z.log old.bak excluded";
+    for name in names.split_whitespace() {
+        project.write(name, "");
+    }
+    let listed = project.shell(
+        "git init -q; git config core.excludesFile '~/mine'; echo excluded > .git/info/exclude
+         git add -f forced.log out/tracked; git ls-files -co --exclude-standard | sort",
+    );
+    let calls = [json!({ "pattern": "*" }), json!({ "pattern": "*", "path": "out" })];
+    let seen = results(&project, &calls.map(|arguments| ("glob", arguments)));
+    let mut files = Vec::from_iter(seen[0].lines());
+    assert_has(files.pop().unwrap(), &["ignore rules hide a match"]);
+    files.sort_unstable();
+    assert_eq!(files, Vec::from_iter(listed.exits(0).stdout.lines()));
+    assert_eq!(seen[1], "out/deep/z.log\nout/other\nout/tracked\n");
+}
+
+#[test]
+fn outside_a_repository_no_ignore_file_above_the_workspace_counts() {
+    let project = Project::empty();
+    project.write("../.gitignore", "*.py\n").write("app.py", "");
+    assert_eq!(results(&project, &[("glob", json!({ "pattern": "*.py" }))]), ["app.py\n"]);
 }
 
 #[test]

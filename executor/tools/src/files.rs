@@ -11,6 +11,7 @@ use rustix::fs::FileType;
 use zuno_schema::event::Media;
 
 use crate::folder::{Folder, not_regular, read_whole, split};
+use crate::git::Git;
 use crate::paths::resolve;
 use crate::walk::{Next, walk};
 
@@ -62,13 +63,18 @@ pub fn remove_tree(path: &Path) -> io::Result<()> {
 
 /// A file below `root` that changed after `since`, by its path from `root`. Ignored files, `.git`
 /// and the folder `skipped` do not count.
-pub fn changed_since(root: &Path, skipped: Option<PathBuf>, since: SystemTime) -> Option<PathBuf> {
+pub fn changed_since(
+    root: &Path,
+    git: Option<&Git>,
+    skipped: Option<PathBuf>,
+    since: SystemTime,
+) -> Option<PathBuf> {
     const MAX_ENTRIES: usize = 200_000;
     let root = &resolve(root).ok()?;
     let (mut seen, mut changed) = (0, None);
-    walk(root, &mut |entry| {
+    walk(root, root, git, &mut |entry| {
         seen += 1;
-        if Some(entry.path) == skipped.as_deref() {
+        if entry.is_ignored || Some(entry.path) == skipped.as_deref() {
             return Next::Skip;
         }
         let modified = entry.path.symlink_metadata().and_then(|metadata| metadata.modified());

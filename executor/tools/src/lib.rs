@@ -12,7 +12,7 @@ pub mod files;
 mod folder;
 mod gate;
 mod git;
-mod git_folder;
+mod ignored;
 pub mod mcp;
 pub mod native;
 pub mod output;

@@ -1,25 +1,32 @@
-//! The `glob` and `grep` tools. Both honour ignore files, and follow no link.
+//! The `glob` and `grep` tools. Both pass over what Git ignores, and follow no link.
 
+use std::fs::File;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use globset::{GlobBuilder, GlobMatcher};
 use grep_matcher::LineTerminator;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::sinks::Lossy;
-use grep_searcher::{BinaryDetection, SearcherBuilder};
+use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder};
 use rustix::fs::FileType;
 use zuno_schema::event::ToolResult;
 use zuno_schema::tool::Tool;
 use zuno_schema::tool::arguments::{Glob, Grep};
 
 use crate::call::{Context, Intent, Stop};
+use crate::folder::read_whole;
 use crate::gate::{Access, Gate, Located, Resource};
 use crate::output::{Cap, Lines, cut};
-use crate::walk::{Entry, Next, walk};
+use crate::text_file::{self, Form};
+use crate::walk::{Entry, Next, walk, walk_all};
 
 const MAX_MATCHES: usize = 200;
 const MAX_MATCH_BYTES: usize = 400;
 const MAX_SEARCHED_LINE_BYTES: usize = 64 << 20;
+/// What is ignored is often huge, so only this much of it is looked through for a match.
+const MAX_IGNORED_ENTRIES: usize = 20_000;
+const MAX_IGNORED_BYTES: u64 = 32 << 20;
 
 /// Lists the files whose paths match a glob.
 pub async fn glob(context: Context<'_>, glob: Glob) -> Result<ToolResult, Stop> {
@@ -33,13 +40,16 @@ pub async fn glob(context: Context<'_>, glob: Glob) -> Result<ToolResult, Stop> 
 
     let mut found = Lines::new(context.cap);
     let search = move |gate: &Gate| {
-        for_each_file(gate, &root, Some(&matcher), |file| {
-            if !gate.singles_out(&access(Tool::Glob, file.path)) {
+        let files = Files { gate, root: &root, matcher: Some(&matcher) };
+        let may_list = |file: &Entry<'_>| !gate.singles_out(&access(Tool::Glob, file.path));
+        let ignored = files.visit(|file| {
+            if may_list(file) {
                 found.push(&gate.workspace.name_of(file.path));
             }
             if found.is_full { Next::Stop } else { Next::Continue }
         });
-        Ok(finish(found, "No file matches.", 0))
+        let hidden = files.first_ignored(ignored, |file| Some(may_list(file)));
+        Ok(finish(found, "No file matches.", 0, hidden))
     };
     context.inspect(search).await
 }
@@ -84,29 +94,65 @@ impl Search {
             .binary_detection(BinaryDetection::quit(0))
             .heap_limit(Some(MAX_SEARCHED_LINE_BYTES))
             .build();
+        let files = Files { gate, root: &self.root, matcher: self.include.as_ref() };
         let mut found = Lines::new(cap);
         let mut withheld = 0;
-        for_each_file(gate, &self.root, self.include.as_ref(), |file| {
-            // A match is a line of the file, so the file must be one that `read` may show.
-            let may_read =
-                self.is_one_file || gate.judge(&[access(Tool::Read, file.path)]).is_none();
-            if !may_read || gate.singles_out(&access(Tool::Grep, file.path)) {
-                withheld += 1;
-                return Next::Continue;
-            }
+        let ignored = files.visit(|file| {
             let name = gate.workspace.name_of(file.path);
-            let sink = Lossy(|line, text| {
+            let show = |line, text: &str| {
                 let mut text = text.trim_end().to_owned();
                 gate.workspace.mask.text(&mut text);
-                Ok(found.push(&format!("{name}:{line}: {}", cut(&text, MAX_MATCH_BYTES))))
-            });
-            let opened = file.folder.file(file.name);
-            if opened.and_then(|opened| searcher.search_file(&self.regex, &opened, sink)).is_err() {
+                found.push(&format!("{name}:{line}: {}", cut(&text, MAX_MATCH_BYTES)))
+            };
+            let opened = self.open(gate, file);
+            if opened.and_then(|opened| self.search(&mut searcher, opened, show)).is_err() {
                 withheld += 1;
             }
             if found.is_full { Next::Stop } else { Next::Continue }
         });
-        finish(found, "No line matches.", withheld)
+
+        let mut room = MAX_IGNORED_BYTES;
+        let hidden = files.first_ignored(ignored, |file| {
+            let Ok(opened) = self.open(gate, file) else { return Some(false) };
+            room = room.checked_sub(opened.metadata().ok()?.len())?;
+            let mut has_match = false;
+            let note = |_, _: &str| {
+                has_match = true;
+                false
+            };
+            self.search(&mut searcher, opened, note).ok()?;
+            Some(has_match)
+        });
+        finish(found, "No line matches.", withheld, hidden)
+    }
+
+    /// A match is a line of the file, so the file must be one that `read` may show.
+    fn open(&self, gate: &Gate, file: &Entry<'_>) -> io::Result<File> {
+        let may_read = self.is_one_file || gate.judge(&[access(Tool::Read, file.path)]).is_none();
+        if !may_read || gate.singles_out(&access(Tool::Grep, file.path)) {
+            return Err(io::ErrorKind::PermissionDenied.into());
+        }
+        file.folder.file(file.name)
+    }
+
+    /// Gives each line that matches to `take`, until that returns false.
+    fn search(
+        &self,
+        searcher: &mut Searcher,
+        file: File,
+        mut take: impl FnMut(u64, &str) -> bool,
+    ) -> io::Result<()> {
+        let sink = Lossy(|line, text| Ok(take(line, text)));
+        if file.metadata()?.len() > text_file::MAX_BYTES {
+            return searcher.search_file(&self.regex, &file, sink);
+        }
+        let bytes = read_whole(file, text_file::MAX_BYTES)?;
+        let Ok(form) = Form::of(&bytes) else { return Ok(()) };
+        let (mut text, _) = form.decode(&bytes);
+        if text_file::line_break(&text) == '\r' {
+            text = text.replace('\r', "\n").into();
+        }
+        searcher.search_slice(&self.regex, text.as_bytes(), sink)
     }
 }
 
@@ -138,32 +184,97 @@ fn matcher(pattern: &str, root: &Path) -> Result<GlobMatcher, Stop> {
     Ok(glob.map_err(|error| Stop::Rejected(format!("Invalid glob: {error}")))?.compile_matcher())
 }
 
-/// Visits the regular files at or below `root` that match and are not hidden.
-fn for_each_file(
-    gate: &Gate,
-    root: &Path,
-    matcher: Option<&GlobMatcher>,
-    mut visit: impl FnMut(&Entry<'_>) -> Next,
-) {
-    walk(root, &mut |entry| {
-        if gate.workspace.concealment(entry.path).is_some() {
-            return Next::Skip;
-        }
-        let relative = entry.path.strip_prefix(root).unwrap_or(entry.path);
-        let matches =
-            entry.path == root || matcher.is_none_or(|matcher| matcher.is_match(relative));
-        if entry.kind == FileType::RegularFile && matches { visit(entry) } else { Next::Continue }
-    });
+/// The regular files at or below `root` that match and are not hidden.
+struct Files<'a> {
+    gate: &'a Gate,
+    root: &'a Path,
+    matcher: Option<&'a GlobMatcher>,
 }
 
-fn finish(found: Lines, nothing: &str, withheld: usize) -> ToolResult {
-    let mut text = if found.text.is_empty() { format!("{nothing}\n") } else { found.text };
+/// What the ignore rules kept from a search.
+enum Hidden {
+    Nothing,
+    /// A match in the file of this name, and perhaps more.
+    Match(String),
+    /// There was too much to look through.
+    Unknown,
+}
+
+impl Files<'_> {
+    /// Visits those that Git does not ignore. Returns the files and folders that it passed over.
+    fn visit(&self, mut visit: impl FnMut(&Entry<'_>) -> Next) -> Vec<PathBuf> {
+        let (workspace, mut ignored) = (&self.gate.workspace, Vec::new());
+        walk(self.root, &workspace.root, workspace.git().ok().as_ref(), &mut |entry| {
+            if entry.is_ignored {
+                ignored.push(entry.path.to_owned());
+                return Next::Skip;
+            }
+            self.offer(entry, &mut visit)
+        });
+        ignored
+    }
+
+    /// Looks through `ignored` until `is_match` holds. Where that gives nothing, it cannot tell.
+    fn first_ignored(
+        &self,
+        mut ignored: Vec<PathBuf>,
+        mut is_match: impl FnMut(&Entry<'_>) -> Option<bool>,
+    ) -> Hidden {
+        // One large folder must not use up the search before a lone file has had its turn.
+        ignored.sort_by_cached_key(|path| path.is_dir());
+        let (mut hidden, mut seen) = (Hidden::Nothing, 0);
+        for path in ignored {
+            walk_all(&path, &mut |entry| {
+                seen += 1;
+                if seen > MAX_IGNORED_ENTRIES {
+                    hidden = Hidden::Unknown;
+                    return Next::Stop;
+                }
+                self.offer(entry, |file| match is_match(file) {
+                    Some(true) => {
+                        hidden = Hidden::Match(self.gate.workspace.name_of(file.path));
+                        Next::Stop
+                    }
+                    Some(false) => Next::Continue,
+                    None => {
+                        hidden = Hidden::Unknown;
+                        Next::Continue
+                    }
+                })
+            });
+            if seen > MAX_IGNORED_ENTRIES || matches!(hidden, Hidden::Match(_)) {
+                break;
+            }
+        }
+        hidden
+    }
+
+    fn offer(&self, entry: &Entry<'_>, visit: impl FnOnce(&Entry<'_>) -> Next) -> Next {
+        if self.gate.workspace.concealment(entry.path).is_some() {
+            return Next::Skip;
+        }
+        let relative = entry.path.strip_prefix(self.root).unwrap_or(entry.path);
+        let matches = entry.path == self.root
+            || self.matcher.is_none_or(|matcher| matcher.is_match(relative));
+        if entry.kind == FileType::RegularFile && matches { visit(entry) } else { Next::Continue }
+    }
+}
+
+fn finish(found: Lines, nothing: &str, withheld: usize, hidden: Hidden) -> ToolResult {
+    let is_empty = found.text.is_empty();
+    let mut text = if is_empty { format!("{nothing}\n") } else { found.text };
     if found.is_full {
         text += "[output truncated: there are more; narrow the search]\n";
     }
     if withheld > 0 {
         text +=
             &format!("[{withheld} files were not searched: they may not, or could not, be read]\n");
+    }
+    let how = "to search an ignored file or folder, name it in `path`";
+    match hidden {
+        Hidden::Match(name) => text += &format!("[ignore rules hide a match in `{name}`; {how}]\n"),
+        Hidden::Unknown if is_empty => text += &format!("[ignore rules may hide a match; {how}]\n"),
+        Hidden::Unknown | Hidden::Nothing => {}
     }
     ToolResult::ok(text)
 }

@@ -7,6 +7,7 @@
 
 pub mod arguments;
 mod call;
+pub mod checkpoint;
 mod execute;
 pub mod files;
 mod folder;

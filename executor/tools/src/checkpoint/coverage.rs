@@ -1,0 +1,116 @@
+//! What a run knows of the user's files beside its trees.
+//!
+//! A file that was ignored stays out even if the run drops the rule. It would otherwise look new,
+//! and an undo would delete it. And a tree knows only whether a file is executable, so a private
+//! file would come back readable for all.
+
+use std::collections::{HashMap, HashSet};
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use super::disk::Stamp;
+use super::trees::Mode;
+use crate::git::{fields, path_of};
+
+/// Each record is `-`, or permissions in octal, then a space, a path and a NUL.
+pub(super) const FILE: &str = "coverage";
+
+#[derive(Default)]
+pub(super) struct Coverage {
+    /// Files and folders that are never looked at.
+    excluded: HashSet<PathBuf>,
+    /// The permissions that files had when they were first seen, where any were unusual.
+    permissions: HashMap<PathBuf, u32>,
+    /// Absent for a worktree, which holds nothing that was there before the run.
+    file: Option<PathBuf>,
+    unsaved: Vec<u8>,
+}
+
+impl Coverage {
+    pub(super) fn load(store: &Path) -> io::Result<Self> {
+        let file = store.join(FILE);
+        let records = match fs::read(&file) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
+            records => records?,
+        };
+        let mut coverage = Self { file: Some(file), ..Self::default() };
+        for record in fields(&records) {
+            let mut parts = record.splitn(2, |byte| *byte == b' ');
+            let (Some(kind), Some(path)) = (parts.next(), parts.next()) else { continue };
+            let path = path_of(path).to_owned();
+            if let Ok(bits) = u32::from_str_radix(&String::from_utf8_lossy(kind), 8) {
+                coverage.permissions.entry(path).or_insert(bits & 0o777);
+            } else {
+                coverage.excluded.insert(path);
+            }
+        }
+        Ok(coverage)
+    }
+
+    pub(super) fn excludes(&self, path: &Path) -> bool {
+        !self.excluded.is_empty() && path.ancestors().any(|above| self.excluded.contains(above))
+    }
+
+    pub(super) fn exclude(&mut self, path: &Path) {
+        if self.excluded.insert(path.to_owned()) {
+            self.add_record("-", path);
+        }
+    }
+
+    pub(super) fn note_ignored(&mut self, path: &Path) {
+        if self.file.is_some() {
+            self.exclude(path);
+        }
+    }
+
+    pub(super) fn permissions_of(&self, path: &Path) -> Option<u32> {
+        self.permissions.get(path).copied()
+    }
+
+    /// The first that are noted of a file stand.
+    pub(super) fn note_permissions(&mut self, path: &Path, bits: u32) {
+        if !self.permissions.contains_key(path) {
+            self.permissions.insert(path.to_owned(), bits);
+            self.add_record(&format!("{bits:o}"), path);
+        }
+    }
+
+    fn add_record(&mut self, kind: &str, path: &Path) {
+        self.unsaved.extend([kind.as_bytes(), b" ", path.as_os_str().as_bytes(), b"\0"].concat());
+    }
+
+    pub(super) fn save(&mut self) -> io::Result<()> {
+        let records = std::mem::take(&mut self.unsaved);
+        let Some(path) = &self.file else { return Ok(()) };
+        if records.is_empty() {
+            return Ok(());
+        }
+        let mut file = File::options().append(true).create(true).open(path)?;
+        // The NUL ends a record that a crash has torn.
+        file.write_all(&[b"\0", &records[..]].concat())?;
+        file.sync_data()
+    }
+}
+
+/// The permissions that a new file gets.
+#[derive(Clone, Copy)]
+pub(super) struct Usual(u32);
+
+impl Usual {
+    /// Asking for the umask would change it for a moment, so this looks at a folder of our own.
+    pub(super) fn as_in(new_folder: &Path) -> io::Result<Self> {
+        Ok(Self(fs::metadata(new_folder)?.permissions().mode() & 0o777))
+    }
+
+    pub(super) fn of(self, mode: Mode) -> u32 {
+        if mode == Mode::Executable { self.0 } else { self.0 & 0o666 }
+    }
+
+    /// Whether a new file would get other permissions than this one has.
+    pub(super) fn differs_from(self, stamp: &Stamp) -> bool {
+        stamp.mode != Mode::Link && stamp.permissions != self.of(stamp.mode)
+    }
+}

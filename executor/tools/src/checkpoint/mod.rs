@@ -7,6 +7,8 @@
 //!
 //! Paths in a tree are relative to the workspace. Everything here blocks.
 
+mod apply;
+mod combine;
 mod coverage;
 mod disk;
 mod git_folder;
@@ -17,6 +19,8 @@ mod store;
 mod tracker;
 mod trees;
 
+pub use self::apply::Permissions;
+pub use self::combine::Prepared;
 pub use self::pack::is_exported;
 pub use self::pulse::Pulse;
 pub use self::store::Store;

@@ -1,0 +1,125 @@
+//! Writes the files of a tree into a folder, each whole or not at all, and through no link.
+
+use std::ffi::OsStr;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use rustix::fs::{AtFlags, FileType, renameat, symlinkat, unlinkat};
+
+use super::coverage::{Coverage, Usual};
+use super::disk::Found;
+use super::store::Store;
+use super::trees::{Difference, Mode};
+use crate::folder::{Folder, split};
+
+/// It is always the same, so that finishing a change that was cut off also takes its draft away.
+const DRAFT: &str = ".zuno-draft";
+
+/// Which permissions a file gets, beside whether it is executable.
+#[derive(Clone, Copy, PartialEq)]
+#[non_exhaustive]
+pub enum Permissions {
+    /// Those of the file that it replaces.
+    Present,
+    /// Those that it had when the run first saw it.
+    Original,
+}
+
+impl Store {
+    /// Makes a change that was just [prepared](Store::prepare) for `root`. After an error or a crash
+    /// it is made in part, and preparing its step again gives the rest.
+    pub fn apply(
+        &self,
+        root: &Path,
+        differences: &[Difference],
+        permissions: Permissions,
+    ) -> io::Result<()> {
+        let naming = |path: &Path, error: io::Error| {
+            io::Error::new(error.kind(), format!("cannot change `{}`: {error}", path.display()))
+        };
+        for Difference { path, .. } in differences.iter().filter(|file| file.after.is_none()) {
+            remove(root, path).map_err(|error| naming(path, error))?;
+        }
+        let (coverage, usual) =
+            (Coverage::load(&self.folder)?, Usual::as_in(&self.common.path("refs"))?);
+        let files = differences.iter().filter_map(|file| Some((&file.path, file.after.as_ref()?)));
+        let files = Vec::from_iter(files);
+        let blobs = Vec::from_iter(files.iter().map(|(_, entry)| &entry.blob));
+        self.read_blobs(&blobs, |position, content| {
+            let (path, entry) = files[position];
+            let file = NewFile {
+                mode: entry.mode,
+                content,
+                original: coverage.permissions_of(path),
+                permissions,
+            };
+            file.write(&root.join(path), usual).map_err(|error| naming(path, error))
+        })
+    }
+}
+
+/// As Git does, this also removes the folders that it leaves empty.
+fn remove(root: &Path, path: &Path) -> io::Result<()> {
+    let unlink = |path: &Path, flags| {
+        let (above, name) = split(path);
+        io::Result::Ok(unlinkat(Folder::open(&root.join(above))?, name, flags)?)
+    };
+    unlink(path, AtFlags::empty())?;
+    for above in path.ancestors().skip(1).filter(|above| above.file_name().is_some()) {
+        if unlink(above, AtFlags::REMOVEDIR).is_err() {
+            break;
+        }
+    }
+    Ok(())
+}
+
+struct NewFile<'a> {
+    mode: Mode,
+    content: &'a [u8],
+    /// The permissions that it had when the run first saw it, if any were ever unusual.
+    original: Option<u32>,
+    permissions: Permissions,
+}
+
+impl NewFile<'_> {
+    fn write(&self, path: &Path, usual: Usual) -> io::Result<()> {
+        let (above, name) = split(path);
+        let folder = Folder::create(above)?;
+        let present = folder.stat(name)?.map_or(Found::Nothing, Found::from);
+        if present == Found::Folder {
+            remove_empty_folders(&folder, name)?;
+        }
+        let _ = unlinkat(&folder, DRAFT, AtFlags::empty());
+        if self.mode != Mode::Link {
+            let permissions = self.bits(present, usual);
+            return folder.replace_through(DRAFT.as_ref(), name, self.content, Some(permissions));
+        }
+        symlinkat(OsStr::from_bytes(self.content), &folder, DRAFT)?;
+        Ok(renameat(&folder, DRAFT, &folder, name)?)
+    }
+
+    fn bits(&self, present: Found, usual: Usual) -> u32 {
+        let bits = match (self.original, present) {
+            (Some(bits), _) if self.permissions == Permissions::Original => bits,
+            (_, Found::File(stamp)) if stamp.mode != Mode::Link => stamp.permissions,
+            (original, _) => original.unwrap_or(usual.of(self.mode)),
+        };
+        match (self.mode == Mode::Executable, bits & 0o100 != 0) {
+            (true, false) => bits | 0o100 | (bits & 0o044) >> 2,
+            (false, true) => bits & !0o111,
+            _ => bits,
+        }
+    }
+}
+
+/// It fails at the first file.
+fn remove_empty_folders(above: &Folder, name: &OsStr) -> io::Result<()> {
+    let folder = above.child(name)?;
+    for (inner, kind) in folder.entries()? {
+        if kind == FileType::Directory {
+            remove_empty_folders(&folder, &inner)?;
+        }
+    }
+    Ok(unlinkat(above, name, AtFlags::REMOVEDIR)?)
+}

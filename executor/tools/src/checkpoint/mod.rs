@@ -8,6 +8,7 @@
 //! Paths in a tree are relative to the workspace. Everything here blocks.
 
 mod apply;
+mod branch;
 mod combine;
 mod coverage;
 mod disk;
@@ -18,6 +19,7 @@ mod seed;
 mod store;
 mod tracker;
 mod trees;
+mod worktree;
 
 pub use self::apply::Permissions;
 pub use self::combine::Prepared;

@@ -1,0 +1,166 @@
+//! Turns the files of a checkout into commits on a branch of the user's repository.
+//!
+//! A checkpoint has each file's own bytes, and a commit must have what `git add` would store. So
+//! these commits are made from the files, with Git's own conversions but still with no filter.
+
+use std::collections::BTreeSet;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use zuno_schema::event::{Branch, ObjectId};
+
+use super::coverage::Coverage;
+use super::disk::{Disk, Found};
+use super::git_folder::GitFolder;
+use super::store::{Store, found};
+use super::trees::Step;
+use crate::git::{Repository, object_id, path_list};
+
+/// How many numbered names are tried for a branch.
+const MAX_NAMES: usize = 100;
+
+impl Store {
+    /// The commit of `tree`, which is freshly checked out at `top`: the user's own, or one on top of
+    /// it with their uncommitted changes.
+    pub fn commit_start(&self, top: &Path, tree: &ObjectId) -> io::Result<ObjectId> {
+        let (head, folder) = (self.head()?, self.git_folder()?);
+        let committed = self.workspace_in(head.as_ref().unwrap_or(&self.empty_tree))?;
+        let (differences, coverage) =
+            (self.differences(&[committed, tree.clone()])?, Coverage::load(&self.folder)?);
+        let covered = differences
+            .iter()
+            .filter(|file| file.after.is_some() || !coverage.excludes(&file.path));
+        let paths = Vec::from_iter(covered.map(|file| file.path()));
+        // Without its filter, each of these looks changed.
+        let filtered = BTreeSet::from_iter(self.filtered(&folder, top, &paths)?);
+        let paths = paths.into_iter().filter(|path| !filtered.contains(*path)).map(Path::to_owned);
+        let message = "Uncommitted changes from before the run";
+        let commit = self.commit(&folder, top, head.as_ref(), &Vec::from_iter(paths), message)?;
+        self.send(&folder, &commit, head.as_ref())?;
+        Ok(commit)
+    }
+
+    /// Commits the files that `steps` changed, as they are at `top`, after any commits that commands
+    /// made there. `last` is what the user's repository has of the branch.
+    pub fn commit_changes(
+        &self,
+        top: &Path,
+        steps: &[Step],
+        last: &ObjectId,
+        message: &str,
+    ) -> io::Result<ObjectId> {
+        let (mut folder, own) = (self.git_folder()?, top.join(".git"));
+        folder.objects.borrowed.push(own.join("objects"));
+        let known = self.known_commit(last)?;
+        let head =
+            found(self.git.private(&own, &["rev-parse", "--verify", "--quiet", "HEAD^{commit}"]));
+        let parent = head.ok().flatten().or_else(|| known.clone());
+        let commit = self.commit(&folder, top, parent.as_ref(), &self.paths_of(steps)?, message)?;
+        self.send(&folder, &commit, known.as_ref())?;
+        Ok(commit)
+    }
+
+    /// `commit`, or where an imported run lacks that, the one that the user's repository is at.
+    pub fn known_commit(&self, commit: &ObjectId) -> io::Result<Option<ObjectId>> {
+        let name = format!("{commit}^{{commit}}");
+        match found(self.own_repository()?.call(&["rev-parse", "--verify", "--quiet", &name]))? {
+            None => self.head(),
+            known => Ok(known),
+        }
+    }
+
+    /// Moves `earlier` to `commit`. If there is none, or the user has moved it or checked it out, this
+    /// makes a new branch: `name`, with a number after it if that is taken.
+    pub fn set_branch(
+        &self,
+        name: &str,
+        commit: &ObjectId,
+        earlier: Option<&Branch>,
+    ) -> io::Result<Branch> {
+        let repository = self.own_repository()?;
+        let update = |name: &str, expected: &str| {
+            let whole_name = format!("refs/heads/{name}");
+            repository.call(&["update-ref", &whole_name, commit.as_str(), expected]).output()?;
+            Ok(Branch::new(name.to_owned(), commit.clone()))
+        };
+        if let Some(Branch { name, commit: was, .. }) = earlier {
+            let in_use = repository.call(&["worktree", "list", "--porcelain"]).output()?;
+            let line = format!("branch refs/heads/{name}");
+            if !String::from_utf8_lossy(&in_use).lines().any(|listed| listed == line)
+                && let Ok(moved) = update(name, was.as_str())
+            {
+                return Ok(moved);
+            }
+        }
+        let mut numbered = (2..MAX_NAMES).map(|number| format!("{name}-{number}"));
+        update(name, "")
+            .or_else(|error| numbered.find_map(|name| update(&name, "").ok()).ok_or(error))
+    }
+
+    fn own_repository(&self) -> io::Result<&Repository> {
+        self.repository
+            .as_ref()
+            .ok_or_else(|| io::Error::other("the folder is in no Git repository"))
+    }
+
+    pub(super) fn tree_of(&self, commit: Option<&ObjectId>) -> io::Result<ObjectId> {
+        tree_in(&self.common, commit.unwrap_or(&self.empty_tree))
+    }
+
+    /// `parent` with the files at `paths`. It is `parent` itself if they are the same there.
+    fn commit(
+        &self,
+        folder: &GitFolder,
+        top: &Path,
+        parent: Option<&ObjectId>,
+        paths: &[PathBuf],
+        message: &str,
+    ) -> io::Result<ObjectId> {
+        let (root, old_tree) =
+            (self.workspace_at(top), tree_in(folder, parent.unwrap_or(&self.empty_tree))?);
+        let call = |arguments: &[&str]| folder.call(arguments).within(top, &root);
+        let mut disk = Disk::new(&root);
+        let (present, gone): (Vec<_>, Vec<_>) =
+            paths.iter().partition(|path| matches!(disk.look(path), Ok(Found::File(_))));
+        call(&["read-tree", old_tree.as_str()]).output()?;
+        call(&["update-index", "--force-remove", "-z", "--stdin"]).output_for(&path_list(gone))?;
+        call(&["update-index", "--add", "--replace", "-z", "--stdin"])
+            .output_for(&path_list(present))?;
+        let tree = object_id(&call(&["write-tree", "--missing-ok"]).output()?)?;
+
+        let mut commit = call(&["commit-tree", tree.as_str()]);
+        match parent {
+            Some(parent) if tree == old_tree => return Ok(parent.clone()),
+            Some(parent) => commit = commit.argument("-p").argument(parent.as_str()),
+            None => {}
+        }
+        for role in ["AUTHOR", "COMMITTER"] {
+            for (part, key) in [("NAME", "user.name"), ("EMAIL", "user.email")] {
+                let variable = format!("GIT_{role}_{part}");
+                if let Some(value) = self.git.environment.get(&variable).or(self.settings.get(key))
+                {
+                    commit = commit.variable(&variable, value);
+                }
+            }
+        }
+        object_id(&commit.output_for(format!("{}\n", message.replace('\0', "")).as_bytes())?)
+    }
+
+    /// Gives the user's repository all that `commit` has and `known` has not.
+    fn send(
+        &self,
+        folder: &GitFolder,
+        commit: &ObjectId,
+        known: Option<&ObjectId>,
+    ) -> io::Result<()> {
+        let range =
+            format!("{commit}\n{}", String::from_iter(known.map(|known| format!("^{known}\n"))));
+        let pack = folder.call(&["pack-objects", "--quiet", "--revs", "--stdout"]);
+        let pack = pack.output_for(range.as_bytes())?;
+        self.own_repository()?.call(&["unpack-objects", "-q"]).output_for(&pack).map(drop)
+    }
+}
+
+fn tree_in(folder: &GitFolder, commit: &ObjectId) -> io::Result<ObjectId> {
+    object_id(&folder.call(&["rev-parse", "--verify", &format!("{commit}^{{tree}}")]).output()?)
+}

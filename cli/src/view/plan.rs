@@ -109,6 +109,9 @@ fn facts(plan: &Sealed) -> String {
             table.row([name, &list(granted)]);
         }
     }
+    if plan.without_checkpoints {
+        table.row(["snapshot", "off, so changes cannot be listed or undone"]);
+    }
     for (name, needs) in [
         ("variables", &plan.needs.variables),
         ("hosts", &plan.needs.hosts),

@@ -134,6 +134,7 @@ fn keys(plan: &Plan, node: &Node) -> Vec<(&'static str, String)> {
         keys.extend(own_sandbox(plan, command).map(|text| ("sandbox", text)));
     }
     keys.extend(node.assert.iter().map(|assertion| ("assert", assertion.to_string())));
+    keys.extend(node.isolation.iter().map(|isolation| ("isolation", isolation.to_string())));
     if node.continue_on_error {
         keys.push(("on error", "goes on".to_owned()));
     }

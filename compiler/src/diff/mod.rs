@@ -52,6 +52,7 @@ fn compare_plans(report: &mut Report, old: &Plan, new: &Plan) {
         needs,
         limits,
         sandbox,
+        without_checkpoints,
         providers,
         models,
         agents,
@@ -77,6 +78,10 @@ fn compare_plans(report: &mut Report, old: &Plan, new: &Plan) {
     report.section("needs", needs, &new.needs, runtime::needs);
     report.section("limits", limits, &new.limits, runtime::limits);
     report.section("sandbox", sandbox, &new.sandbox, runtime::sandbox);
+    let snapshots = [without_checkpoints, &new.without_checkpoints].map(|without| !without);
+    report.section("snapshot", &snapshots[0], &snapshots[1], |out, before, after| {
+        out.value_wider_if("", before, after, !after);
+    });
     report.entries("providers", providers, &new.providers, models::provider);
     report.entries("models", models, &new.models, |out, entry| {
         models::model(out, entry, has_cost_budget);

@@ -104,6 +104,7 @@ impl Level<'_> {
             assert,
             continue_on_error,
             without_attachments,
+            isolation,
         } = old;
         let path = format!("{}{id}", self.prefix);
         let label = |field: &str| format!("nodes.{path}.{field}");
@@ -134,6 +135,7 @@ impl Level<'_> {
             &new.without_attachments,
             sees_more,
         );
+        out.value_wider_if(&label("isolation"), isolation, &new.isolation, isolation.is_some());
 
         // Whether one expression is stricter than another cannot be told. So any change counts as
         // wider where it decides what a command does, or whether a gate is reached.

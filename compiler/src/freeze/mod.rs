@@ -10,6 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::json;
 use zuno_schema::Digest;
+use zuno_schema::config::fields::*;
 use zuno_schema::plan::{self, Plan, Sealed};
 
 pub(crate) use self::agents::agent;
@@ -55,6 +56,7 @@ pub(crate) fn plan(team: &Team) -> Plan {
         needs: plan::Needs::default(),
         limits: runtime::limits(team),
         sandbox: runtime::sandbox(team),
+        without_checkpoints: team.root().snapshot().get() == Some(false),
         providers: models::providers(team, routes.models()),
         models: models.collect(),
         mcp: runtime::servers(team, &agents),

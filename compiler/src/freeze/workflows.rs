@@ -59,6 +59,7 @@ fn node(team: &Team, node: Node<'_>) -> plan::Node {
         assert: expression(node.assert()),
         continue_on_error: node.continues_on_error(),
         without_attachments: node.attachments().get() == Some(false),
+        isolation: node.isolation().get(),
     }
 }
 

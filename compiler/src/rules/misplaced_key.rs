@@ -12,14 +12,14 @@ pub(crate) static RULE: Rule = Rule {
     explanation: "\
         It would have no effect. `prompt` and `attachments` are for agents; `stdin`, `idempotent`, \
         `sandbox` and `output: lines` for commands; an `output` schema for both. A group has no \
-        `with`, and an approval no `timeoutMs`.",
+        `with`, and an approval no `timeoutMs` or `isolation`.",
 };
 
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     for node in team.written.nodes() {
         let Some(kind) = node.node_kind() else { continue };
         let with_output: &[_] = if node.has_lines() { &[Command] } else { &[Agent, Command] };
-        let keys: [(_, &[_]); 8] = [
+        let keys: [(_, &[_]); 9] = [
             (node.prompt().untyped(), &[Agent]),
             (node.attachments().untyped(), &[Agent]),
             (node.stdin().untyped(), &[Command]),
@@ -28,6 +28,7 @@ pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
             (node.output().untyped(), with_output),
             (node.with().untyped(), &[Agent, Command, Approval, Workflow]),
             (node.timeout_ms().untyped(), &[Agent, Command, Group, Workflow]),
+            (node.isolation().untyped(), &[Agent, Command, Group, Workflow]),
         ];
         for (key, kinds) in keys {
             if key.is_set() && !key.is_wholly_faulty() && !kinds.contains(&kind) {

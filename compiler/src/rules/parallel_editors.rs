@@ -11,9 +11,10 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Note,
     summary: "Two nodes that can edit files may run at the same time.",
     explanation: "\
-        They share one workspace, and nothing keeps one from overwriting the other's work. Order \
-        them with `dependsOn`, use a read-only agent, or give them separate files. The items of a \
-        `forEach` run side by side too, unless `maxParallel` is 1.",
+        They share one workspace, so each sees the other's half-made changes, and can overwrite \
+        them. With `\"isolation\": \"worktree\"` a node, or each of its items, works in a checkout \
+        of its own, which is merged back. Or order them with `dependsOn`, or use a read-only agent. \
+        The items of a `forEach` run side by side too, unless `maxParallel` is 1.",
 };
 
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
@@ -36,7 +37,7 @@ pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
                         node.name()
                     ))
                     .at(node.id().span(), "can edit")
-                    .help("set `maxParallel` to 1, unless each item has files of its own"),
+                    .help("give it `\"isolation\": \"worktree\"`, or set `maxParallel` to 1"),
                 );
             }
         }
@@ -49,17 +50,18 @@ pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
                 ))
                 .at(second.id().span(), "can edit")
                 .at(first.id().span(), "and so can this")
-                .help("order them with `dependsOn`, or use a read-only agent"),
+                .help("give each `\"isolation\": \"worktree\"`, or order them with `dependsOn`"),
             );
         }
     }
 }
 
-/// Whether its agent, or one of its group, can.
+/// Whether its agent, or one of its group, can edit the workspace that the nodes beside it have.
 fn can_edit(team: &Team, node: Node<'_>) -> bool {
     let agent = node.runner().and_then(|name| team.agents.get(name));
-    agent.is_some_and(|agent| agent.authority.can_edit())
-        || node.nodes().items().any(|member| can_edit(team, member))
+    !node.isolation().is_set()
+        && (agent.is_some_and(|agent| agent.authority.can_edit())
+            || node.nodes().items().any(|member| can_edit(team, member)))
 }
 
 /// The first two of the nodes at `positions` of which neither waits for the other. None if a

@@ -110,6 +110,9 @@ pub struct Config {
     /// The program that runs `shell` commands, called with `-c`. Default: `bash`.
     #[untrusted(Program)]
     pub shell: Option<String>,
+    /// Whether a run takes checkpoints, by which its changes can be listed and undone. Default: true.
+    #[untrusted(Keeps(true))]
+    pub snapshot: Option<bool>,
     /// How much of a tool's output reaches the model.
     #[untrusted(Within)]
     pub tool_output: Option<ToolOutput>,
@@ -128,9 +131,6 @@ pub struct Config {
     #[serde(rename = "logLevel")]
     #[untrusted(Free)]
     pub log_level: Option<String>,
-    /// For interactive clients; not used by zuno.
-    #[untrusted(Free)]
-    pub snapshot: Option<bool>,
     /// For interactive clients; not used by zuno.
     #[serde(rename = "productAgent")]
     #[untrusted(Free)]
@@ -204,7 +204,6 @@ pub const CLIENT_KEYS: &[&str] = &[
     "references",
     "runtime",
     "server",
-    "snapshot",
     "watcher",
     "web_search",
 ];

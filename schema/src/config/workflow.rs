@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use derive_fields::Fields;
 use indexmap::IndexMap;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 use super::runtime::{NetworkSetting, SandboxMode};
@@ -110,6 +110,20 @@ pub struct Node {
     /// What this command alone can reach.
     #[untrusted(Within)]
     pub sandbox: Option<CommandSandbox>,
+    /// `worktree` gives the node, or each of its items, a private checkout. Its changes are merged
+    /// back if it succeeds.
+    #[untrusted(Free)]
+    pub isolation: Option<Isolation>,
+}
+
+/// `worktree` is a private checkout of the workspace as it is when the node starts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
+pub enum Isolation {
+    /// A checkout whose changes are merged back, three-way.
+    Worktree,
 }
 
 /// An expression in CEL. A number or a boolean stands for itself.

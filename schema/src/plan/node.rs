@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::command::Command;
+use crate::config::Isolation;
 use crate::expression::{Expression, Variable};
 use crate::json::Object;
 use crate::{AgentName, Bounded, CategoryName, NodeId, WorkflowName};
@@ -60,6 +61,9 @@ pub struct Node {
     /// Whether the run's attached files are kept from the agent.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub without_attachments: bool,
+    /// Where each instance works, unless that is the workspace.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub isolation: Option<Isolation>,
 }
 
 fn no_agent() -> AgentName {

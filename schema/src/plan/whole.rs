@@ -31,6 +31,9 @@ pub struct Plan {
     pub limits: Limits,
     /// What commands can reach.
     pub sandbox: Sandbox,
+    /// Whether a run takes no checkpoint but those that a worktree needs.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub without_checkpoints: bool,
     /// The providers of `models`.
     pub providers: BTreeMap<ProviderId, Provider>,
     /// Every model that some route names.

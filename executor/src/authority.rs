@@ -16,7 +16,8 @@ use zuno_tools::{Access, Gate, Workspace};
 #[derive(Clone)]
 pub(crate) struct Authority<'a> {
     pub plan: &'a Plan,
-    pub workspace: &'a Arc<Workspace>,
+    /// Where it works, which for isolated work is a checkout.
+    pub workspace: Arc<Workspace>,
     pub name: AgentName,
     pub agent: &'a Agent,
     /// From the primary agent down. Their denies, asks and `strict` bind this session too.
@@ -29,12 +30,12 @@ impl<'a> Authority<'a> {
     /// `name` must be an agent of `plan`.
     pub(crate) fn primary(
         plan: &'a Plan,
-        workspace: &'a Arc<Workspace>,
+        workspace: &Arc<Workspace>,
         name: &AgentName,
         mcp: Vec<Arc<McpTool>>,
     ) -> Self {
         let (name, agent) = (name.clone(), &plan.agents[name]);
-        let tools = agent.tools.clone();
+        let (workspace, tools) = (workspace.clone(), agent.tools.clone());
         Self { plan, workspace, name, agent, ancestors: Vec::new(), tools, mcp }.narrowed()
     }
 

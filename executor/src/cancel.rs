@@ -3,9 +3,12 @@
 use std::cell::OnceCell;
 use std::pin::pin;
 use std::rc::Rc;
+use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 use zuno_schema::event::{Failure, FailureKind};
+
+const GRACE: Duration = Duration::from_secs(10);
 
 /// The reason when a person cancels one session.
 pub(crate) fn by_a_person() -> Failure {
@@ -64,6 +67,23 @@ impl Cancel {
             biased;
             done = work => Ok(done),
             reason = self.reason() => Err(reason),
+        }
+    }
+
+    /// Like `guard`, for work that records what cancelled work has done, and so gets a while longer.
+    pub(crate) async fn guard_with_grace<T>(
+        &self,
+        work: impl Future<Output = T>,
+    ) -> Result<T, Failure> {
+        let given_up = async {
+            let reason = self.reason().await;
+            tokio::time::sleep(GRACE).await;
+            reason
+        };
+        tokio::select! {
+            biased;
+            done = work => Ok(done),
+            reason = given_up => Err(reason),
         }
     }
 

@@ -5,8 +5,8 @@ use std::{io, thread};
 
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
-use zuno_schema::Environment;
 use zuno_schema::event::Ruling;
+use zuno_schema::Environment;
 use zuno_tools::runner::{CommandRunner, LocalRunner};
 
 use crate::admission::{Admission, Limits};
@@ -15,7 +15,7 @@ use crate::clock::{Clock, SystemClock};
 use crate::handle::Handle;
 use crate::journal::JournalStore;
 use crate::launch::{self, Launch, Resume, Seams, Start, WorkflowOptions};
-use crate::link::Link;
+use crate::link::{Command, Link};
 use crate::refusal::Refusal;
 use crate::state::RunState;
 
@@ -44,6 +44,7 @@ impl Engine {
             is_attended: false,
             shows_deltas: false,
             stays_open: false,
+            in_worktree: false,
         };
         Self { seams, interrupt: CancellationToken::new() }
     }
@@ -100,6 +101,13 @@ impl Engine {
         self
     }
 
+    /// Whether a new run works in a private checkout of its workspace, and leaves its changes on a
+    /// branch. A resumed run goes on where it began.
+    pub fn in_worktree(mut self, in_worktree: bool) -> Self {
+        self.seams.in_worktree = in_worktree;
+        self
+    }
+
     /// Starts a run, and returns at once. The plan is verified first. If the run is refused, the
     /// updates end, and [`Handle::finish`] says why.
     pub fn start(&self, start: Start) -> Handle {
@@ -121,19 +129,19 @@ impl Engine {
         self.open(async move |launch| launch::resume(launch, resume, rulings).await)
     }
 
+    fn launch(&self) -> (Launch, mpsc::UnboundedSender<Command>) {
+        let link = Arc::new(Link::new(self.interrupt.child_token()));
+        let (sender, commands) = mpsc::unbounded_channel();
+        (Launch { seams: self.seams.clone(), link, commands, earlier_plans: Vec::new() }, sender)
+    }
+
     fn open(
         &self,
         work: impl AsyncFnOnce(Launch) -> Result<RunState, Refusal> + Send + 'static,
     ) -> Handle {
-        let link = Arc::new(Link::new(self.interrupt.child_token()));
-        let (command_sender, commands) = mpsc::unbounded_channel();
+        let (launch, command_sender) = self.launch();
+        let link = launch.link.clone();
         let (result_sender, result) = oneshot::channel();
-        let launch = Launch {
-            seams: self.seams.clone(),
-            link: link.clone(),
-            commands,
-            earlier_plans: Vec::new(),
-        };
         let closer = CloseOutbox(link.clone());
         let spawned = thread::Builder::new()
             .name("zuno-run".to_owned())

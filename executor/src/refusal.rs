@@ -215,6 +215,9 @@ pub enum Refusal {
         /// Why not.
         reason: String,
     },
+    /// The run needs a worktree, and cannot have one.
+    #[error("cannot make a worktree: {0}")]
+    Worktree(io::Error),
 }
 
 impl Refusal {
@@ -277,6 +280,7 @@ impl Refusal {
             Self::Inputs { .. } => "give each input a value that matches its schema",
             Self::Undecided(_) => "approve or reject it first",
             Self::Unconfined { .. } => "let commands run without a sandbox",
+            Self::Worktree(_) => "a worktree needs Git, and that of a whole run a repository too",
             Self::Io { .. }
             | Self::Unknown { .. }
             | Self::Skill { .. }

@@ -3,20 +3,20 @@
 //!
 //! Two things must match. One is the digest of what the node was given, which its `node_finished`
 //! event holds. The other is all that it could reach in the plan, which is compared between the
-//! earlier run's copy of its plan and the current one.
+//! earlier run's copy of its plan and the current one. And the edits that the node made must still
+//! be in the workspace.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::path::Path;
-use std::time::{Duration, UNIX_EPOCH};
 
 use serde_json::{Value, json};
-use zuno_schema::event::{FailureKind, Input, NodeResult, Outcome};
+use zuno_schema::event::{FailureKind, Input, Instance, NodeResult, Outcome};
 use zuno_schema::plan::{Agent, Model, Node, Plan, PromptPart, Routing};
 use zuno_schema::tool::Tool;
 use zuno_schema::{Digest, ModelId, RunId, SessionId, SkillName};
-use zuno_tools::files;
+use zuno_tools::Workspace;
 
 use crate::authority::Authority;
+use crate::drift::Drift;
 use crate::journal::{self, Detail, JournalStore};
 use crate::reach::Reach;
 use crate::refusal::Refusal;
@@ -102,36 +102,63 @@ impl Reusable {
         (now == then).then(|| earlier.clone())
     }
 
-    /// What a person should know before relying on these results. This blocks.
-    pub(crate) fn warning(
-        &self,
+    /// Drops the nodes whose edits are not in `workspace`, which is at `commit`. Returns what a person
+    /// should know before relying on the others. This blocks.
+    pub(crate) fn examine(
+        &mut self,
         store: &dyn JournalStore,
-        workspace: &Path,
+        workspace: &Workspace,
         commit: Option<&str>,
-    ) -> Option<String> {
+    ) -> Vec<String> {
         if self.nodes.is_empty() {
-            return Some(format!("run {} has no node to reuse", self.run));
+            return vec![format!("run {} has no node to reuse", self.run)];
         }
         let origins = self.nodes.values().map(|node| &node.origin).chain([&self.run]);
         let runs = BTreeSet::from_iter(origins).into_iter();
-        let states = runs.filter_map(|run| journal::replay(store, run, Detail::Outline).ok());
-        let oldest = states.map(|replayed| replayed.state).min_by_key(|state| state.last_time)?;
-        let started = &oldest.started;
-        let how = if Path::new(&started.workspace) != workspace {
-            format!("it ran in `{}`", started.workspace)
-        } else if let Some(was) = started.commit.as_deref().filter(|was| Some(*was) != commit) {
-            format!("it ran at commit {was}")
-        } else {
-            let journals = store.local_folder().map(Path::to_owned);
-            let ended =
-                UNIX_EPOCH + Duration::try_from(oldest.last_time.as_duration()).unwrap_or_default();
-            let changed = files::changed_since(workspace, None, journals, ended)?;
-            format!("`{}` is newer", changed.display())
-        };
-        let run = &started.run;
-        Some(format!(
-            "the workspace has changed since run {run} ({how}), so reused results may be stale"
-        ))
+        let replayed = runs.filter_map(|run| journal::replay(store, run, Detail::Outline).ok());
+        let mut states = Vec::from_iter(replayed.map(|replayed| replayed.state));
+        states.sort_by_key(|state| state.last_time);
+
+        let (mut warnings, mut staleness) = (Vec::new(), None);
+        for state in &states {
+            let run = &state.started.run;
+            let drift = Drift::since(state, workspace, store.local_folder());
+            let mut dropped = Vec::new();
+            for ((caller, path), node) in &state.nodes {
+                let instance = Instance::new(caller.clone(), path.clone());
+                if let Some(inputs) = &node.inputs
+                    && self.nodes.get(inputs).is_some_and(|reused| reused.origin == *run)
+                    && drift.lacks_edits_of(&instance)
+                {
+                    self.nodes.remove(inputs);
+                    dropped.push(instance);
+                }
+            }
+            if let Some(first) = dropped.first() {
+                let others = match dropped.len() - 1 {
+                    0 => String::new(),
+                    more => format!(" and {more} more"),
+                };
+                warnings.push(format!(
+                    "the workspace lacks the edits of `{first}`{others} in run {run}, so that work \
+                     is not reused"
+                ));
+            }
+            // Where the run that did the work was pruned, the one that reused it stands in.
+            let is_source = |node: &Reused| {
+                node.origin == *run || !states.iter().any(|state| state.started.run == node.origin)
+            };
+            if staleness.is_none() && self.nodes.values().any(is_source) {
+                staleness = drift.describe(commit).map(|how| {
+                    format!(
+                        "the workspace has changed since run {run} ({how}), so reused results may \
+                         be stale"
+                    )
+                });
+            }
+        }
+        warnings.extend(staleness);
+        warnings
     }
 }
 
@@ -182,7 +209,7 @@ fn dependencies(
     let mut names = parent.lineage().map(|(name, _)| name).chain([&node.agent]);
     let known = |name| plan.agents.get_key_value(name).map(|(name, _)| name);
     let mut authority =
-        Authority::primary(plan, parent.workspace, known(names.next()?)?, Vec::new());
+        Authority::primary(plan, &parent.workspace, known(names.next()?)?, Vec::new());
     for name in names {
         authority = authority.child(known(name)?);
     }

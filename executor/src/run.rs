@@ -16,6 +16,7 @@ use crate::ask::Asks;
 use crate::authority::Authority;
 use crate::backend::Backend;
 use crate::cancel::Cancel;
+use crate::checkpoints::Checkpoints;
 use crate::clock::Clock;
 use crate::recorder::Recorder;
 use crate::reuse::Reusable;
@@ -40,8 +41,10 @@ pub(crate) struct Run<'r> {
 
 /// What tool calls act on, and who is asked about them.
 pub(crate) struct Tools {
+    /// The user's, or the run's own checkout of it.
     pub workspace: Arc<Workspace>,
-    /// The same folder under each sandbox that a command has of its own.
+    pub checkpoints: Checkpoints,
+    /// The user's workspace under each sandbox that a command has of its own.
     pub own_sandboxes: Vec<(CommandSandbox, Arc<Workspace>)>,
     pub servers: Servers,
     /// Absent if there is nobody to ask.
@@ -49,10 +52,10 @@ pub(crate) struct Tools {
 }
 
 impl Tools {
-    /// Where `command` runs.
-    pub(crate) fn workspace_of(&self, command: &Command) -> &Arc<Workspace> {
+    /// The user's workspace under the sandbox of `command`, if that has one of its own.
+    pub(crate) fn own_sandbox_of(&self, command: &Command) -> Option<&Arc<Workspace>> {
         let own = self.own_sandboxes.iter().find(|(own, _)| Some(own) == command.sandbox.as_ref());
-        own.map_or(&self.workspace, |(_, workspace)| workspace)
+        own.map(|(_, workspace)| workspace)
     }
 }
 

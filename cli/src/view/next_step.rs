@@ -35,6 +35,12 @@ pub(super) fn next_step(state: &RunState, error: &Failure, secret_names: &[Strin
     if needs(&[Cure::AnotherRun]) {
         text += "That result is on the record, so no resume can make this run succeed. Start a new run.\n";
     }
+    if needs(&[Cure::Rework]) {
+        text += &format!(
+            "A resume only tries the merge again. A new run with `--reuse {}` does that work again, on the files as they are now.\n",
+            state.started.run
+        );
+    }
     if needs(&[Cure::Either, Cure::AnotherPlan]) {
         text += "A resume keeps the run's plan, so a change of config needs a new run.";
         if nodes.clone().any(|node| node.outcome.is_completed()) {
@@ -58,6 +64,8 @@ enum Cure {
     AnotherPlan,
     /// The work is done, and was judged.
     AnotherRun,
+    /// The work is done, on files that have changed since.
+    Rework,
 }
 
 fn cure(failure: &Failure, state: &RunState) -> Cure {
@@ -71,10 +79,11 @@ fn cure(failure: &Failure, state: &RunState) -> Cure {
             Cure::Resume
         }
         Assertion | Exhausted | Rejected | Denied | BadImage => Cure::AnotherRun,
+        Conflict => Cure::Rework,
         Provider | Timeout | Refused | EmptyAnswer | InvalidOutput | Repetition | Quorum
         | StaleReasoning => Cure::Either,
         Auth | Quota | RateLimit | Network | Mcp | Dependency | Budget | Journal | Interrupted
-        | Cancelled | Uncertain | Command | Waiting => Cure::Resume,
+        | Cancelled | Uncertain | Command | Waiting | Worktree => Cure::Resume,
     }
 }
 

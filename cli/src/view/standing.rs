@@ -35,14 +35,16 @@ impl Standing {
         standing
     }
 
-    /// That of a session, or of its node if that failed its `assert` afterwards.
+    /// That of a session, or of its node if that failed its `assert` or its merge afterwards.
     pub(super) fn of_work(state: &RunState, id: &SessionId, is_live: bool) -> Self {
         let session = &state.sessions[id];
         let standing = Self::of_session(session, is_live);
         let key = session.cause.node().map(|node| (session.cause.caller().cloned(), node.clone()));
         let failure = key.and_then(|key| state.nodes.get(&key)?.result.outcome.error.as_ref());
-        let is_turned_down = failure
-            .is_some_and(|it| matches!(it.kind, FailureKind::Assertion | FailureKind::Expression));
+        let is_turned_down = failure.is_some_and(|it| {
+            use FailureKind::*;
+            matches!(it.kind, Assertion | Expression | Conflict | Worktree)
+        });
         if is_turned_down && standing == Self::Ended(Status::Completed) {
             Self::Ended(Status::Failed)
         } else {

@@ -1,5 +1,7 @@
 //! Gets a person's decision on an `approval` node. No flag and no model can give one.
 
+use std::collections::BTreeSet;
+
 use zuno_schema::event::*;
 use zuno_schema::json::Object;
 use zuno_tools::Objection;
@@ -7,6 +9,7 @@ use zuno_tools::Objection;
 use crate::ask::Answer;
 use crate::consent;
 use crate::session::Parent;
+use crate::state::RunState;
 
 /// How many changed files an approval lists.
 const MAX_CHANGES: usize = 200;
@@ -23,7 +26,7 @@ pub(super) async fn ruling(
         return Ok(ruling);
     }
     parent.may_go_on()?;
-    let question = Question::new(text.to_owned(), with, changes(parent));
+    let question = question(&run.state(), text, with);
     run.recorder
         .record(None, Event::ApprovalRequested(Step::new(instance.clone(), question)))
         .await;
@@ -37,14 +40,28 @@ pub(super) async fn ruling(
     })
 }
 
-fn changes(parent: &Parent<'_>) -> Vec<String> {
-    let state = parent.run.state();
-    let files = state.steps().changed_files();
-    let mut listed = Vec::from_iter(files.iter().take(MAX_CHANGES).cloned());
+/// The question, with the first of the files that have changed so far.
+fn question(state: &RunState, text: &str, with: Object) -> Question {
+    let mut lists = state.files().lists();
+    lists.retain(|list| list.fate != Fate::Undone);
+    let mut files =
+        BTreeSet::from_iter(lists.iter().flat_map(|list| &list.files).map(|file| &file.path));
+    if state.files().checkpoint().is_none() {
+        files.extend(state.steps().changed_files());
+    }
+    let mut listed = Vec::from_iter(files.iter().take(MAX_CHANGES).map(|path| (*path).clone()));
     if files.len() > MAX_CHANGES {
         listed.push(format!("and {} more", files.len() - MAX_CHANGES));
     }
-    listed
+    let mut room = MAX_CHANGES;
+    for list in &mut lists {
+        let shown = list.files.len().min(room);
+        list.unlisted += list.files.drain(shown..).count();
+        room -= shown;
+    }
+    let mut question = Question::new(text.to_owned(), with, listed);
+    question.changes_by_node = lists;
+    question
 }
 
 /// Records a person's answer, if there is one who gives one.

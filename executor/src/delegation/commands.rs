@@ -1,5 +1,7 @@
 //! Runs the command of a `run` node, once however often the run is resumed.
 
+use std::sync::Arc;
+
 use zuno_schema::abridge;
 use zuno_schema::event::*;
 use zuno_schema::permission::Action;
@@ -7,13 +9,13 @@ use zuno_schema::plan::Command;
 use zuno_tools::output::Cap;
 use zuno_tools::runner::{self, Exit};
 use zuno_tools::step::{self, Ended, MAX_OUTPUT_BYTES};
-use zuno_tools::{Gate, Objection};
+use zuno_tools::{Gate, Objection, Workspace};
 use zuno_workflow::{CommandEnd, CommandTask, NO_EXIT};
 
 use crate::ask::Answer;
-use crate::consent;
 use crate::session::Parent;
 use crate::stopwatch::Stopwatch;
+use crate::{consent, offload};
 
 /// What asks and denials name in the place of a tool.
 const TOOL: &str = "run";
@@ -50,6 +52,14 @@ pub(super) async fn run(
         return end;
     }
 
+    let workspace = workspace_of(parent, command).await;
+    if !is_dry && workspace.confinement(true).is_ok_and(|confinement| confinement.can_write()) {
+        let (checkpoints, by) = (&run.tools.checkpoints, Author::node(instance.clone()));
+        let begin = checkpoints.begin(run.recorder, checkpoints.site_of(&workspace), by, None);
+        if let Err(reason) = parent.cancel.guard(begin).await {
+            return reason.into();
+        }
+    }
     let started = Event::CommandStarted(Step::new(instance.clone(), launched.clone()));
     let seq = run.recorder.record_small(None, started);
     let mut end = CommandEnd::default();
@@ -64,9 +74,9 @@ pub(super) async fn run(
         return end;
     }
     let stopwatch = Stopwatch::start(run.clock.clone(), parent.stopwatch.clone());
-    let (workspace, cap) = (run.tools.workspace_of(command), Cap::of(&run.plan.limits));
+    let cap = Cap::of(&run.plan.limits);
     let ended =
-        parent.cancel.guard(step::run(workspace, &command.line, step, task.timeout, cap)).await;
+        parent.cancel.guard(step::run(&workspace, &command.line, step, task.timeout, cap)).await;
     stopwatch.stop();
     let ended = match ended {
         Ok(Ok(ended)) => ended,
@@ -98,6 +108,22 @@ pub(super) async fn run(
     end
 }
 
+/// Takes the checkpoint after the command of `instance`, if that is one that may have changed files.
+pub(super) async fn record_changes(parent: &Parent<'_>, instance: Instance) {
+    let (recorder, checkpoints) = (parent.run.recorder, &parent.run.tools.checkpoints);
+    let site = checkpoints.site_of(&parent.authority.workspace);
+    checkpoints.end(recorder, &site, &Author::node(instance), &parent.cancel).await;
+}
+
+/// The folder of `parent`, under the sandbox of `command`.
+async fn workspace_of(parent: &Parent<'_>, command: &Command) -> Arc<Workspace> {
+    let here = parent.authority.workspace.clone();
+    match parent.run.tools.own_sandbox_of(command).cloned() {
+        Some(own) => offload::blocking(move || own.in_place_of(&here)).await,
+        None => here,
+    }
+}
+
 fn uncertainty(instance: &Instance, launched: &Launched) -> Failure {
     let message = format!("`{}` began, and whether it took effect is unknown", launched.command);
     FailureKind::Uncertain
@@ -121,7 +147,7 @@ fn skipped(needs_output: bool) -> CommandEnd {
 async fn judge(parent: &Parent<'_>, command: &Command, step: &runner::Step) -> Result<(), Failure> {
     let (run, line) = (parent.run, &command.line);
     let gate = Gate::of_rules(
-        run.tools.workspace.clone(),
+        parent.authority.workspace.clone(),
         &run.state().agent().clone(),
         &run.plan.command_rules,
         run.settings.yes,

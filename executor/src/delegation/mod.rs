@@ -10,6 +10,7 @@ mod seat_report;
 mod task;
 mod timing;
 pub(crate) mod workflow;
+mod worktrees;
 
 use futures_util::future::LocalBoxFuture;
 use zuno_schema::event::ToolResult;

@@ -11,7 +11,7 @@ use zuno_schema::{NodeId, WorkflowName};
 use zuno_workflow::{AgentTask, CommandEnd, CommandTask, Hop, Host, Invocation};
 
 use super::node_agents::{self, Trace};
-use super::{approvals, commands};
+use super::{approvals, commands, worktrees};
 use crate::offload;
 use crate::recorder::Warning;
 use crate::session::Parent;
@@ -100,6 +100,15 @@ impl Host for InRun<'_, '_> {
         (done, cancel.check().err())
     }
 
+    async fn isolated(
+        &self,
+        path: &NodeId,
+        work: impl AsyncFnOnce(Self) -> (NodeResult, Trace),
+    ) -> Result<(NodeResult, Trace), Failure> {
+        let work = async |inner| work(self.under(inner)).await;
+        worktrees::isolated(&self.parent, self.instance(path), work).await
+    }
+
     fn cancel(&self, reason: Failure) {
         self.parent.cancel.cancel(reason);
     }
@@ -136,6 +145,8 @@ impl Host for InRun<'_, '_> {
         let (path, caller) = (node.id.clone(), self.parent.caller.clone());
         let event = Event::NodeFinished { caller, node, inputs };
         self.parent.run.recorder.record(session.as_ref(), event).await;
+        // A command's end comes first, so that a kill during its checkpoint leaves nothing uncertain.
+        commands::record_changes(&self.parent, self.instance(&path)).await;
         // Only a credential that is a part of the path itself keeps it from being found.
         let lost = || FailureKind::Journal.because("its id holds a credential");
         self.result(&path).unwrap_or_else(|| NodeResult::new(path, lost().into()))

@@ -99,6 +99,7 @@ pub(super) fn places(event: &mut Event) -> Vec<Place<'_>> {
         }
         Event::SessionFinished(_)
         | Event::NodeFinished { .. }
+        | Event::MergeRequested { .. }
         | Event::CouncilFinished { .. }
         | Event::JobFinished { .. }
         | Event::RunFinished(_) => {
@@ -118,6 +119,13 @@ pub(super) fn places(event: &mut Event) -> Vec<Place<'_>> {
         | Event::PermissionDenied(_)
         | Event::ConditionEvaluated(_)
         | Event::CommandStarted(_)
+        | Event::Checkpoint(_)
+        | Event::CheckpointFailed
+        | Event::WorktreeOpened(_)
+        | Event::UndoRequested
+        | Event::RewriteStarted(_)
+        | Event::RewriteFinished { .. }
+        | Event::BranchUpdated(_)
         | Event::JobQueued { .. }
         | Event::JobDelivered { .. } => {}
     }

@@ -117,7 +117,9 @@ impl Writer {
         let _ = self.queue.send(Queued { line, update: Update::Record(record.clone()) });
         // A kill before these are written would lose paid work, or leave a finished call uncertain.
         let is_an_end = match &record.event {
-            Event::ToolFinished { .. } | Event::RunFinished(_) => true,
+            Event::ToolFinished { .. } | Event::MergeRequested { .. } | Event::RunFinished(_) => {
+                true
+            }
             Event::NodeFinished { node, .. } => node.exit_code.is_some(),
             _ => false,
         };
@@ -195,6 +197,10 @@ fn is_synced(event: &Event) -> bool {
             | Event::CommandStarted(_)
             | Event::ApprovalDecided(_)
             | Event::PlanChanged { .. }
+            | Event::WorktreeOpened(_)
+            | Event::RewriteStarted(_)
+            | Event::RewriteFinished { .. }
+            | Event::BranchUpdated(_)
             | Event::NodeFinished { .. }
             | Event::RunFinished(_)
     )

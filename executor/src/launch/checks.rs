@@ -17,6 +17,7 @@ use zuno_workflow::{complete_inputs, parse_path};
 
 use super::input::check_attachments;
 use super::options::WorkflowOptions;
+use super::run_worktree::Place;
 use crate::authority::Authority;
 use crate::reach::Reach;
 use crate::recorder::Warning;
@@ -30,6 +31,7 @@ pub(super) struct Goal {
     pub skills: Vec<SkillName>,
     pub settings: Settings,
     pub dry_run: bool,
+    pub place: Place,
 }
 
 impl Goal {
@@ -96,6 +98,21 @@ pub(super) fn check_confinement(
         }
         (Err(_), _) => Ok(None),
     }
+}
+
+/// Refuses a run whose own workflow has an isolated node, where there is no Git to isolate it.
+pub(super) fn check_isolation(
+    workspace: &Workspace,
+    goal: &Goal,
+    plan: &Plan,
+) -> Result<(), Refusal> {
+    if let Target::Workflow(name) = &goal.target
+        && !goal.dry_run
+        && plan.nodes_under(name).iter().any(|node| node.isolation.is_some())
+    {
+        workspace.git().map_err(Refusal::Worktree)?;
+    }
+    Ok(())
 }
 
 pub(super) fn check(

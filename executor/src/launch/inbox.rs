@@ -2,10 +2,11 @@
 //! that was acknowledged is read even if this process ends first.
 
 use zuno_schema::SessionId;
-use zuno_schema::event::{Caller, Cause, Event, Input, InputMode};
+use zuno_schema::event::{Caller, Cause, Event, Input, InputMode, Instance};
 use zuno_schema::plan::Plan;
 
 use super::input::check_attachments;
+use crate::checkpoints::needs_its_checkout;
 use crate::link::{ForInbox, InputError};
 use crate::refusal::Refusal;
 use crate::run::Run;
@@ -42,6 +43,18 @@ pub(super) fn check_promptable(
         return Err(Refusal::CannotContinue(format!(
             "the plan lacks the agent or a model of session {id}"
         )));
+    }
+    // A prompt works in the run's own folder, where the session would not find what it has done.
+    let is_unfinished = |isolated: &Instance| {
+        let ended = state.nodes.get(&(isolated.caller.clone(), isolated.node.clone()));
+        ended.is_none_or(|ended| needs_its_checkout(&ended.result.outcome))
+    };
+    for (isolated, _) in state.files().unmerged().filter(|(isolated, _)| is_unfinished(isolated)) {
+        if state.nodes_above(id).any(|node| node.belongs_to(isolated)) {
+            return Err(Refusal::CannotContinue(format!(
+                "session {id} works in the worktree of `{isolated}`, which has to end first"
+            )));
+        }
     }
     let callers =
         Vec::from_iter(session.open_calls().map(|(call, _)| Caller { session: id.clone(), call }));

@@ -12,6 +12,7 @@ mod loose_ends;
 mod options;
 mod preflight;
 mod resume;
+mod run_worktree;
 mod seams;
 mod serve;
 mod start;

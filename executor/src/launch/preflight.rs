@@ -7,7 +7,7 @@ use std::sync::Arc;
 use zuno_providers::credentials::{References, inheritable};
 use zuno_providers::{ConnectError, Http};
 use zuno_schema::delegation::Group;
-use zuno_schema::event::{Event, Input, Settings};
+use zuno_schema::event::{Event, Input, RunWorktree, Settings};
 use zuno_schema::mask::Mask;
 use zuno_schema::plan::{self, CommandSandbox, Plan, Sealed};
 use zuno_schema::{RunId, SessionId};
@@ -15,11 +15,13 @@ use zuno_tools::mcp::{ServerSettings, Servers, ServersError};
 use zuno_tools::{Objection, Surroundings, Workspace};
 
 use super::checks::{self, Goal, Needs};
+use super::run_worktree::{self, Place, Tentative};
 use super::seams::{Launch, Seams};
 use crate::activity::Activity;
 use crate::admission::Limits;
 use crate::ask::{Answer, Answered};
 use crate::backend::{Backend, DryRun};
+use crate::checkpoints::Checkpoints;
 use crate::offload;
 use crate::recorder::{Recorder, Warning};
 use crate::refusal::Refusal;
@@ -30,6 +32,7 @@ use crate::verify::Verified;
 
 /// A run that has passed every check, and has started nothing yet.
 pub(super) struct Checked {
+    run: RunId,
     plan: Verified,
     goal: Goal,
     workspace: Arc<Workspace>,
@@ -68,6 +71,7 @@ impl Checked {
             seams.runner.clone(),
         ));
         let mut needs = checks::check(&plan, &workspace, &goal, input)?;
+        checks::check_isolation(&workspace, &goal, &plan)?;
         needs.warnings.extend(workspace.ignored_grants().map(Warning::from));
         let mut own_sandboxes: Vec<(CommandSandbox, Arc<Workspace>)> = Vec::new();
         for command in &needs.commands {
@@ -107,15 +111,18 @@ impl Checked {
             }
         };
         let servers = server_settings(&plan, &needs, references)?;
-        Ok(Self { plan, goal, workspace, own_sandboxes, backend, http, servers, mask, needs })
+        let run = run.clone();
+        Ok(Self { run, plan, goal, workspace, own_sandboxes, backend, http, servers, mask, needs })
     }
 
-    /// Gets the approval that the run needs, fetches its tokens, and starts its MCP servers.
+    /// Gets the approval that the run needs, fetches its tokens, checks out its worktree, and starts
+    /// its MCP servers.
     pub(super) async fn prepare(self, launch: &Launch) -> Result<Prepared, Refusal> {
         let Self {
+            run,
             plan,
             goal,
-            workspace,
+            mut workspace,
             own_sandboxes,
             backend,
             http,
@@ -129,6 +136,24 @@ impl Checked {
         };
         if let Some(http) = http {
             http.authenticate().await.map_err(|error| connection_refusal(error, &mask))?;
+        }
+        let runs = launch.seams.store.local_folder().map(PathBuf::from);
+        let (mut tentative, mut worktree) = (Tentative(None), None);
+        // A store with no folder on this machine has nowhere to keep them.
+        let is_on = !plan.without_checkpoints && runs.is_some();
+        let mut checkpoints = Checkpoints::new(workspace.clone(), runs.clone(), is_on);
+        match goal.place {
+            Place::Workspace => {}
+            Place::NewWorktree => {
+                tentative.0 = runs.map(|runs| runs.join(run.as_str()));
+                let made = run_worktree::create(&mut checkpoints, &workspace, &run).await;
+                (workspace, worktree) =
+                    made.map(|(moved, made)| (moved, Some(made))).map_err(Refusal::Worktree)?;
+            }
+            Place::Worktree(last) => {
+                let reopened = run_worktree::reopen(&mut checkpoints, &run, last).await;
+                workspace = reopened.map_err(Refusal::Worktree)?;
+            }
         }
         let mut servers = Servers::new(plan.wording.sentences.tool_union.clone());
         if let Err(error) =
@@ -147,7 +172,9 @@ impl Checked {
             plan,
             settings: goal.settings,
             backend,
-            tools: Tools { workspace, own_sandboxes, servers, asks },
+            tools: Tools { workspace, checkpoints, own_sandboxes, servers, asks },
+            worktree,
+            _tentative: tentative,
             mask,
             reusable: None,
             retries: HashSet::new(),
@@ -156,7 +183,7 @@ impl Checked {
     }
 }
 
-fn surroundings<'a>(
+pub(super) fn surroundings<'a>(
     seams: &Seams,
     run: &RunId,
     references: References<'_>,
@@ -233,6 +260,9 @@ pub(super) struct Prepared {
     pub settings: Settings,
     backend: Arc<dyn Backend>,
     tools: Tools,
+    /// The worktree that was made for a new run.
+    pub worktree: Option<RunWorktree>,
+    _tentative: Tentative,
     pub mask: Arc<Mask>,
     pub reusable: Option<Reusable>,
     /// Sessions whose uncertain call may be made again.
@@ -247,6 +277,22 @@ pub(super) struct Findings {
 }
 
 impl Prepared {
+    /// Takes those results of an earlier run that still hold for the user's files, which are at
+    /// `commit`. Returns what a person should know of them.
+    pub(super) async fn adopt(
+        &mut self,
+        launch: &Launch,
+        mut reusable: Reusable,
+        commit: Option<String>,
+    ) -> Vec<String> {
+        let (store, workspace) =
+            (launch.seams.store.clone(), self.tools.checkpoints.workspace.clone());
+        let examine = move || (reusable.examine(&*store, &workspace, commit.as_deref()), reusable);
+        let (warnings, reusable) = offload::blocking(examine).await;
+        self.reusable = Some(reusable);
+        warnings
+    }
+
     pub(super) fn into_run<'r>(self, seams: &Seams, recorder: &'r Recorder) -> (Run<'r>, Findings) {
         let Self { plan, settings, backend, tools, reusable, retries, findings, .. } = self;
         let limits = Limits::new(&plan, settings.budget.clone(), recorder.state().charge());
@@ -287,5 +333,6 @@ impl Findings {
 /// Lets the MCP servers exit, and removes a temporary folder that is not kept with the run.
 pub(super) async fn shut_down(tools: Tools) {
     tools.servers.shut_down().await;
+    tools.checkpoints.close().await;
     offload::blocking(move || drop((tools.workspace, tools.own_sandboxes))).await;
 }

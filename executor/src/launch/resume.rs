@@ -11,6 +11,7 @@ use super::checks::Goal;
 use super::decisions::{self, Decisions};
 use super::options::{Flags, Resume};
 use super::preflight::{Checked, Prepared};
+use super::run_worktree::Place;
 use super::seams::Launch;
 use super::work::Work;
 use super::{git, inbox, input, loose_ends, serve, stretch};
@@ -94,15 +95,15 @@ pub(crate) async fn resume(
     Ok(recorder.close().await)
 }
 
-struct TakenOver {
-    journal: Box<dyn Journal>,
-    replayed: Replayed,
-    plan: Verified,
+pub(super) struct TakenOver {
+    pub journal: Box<dyn Journal>,
+    pub replayed: Replayed,
+    pub plan: Verified,
     earlier_plans: Vec<Verified>,
 }
 
 /// Becomes the run's owner, and reads it. This blocks.
-fn take_over(store: &dyn JournalStore, run: &RunId) -> Result<TakenOver, Refusal> {
+pub(super) fn take_over(store: &dyn JournalStore, run: &RunId) -> Result<TakenOver, Refusal> {
     let journal = store.take_over(run)?;
     let replayed = journal::replay(store, run, Detail::Whole)?;
     let plan = journal::read_plan(store, run, &replayed.state)?;
@@ -146,7 +147,8 @@ async fn prepare(
     let started = &state.started;
     let workspace = PathBuf::from(&started.workspace);
     let (agent, target) = (state.agent().clone(), started.target.clone());
-    let goal = Goal { agent, target, skills: Vec::new(), settings, dry_run: false };
+    let place = Place::of(state);
+    let goal = Goal { agent, target, skills: Vec::new(), settings, dry_run: false, place };
     let (seams, root, reuse) = (launch.seams.clone(), workspace.clone(), started.reuse.clone());
     let (run, earlier_plans) = (started.run.clone(), launch.earlier_plans.clone());
     let check = move || {
@@ -157,12 +159,20 @@ async fn prepare(
     let ((checked, reusable), commit) =
         join(offload::blocking(check), git::commit_of(workspace)).await;
     let mut prepared = checked?.prepare(launch).await?;
-    prepared.reusable = reusable;
+    if let Some(reusable) = reusable {
+        // Its warning was given when the run began.
+        prepared.adopt(launch, reusable, None).await;
+    }
     if let (Some(was), Some(now)) = (&started.commit, commit)
         && *was != now
+        && started.worktree.is_none()
     {
         let warning = format!("the workspace is at commit {now}, and the run began at {was}");
         prepared.findings.warnings.insert(0, warning.into());
+    }
+    if state.files().changes().iter().any(|change| change.undone_at.is_some()) {
+        let warning = "changes of this run were undone, and completed work is not done again";
+        prepared.findings.warnings.push(warning.to_owned().into());
     }
     Ok(prepared)
 }

@@ -31,6 +31,8 @@ pub(crate) struct Seams {
     pub is_attended: bool,
     pub shows_deltas: bool,
     pub stays_open: bool,
+    /// Whether a new run works in a worktree of its own.
+    pub in_worktree: bool,
 }
 
 /// The seams, and the run's end of its handle.

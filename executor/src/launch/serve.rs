@@ -1,17 +1,21 @@
 //! Keeps a run going from one stretch to the next, until it ends.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use zuno_schema::AgentName;
 use zuno_schema::config::OnUnavailable;
-use zuno_schema::event::{Cause, Event, Input, Target};
+use zuno_schema::event::{Cause, Event, Input, Outcome, Target};
 use zuno_schema::plan::Sealed;
+use zuno_tools::checkpoint::Store;
 
 use super::checks::Goal;
 use super::preflight::{self, Checked};
+use super::run_worktree::Place;
 use super::seams::Launch;
 use super::work::Work;
 use super::{inbox, options, stretch};
+use crate::checkpoints::{RUN_CHECKOUT, needs_its_checkout};
 use crate::journal::plan_file;
 use crate::link::{Command, ForInbox, InputError};
 use crate::refusal::Refusal;
@@ -29,7 +33,35 @@ pub(super) async fn serve(launch: &mut Launch, mut run: Run<'_>, first: Work) {
             next = wait_for_prompt(launch, &mut run).await;
         }
     }
+    remove_checkouts(&run).await;
     preflight::shut_down(run.tools).await;
+}
+
+/// Leaves only the checkouts in which stopped work will go on.
+async fn remove_checkouts(run: &Run<'_>) {
+    let (has_any, is_completed, keeps_own) = {
+        let state = run.state();
+        let ends =
+            [state.outcome.as_ref(), state.finished.as_ref().map(|finished| &finished.outcome)];
+        (
+            state.started.worktree.is_some() || state.files().has_worktrees(),
+            state.outcome.as_ref().is_some_and(Outcome::is_completed),
+            ends.into_iter().any(|outcome| outcome.is_none_or(needs_its_checkout)),
+        )
+    };
+    let remove = move |store: &Arc<Store>| {
+        let is_done =
+            |top: &PathBuf| if top.ends_with(RUN_CHECKOUT) { !keeps_own } else { is_completed };
+        store
+            .checkouts()
+            .iter()
+            .filter(|top| is_done(top))
+            .try_for_each(|top| store.remove_checkout(top))
+    };
+    if has_any {
+        // The journal has ended, so there is nobody to tell. Pruning the run removes what is left.
+        let _ = run.tools.checkpoints.work(run.recorder, remove).await;
+    }
 }
 
 fn begin_waiting_prompt(run: &Run<'_>) -> Option<Work> {
@@ -106,12 +138,19 @@ async fn change_plan(
         let agent = agent.unwrap_or_else(|| state.agent().clone());
         let (skills, dry_run) = (state.started.skills.clone(), state.started.dry_run);
         (
-            Goal { agent, target: Target::Agent, skills, settings, dry_run },
+            Goal {
+                agent,
+                target: Target::Agent,
+                skills,
+                settings,
+                dry_run,
+                place: Place::of(&state),
+            },
             state.started.digest.clone(),
         )
     };
     let (agent, timeout_ms) = (goal.agent.clone(), goal.settings.budget.timeout_ms);
-    let (seams, root) = (launch.seams.clone(), PathBuf::from(run.tools.workspace.root()));
+    let (seams, root) = (launch.seams.clone(), PathBuf::from(&run.state().started.workspace));
     let id = run.state().started.run.clone();
     let earlier_plans = [launch.earlier_plans.as_slice(), std::slice::from_ref(&run.plan)].concat();
     let check = move || {

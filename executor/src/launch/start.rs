@@ -10,6 +10,7 @@ use zuno_schema::plan::Sealed;
 use super::checks::{self, Goal};
 use super::options::{self, Start, WorkflowOptions};
 use super::preflight::{Checked, Prepared};
+use super::run_worktree::Place;
 use super::seams::Launch;
 use super::work::Work;
 use super::{git, input, serve};
@@ -70,7 +71,9 @@ async fn prepare(
 ) -> Result<(Prepared, RunStarted), Refusal> {
     let Start { plan, workspace, agent, target, prompt, files, skills, reuse, dry_run, .. } = start;
     let agent = agent.unwrap_or_else(|| plan.default_agent.clone());
-    let goal = Goal { agent, target, skills, settings, dry_run };
+    let place =
+        if launch.seams.in_worktree && !dry_run { Place::NewWorktree } else { Place::Workspace };
+    let goal = Goal { agent, target, skills, settings, dry_run, place };
     let (run, only) = (new_run_id(launch), options.only.clone());
     let check = {
         let (seams, run, workspace, goal, reuse) =
@@ -90,12 +93,8 @@ async fn prepare(
 
     let mut prepared = checked.prepare(launch).await?;
     if let Some(reusable) = reusable {
-        let (store, workspace, commit) =
-            (launch.seams.store.clone(), workspace.clone(), commit.clone());
-        let examine = move || (reusable.warning(&*store, &workspace, commit.as_deref()), reusable);
-        let (warning, reusable) = offload::blocking(examine).await;
-        prepared.findings.warnings.extend(warning.map(Into::into));
-        prepared.reusable = Some(reusable);
+        let warnings = prepared.adopt(launch, reusable, commit.clone()).await;
+        prepared.findings.warnings.extend(warnings.into_iter().map(Into::into));
     }
     let Goal { agent, target, skills, settings, .. } = goal;
     let started = RunStarted {
@@ -114,6 +113,7 @@ async fn prepare(
         inputs,
         only,
         imported_from: None,
+        worktree: prepared.worktree.clone(),
     };
     Ok((prepared, started))
 }

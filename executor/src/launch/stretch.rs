@@ -10,9 +10,9 @@ use futures_util::stream::FuturesUnordered;
 use zuno_schema::SessionId;
 use zuno_schema::event::{self, *};
 
-use super::inbox;
 use super::seams::Launch;
 use super::work::{Ending, Work};
+use super::{inbox, run_worktree};
 use crate::cancel::{Cancel, by_a_person};
 use crate::link::{Command, ForInbox, InputError, Reply};
 use crate::offload;
@@ -54,7 +54,12 @@ pub(super) async fn run<'a>(launch: &mut Launch, run: &'a Run<'a>, work: Work) -
         stop.run_until_cancelled(run.clock.sleep(time_left)).await;
         reason_to_stop()
     };
-    let all_work = Box::pin(with_child_prompts(run, &work, &cancel));
+    let all_work = Box::pin(async {
+        match recover_files(run, &cancel).await {
+            Ok(()) => with_child_prompts(run, &work, &cancel).await,
+            Err(failure) => Outcome::from(failure).into(),
+        }
+    });
     let ending = take_commands(launch, run, cancel.when(stopped, all_work)).await;
 
     // What stopped the whole run explains more than how one of its parts ended.
@@ -79,14 +84,40 @@ pub(super) async fn run<'a>(launch: &mut Launch, run: &'a Run<'a>, work: Work) -
     for warning in offload::blocking(move || workspace.undo_leftovers()).await {
         run.recorder.warn(warning);
     }
+    if let Err(failure) = secure_files(run, &cancel).await {
+        outcome = outcome.with_failure(failure);
+    }
     let finished = {
         let state = run.state();
         let (usage, agents) = (state.usage, state.usage_by_agent());
         let (denials, warnings) = (state.denials.clone(), state.warnings.clone());
-        RunFinished { outcome, usage, agents, nodes, council, denials, warnings }
+        let (changes, branch) =
+            (state.files().lists(), state.files().branch().map(|it| it.name.clone()));
+        RunFinished { outcome, usage, agents, nodes, council, denials, warnings, changes, branch }
     };
     run.recorder.record(None, Event::RunFinished(Box::new(finished))).await;
     goes_on
+}
+
+/// Finishes a merge that a kill cut off, and records what its commands had changed.
+async fn recover_files(run: &Run<'_>, cancel: &Cancel) -> Result<(), Failure> {
+    let checkpoints = &run.tools.checkpoints;
+    let recovered =
+        cancel.guard_with_grace(checkpoints.recover(run.recorder, &checkpoints.own)).await?;
+    recovered.map_err(|error| {
+        FailureKind::Worktree.because(format!("a merge or an undo cannot be finished: {error}"))
+    })
+}
+
+/// Makes what the stretch has changed outlast its process.
+async fn secure_files(run: &Run<'_>, cancel: &Cancel) -> Result<(), Failure> {
+    let checkpoints = &run.tools.checkpoints;
+    let secure = async {
+        checkpoints.end_all(run.recorder, &checkpoints.own).await;
+        checkpoints.pack(run.recorder).await;
+        run_worktree::update_branch(run).await
+    };
+    cancel.guard_with_grace(secure).await?
 }
 
 fn forbidden_denial(run: &Run<'_>) -> Option<Failure> {
@@ -158,12 +189,14 @@ async fn take_commands<T>(launch: &mut Launch, run: &Run<'_>, work: impl Future<
     let mut deliveries = FuturesUnordered::new();
     let stop = launch.link.stop();
     let done = loop {
+        let is_stopped = stop.is_cancelled();
         let command = tokio::select! {
             biased;
             done = &mut work => break done,
             Some(()) = deliveries.next() => continue,
             // What is sent after a cancel is for the next stretch, and waits for it.
-            Some(Some(command)) = stop.run_until_cancelled(launch.commands.recv()) => command,
+            () = stop.cancelled(), if !is_stopped => continue,
+            Some(command) = launch.commands.recv(), if !is_stopped => command,
         };
         match command {
             Command::Send(message, reply) => deliveries.push(deliver(run, message, reply)),

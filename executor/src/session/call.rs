@@ -11,13 +11,13 @@ use zuno_schema::mask::WITHHELD;
 use zuno_schema::permission::Action;
 use zuno_schema::tool::Tool;
 use zuno_tools::output::abridge;
-use zuno_tools::{Access, Effect, Intent, Objection, Stop, Supervisor, arguments};
+use zuno_tools::{Access, Effect, Intent, Objection, Reach, Stop, Supervisor, arguments};
 
 use super::context::Session;
 use crate::ask::{Answer, AskedCall};
 use crate::recorder::DeltaStream;
 use crate::state::Shared;
-use crate::{consent, offload};
+use crate::{checkpoints, consent, offload};
 
 /// Runs the tools that start children or manage jobs.
 pub(crate) trait Delegation {
@@ -37,6 +37,8 @@ pub(crate) struct Call<'c, 'a> {
     pub(super) delegation: &'static dyn Delegation,
     pub(super) stage: Cell<Stage>,
     pub(super) output: Option<DeltaStream<'c>>,
+    /// Present once it may change files.
+    effect: Cell<Option<checkpoints::Effect>>,
 }
 
 /// How far a call has come, which decides what becomes of it when it is cancelled.
@@ -58,7 +60,8 @@ impl<'c, 'a> Call<'c, 'a> {
         delegation: &'static dyn Delegation,
     ) -> Self {
         let output = session.run.recorder.deltas(&session.id);
-        Self { session, number, request, delegation, stage: Cell::new(Stage::Harmless), output }
+        let (stage, effect) = (Cell::new(Stage::Harmless), Cell::new(None));
+        Self { session, number, request, delegation, stage, output, effect }
     }
 
     /// Does `work` on the text of the arguments, which can be long.
@@ -95,6 +98,27 @@ impl<'c, 'a> Call<'c, 'a> {
     /// Begins a call that has no side effect of its own, if the gate allows `accesses`.
     pub(crate) async fn begin_with(&self, subject: &str, accesses: &[Access]) -> Result<(), Stop> {
         self.begin(Intent::reading(&self.session.gate, subject, accesses)).await
+    }
+
+    async fn take_checkpoint(&self, reach: Reach) {
+        let Session { run, authority, id, .. } = self.session;
+        let checkpoints = &run.tools.checkpoints;
+        let (site, file) = match reach {
+            Reach::File(path) => (checkpoints.site_of(&authority.workspace), Some(path)),
+            Reach::Workspace => (checkpoints.site_of(&authority.workspace), None),
+            Reach::ServersWorkspace => (checkpoints.own.clone(), None),
+            _ => return,
+        };
+        let by = run.state().author_of(id);
+        self.effect.set(Some(checkpoints.begin(run.recorder, site, by, file).await));
+    }
+
+    /// Takes the checkpoint after the call, if one was taken before it.
+    pub(super) async fn record_changes(&self) {
+        let Session { run, cancel, .. } = self.session;
+        if let Some(effect) = self.effect.take() {
+            run.tools.checkpoints.end(run.recorder, &effect.site, &effect.by, cancel).await;
+        }
     }
 
     /// Records a denial, and returns what the model is told.
@@ -150,7 +174,9 @@ impl Supervisor for Call<'_, '_> {
                     "`{WITHHELD}` stands for text that you cannot see. Leave that text as it is."
                 )));
             }
+            let reach = intent.reach.clone();
             self.permit(intent).await?;
+            self.take_checkpoint(reach).await;
             session.cancel.check()?;
             session.run.proceed()?;
             let (call, tool) = (self.number, self.request.name.clone());

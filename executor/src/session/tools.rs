@@ -58,7 +58,9 @@ pub(super) async fn run_open_calls(
                 Sharing::Concurrent => readers.acquire().await.ok(),
                 Sharing::Waiting | Sharing::Exclusive => None,
             };
-            run_and_record(call).await
+            let ended = run_and_record(call).await;
+            call.record_changes().await;
+            ended
         }));
         let ended = if batch.iter().any(|call| sharing(call) == Sharing::Waiting) {
             session.wait_for_children(all).await

@@ -2,6 +2,7 @@
 //! live run and its journal cannot disagree.
 
 mod copies;
+mod files;
 mod history;
 mod run;
 mod session;
@@ -9,6 +10,7 @@ mod shared;
 mod steps;
 
 pub use self::copies::{Message, PendingCall};
+pub use self::files::{Files, NoSelection, RecordedChange};
 pub(crate) use self::history::{CallResult, Entry, History};
 pub(crate) use self::run::PRIMARY;
 pub use self::run::{Job, NodeRecord, OutOfPlace, RunState};

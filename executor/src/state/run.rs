@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use zuno_schema::event::*;
 use zuno_schema::{AgentName, Digest, JobId, NodeId, SessionId};
 
+use super::files::Files;
 use super::session::SessionState;
 use super::shared::{Shared, input_of};
 use super::steps::{StepState, Steps};
@@ -59,6 +60,7 @@ pub struct RunState {
     /// The positions of the sessions that a person has written to.
     addressed: BTreeSet<usize>,
     steps: Steps,
+    files: Files,
     /// The session of each later prompt, by its number.
     pub(crate) follow_ups: BTreeMap<usize, SessionId>,
     /// One for each of `warnings`.
@@ -68,6 +70,8 @@ pub struct RunState {
     agent: AgentName,
     /// Whether the latest resume only gave a child more work.
     is_for_child: bool,
+    /// Whether the latest records are those of an undo, whose time is not the run's.
+    is_being_undone: bool,
 }
 
 pub(crate) struct Assigned {
@@ -131,12 +135,14 @@ impl RunState {
             children: HashMap::new(),
             addressed: BTreeSet::new(),
             steps: Steps::default(),
+            files: Files::new(started),
             follow_ups: BTreeMap::new(),
             advice: Vec::new(),
             charge: Charge::default(),
             digest: started.digest.clone(),
             agent: started.agent.clone(),
             is_for_child: false,
+            is_being_undone: false,
         })
     }
 
@@ -156,8 +162,14 @@ impl RunState {
         if self.last_seq.checked_add(1) != Some(record.seq) {
             return Err(OutOfPlace("its `seq` does not follow the one before"));
         }
-        let was_at_work =
-            self.finished.is_none() && !matches!(record.event, Event::RunResumed { .. });
+        match record.event {
+            Event::UndoRequested => self.is_being_undone = true,
+            Event::RunResumed { .. } => self.is_being_undone = false,
+            _ => {}
+        }
+        let was_at_work = self.finished.is_none()
+            && !self.is_being_undone
+            && !matches!(record.event, Event::RunResumed { .. });
         if was_at_work {
             let passed = Duration::try_from(record.time.duration_since(self.last_time));
             self.running_time = self.running_time.saturating_add(passed.unwrap_or_default());
@@ -169,6 +181,7 @@ impl RunState {
             self.charge += spent.charge;
         }
         self.steps.fold(record);
+        self.files.fold(record);
         match &record.event {
             Event::RunStarted(_) => return Err(OutOfPlace("the run has already started")),
             Event::RunResumed { settings, aside, .. } => self.resume(settings, aside.is_some()),
@@ -186,7 +199,15 @@ impl RunState {
             | Event::ItemsListed(_)
             | Event::CommandStarted(_)
             | Event::ApprovalRequested(_)
-            | Event::ApprovalDecided(_) => {}
+            | Event::ApprovalDecided(_)
+            | Event::Checkpoint(_)
+            | Event::CheckpointFailed
+            | Event::WorktreeOpened(_)
+            | Event::MergeRequested { .. }
+            | Event::UndoRequested
+            | Event::RewriteStarted(_)
+            | Event::RewriteFinished { .. }
+            | Event::BranchUpdated(_) => {}
             Event::PermissionDenied(denial) if record.session.is_none() => {
                 self.denials.push(denial.clone());
             }
@@ -339,6 +360,24 @@ impl RunState {
     /// The conditions, lists, commands and approvals of its workflows.
     pub fn steps(&self) -> &Steps {
         &self.steps
+    }
+
+    /// Its checkpoints, worktrees and changes.
+    pub fn files(&self) -> &Files {
+        &self.files
+    }
+
+    /// Who the changes of a session count for: the innermost node above it, or else itself.
+    pub(crate) fn author_of(&self, id: &SessionId) -> Author {
+        Author::session(id.clone(), self.nodes_above(id).next())
+    }
+
+    /// The nodes that a session or an ancestor of it works on, innermost first.
+    pub(crate) fn nodes_above(&self, id: &SessionId) -> impl Iterator<Item = Instance> {
+        self.lineage(id).filter_map(|(_, session)| {
+            let cause = &session.started.cause;
+            Some(Instance::new(cause.caller().cloned(), cause.node()?.clone()))
+        })
     }
 
     /// The approvals that nobody has decided yet, and that some work still waits for.

@@ -55,7 +55,10 @@ impl Steps {
             Event::ApprovalDecided(step) => {
                 self.entry(&step.instance).ruling = Some(step.detail.clone())
             }
-            Event::NodeFinished { caller, node, .. } if node.exit_code.is_some() => {
+            Event::NodeFinished { caller, node, .. }
+            | Event::MergeRequested { caller, node, .. }
+                if node.exit_code.is_some() =>
+            {
                 if let Some(state) =
                     self.all.get_mut(&Instance::new(caller.clone(), node.id.clone()))
                     && let Some((_, progress)) = &mut state.command

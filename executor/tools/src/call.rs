@@ -1,5 +1,6 @@
 //! What a tool is given for one call, and what it asks of whoever made the call.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -75,6 +76,22 @@ pub struct Intent {
     pub objection: Option<Objection>,
     /// For an edit that a person will be asked about, a unified diff of the file.
     pub diff: Option<String>,
+    /// The files that it may change.
+    pub reach: Reach,
+}
+
+/// Which files of a workspace a call may change.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Reach {
+    /// None of them.
+    Nothing,
+    /// This one, by its path from the workspace.
+    File(PathBuf),
+    /// Any.
+    Workspace,
+    /// Any of the workspace in which the MCP servers were started.
+    ServersWorkspace,
 }
 
 /// Whether making a call twice could differ from making it once.
@@ -90,14 +107,14 @@ pub enum Effect {
 impl Intent {
     /// A call that changes nothing, as `gate` judges it.
     pub fn reading(gate: &Gate, subject: &str, accesses: &[Access]) -> Self {
-        let objection = gate.judge(accesses);
-        Self { subject: subject.to_owned(), effect: Effect::None, objection, diff: None }
+        let (objection, reach) = (gate.judge(accesses), Reach::Nothing);
+        Self { subject: subject.to_owned(), effect: Effect::None, objection, diff: None, reach }
     }
 
-    /// A call that may change `subject`, as `gate` judges it.
-    pub fn changing(gate: &Gate, subject: &str, accesses: &[Access]) -> Self {
+    /// A call that may change `subject`, and the files in its `reach`, as `gate` judges it.
+    pub fn changing(gate: &Gate, subject: &str, accesses: &[Access], reach: Reach) -> Self {
         let objection = gate.judge_change(subject, accesses);
-        Self { subject: subject.to_owned(), effect: Effect::Changes, objection, diff: None }
+        Self { subject: subject.to_owned(), effect: Effect::Changes, objection, diff: None, reach }
     }
 }
 

@@ -34,6 +34,14 @@ pub trait Host: Clone {
         work: impl AsyncFnOnce(Self) -> T,
     ) -> (T, Option<Failure>);
 
+    /// Does `work`, which is all of one instance, in a private checkout, and merges that back if the
+    /// work completes. Work that only waits for its merge is not done again.
+    async fn isolated(
+        &self,
+        path: &NodeId,
+        work: impl AsyncFnOnce(Self) -> (NodeResult, Self::Trace),
+    ) -> Result<(NodeResult, Self::Trace), Failure>;
+
     /// Cancels this part of the work.
     fn cancel(&self, reason: Failure);
 

@@ -1,5 +1,6 @@
 //! Runs the nodes of a workflow. A node's keys apply in this order, each around the next:
-//! `dependsOn`, `when`, `forEach`, `continueOnError`, `assert`, `repeat`, and the node's own work.
+//! `dependsOn`, `when`, `forEach`, `continueOnError`, `isolation`, `assert`, `repeat`, and the
+//! node's own work.
 //!
 //! Every function here takes `only`: the rest of the one path that is to run, or nothing.
 
@@ -228,6 +229,23 @@ async fn run_instance<'p, H: Host>(
     if let Some(result) = scope.final_result(path) {
         return result;
     }
+    let (result, trace) = if node.isolation.is_some() && !scope.common.dry_run {
+        let work = async |host| run_checked(&scope.under(host), node, path, only).await;
+        let merged = Box::pin(scope.host.isolated(path, work)).await;
+        merged.unwrap_or_else(|failure| (failed(node, path, failure), H::Trace::default()))
+    } else {
+        run_checked(scope, node, path, only).await
+    };
+    scope.host.finish(cover(scope, node, result), trace).await
+}
+
+/// Does the work of an instance, in all its rounds, and holds it to its `assert`.
+async fn run_checked<'p, H: Host>(
+    scope: &Scope<'p, H>,
+    node: &'p Node,
+    path: &NodeId,
+    only: &[Hop<'p>],
+) -> (NodeResult, H::Trace) {
     let inner = only.get(1..).unwrap_or_default();
     // A path that leads into a loop, and names no round, means the first.
     let round = only.first().and_then(|hop| hop.round).or((!inner.is_empty()).then_some(0));
@@ -253,7 +271,7 @@ async fn run_instance<'p, H: Host>(
         };
         result = with_failure(result, failure);
     }
-    scope.host.finish(cover(scope, node, result), trace).await
+    (result, trace)
 }
 
 /// Applies `continueOnError`. A failure after the work was cancelled may be due to that.

@@ -34,6 +34,11 @@ pub enum Advice {
         /// The instance that waits.
         name: String,
     },
+    /// Look at the changes of an instance that were not merged.
+    ReviewPatch {
+        /// That instance.
+        name: String,
+    },
     /// Let the run grant every ask.
     GrantAsks,
     /// Let commands run without a sandbox.
@@ -93,6 +98,7 @@ impl fmt::Display for Advice {
                 write!(f, "there is nothing to {decision}; prompt the session for more work")
             }
             Self::DecideApproval { name } => write!(f, "resume, and approve or reject `{name}`"),
+            Self::ReviewPatch { name } => write!(f, "the run keeps the patch of `{name}`"),
             Self::GrantAsks => f.write_str("let the run grant every ask"),
             Self::RunUnconfined => f.write_str("let commands run without a sandbox"),
             Self::PreviewRequest => f.write_str("check the route's options in a dry run"),

@@ -110,6 +110,10 @@ pub enum FailureKind {
     BadImage,
     /// A provider refused the reasoning that was replayed to it.
     StaleReasoning,
+    /// An isolated node changed what has also changed in the workspace.
+    Conflict,
+    /// A worktree could not be made, recorded, merged or committed.
+    Worktree,
 }
 
 impl FailureKind {

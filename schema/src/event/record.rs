@@ -5,9 +5,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Advice, CallNumber, Caller, Cause, CouncilResult, Denial, Failure, Input, Items, Launched,
-    NodeResult, Outcome, Question, RequestStarted, Ruling, RunFinished, RunStarted, SessionStarted,
-    Settings, Sight, Spent, Step, ToolIdentity, ToolResult, Turn, Verdict,
+    Advice, Branch, CallNumber, Caller, Cause, Checkout, Checkpoint, CouncilResult, Denial,
+    Failure, Input, Instance, Items, Launched, NodeResult, Outcome, Question, RequestStarted,
+    Rewrite, Ruling, RunFinished, RunStarted, SessionStarted, Settings, Sight, Spent, Step,
+    ToolIdentity, ToolResult, Turn, Verdict,
 };
 use crate::tool::arguments::Delivery;
 use crate::{AgentName, Digest, JobId, ModelId, RunId, ServerName, SessionId};
@@ -195,6 +196,36 @@ pub enum Event {
         /// The digest of what the node was given.
         inputs: Option<Digest>,
     },
+    /// The files as they are, before or after a side effect that may change them.
+    Checkpoint(Box<Checkpoint>),
+    /// A checkpoint could not be taken, so some changes are not on the record. A warning says why.
+    CheckpointFailed,
+    /// An isolated instance got its private checkout.
+    WorktreeOpened(Step<Checkout>),
+    /// An isolated instance has done its work, and ends once that is merged.
+    MergeRequested {
+        /// The `workflow` call that ran it; absent if the workflow is the run's target.
+        caller: Option<Caller>,
+        /// How it ends if the merge succeeds.
+        #[serde(flatten)]
+        node: NodeResult,
+        /// The digest of what the node was given.
+        inputs: Option<Digest>,
+    },
+    /// A person asked for an undo, while no process was working on the run.
+    UndoRequested,
+    /// A merge or an undo begins to change files.
+    RewriteStarted(Box<Rewrite>),
+    /// It has ended.
+    RewriteFinished {
+        /// The instance in whose worktree it was made; absent for the run's own folder.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        worktree: Option<Instance>,
+        /// False if it failed, and the files are as they were.
+        applied: bool,
+    },
+    /// The changes of a run that works in a worktree were committed to its branch.
+    BranchUpdated(Branch),
     /// A council's seats have ended.
     CouncilFinished {
         /// The `council_run` call; absent if the council is the run's target.
@@ -245,7 +276,9 @@ impl Event {
         }
         match self {
             Self::SessionFinished(outcome) | Self::JobFinished { outcome, .. } => vec![outcome],
-            Self::NodeFinished { node, .. } => vec![&mut node.outcome],
+            Self::NodeFinished { node, .. } | Self::MergeRequested { node, .. } => {
+                vec![&mut node.outcome]
+            }
             Self::CouncilFinished { result, .. } => seats(result).collect(),
             Self::RunFinished(finished) => {
                 let mut outcomes = vec![&mut finished.outcome];

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Advice, Outcome, Status, Usage};
+use super::{Advice, ChangeList, Outcome, Status, Usage};
 use crate::{AgentName, NodeId, RunId, SessionId, SkillName};
 
 /// How one node of a workflow ended.
@@ -178,4 +178,10 @@ pub struct RunFinished {
     pub denials: Vec<Denial>,
     /// The warnings since the run was last started or resumed.
     pub warnings: Vec<String>,
+    /// The files that each node or session changed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub changes: Vec<ChangeList>,
+    /// For a run that works in a worktree, the branch that has those changes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
 }

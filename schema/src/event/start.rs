@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Cause, Input};
+use super::{Cause, Input, RunWorktree};
 use crate::config::OnUnavailable;
 use crate::json::Object;
 use crate::plan::{Budget, PromptPart, Routing};
@@ -46,6 +46,9 @@ pub struct RunStarted {
     /// The folder that the run began in, if it was imported to another.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub imported_from: Option<String>,
+    /// Present if it works in a private checkout of the workspace, and leaves a branch.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub worktree: Option<RunWorktree>,
 }
 
 /// What a run is for.

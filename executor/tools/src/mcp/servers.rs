@@ -19,9 +19,9 @@ use zuno_schema::tool::Tool;
 use super::connection::StartError;
 use super::content;
 use super::server::{Greeting, Server};
-use super::settings::ServerSettings;
+use super::settings::{ServerSettings, Transport};
 use super::tool::McpTool;
-use crate::call::{Context, Intent, Stop};
+use crate::call::{Context, Intent, Reach, Stop};
 use crate::gate::Access;
 use crate::workspace::Workspace;
 
@@ -148,7 +148,11 @@ impl Servers {
         let Some((entry, thread)) = self.entries.get(&tool.server).zip(self.thread.as_ref()) else {
             return Err(Stop::Rejected(format!("MCP server `{}` is not running.", tool.server)));
         };
-        let intent = Intent::changing(context.gate, subject, &[Access::text(&tool.id, "*")]);
+        let reach = match entry.server.settings.transport {
+            Transport::Local { .. } => Reach::ServersWorkspace,
+            Transport::Remote { .. } => Reach::Nothing,
+        };
+        let intent = Intent::changing(context.gate, subject, &[Access::text(&tool.id, "*")], reach);
         context.supervisor.begin(intent).await?;
 
         let request = CallToolRequestParams::new(tool.name.clone()).with_arguments(arguments);

@@ -13,7 +13,7 @@ use zuno_schema::tool::Tool;
 use zuno_schema::tool::arguments::{Edit, Write};
 
 use super::nearest;
-use crate::call::{Context, Intent, Stop};
+use crate::call::{Context, Intent, Reach, Stop};
 use crate::folder::{Folder, open_file, read_whole, split};
 use crate::gate::{Access, Gate, Resource};
 use crate::text_file::{MAX_BYTES, MAX_DIFF_TIME, TextFile, with_line_feeds};
@@ -155,7 +155,9 @@ fn judge(
     if let Some(reason) = gate.workspace.protection(&located.path) {
         return Err(Stop::denied(written, reason));
     }
-    let mut intent = Intent::changing(gate, written, &located.accesses);
+    let inside = located.path.strip_prefix(&gate.workspace.root);
+    let reach = inside.map_or(Reach::Nothing, |path| Reach::File(path.to_owned()));
+    let mut intent = Intent::changing(gate, written, &located.accesses, reach);
     if intent.objection.as_ref().is_some_and(|objection| objection.action == Action::Ask) {
         // An edit that will fail is still asked about: its error would tell of the file's content.
         intent.diff = diff(&located.path, written, change);

@@ -7,7 +7,7 @@ use zuno_schema::event::ToolResult;
 use zuno_schema::tool::Tool;
 use zuno_schema::tool::arguments::Shell;
 
-use crate::call::{Context, Intent, Stop};
+use crate::call::{Context, Intent, Reach, Stop};
 use crate::execute::{Executed, Permitted, execute, withheld_variables};
 use crate::gate::{Access, Gate, Located, Objection, Resource};
 use crate::output::{Ends, MaskedText};
@@ -129,7 +129,8 @@ fn prepare(
             Err(other) => return Err(other),
         }
     }
-    let mut intent = Intent::changing(gate, &shell.command, &accesses);
+    let reach = if confinement.can_write() { Reach::Workspace } else { Reach::Nothing };
+    let mut intent = Intent::changing(gate, &shell.command, &accesses, reach);
     intent.objection = denial.or(intent.objection);
 
     let timeout =

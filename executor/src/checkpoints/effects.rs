@@ -1,0 +1,249 @@
+//! The checkpoints before and after a side effect.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
+
+use zuno_schema::event::{Author, Change, Checkpoint, Editing, Event, ObjectId};
+use zuno_tools::checkpoint::{Difference, LeftOut, Scanned, Scope, Store};
+
+use super::site::{Claim, Site};
+use super::source::Checkpoints;
+use crate::cancel::Cancel;
+use crate::recorder::{Recorder, Warning};
+
+/// Looking at all files again is not worth avoiding if it takes no longer than this.
+const QUICK_SCAN: Duration = Duration::from_millis(25);
+
+/// A side effect that has begun.
+pub(crate) struct Effect {
+    pub site: Rc<Site>,
+    pub by: Author,
+    _claim: Claim,
+}
+
+/// Which checkpoint is wanted.
+pub(super) struct Wanted {
+    pub scope: Scope,
+    /// Whose changes it finds.
+    pub by: Vec<Author>,
+    /// Files that changed after this are not theirs.
+    pub until: Option<SystemTime>,
+}
+
+impl Checkpoints {
+    /// Takes the checkpoint before `by` changes `file`, or any file. Without one, the work goes on.
+    pub(crate) async fn begin(
+        &self,
+        recorder: &Recorder,
+        site: Rc<Site>,
+        by: Author,
+        file: Option<PathBuf>,
+    ) -> Effect {
+        let claim = site.claim(Vec::from_iter(file.clone())).await;
+        if (self.is_on || site.checkout().is_some()) && !site.has_failed.get() {
+            let asked = Instant::now();
+            let _turn = site.turn.lock().await;
+            // Where a scan is slow, one that has only just ended is as exact as a new one would be.
+            let is_fresh = site.last_scan.borrow().as_ref().is_some_and(|scan| {
+                scan.start >= asked || scan.end.elapsed() + QUICK_SCAN < scan.end - scan.start
+            });
+            let name = file.as_ref().map(|file| file.to_string_lossy().into_owned());
+            let taken = match file {
+                None if is_fresh => latest(recorder, &site),
+                file => {
+                    let mut wanted = of_commands(recorder, &site);
+                    wanted.scope = file.map_or(wanted.scope, |file| Scope::Files(vec![file]));
+                    self.take(recorder, &site, wanted).await
+                }
+            };
+            if taken.is_ok() {
+                self.start_pulse(recorder).await;
+            }
+            record(recorder, &site, taken, |it| it.begins = Some(Editing::new(by.clone(), name)));
+        }
+        Effect { site, by, _claim: claim }
+    }
+
+    /// Takes the checkpoint after the side effect of `by`, if that has begun.
+    pub(crate) async fn end(&self, recorder: &Recorder, site: &Site, by: &Author, cancel: &Cancel) {
+        // If it is given up, the side effect stays open, and a later `end_all` records it.
+        let _ = cancel.guard_with_grace(self.end_at(recorder, site, by, None)).await;
+    }
+
+    async fn end_at(
+        &self,
+        recorder: &Recorder,
+        site: &Site,
+        by: &Author,
+        until: Option<SystemTime>,
+    ) {
+        let find = || open_effects(recorder, site).into_iter().find(|editing| editing.by == *by);
+        let (Some(Editing { file, .. }), false) = (find(), site.has_failed.get()) else { return };
+        let asked = Instant::now();
+        let _turn = site.turn.lock().await;
+        let is_seen = site.last_scan.borrow().as_ref().is_some_and(|scan| scan.start >= asked);
+        let taken = match file {
+            Some(file) => {
+                let scope = Scope::Files(vec![file.into()]);
+                self.take(recorder, site, Wanted { scope, by: vec![by.clone()], until }).await
+            }
+            None if is_seen => latest(recorder, site),
+            None => {
+                self.take(recorder, site, Wanted { until, ..of_commands(recorder, site) }).await
+            }
+        };
+        record(recorder, site, taken, |checkpoint| checkpoint.ends.push(by.clone()));
+    }
+
+    /// Records what the side effects did whose ends are not recorded, as after a kill.
+    pub(crate) async fn end_all(&self, recorder: &Recorder, site: &Site) {
+        let open = open_effects(recorder, site);
+        if open.is_empty() {
+            return;
+        }
+        // An imported run has changed nothing on this machine.
+        let last_alive = self.work(recorder, |store| Ok(store.last_alive())).await;
+        for Editing { by, .. } in open {
+            match last_alive {
+                Ok(Some(until)) => self.end_at(recorder, site, &by, Some(until)).await,
+                _ => record(recorder, site, latest(recorder, site), |it| it.ends.push(by)),
+            }
+        }
+    }
+
+    /// Records a checkpoint of all files, and returns its tree. With `last_of` it is the last of that
+    /// instance's worktree: every side effect there has ended, and no change is anybody else's.
+    pub(crate) async fn take_whole(
+        &self,
+        recorder: &Recorder,
+        site: &Site,
+        last_of: Option<Author>,
+    ) -> io::Result<ObjectId> {
+        let asked = Instant::now();
+        let _turn = site.turn.lock().await;
+        if site.last_scan.borrow().as_ref().is_some_and(|scan| scan.start >= asked) {
+            return Ok(latest(recorder, site)?.tree);
+        }
+        let (mut wanted, mut ends) = (of_commands(recorder, site), Vec::new());
+        if let Some(instance) = last_of {
+            ends.extend(open_effects(recorder, site).into_iter().map(|editing| editing.by));
+            let by = if ends.is_empty() { vec![instance] } else { ends.clone() };
+            wanted = Wanted { scope: Scope::AllBut(Vec::new()), by, until: None };
+        }
+        let checkpoint = self.take(recorder, site, wanted).await?;
+        let tree = checkpoint.tree.clone();
+        record(recorder, site, Ok(checkpoint), |checkpoint| checkpoint.ends = ends);
+        Ok(tree)
+    }
+
+    /// The caller has the site's turn, and records the checkpoint before it gives that up.
+    pub(super) async fn take(
+        &self,
+        recorder: &Recorder,
+        site: &Site,
+        Wanted { scope, by, until }: Wanted,
+    ) -> io::Result<Checkpoint> {
+        let last = recorder.state().files().folder(&site.worktree).tree.clone();
+        let (scanner, start) = (site.scanner.clone(), Instant::now());
+        let is_whole = matches!(scope, Scope::AllBut(_)) && until.is_none();
+        let scan = move |store: &Arc<Store>| {
+            let scanned = scanner.scan(store, last.as_ref(), &scope, until)?;
+            let Some(last) = last.filter(|_| !by.is_empty()) else { return Ok((scanned, None)) };
+            let step = [last, scanned.tree.clone()];
+            let files =
+                Vec::from_iter(store.differences(&step)?.iter().map(Difference::to_changed_file));
+            Ok((scanned, (!files.is_empty()).then(|| Change::new(by, step, files))))
+        };
+        let (Scanned { tree, left_out, .. }, change) = self.work(recorder, scan).await?;
+        if is_whole {
+            site.last_scan.replace(Some(start..Instant::now()));
+        }
+        warn_of(recorder, left_out);
+        let mut checkpoint = Checkpoint::new(site.worktree.clone(), tree);
+        checkpoint.change = change;
+        Ok(checkpoint)
+    }
+
+    /// Copies what the run has changed into its own store. A stretch does so at its end.
+    pub(crate) async fn pack(&self, recorder: &Recorder) {
+        let steps = {
+            let state = recorder.state();
+            let count = state.files().changes().len();
+            state.files().steps(&Vec::from_iter(self.packed.replace(count)..count))
+        };
+        if !steps.is_empty()
+            && let Err(error) = self.work(recorder, move |store| store.pack(&steps)).await
+        {
+            recorder.warn(format!("the checkpoints still depend on the repository: {error}"));
+        }
+    }
+}
+
+fn open_effects(recorder: &Recorder, site: &Site) -> Vec<Editing> {
+    recorder.state().files().folder(&site.worktree).open.clone()
+}
+
+/// All that the commands at work may have changed. A file tool's file is left to that tool.
+pub(super) fn of_commands(recorder: &Recorder, site: &Site) -> Wanted {
+    let (mut files, mut by) = (Vec::new(), Vec::new());
+    for editing in open_effects(recorder, site) {
+        match editing.file {
+            Some(file) => files.push(file.into()),
+            None => by.push(editing.by),
+        }
+    }
+    Wanted { scope: Scope::AllBut(files), by, until: None }
+}
+
+/// The latest checkpoint once more.
+fn latest(recorder: &Recorder, site: &Site) -> io::Result<Checkpoint> {
+    let tree = recorder.state().files().folder(&site.worktree).tree.clone();
+    let tree = tree.ok_or_else(|| io::Error::other("there is no earlier one"))?;
+    Ok(Checkpoint::new(site.worktree.clone(), tree))
+}
+
+/// Records a checkpoint as `complete` leaves it, or warns that there is none.
+pub(super) fn record(
+    recorder: &Recorder,
+    site: &Site,
+    taken: io::Result<Checkpoint>,
+    complete: impl FnOnce(&mut Checkpoint),
+) {
+    match taken {
+        Ok(mut checkpoint) => {
+            complete(&mut checkpoint);
+            recorder.record_small(None, Event::Checkpoint(Box::new(checkpoint)));
+        }
+        Err(error) => {
+            site.has_failed.set(true);
+            recorder.record_small(None, Event::CheckpointFailed);
+            recorder.warn(Warning {
+                message: format!(
+                    "no checkpoint can be taken, so later changes cannot be listed or undone: {error}"
+                ),
+                advice: Some("mend that, or set `\"snapshot\": false`".into()),
+            });
+        }
+    }
+}
+
+fn warn_of(recorder: &Recorder, left_out: Vec<(PathBuf, LeftOut)>) {
+    let mut by_reason: BTreeMap<LeftOut, Vec<PathBuf>> = BTreeMap::new();
+    for (path, reason) in left_out {
+        by_reason.entry(reason).or_default().push(path);
+    }
+    for (reason, paths) in by_reason {
+        let more = match paths.len() - 1 {
+            0 => String::new(),
+            more => format!(" (and {more} more)"),
+        };
+        let first = paths[0].display();
+        recorder.warn(format!(
+            "`{first}`{more} is {reason}, so a change to it cannot be listed, merged or undone"
+        ));
+    }
+}

@@ -1,0 +1,124 @@
+//! A change that zuno itself makes: a merge, or an undo. It is made whole or not at all.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use zuno_schema::event::{Author, Change, ChangedFile, Event, Purpose, Rewrite};
+use zuno_tools::checkpoint::{Difference, Permissions, Prepared, Scope, Step, Store};
+
+use super::effects::{Wanted, of_commands, record};
+use super::site::Site;
+use super::source::Checkpoints;
+use crate::recorder::Recorder;
+
+pub(crate) enum Rewritten {
+    /// These files were changed.
+    Done(Vec<ChangedFile>),
+    /// Nothing was changed, since that would lose other edits of these files.
+    Conflicts(Vec<PathBuf>),
+}
+
+impl Checkpoints {
+    /// Makes `steps` in `site`, merged with what has changed there since.
+    pub(crate) async fn rewrite(
+        &self,
+        recorder: &Recorder,
+        site: &Rc<Site>,
+        steps: Vec<Step>,
+        purpose: Purpose,
+        by: Vec<Author>,
+    ) -> io::Result<Rewritten> {
+        let own_steps = steps.clone();
+        let paths = self.work(recorder, move |store| store.paths_of(&own_steps)).await?;
+        let _claim = site.claim(paths.clone()).await;
+        let _turn = site.turn.lock().await;
+        let wanted = of_commands(recorder, site);
+        if !wanted.by.is_empty() {
+            let taken =
+                self.take(recorder, site, Wanted { scope: Scope::Files(paths), ..wanted }).await;
+            record(recorder, site, taken, |_| {});
+        }
+        let root = site.root.clone();
+        let Prepared { step, differences, conflicts, .. } =
+            self.work(recorder, move |store| store.prepare(&root, &steps)).await?;
+        if !conflicts.is_empty() {
+            return Ok(Rewritten::Conflicts(conflicts.into_iter().collect()));
+        }
+
+        let files = Vec::from_iter(differences.iter().map(Difference::to_changed_file));
+        let change = Change::new(by, step, files.clone());
+        let rewrite = Rewrite::new(site.worktree.clone(), purpose, change);
+        let seq = recorder.record_small(None, Event::RewriteStarted(Box::new(rewrite.clone())));
+        recorder.writer.synced(seq).await.map_err(io::Error::other)?;
+        self.apply(recorder, site, &rewrite, differences).await?;
+        Ok(Rewritten::Done(files))
+    }
+
+    /// Finishes what an earlier process left open in `site`: first its own change, which must not be
+    /// taken for a command's, and then the record of its side effects.
+    pub(crate) async fn recover(&self, recorder: &Recorder, site: &Site) -> io::Result<()> {
+        let open = recorder.state().files().folder(&site.worktree).rewrite.clone();
+        if let Some(rewrite) = open {
+            let (root, step) = (site.root.clone(), rewrite.change.trees());
+            let Prepared { differences, conflicts, .. } =
+                self.work(recorder, move |store| store.prepare(&root, &[step])).await?;
+            if let Some(first) = conflicts.first() {
+                recorder.warn(format!(
+                    "a merge or an undo was cut off, and `{}` has been edited since, so it is left \
+                     as it is",
+                    first.display()
+                ));
+            }
+            self.apply(recorder, site, &rewrite, differences).await?;
+        }
+        self.end_all(recorder, site).await;
+        Ok(())
+    }
+
+    /// Makes what is left of the journaled `rewrite`, and records its end.
+    async fn apply(
+        &self,
+        recorder: &Recorder,
+        site: &Site,
+        rewrite: &Rewrite,
+        left: Vec<Difference>,
+    ) -> io::Result<()> {
+        let (root, step) = (site.root.clone(), rewrite.change.trees());
+        let permissions = match rewrite.purpose {
+            Purpose::Undo(_) => Permissions::Original,
+            _ => Permissions::Present,
+        };
+        let work = move |store: &Arc<Store>| {
+            let applied = apply_or_take_back(store, &root, &step, &left, permissions)?;
+            Ok((applied, store.paths_of(&[step])?))
+        };
+        // If even taking it back fails, it stays open, for the next process to finish.
+        let (applied, paths) = self.work(recorder, work).await?;
+        // No command that is at work must be blamed for it.
+        let wanted = Wanted { scope: Scope::Files(paths), by: Vec::new(), until: None };
+        record(recorder, site, self.take(recorder, site, wanted).await, |_| {});
+        let finished =
+            Event::RewriteFinished { worktree: site.worktree.clone(), applied: applied.is_ok() };
+        let seq = recorder.record_small(None, finished);
+        recorder.writer.synced(seq).await.map_err(io::Error::other)?;
+        applied
+    }
+}
+
+/// The inner error is that of a change which has been taken back. This blocks.
+fn apply_or_take_back(
+    store: &Store,
+    root: &Path,
+    [before, after]: &Step,
+    left: &[Difference],
+    permissions: Permissions,
+) -> io::Result<io::Result<()>> {
+    let Err(error) = store.apply(root, left, permissions) else { return Ok(Ok(())) };
+    let back = store.prepare(root, &[[after.clone(), before.clone()]])?;
+    match store.apply(root, &back.differences, Permissions::Present) {
+        Ok(()) => Ok(Err(error)),
+        Err(_) => Err(io::Error::other(format!("{error}; the change is made only in part"))),
+    }
+}

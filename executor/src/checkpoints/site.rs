@@ -1,0 +1,131 @@
+//! One folder that tools act on: the user's workspace, or a checkout.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashSet;
+use std::io;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Instant, SystemTime};
+
+use tokio::sync::Notify;
+use zuno_schema::event::{Instance, ObjectId};
+use zuno_tools::checkpoint::{Scanned, Scope, Store, Tracker};
+
+use crate::offload;
+
+pub(crate) struct Site {
+    /// The instance whose worktree it is. Absent for the run's own folder.
+    pub worktree: Option<Instance>,
+    /// The workspace in it.
+    pub root: PathBuf,
+    pub(super) scanner: Scanner,
+    /// Held from looking at the files until what was seen is recorded.
+    pub(super) turn: tokio::sync::Mutex<()>,
+    /// When all files were last looked at.
+    pub(super) last_scan: RefCell<Option<Range<Instant>>>,
+    /// Set once a checkpoint has failed. This process then takes no more here.
+    pub(super) has_failed: Cell<bool>,
+    claimed: RefCell<HashSet<PathBuf>>,
+    released: Notify,
+}
+
+pub(super) enum Origin {
+    /// The user's own, with the paths that are hidden in it.
+    Workspace(Vec<PathBuf>),
+    /// A checkout, with its top.
+    Checkout(PathBuf),
+}
+
+/// The part of a site that works on other threads.
+#[derive(Clone)]
+pub(super) struct Scanner {
+    origin: Arc<Origin>,
+    tracker: Arc<Mutex<Option<Tracker>>>,
+}
+
+/// While it is held, no file tool and no merge but its holder changes these files.
+pub(super) struct Claim {
+    site: Rc<Site>,
+    files: Vec<PathBuf>,
+}
+
+impl Site {
+    pub(super) fn new(
+        worktree: Option<Instance>,
+        root: PathBuf,
+        origin: Origin,
+        tracker: Option<Tracker>,
+    ) -> Self {
+        Self {
+            worktree,
+            root,
+            scanner: Scanner { origin: Arc::new(origin), tracker: Arc::new(Mutex::new(tracker)) },
+            turn: ().into(),
+            last_scan: RefCell::default(),
+            has_failed: Cell::new(false),
+            claimed: RefCell::default(),
+            released: Notify::new(),
+        }
+    }
+
+    /// The top of the checkout, unless it is the user's own workspace.
+    pub(crate) fn checkout(&self) -> Option<&PathBuf> {
+        match &*self.scanner.origin {
+            Origin::Checkout(top) => Some(top),
+            Origin::Workspace(_) => None,
+        }
+    }
+
+    /// Waits until nobody has a claim on any of `files`.
+    pub(super) async fn claim(self: &Rc<Self>, files: Vec<PathBuf>) -> Claim {
+        while files.iter().any(|file| self.claimed.borrow().contains(file)) {
+            self.released.notified().await;
+        }
+        self.claimed.borrow_mut().extend(files.iter().cloned());
+        Claim { site: self.clone(), files }
+    }
+
+    /// Drops the tracker, with its scratch folder.
+    pub(super) async fn release(&self) {
+        let tracker = self.scanner.tracker.clone();
+        offload::blocking(move || {
+            drop(tracker.lock().unwrap_or_else(PoisonError::into_inner).take())
+        })
+        .await;
+    }
+}
+
+impl Scanner {
+    /// `last` is the latest checkpoint in the journal. This blocks.
+    pub(super) fn scan(
+        &self,
+        store: &Arc<Store>,
+        last: Option<&ObjectId>,
+        scope: &Scope,
+        until: Option<SystemTime>,
+    ) -> io::Result<Scanned> {
+        let mut slot = self.tracker.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut tracker = match (slot.take(), &*self.origin) {
+            (Some(tracker), _) => tracker,
+            (None, Origin::Workspace(hidden)) => {
+                Tracker::of_workspace(store.clone(), hidden, last)?
+            }
+            (None, Origin::Checkout(_)) => return Err(io::Error::other("an earlier one failed")),
+        };
+        let scanned = tracker.scan(scope, until)?;
+        *slot = Some(tracker);
+        Ok(scanned)
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        let mut claimed = self.site.claimed.borrow_mut();
+        for file in &self.files {
+            claimed.remove(file);
+        }
+        self.site.released.notify_waiters();
+    }
+}

@@ -1,0 +1,144 @@
+//! A whole run in a private checkout, which leaves a branch.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use zuno_schema::event::*;
+use zuno_schema::{RunId, abridge};
+use zuno_tools::checkpoint::{Scope, Store, Tracker};
+use zuno_tools::{Workspace, files};
+
+use crate::checkpoints::{Checkpoints, RUN_CHECKOUT};
+use crate::journal::JOURNAL_FILE;
+use crate::run::Run;
+use crate::state::RunState;
+
+/// Where a run works.
+#[derive(Clone)]
+pub(super) enum Place {
+    Workspace,
+    NewWorktree,
+    /// One that has this latest checkpoint, and whose branch is at this commit.
+    Worktree(RunWorktree),
+}
+
+impl Place {
+    pub(super) fn of(state: &RunState) -> Self {
+        let Some(first) = &state.started.worktree else { return Self::Workspace };
+        let tree = state.files().checkpoint().unwrap_or(&first.base);
+        let commit = state.files().branch().map_or(&first.commit, |branch| &branch.commit);
+        Self::Worktree(RunWorktree::new(tree.clone(), commit.clone()))
+    }
+}
+
+/// The folder of a run that has no journal yet. Dropping it removes the folder, unless it has one.
+pub(super) struct Tentative(pub Option<PathBuf>);
+
+impl Drop for Tentative {
+    fn drop(&mut self) {
+        if let Some(folder) = &self.0
+            && !folder.join(JOURNAL_FILE).exists()
+        {
+            let _ = files::remove_tree(folder);
+        }
+    }
+}
+
+fn branch_name(run: &RunId) -> String {
+    format!("zuno/{run}")
+}
+
+/// Checks out the worktree of a new run.
+pub(super) async fn create(
+    checkpoints: &mut Checkpoints,
+    workspace: &Workspace,
+    run: &RunId,
+) -> io::Result<(Arc<Workspace>, RunWorktree)> {
+    let (hidden, name) = (workspace.hidden_paths(), branch_name(run));
+    let create = move |store: &Arc<Store>| {
+        if !store.has_repository() {
+            return Err(io::Error::other(
+                "the folder is in no Git repository, so it can have no branch",
+            ));
+        }
+        let mut original = Tracker::of_workspace(store.clone(), &hidden, None)?;
+        let base = original.scan(&Scope::AllBut(Vec::new()), None)?.tree;
+        let top = store.checkout(RUN_CHECKOUT);
+        let tracker = store.check_out(&top, &base)?;
+        let commit = store.commit_start(&top, &base)?;
+        store.switch(&top, &Branch::new(name, commit.clone()))?;
+        Ok((store.top().to_owned(), top, tracker, RunWorktree::new(base, commit)))
+    };
+    let (from, top, tracker, worktree) = checkpoints.with_store(run, None, create).await?;
+    Ok((checkpoints.move_run(from, top, tracker).await, worktree))
+}
+
+/// Goes on in the worktree of an earlier run, which is checked out again unless it is still there.
+pub(super) async fn reopen(
+    checkpoints: &mut Checkpoints,
+    run: &RunId,
+    RunWorktree { base: tree, commit, .. }: RunWorktree,
+) -> io::Result<Arc<Workspace>> {
+    let (name, known) = (branch_name(run), Some(tree.clone()));
+    let reopen = move |store: &Arc<Store>| {
+        let top = store.checkout(RUN_CHECKOUT);
+        let is_new = !top.exists();
+        let tracker = store.check_out(&top, &tree)?;
+        if is_new && let Some(commit) = store.known_commit(&commit)? {
+            store.switch(&top, &Branch::new(name, commit))?;
+        }
+        Ok((store.top().to_owned(), top, tracker))
+    };
+    let (from, top, tracker) = checkpoints.with_store(run, known, reopen).await?;
+    Ok(checkpoints.move_run(from, top, tracker).await)
+}
+
+/// Commits what the run has changed to its branch, if it works in a worktree.
+pub(super) async fn update_branch(run: &Run<'_>) -> Result<(), Failure> {
+    let checkpoints = &run.tools.checkpoints;
+    let (Some(top), Place::Worktree(last)) =
+        (checkpoints.own.checkout().cloned(), Place::of(&run.state()))
+    else {
+        return Ok(());
+    };
+    let (name, earlier, message, first) = {
+        let state = run.state();
+        let first = state.started.worktree.as_ref().map_or(&last.base, |first| &first.base).clone();
+        (branch_name(&state.started.run), state.files().branch().cloned(), message(&state), first)
+    };
+    let update = async {
+        let now = checkpoints.take_whole(run.recorder, &checkpoints.own, None).await?;
+        let mut steps = {
+            let state = run.state();
+            state.files().steps(&state.files().select(None).unwrap_or_default())
+        };
+        steps.push([first, now]);
+        let commit = move |store: &Arc<Store>| {
+            let commit = store.commit_changes(&top, &steps, &last.commit, &message)?;
+            if commit == last.commit {
+                return Ok(None);
+            }
+            store.set_branch(&name, &commit, earlier.as_ref()).map(Some)
+        };
+        checkpoints.work(run.recorder, commit).await
+    };
+    let branch = update.await.map_err(|error| {
+        let message = format!("the run's changes cannot be committed to a branch: {error}");
+        FailureKind::Worktree.because(message).advising("they are kept; mend that, then resume")
+    })?;
+    if let Some(branch) = branch {
+        run.recorder.record_small(None, Event::BranchUpdated(branch));
+    }
+    Ok(())
+}
+
+fn message(state: &RunState) -> String {
+    let started = &state.started;
+    let subject = match &started.target {
+        Target::Agent => abridge(started.input.text().trim().lines().next().unwrap_or_default()),
+        Target::Workflow(name) => format!("Run the workflow {name}"),
+        Target::Council(name) => format!("Run the council {name}"),
+    };
+    format!("{subject}\n\nMade by zuno in run {}.", started.run)
+}

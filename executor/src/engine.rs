@@ -6,7 +6,7 @@ use std::{io, thread};
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 use zuno_schema::event::Ruling;
-use zuno_schema::Environment;
+use zuno_schema::{Environment, RunId};
 use zuno_tools::runner::{CommandRunner, LocalRunner};
 
 use crate::admission::{Admission, Limits};
@@ -14,7 +14,7 @@ use crate::backend::Backend;
 use crate::clock::{Clock, SystemClock};
 use crate::handle::Handle;
 use crate::journal::JournalStore;
-use crate::launch::{self, Launch, Resume, Seams, Start, WorkflowOptions};
+use crate::launch::{self, Launch, Resume, Seams, Start, UndoError, Undone, WorkflowOptions};
 use crate::link::{Command, Link};
 use crate::refusal::Refusal;
 use crate::state::RunState;
@@ -127,6 +127,19 @@ impl Engine {
     /// Like [`Engine::resume`], and first decides the approvals that wait at these paths.
     pub fn resume_with(&self, resume: Resume, rulings: Vec<(String, Ruling)>) -> Handle {
         self.open(async move |launch| launch::resume(launch, resume, rulings).await)
+    }
+
+    /// Takes the changes of a run, or of its node or session `name`, out of its workspace. If they
+    /// are all out already, it brings back those that were taken out last. It changes nothing where
+    /// that would lose a later edit. This blocks.
+    pub fn undo(&self, run: &RunId, name: Option<&str>) -> Result<Undone, UndoError> {
+        let (launch, _) = self.launch();
+        thread::scope(|scope| {
+            let undo = move || block_on(launch::undo(launch, run, name));
+            let thread =
+                thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, undo)?;
+            thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?
+        })
     }
 
     fn launch(&self) -> (Launch, mpsc::UnboundedSender<Command>) {

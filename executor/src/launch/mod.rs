@@ -17,9 +17,12 @@ mod seams;
 mod serve;
 mod start;
 mod stretch;
+mod undo;
 mod work;
 
 pub use self::options::{Flags, Resume, Start, WorkflowOptions};
 pub(crate) use self::resume::resume;
 pub(crate) use self::seams::{Launch, Seams};
 pub(crate) use self::start::start;
+pub(crate) use self::undo::undo;
+pub use self::undo::{UndoError, Undone};

@@ -1,0 +1,155 @@
+//! Takes a run's changes out of its workspace, or brings back those that were taken out last.
+
+use std::io;
+use std::path::PathBuf;
+
+use zuno_providers::credentials::References;
+use zuno_schema::RunId;
+use zuno_schema::event::{ChangedFile, Event, Purpose};
+use zuno_tools::Workspace;
+use zuno_tools::checkpoint::Step;
+
+use super::preflight::surroundings;
+use super::resume::{TakenOver, take_over};
+use super::seams::Launch;
+use crate::checkpoints::{Checkpoints, Rewritten};
+use crate::journal::JOURNAL_FILE;
+use crate::recorder::Recorder;
+use crate::refusal::Refusal;
+use crate::state::{Files, NoSelection, RunState};
+
+/// What an undo has done.
+#[non_exhaustive]
+pub struct Undone {
+    /// Whether it took back an earlier undo, and so brought changes back.
+    pub is_redo: bool,
+    /// What it did to each file.
+    pub files: Vec<ChangedFile>,
+    /// What else a person should know.
+    pub warnings: Vec<String>,
+}
+
+/// Why an undo has changed nothing.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum UndoError {
+    /// The run cannot be taken over.
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    /// The run worked in a worktree.
+    #[error("the run worked in a worktree, and changed nothing in its workspace")]
+    OnBranch(Option<String>),
+    /// No change is on the record.
+    #[error("there is no change to undo")]
+    NoChange,
+    /// The name means the changes of several worktrees.
+    #[error(transparent)]
+    NoSelection(#[from] NoSelection),
+    /// The changes were made in the worktree of this instance, which was merged as a whole.
+    #[error("those changes were merged with all others of `{0}`")]
+    Merged(String),
+    /// The changes are in the worktree of this instance.
+    #[error("the changes of `{0}` were never merged into the workspace")]
+    NotMerged(String),
+    /// Some of the changes may be those of this other node or session.
+    #[error("commands of `{0}` ran at the same time, so their changes cannot be told apart")]
+    Shared(String),
+    /// These files have later edits.
+    #[error("that would lose later edits")]
+    Conflicts(Vec<PathBuf>),
+    /// The checkpoints or the files cannot be used.
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+/// The caller's thread is this undo's own, so it may block.
+pub(crate) async fn undo(
+    launch: Launch,
+    run: &RunId,
+    name: Option<&str>,
+) -> Result<Undone, UndoError> {
+    let seams = &launch.seams;
+    let TakenOver { journal, replayed, plan, .. } = take_over(&*seams.store, run)?;
+    let state = replayed.state;
+    if state.started.worktree.is_some() {
+        return Err(UndoError::OnBranch(state.files().branch().map(|branch| branch.name.clone())));
+    }
+    if state.files().checkpoint().is_none() {
+        return Err(UndoError::NoChange);
+    }
+    let root = PathBuf::from(&state.started.workspace);
+    let references = References::new(&seams.environment, &root);
+    let around = surroundings(seams, run, references, [&plan].into_iter());
+    let (mask, runs) = (around.mask.clone(), around.journals.clone());
+    let workspace = Workspace::open(root.clone(), &plan.sandbox, around, seams.runner.clone());
+    let checkpoints = Checkpoints::new(workspace.into(), runs, true);
+
+    let location = seams.store.location(run, JOURNAL_FILE);
+    let earlier_warnings = state.warnings.len();
+    let recorder =
+        Recorder::take_over(launch.recording(journal, location, replayed.values, mask)?, state);
+    recorder.record_small(None, Event::UndoRequested);
+    let done = rewrite(&checkpoints, &recorder, name).await;
+    checkpoints.close().await;
+    let warnings = recorder.close().await.warnings.split_off(earlier_warnings);
+    done.map(|(purpose, files)| Undone {
+        is_redo: matches!(purpose, Purpose::Redo(_)),
+        files,
+        warnings,
+    })
+}
+
+async fn rewrite(
+    checkpoints: &Checkpoints,
+    recorder: &Recorder,
+    name: Option<&str>,
+) -> Result<(Purpose, Vec<ChangedFile>), UndoError> {
+    let cut_off = recorder.state().files().folder(&None).rewrite.clone();
+    checkpoints.recover(recorder, &checkpoints.own).await?;
+    checkpoints.pack(recorder).await;
+    // Whoever repeats an undo that was killed wants it finished, and not taken back.
+    if let Some(undo) = cut_off.filter(|rewrite| !matches!(rewrite.purpose, Purpose::Merge(_))) {
+        return Ok((undo.purpose, undo.change.files));
+    }
+    let (purpose, steps) = choose(&recorder.state(), name)?;
+    let site = &checkpoints.own;
+    match checkpoints.rewrite(recorder, site, steps, purpose.clone(), Vec::new()).await? {
+        Rewritten::Done(files) => Ok((purpose, files)),
+        Rewritten::Conflicts(files) => Err(UndoError::Conflicts(files)),
+    }
+}
+
+/// The changes of `name` that still stand, backwards. If none does, those that were undone last.
+fn choose(state: &RunState, name: Option<&str>) -> Result<(Purpose, Vec<Step>), UndoError> {
+    let files = state.files();
+    let mut numbers = files.select(name)?;
+    check_separable(files, &numbers, name)?;
+    let undone_at = |number: &usize| files.changes()[*number].undone_at;
+    if numbers.iter().all(|number| undone_at(number).is_some()) {
+        let latest = numbers.iter().map(undone_at).max().ok_or(UndoError::NoChange)?;
+        numbers.retain(|number| undone_at(number) == latest);
+        return Ok((Purpose::Redo(numbers.clone()), files.steps(&numbers)));
+    }
+    numbers.retain(|number| undone_at(number).is_none());
+    let backwards = files.steps(&numbers).into_iter().rev();
+    let steps = backwards.map(|[before, after]| [after, before]).collect();
+    Ok((Purpose::Undo(numbers), steps))
+}
+
+fn check_separable(files: &Files, numbers: &[usize], name: Option<&str>) -> Result<(), UndoError> {
+    let Some(name) = name else { return Ok(()) };
+    for recorded in numbers.iter().map(|number| &files.changes()[*number]) {
+        if let Some(instance) = &recorded.worktree {
+            return Err(match files.worktree(instance) {
+                Some((_, worktree)) if worktree.is_merged => {
+                    UndoError::Merged(instance.to_string())
+                }
+                _ => UndoError::NotMerged(instance.to_string()),
+            });
+        }
+        if let Some(other) = recorded.change.by.iter().find(|author| !author.is_under(name)) {
+            return Err(UndoError::Shared(other.to_string()));
+        }
+    }
+    Ok(())
+}

@@ -31,6 +31,9 @@ pub(crate) fn words(advice: &Advice) -> String {
         Advice::NothingToDecide { decision, name } => format!(
             "`--{decision} {name}` changes nothing: completed work is kept, and `--session` with text asks for more"
         ),
+        Advice::ReviewPatch { name } => {
+            format!("`zuno runs diff RUN --node {}` prints its patch", shell_word(name))
+        }
         Advice::GrantAsks => "`--yes` grants it".to_owned(),
         Advice::RunUnconfined => {
             "`--sandbox-on-unavailable run-unconfined` offers it all the same".to_owned()

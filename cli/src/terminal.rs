@@ -56,6 +56,11 @@ pub(crate) fn out(text: &str) {
     };
 }
 
+/// Prints bytes that a CI runner would not act on, for a file or a pipe.
+pub(crate) fn out_unchanged(bytes: &[u8]) {
+    let _ = Output.write_all(bytes);
+}
+
 /// Prints lines that zuno itself means as commands to GitHub Actions.
 pub(crate) fn out_annotations(lines: String) {
     let _ = Output.write_all(break_markers(lines).as_bytes());

@@ -81,6 +81,9 @@ pub(crate) struct StartArgs {
     /// Adopt the nodes of RUN whose inputs are unchanged
     #[arg(long, value_name = "RUN")]
     pub reuse: Option<String>,
+    /// Work in a private checkout, and leave the changes on a new branch
+    #[arg(long)]
+    pub worktree: bool,
     /// Run only the plan that has this digest
     #[arg(long)]
     pub digest: Option<String>,
@@ -143,7 +146,7 @@ pub(crate) enum RunsCommand {
         #[arg(long, default_value = "text")]
         format: Format,
     },
-    /// Show a run's tree of sessions, or one transcript
+    /// Show a run's tree of sessions and the files that it changed, or one transcript
     Show {
         /// A run's id, a unique prefix of one, or `last`
         run: String,
@@ -153,6 +156,25 @@ pub(crate) enum RunsCommand {
         /// `html` is one self-contained page
         #[arg(long, default_value = "text")]
         format: ShowFormat,
+    },
+    /// Print what a run changed, as a patch that `git apply` takes
+    Diff {
+        /// A run's id, a unique prefix of one, or `last`
+        run: String,
+        /// Only the changes of this node, such as `each[3]`, or of this session
+        #[arg(long, value_name = "PATH")]
+        node: Option<String>,
+        /// Write to FILE instead of standard output
+        #[arg(long, short, value_name = "FILE")]
+        output: Option<PathBuf>,
+    },
+    /// Take a run's changes out of its workspace. Doing so again brings them back
+    Undo {
+        /// A run's id, a unique prefix of one, or `last`
+        run: String,
+        /// Only the changes of this node, such as `each[3]`, or of this session
+        #[arg(long, value_name = "PATH")]
+        node: Option<String>,
     },
     /// Write a run to one file, for another machine to go on with
     Export {
@@ -170,7 +192,7 @@ pub(crate) enum RunsCommand {
         #[arg(long)]
         digest: Option<String>,
     },
-    /// Remove old runs, of every workspace. A live run is never removed
+    /// Remove old runs with their checkpoints, of every workspace. A live run is never removed
     Prune {
         /// Remove runs that ended more than DAYS ago. Default: 30, or 0 with --keep
         #[arg(long, value_name = "DAYS")]

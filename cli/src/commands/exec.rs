@@ -97,7 +97,7 @@ fn start(
         prompt,
         reuse,
     };
-    let engine = Engine::new(environment, store);
+    let engine = Engine::new(environment, store).in_worktree(work.worktree);
     super::block_on(supervise(engine, options, work.flags.timeout, |engine| {
         engine.start_with(start, for_workflow)
     }))?

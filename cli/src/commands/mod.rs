@@ -1,5 +1,6 @@
 //! One module for each command, and the steps that they share.
 
+mod changes;
 pub(crate) mod check;
 pub(crate) mod diff;
 pub(crate) mod exec;
@@ -77,8 +78,8 @@ fn failed(refusal: Refusal) -> CommandError {
     CommandError::from(refusal).exit(Exit::Failure)
 }
 
-fn write(path: &Path, content: &str) -> Result<(), CommandError> {
-    zuno_executor::write_atomically(path, content.as_bytes())
+fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<(), CommandError> {
+    zuno_executor::write_atomically(path, content.as_ref())
         .map_err(|error| CommandError::new(format!("cannot write `{}`: {error}", path.display())))
 }
 

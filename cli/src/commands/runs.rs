@@ -5,7 +5,7 @@ use zuno_diagnostics::text::count;
 use zuno_executor::SavedRun;
 use zuno_schema::SessionId;
 
-use super::{failed, transfer};
+use super::{changes, failed, transfer};
 use crate::args::{Format, RunsCommand, ShowFormat};
 use crate::exit::{CommandError, Exit};
 use crate::view::run::{InstanceView, RunView, SessionView};
@@ -24,6 +24,10 @@ pub(crate) fn run(command: RunsCommand) -> Result<Exit, CommandError> {
     match command {
         RunsCommand::List { format } => list(format),
         RunsCommand::Show { run, session, format } => show(&read(&run)?, session, format),
+        RunsCommand::Diff { run, node, output } => {
+            changes::diff(&read(&run)?, node.as_deref(), output.as_deref())
+        }
+        RunsCommand::Undo { run, node } => changes::undo(&read(&run)?, node.as_deref()),
         RunsCommand::Export { run, output } => transfer::export(&run, output.as_deref()),
         RunsCommand::Import { file, digest } => transfer::import(&file, digest.as_deref()),
         RunsCommand::Prune { older_than, keep, dry_run } => prune(
@@ -62,12 +66,12 @@ fn show(run: &SavedRun, session: Option<String>, format: ShowFormat) -> Result<(
         match format {
             ShowFormat::Text => terminal::out_foreign(&instance.result.outcome.text()),
             ShowFormat::Json => terminal::json(&instance),
-            ShowFormat::Html => terminal::out(&view::html::page(run)),
+            ShowFormat::Html => report(run)?,
         }
         return Ok(());
     }
     match (find_session(run, session)?, format) {
-        (_, ShowFormat::Html) => terminal::out(&view::html::page(run)),
+        (_, ShowFormat::Html) => report(run)?,
         (None, ShowFormat::Text) => terminal::out(&view::run::show(run)),
         (None, ShowFormat::Json) => terminal::json(&RunView::full(run)),
         (Some(id), ShowFormat::Text) => {
@@ -79,6 +83,11 @@ fn show(run: &SavedRun, session: Option<String>, format: ShowFormat) -> Result<(
             terminal::json(&session);
         }
     }
+    Ok(())
+}
+
+fn report(run: &SavedRun) -> Result<(), CommandError> {
+    terminal::out(&view::html::page(run, &changes::for_report(&super::store()?, run)));
     Ok(())
 }
 

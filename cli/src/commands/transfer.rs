@@ -7,18 +7,25 @@ use std::path::Path;
 
 use serde_json::Value;
 use zuno_executor::journal::{JOURNAL_FILE, JournalStore};
+use zuno_executor::state::RunState;
 use zuno_executor::{Store, require_digest};
 use zuno_schema::RunId;
+use zuno_schema::event::ObjectId;
+use zuno_tools::checkpoint;
 
-use super::failed;
+use super::{changes, failed};
 use crate::exit::CommandError;
 use crate::terminal;
 
 /// No file is unpacked past this, however small the archive is.
 const MAX_IMPORT_BYTES: u64 = 4 << 30;
 
-/// The journal, the plans and the large values. The commands' temporary folder stays behind.
+/// The journal, the plans, the large values and the packed checkpoints. The commands' temporary
+/// folder and the worktrees stay behind.
 fn is_file_of_run(name: &str) -> bool {
+    if let Some((checkpoint::FOLDER, inner)) = name.split_once('/') {
+        return checkpoint::is_exported(inner);
+    }
     let is_digest =
         |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_hexdigit());
     let of_later_plan = name.strip_prefix("plan-").and_then(|rest| rest.strip_suffix(".json"));
@@ -37,28 +44,54 @@ pub(super) fn export(name: &str, output: Option<&Path>) -> Result<(), CommandErr
     let run = store.find(name, &super::workspace()?).map_err(failed)?;
     // As its owner, so that no process adds to it meanwhile.
     let _owned = store.take_over(&run).map_err(failed)?;
-    let written = pack(&store, &run).and_then(|archive| match output {
+    let state = store.outline(&run).map_err(failed)?;
+    let written = pack(&store, &state).and_then(|archive| match output {
         Some(path) => zuno_executor::write_atomically(path, &archive),
         None => io::Write::write_all(&mut io::stdout(), &archive),
     });
     written.map_err(|error| CommandError::new(format!("cannot export run {run}: {error}")))?;
-    terminal::err(&format!(
-        "Exported run {run}. The files of its workspace are not a part of it.\n"
-    ));
+    terminal::err(&if state.files().lists().is_empty() {
+        format!("Exported run {run}. The files of its workspace are not a part of it.\n")
+    } else {
+        format!("Exported run {run}, with the files that it changed. They are not masked.\n")
+    });
     Ok(())
 }
 
-fn pack(store: &Store, run: &RunId) -> io::Result<Vec<u8>> {
+fn pack(store: &Store, state: &RunState) -> io::Result<Vec<u8>> {
+    let run = &state.started.run;
     let mut archive = tar::Builder::new(Vec::new());
     archive.mode(tar::HeaderMode::Deterministic);
     let entries = fs::read_dir(store.location(run, ""))?.collect::<io::Result<Vec<_>>>()?;
     let mut names =
         Vec::from_iter(entries.iter().filter_map(|entry| entry.file_name().into_string().ok()));
     names.sort();
+    if state.files().checkpoint().is_some() {
+        let packed = pack_checkpoints(&changes::open(store, state)?, state)?;
+        names.extend(packed.iter().map(|name| format!("{}/{name}", checkpoint::FOLDER)));
+    }
     for name in names.iter().filter(|name| is_file_of_run(name)) {
         archive.append_path_with_name(store.location(run, name), format!("{run}/{name}"))?;
     }
     archive.into_inner()
+}
+
+/// Packs every change, and what a checkout of the run's commit lacks to make its worktrees again.
+fn pack_checkpoints(checkpoints: &checkpoint::Store, state: &RunState) -> io::Result<Vec<String>> {
+    let files = state.files();
+    let mut steps = Vec::from_iter(files.changes().iter().map(|recorded| recorded.change.trees()));
+    steps.extend(files.unfinished_rewrites());
+    let committed = match state.started.commit.clone().map(ObjectId::try_from) {
+        Some(Ok(commit)) => checkpoints.workspace_in(&commit)?,
+        _ => checkpoints.empty_tree().clone(),
+    };
+    let own = state
+        .started
+        .worktree
+        .iter()
+        .flat_map(|it| [&it.base].into_iter().chain(files.checkpoint()));
+    steps.extend(own.chain(files.unmerged_trees()).map(|tree| [committed.clone(), tree.clone()]));
+    checkpoints.pack(&steps)
 }
 
 pub(super) fn import(file: &Path, digest: Option<&str>) -> Result<(), CommandError> {
@@ -127,12 +160,9 @@ fn unpack(source: impl Read, into: &Store) -> io::Result<RunId> {
         let too_large =
             || io::Error::other(format!("it is larger than {} GiB", MAX_IMPORT_BYTES >> 30));
         room = room.checked_sub(entry.size()).ok_or_else(too_large)?;
-        DirBuilder::new().recursive(true).mode(0o700).create(into.location(run, ""))?;
-        let mut file = File::options()
-            .write(true)
-            .create_new(true)
-            .mode(0o600)
-            .open(into.location(run, name))?;
+        let path = into.location(run, name);
+        DirBuilder::new().recursive(true).mode(0o700).create(path.parent().unwrap_or(&path))?;
+        let mut file = File::options().write(true).create_new(true).mode(0o600).open(path)?;
         if io::copy(&mut entry, &mut file)? != entry.size() {
             return Err(io::Error::other("it is cut short"));
         }

@@ -3,14 +3,14 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use zuno_diagnostics::text::{count, one_line, shorten};
+use zuno_diagnostics::text::{count, shorten};
 use zuno_executor::state::RunState;
 use zuno_schema::SessionId;
-use zuno_schema::event::{CallNumber, Cause, Condition, Event, Instance, Record};
+use zuno_schema::event::{CallNumber, Cause, Condition, Event, Instance, Purpose, Record};
 
 use crate::terminal;
-use crate::view::time;
 use crate::view::tree::{label, stands_alone, status_of};
+use crate::view::{line, time};
 
 #[derive(Default)]
 pub(super) struct Log {
@@ -26,10 +26,6 @@ pub(super) fn who(record: &Record, state: &RunState) -> String {
     } else {
         label(session)
     }
-}
-
-fn line(text: &str) -> String {
-    one_line(text) + "\n"
 }
 
 /// What a person should hear of at once, even beside a live tree.
@@ -95,6 +91,11 @@ fn workflow_step(record: &Record, state: &RunState) -> Option<String> {
         }
         Event::ApprovalDecided(step) if step.detail.approved => {
             format!("{}: approved", step.instance)
+        }
+        Event::RewriteStarted(rewrite) if !rewrite.change.files.is_empty() => {
+            let Purpose::Merge(instance) = &rewrite.purpose else { return None };
+            let files = rewrite.change.files.len().saturating_add(rewrite.change.unlisted);
+            format!("{instance}: merging {}", count(files, "file"))
         }
         Event::NodeFinished { caller, node, .. } => {
             let of_session =

@@ -4,6 +4,8 @@ use serde_json::Value;
 use zuno_diagnostics::text::{one_line, printable, shorten};
 use zuno_schema::event::{Instance, Question};
 
+use super::changes;
+
 /// More of a value or a diff would scroll out of sight before the question is read.
 const MAX_LINES: usize = 200;
 const MAX_COLUMNS: usize = 400;
@@ -19,7 +21,12 @@ pub(crate) fn question(instance: &Instance, question: &Question) -> String {
             text += &format!("  and {more} more lines, which `zuno runs show --format json` has\n");
         }
     }
-    if !question.changes.is_empty() {
+    if !question.changes_by_node.is_empty() {
+        text += &format!(
+            "Changed files:\n{}",
+            changes::by_node(&question.changes_by_node, changes::MANY)
+        );
+    } else if !question.changes.is_empty() {
         text += "Files that agents wrote or edited:\n";
         text.extend(question.changes.iter().map(|path| format!("  {}\n", one_line(path))));
     }

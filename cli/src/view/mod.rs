@@ -2,6 +2,7 @@
 
 pub(crate) mod agent;
 pub(crate) mod approval;
+pub(crate) mod changes;
 pub(crate) mod config;
 mod dialect;
 pub(crate) mod diff;
@@ -31,6 +32,11 @@ const UNKNOWN: &str = "unknown";
 
 pub(crate) fn heading(text: &str) -> String {
     format!("{}\n", style(one_line(text)).bold())
+}
+
+/// `text` as one whole line.
+pub(crate) fn line(text: &str) -> String {
+    one_line(text) + "\n"
 }
 
 /// `a, b, c`, or `none`.

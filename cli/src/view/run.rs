@@ -14,7 +14,7 @@ use zuno_schema::{AgentName, Digest, JobId, ModelId, NodeId, RunId, SessionId};
 use super::standing::{Standing, since_last_event, working_time};
 use super::table::Table;
 use super::tree::Folding;
-use super::{approval, cost, denial, time, tokens, tree};
+use super::{approval, changes, cost, denial, time, tokens, tree};
 use crate::advice;
 
 const MAX_NOTES: usize = 50;
@@ -51,6 +51,10 @@ pub(crate) struct Details {
     pub councils: Vec<CouncilResult>,
     pub jobs: Vec<JobView>,
     pub denials: Vec<Denial>,
+    /// The files that each node or session changed.
+    pub changes: Vec<ChangeList>,
+    /// For a run in a worktree, the branch that has those changes.
+    pub branch: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -206,6 +210,8 @@ impl RunView {
             councils: state.councils.values().cloned().collect(),
             jobs: jobs.collect(),
             denials: state.denials.iter().map(advice::in_denial).collect(),
+            changes: state.files().lists(),
+            branch: state.files().branch().map(|branch| branch.name.clone()),
         };
         for node in &mut details.nodes {
             advice::add_to_outcome(&mut node.outcome);
@@ -263,6 +269,10 @@ pub(crate) fn show(stored: &SavedRun) -> String {
         run.details.as_ref().map(|details| notes(&stored.state, details)).unwrap_or_default();
     if !notes.is_empty() {
         text += &format!("\n{}\n", notes.join("\n"));
+    }
+    let changes = changes::account(&stored.state, changes::MANY);
+    if !changes.is_empty() {
+        text += &format!("\n{changes}");
     }
     for (instance, question) in stored.state.waiting_approvals() {
         text += &format!("\n{}", approval::question(instance, question));

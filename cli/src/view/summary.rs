@@ -7,7 +7,7 @@ use zuno_schema::event::{Failure, FailureKind, NodeResult, RunFinished, Usage, b
 use super::next_step::next_step;
 use super::run::RunView;
 use super::tree::Folding;
-use super::{approval, tree};
+use super::{approval, changes, tree};
 use crate::{advice, terminal};
 
 const MAX_DENIALS: usize = 20;
@@ -124,6 +124,10 @@ fn account(state: &RunState, finished: &RunFinished) -> String {
         text += &terminal::warning(&advice::after(fact, advice));
     }
     text += &reuse_line(state);
+    // A question that waits lists them itself.
+    if state.waiting_approvals().next().is_none() || state.files().branch().is_some() {
+        text += &changes::account(state, changes::FEW);
+    }
     let run = RunView::brief(state, false);
     text + &format!("Run {} {}: {}\n", run.run, finished.outcome.status, run.totals())
 }

@@ -34,7 +34,7 @@ fn on_a_terminal_only_a_plain_yes_or_no_decides() {
         let printed = terminal.exits(code);
         assert_has(
             &printed,
-            &["  | Fixed.", "wrote or edited:\r\n  new.rs", "\nApprove `ok`? Ship it?"],
+            &["  | Fixed.", "Changed files:\r\n  fix\r\n    A new.rs", "\nApprove `ok`? Ship it?"],
         );
         assert!(!printed.contains("\u{1b}[2J"));
         assert_eq!(

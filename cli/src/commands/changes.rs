@@ -1,0 +1,206 @@
+//! `zuno runs diff` and `zuno runs undo`, and the patches of a report.
+
+use std::io::{self, IsTerminal};
+use std::path::Path;
+
+use zuno_diagnostics::text::{count, quoted};
+use zuno_executor::journal::JournalStore;
+use zuno_executor::state::{NoSelection, RunState};
+use zuno_executor::{Engine, Environment, SavedRun, Store, UndoError, Undone};
+use zuno_providers::credentials::References;
+use zuno_schema::event::{Fate, Instance};
+use zuno_schema::mask::Mask;
+use zuno_schema::plan::shell_word;
+use zuno_tools::{Git, checkpoint};
+
+use super::failed;
+use crate::exit::CommandError;
+use crate::view::html::ListWithPatch;
+use crate::{ci_log, terminal, view};
+
+/// Opens the checkpoints of a run that has some.
+pub(super) fn open(store: &Store, state: &RunState) -> io::Result<checkpoint::Store> {
+    let workspace = Path::new(&state.started.workspace);
+    let git = Git::find(&Environment::of_process(), &[workspace.to_owned()])?;
+    let folder = store.location(&state.started.run, checkpoint::FOLDER);
+    checkpoint::Store::open(&folder, workspace, git, state.files().checkpoint())
+}
+
+pub(super) fn diff(
+    run: &SavedRun,
+    node: Option<&str>,
+    output: Option<&Path>,
+) -> Result<(), CommandError> {
+    let (state, files) = (&run.state, run.state.files());
+    check_name(run, node)?;
+    check_is_recorded(run)?;
+    let numbers = files.select(node).map_err(no_selection)?;
+    let mut patch = Vec::new();
+    if !numbers.is_empty() {
+        let made = open(&super::store()?, state).and_then(|it| it.patch(&files.steps(&numbers)));
+        patch =
+            made.map_err(|error| CommandError::new(format!("cannot make the patch: {error}")))?;
+    }
+    match output.filter(|path| *path != Path::new("-")) {
+        Some(path) => super::write(path, &patch)?,
+        None => print_patch(&patch)?,
+    }
+    warn_of_gaps(run, node);
+    if patch.is_empty() {
+        terminal::err("No file was changed.\n");
+    }
+    Ok(())
+}
+
+/// A patch is of use only byte for byte, so it is changed only where a person reads it.
+fn print_patch(patch: &[u8]) -> Result<(), CommandError> {
+    let text = String::from_utf8_lossy(patch);
+    if io::stdout().is_terminal() {
+        terminal::out(&view::changes::coloured(&text));
+    } else if ci_log::is_under_a_runner() && ci_log::defuse(&text) != text {
+        return Err(CommandError::new(
+            "the patch holds text that a CI runner would take for a command",
+        )
+        .help("write it to a file with `-o FILE`"));
+    } else {
+        terminal::out_unchanged(patch);
+    }
+    Ok(())
+}
+
+/// Says which changes a patch lacks.
+fn warn_of_gaps(run: &SavedRun, node: Option<&str>) {
+    let files = run.state.files();
+    if let Some(author) = files.unrecorded().find(|it| node.is_none_or(|name| it.is_under(name))) {
+        let until = if run.live { "it ends" } else { "the run is resumed or undone" };
+        terminal::warn(&format!("the latest changes of `{author}` are not recorded until {until}"));
+    }
+    warn_of_failure(run);
+    let unmerged = files.lists().into_iter().filter(|list| list.fate == Fate::NotMerged);
+    let names = Vec::from_iter(unmerged.flat_map(|list| list.by));
+    if node.is_none() && !names.is_empty() {
+        terminal::warn(&format!(
+            "the changes of {} were not merged, and are left out; `--node` prints them",
+            quoted(names)
+        ));
+    }
+}
+
+fn warn_of_failure(run: &SavedRun) {
+    if run.state.files().has_gaps() {
+        terminal::warn("a checkpoint of this run failed, so it may have changed other files too");
+    }
+}
+
+pub(super) fn undo(run: &SavedRun, node: Option<&str>) -> Result<(), CommandError> {
+    let id = &run.state.started.run;
+    check_name(run, node)?;
+    check_is_recorded(run)?;
+    warn_of_failure(run);
+    let whose = node.map_or_else(|| format!("run {id}"), |name| format!("`{name}` in run {id}"));
+    let selection = node.map(|name| format!(" --node {}", shell_word(name))).unwrap_or_default();
+    let Undone { is_redo, files, warnings, .. } =
+        match Engine::new(Environment::of_process(), super::store()?).undo(id, node) {
+            Ok(undone) => undone,
+            Err(UndoError::NoChange) => {
+                terminal::err(&view::line(&format!(
+                    "There is nothing to undo: {whose} changed no file."
+                )));
+                return Ok(());
+            }
+            Err(error) => return Err(undo_error(error, &format!("{id}{selection}"))),
+        };
+    for warning in &warnings {
+        terminal::warn(warning);
+    }
+    terminal::out(&view::changes::files(&files, ""));
+    let (did, again) =
+        if is_redo { ("Brought back", "undo them") } else { ("Undid", "bring them back") };
+    let number = count(files.len(), "file");
+    terminal::err(&view::line(&format!("{did} the changes of {whose}: {number}.")));
+    terminal::err(&view::line(&format!("To {again}: zuno runs undo {id}{selection}")));
+    Ok(())
+}
+
+/// `arguments` are those that name the run and the node.
+fn undo_error(error: UndoError, arguments: &str) -> CommandError {
+    let message = format!("nothing was changed: {error}");
+    let help = match error {
+        UndoError::Refused(refusal) => return failed(refusal),
+        UndoError::NoSelection(several) => return no_selection(several),
+        UndoError::Conflicts(files) => {
+            let files = quoted(files.iter().map(|file| file.display()));
+            return CommandError::new(format!("{message} of {files}")).help(format!(
+                "take those edits back first, or work from `zuno runs diff {arguments}`"
+            ));
+        }
+        UndoError::OnBranch(Some(branch)) => {
+            format!("to drop its changes: git branch -D {}", shell_word(&branch))
+        }
+        UndoError::Merged(outer) => {
+            format!("undo all of them with `--node {}`", shell_word(&outer))
+        }
+        UndoError::NotMerged(_) => format!("`zuno runs diff {arguments}` prints them"),
+        UndoError::Shared(_) => "undo the whole run, or a node that holds both".to_owned(),
+        UndoError::Io(error) => return CommandError::new(format!("cannot undo: {error}")),
+        _ => return CommandError::new(message),
+    };
+    CommandError::new(message).help(help)
+}
+
+fn no_selection(several: NoSelection) -> CommandError {
+    let help = format!("name one, as with `--node {}`", shell_word(&several.first));
+    CommandError::usage(several.to_string()).help(help)
+}
+
+/// A typo must not look like a node that changed nothing.
+fn check_name(run: &SavedRun, name: Option<&str>) -> Result<(), CommandError> {
+    let (Some(name), state) = (name, &run.state) else { return Ok(()) };
+    let authors = state.files().changes().iter().flat_map(|recorded| &recorded.change.by);
+    let mut authors = authors.chain(state.files().unrecorded());
+    let ended =
+        state.nodes.keys().map(|(caller, path)| Instance::new(caller.clone(), path.clone()));
+    let mut known = Vec::from_iter(ended.map(|instance| instance.to_string()));
+    known.extend(run.workflow().iter().flat_map(|it| &it.nodes).map(|node| node.id.to_string()));
+    known.extend(state.sessions.keys().map(ToString::to_string));
+    known.sort();
+    known.dedup();
+    if authors.any(|author| author.is_under(name)) || known.iter().any(|known| known == name) {
+        return Ok(());
+    }
+    Err(CommandError::unknown("node or session", name, known.iter().map(String::as_str)))
+}
+
+/// Without checkpoints, "no change" would be untrue.
+fn check_is_recorded(run: &SavedRun) -> Result<(), CommandError> {
+    let Some(gap) = view::changes::why_unknown(run) else { return Ok(()) };
+    Err(CommandError::new(format!(
+        "the changes of run {} are unknown: {gap}",
+        run.state.started.run
+    )))
+}
+
+/// The files that each node changed, with its patch. Credentials that are at hand are masked.
+pub(super) fn for_report(store: &Store, run: &SavedRun) -> Vec<ListWithPatch> {
+    let (files, lists) = (run.state.files(), run.state.files().numbered_lists());
+    if lists.is_empty() {
+        return Vec::new();
+    }
+    let checkpoints = open(store, &run.state);
+    let (environment, workspace) =
+        (Environment::of_process(), Path::new(&run.state.started.workspace));
+    let mask = Mask::default().with(References::new(&environment, workspace).secrets(&run.plan));
+    let with_patch = |(list, numbers): (_, Vec<usize>)| {
+        let patch = match &checkpoints {
+            Ok(store) => store.readable_patch(&files.steps(&numbers)).map_err(|it| it.to_string()),
+            Err(error) => Err(error.to_string()),
+        };
+        let patch = patch.map(|bytes| {
+            let mut text = String::from_utf8_lossy(&bytes).into_owned();
+            mask.text(&mut text);
+            text
+        });
+        ListWithPatch { list, patch }
+    };
+    lists.into_iter().map(with_patch).collect()
+}

@@ -1,0 +1,53 @@
+//! `--worktree`: a whole run beside its user's work, which leaves a branch.
+
+use crate::support::*;
+
+#[test]
+fn the_run_leaves_a_branch_and_nothing_else() {
+    let provider = Provider::playing([
+        Answer::calls([edit("code", "old", "new"), shell("cat draft > copy; rm gone")]),
+        Answer::text("done"),
+        Answer::calls([write("later", "more\n")]),
+    ]);
+    let project = Project::on(&provider, json!({}));
+    project.write("code", "old\n").write("gone", "").commit_all().write("draft", "uncommitted\n");
+    let (files, status) = (project.files(), project.shell("git status --porcelain").stdout);
+    let finished = project.run(&format!("--worktree {ANY_KERNEL}")).exits(0).finished();
+    let branch = finished["branch"].as_str().unwrap();
+    let history =
+        || project.shell(&format!("git log --format=%an:%s --name-status main..{branch}")).stdout;
+    let first = "Test:go\n\nM\tcode\nA\tcopy\nD\tgone\n\
+        Test:Uncommitted changes from before the run\n\nA\tdraft\n";
+    assert_eq!(history(), first);
+    project.zuno("runs show last").exits(0).says(&["M code", &format!("on the branch {branch}")]);
+    project.zuno("runs diff last").exits(0).says(&["+new"]).never_says("b/draft");
+    project.zuno("runs undo last").exits(1).says(&[&format!("git branch -D {branch}")]);
+
+    project.resume("more").exits(0);
+    assert_eq!(history(), format!("Test:go\n\nA\tlater\n{first}"));
+    assert_eq!((project.files(), project.shell("git status --porcelain").stdout), (files, status));
+    assert!(project.checkouts().is_empty());
+    project.shell("git fsck --strict; [ $(git worktree list | wc -l) = 1 ]").exits(0);
+}
+
+#[test]
+fn a_commit_holds_what_git_would_store() {
+    let project =
+        Project::offline_workflow(r#"nodes: [{ id: n, run: "printf 'b\\r\\n' >> dos" }]"#);
+    project.write(".gitattributes", "dos text eol=crlf\n").write("dos", "a\r\n").commit_all();
+    let branch = project.run_workflow("--worktree").exits(0).finished()["branch"].take();
+    let shown = project.shell(&format!("git show {branch}:dos; git rev-list --count {branch}"));
+    assert_eq!(shown.exits(0).stdout, "a\nb\n2\n");
+}
+
+#[test]
+fn a_run_that_changes_nothing_leaves_no_branch() {
+    let provider = Provider::echoing();
+    let project = Project::on(&provider, json!({}));
+    project.run("--worktree").exits(3).says(&["no Git repository"]);
+    assert_eq!((provider.count(), project.run_folder()), (0, None));
+
+    let before = project.commit_all().write("draft", "").git_state();
+    assert_eq!(project.run("--worktree").exits(0).finished()["branch"], Value::Null);
+    assert_eq!(project.git_state(), before);
+}

@@ -1,10 +1,11 @@
 //! Runs zuno and its peers in turn on the same work, and prints the table of `docs/benchmark.md`.
 //!
-//! `cargo bench` measures everything; `cargo bench -- check`, `-- exec`, `-- items` or `-- sandbox`
-//! one part.
+//! `cargo bench` measures everything; `cargo bench -- check`, `-- exec`, `-- items`, `-- sandbox`
+//! or `-- checkpoints` one part.
 #![cfg(test)]
 
 mod check;
+mod checkpoints;
 mod exec;
 mod floor;
 mod items;
@@ -87,5 +88,8 @@ fn main() {
     }
     if is_wanted("sandbox") {
         sandbox::against_no_sandbox(&bench, &mock::Mock::start());
+    }
+    if is_wanted("checkpoints") {
+        checkpoints::against_git_status(&bench, &mock::Mock::start());
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! - `delay-N` answers after N milliseconds;
 //! - `turns-N` calls `read` N times, and then answers;
-//! - `commands-N` does the same with `shell`;
+//! - `commands-N` does the same with `shell`, and `changes-N` with commands that change a file;
 //! - `stream-N` answers with N bytes, 20 to an event;
 //! - `ticks-N` fails, so that its client sets a timer of N milliseconds for a retry, again and
 //!   again until a `delay` model has been asked.
@@ -155,6 +155,9 @@ fn answer(
         }
         // A call that is repeated exactly would end the run.
         "commands" if turn < number => call("shell", json!({ "command": format!("true {turn}") })),
+        "changes" if turn < number => {
+            call("shell", json!({ "command": format!("echo {turn} >> lines.txt") }))
+        }
         "delay" if number > 0 => {
             thread::sleep(Duration::from_millis(number as u64));
             (say("ok"), "stop")

@@ -34,8 +34,7 @@ jobs:
           zuno exec zuno.plan.json --workflow ship --input "crate=$CRATE" || [ $? = 5 ]
           zuno runs export last -o "$RUNNER_TEMP/run.tar"
           zuno runs show last --format html > "$RUNNER_TEMP/run.html"
-          git add --all
-          git diff --cached --binary > "$RUNNER_TEMP/run.patch"
+          zuno runs diff last -o "$RUNNER_TEMP/run.patch"
         env:
           CRATE: ${{ inputs.crate }}
       - uses: actions/upload-artifact@v4

@@ -142,6 +142,7 @@ fn the_examples_are_quiet() {
         ("release-check", "--preset local"),
         ("pr-review", ""),
         ("dependency-upgrade", "--trust-project"),
+        ("parallel-edits", ""),
         ("mixed-team", ""),
         ("mixed-team", "--preset frugal"),
     ] {
@@ -151,6 +152,27 @@ fn the_examples_are_quiet() {
 
 const GIT_SETUP: &str =
     "git init -q -b main; git config user.name t; git config user.email t@example.com";
+
+#[test]
+fn the_parallel_example_merges_only_what_passes_its_check() {
+    let provider = Provider::new(|request| {
+        let file = if request.prompt().contains("good.txt") { "good.txt" } else { "bad.txt" };
+        let new = if file == "good.txt" { "new" } else { "broken" };
+        if request.turn() == 0 {
+            Answer::calls([edit(file, "old", new)])
+        } else {
+            Answer::text("ok")
+        }
+    });
+    let project = example_on("parallel-edits", &provider);
+    project.write("good.txt", "old").write("bad.txt", "old").commit_all();
+    let inputs = "--input 'files=*.txt' --input 'check=grep -q new'";
+    project.shell(&format!("zuno run --workflow sweep {inputs} {ANY_KERNEL} Renew")).exits(1);
+    assert_eq!([project.read("good.txt"), project.read("bad.txt")], ["new", "old"]);
+    project.shell("git rm -qf bad.txt; git checkout -q good.txt").exits(0);
+    let ran = project.shell(&format!("zuno run --workflow sweep {inputs} {ANY_KERNEL} Renew"));
+    assert_eq!(ran.exits(0).stdout, "Files that were merged: 1\n");
+}
 
 #[test]
 fn the_review_example_reviews_each_file_gates_on_its_verdict_and_only_reads() {

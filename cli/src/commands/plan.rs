@@ -57,7 +57,7 @@ fn write(path: &Path, plan: &Sealed, compilation: &Compilation) -> Result<(), Co
         ));
         return Err(error.help("name another file, such as `zuno.plan.json`"));
     }
-    super::write(path, &plan.to_text())?;
+    super::write(path, plan.to_text())?;
     warn_of_outside_inputs(compilation);
     Ok(())
 }

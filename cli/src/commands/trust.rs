@@ -61,7 +61,7 @@ pub(crate) fn run(args: TrustArgs) -> Result<Exit, CommandError> {
             CommandError::new(format!("cannot create `{}`: {error}", folder.display()))
         })?;
     }
-    super::write(&record.path, &record.text(requests))?;
+    super::write(&record.path, record.text(requests))?;
     terminal::err(&format!(
         "Trusted {settings}. A change needs trust again, and `zuno trust --revoke` takes it back.\n"
     ));

@@ -7,11 +7,12 @@ use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
 use zuno_schema::event::{Instance, ObjectId};
-use zuno_tools::checkpoint::{Scope, Store, Tracker};
+use zuno_tools::checkpoint::{Scope, Step, Store, Tracker};
 use zuno_tools::{Workspace, files};
 
 use crate::checkpoints::open_store;
-use crate::state::{RecordedChange, RunState};
+use crate::listing;
+use crate::state::{Files, RecordedChange, RunState};
 
 pub(crate) struct Drift<'a> {
     earlier: &'a RunState,
@@ -24,7 +25,27 @@ pub(crate) struct Drift<'a> {
 struct Known {
     store: Arc<Store>,
     /// The files that differ from the run's last checkpoint.
-    changed: Vec<PathBuf>,
+    changed: BTreeSet<PathBuf>,
+    /// Those whose changes were undone, or that are gone or back as they were before the run.
+    reset: BTreeSet<PathBuf>,
+}
+
+impl Known {
+    fn new(store: Arc<Store>, files: &Files, root: &Path, since: Step) -> io::Result<Self> {
+        let changed = BTreeSet::from_iter(store.paths_of(&[since])?);
+        let undone = files.changes().iter().filter(|recorded| recorded.undone_at.is_some());
+        let undone = Vec::from_iter(undone.map(|recorded| recorded.change.trees()));
+        let mut reset = BTreeSet::from_iter(store.paths_of(&undone)?);
+        if !changed.is_empty() {
+            let again =
+                store.prepare(root, &files.steps(&files.select(None).unwrap_or_default()))?;
+            reset.extend(again.differences.iter().map(|file| file.path().to_owned()));
+            reset.extend(
+                changed.iter().filter(|path| root.join(path).symlink_metadata().is_err()).cloned(),
+            );
+        }
+        Ok(Self { store, changed, reset })
+    }
 }
 
 impl<'a> Drift<'a> {
@@ -40,7 +61,7 @@ impl<'a> Drift<'a> {
             let mut tracker =
                 Tracker::of_workspace(store.clone(), &workspace.hidden_paths(), Some(last))?;
             let now = tracker.scan(&Scope::AllBut(Vec::new()), None)?.tree;
-            Ok(Known { changed: store.paths_of(&[[last.clone(), now]])?, store })
+            Known::new(store, earlier.files(), workspace.root(), [last.clone(), now])
         };
         let known = earlier.files().checkpoint().and_then(|last| compare(last).ok());
         Self { earlier, workspace, runs, known }
@@ -49,11 +70,8 @@ impl<'a> Drift<'a> {
     /// What has changed, if anything has. The workspace is at `commit`.
     pub(crate) fn describe(&self, commit: Option<&str>) -> Option<String> {
         let Some(Known { changed, .. }) = &self.known else { return self.guess(commit) };
-        let first = changed.first()?.display();
-        Some(match changed.len() - 1 {
-            0 => format!("`{first}` differs"),
-            more => format!("`{first}` and {more} more differ"),
-        })
+        let files = listing::first_of(changed.iter().map(|path| path.display()), 1);
+        (!changed.is_empty()).then(|| format!("in {files}"))
     }
 
     /// A run that only read has no checkpoint, so this goes by commits and by the times of files.
@@ -84,21 +102,15 @@ impl<'a> Drift<'a> {
         if files.unmerged().any(|(isolated, _)| node.belongs_to(isolated)) {
             return true;
         }
-        let Some(Known { store, changed }) = &self.known else { return true };
-        // An edit that a later node of that run took back is not one that has gone missing since.
-        let undone = files.changes().iter().filter(|recorded| recorded.undone_at.is_some());
-        let undone = Vec::from_iter(undone.map(|recorded| recorded.change.trees()));
-        if changed.is_empty() && undone.is_empty() {
+        let Some(Known { store, changed, reset }) = &self.known else { return true };
+        if changed.is_empty() && reset.is_empty() {
             return false;
         }
-        let find_missing = || -> io::Result<bool> {
-            let undone = BTreeSet::from_iter(store.paths_of(&undone)?);
-            let steps = Vec::from_iter(own.iter().map(|recorded| recorded.change.trees()));
-            let again = store.prepare(self.workspace.root(), &steps)?;
-            let mut missing = again.differences.iter().map(|file| file.path());
-            Ok(missing.any(|path| undone.contains(path) || changed.iter().any(|it| it == path))
-                || !again.conflicts.is_disjoint(&undone))
-        };
-        find_missing().unwrap_or(true)
+        let steps = Vec::from_iter(own.iter().map(|recorded| recorded.change.trees()));
+        let Ok(again) = store.prepare(self.workspace.root(), &steps) else { return true };
+        // An edit that a later node of that run took back is not one that has gone missing since.
+        let mut missing = again.differences.iter().map(|file| file.path());
+        missing.any(|path| changed.contains(path) || reset.contains(path))
+            || !again.conflicts.is_disjoint(reset)
     }
 }

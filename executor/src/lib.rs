@@ -25,6 +25,7 @@ mod handle;
 pub mod journal;
 mod launch;
 mod link;
+mod listing;
 mod offload;
 mod reach;
 mod recorder;

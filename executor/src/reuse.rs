@@ -18,6 +18,7 @@ use zuno_tools::Workspace;
 use crate::authority::Authority;
 use crate::drift::Drift;
 use crate::journal::{self, Detail, JournalStore};
+use crate::listing;
 use crate::reach::Reach;
 use crate::refusal::Refusal;
 use crate::state::RunState;
@@ -134,14 +135,10 @@ impl Reusable {
                     dropped.push(instance);
                 }
             }
-            if let Some(first) = dropped.first() {
-                let others = match dropped.len() - 1 {
-                    0 => String::new(),
-                    more => format!(" and {more} more"),
-                };
+            if !dropped.is_empty() {
+                let nodes = listing::first_of(dropped.iter(), 1);
                 warnings.push(format!(
-                    "the workspace lacks the edits of `{first}`{others} in run {run}, so that work \
-                     is not reused"
+                    "the workspace lacks the edits of {nodes} in run {run}, so that work is not reused"
                 ));
             }
             // Where the run that did the work was pruned, the one that reused it stands in.

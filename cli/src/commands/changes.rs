@@ -21,7 +21,12 @@ use crate::{ci_log, terminal, view};
 /// Opens the checkpoints of a run that has some.
 pub(super) fn open(store: &Store, state: &RunState) -> io::Result<checkpoint::Store> {
     let workspace = Path::new(&state.started.workspace);
-    let git = Git::find(&Environment::of_process(), &[workspace.to_owned()])?;
+    let (plan, _) = store.plan(&state.started.run).map_err(io::Error::other)?;
+    let environment = Environment::of_process();
+    let roots = plan.sandbox.writable_roots.iter().map(|root| environment.path(workspace, root));
+    let mut writable = Vec::from_iter(roots.filter_map(|root| root.canonicalize().ok()));
+    writable.push(workspace.to_owned());
+    let git = Git::find(&environment, &writable)?;
     let folder = store.location(&state.started.run, checkpoint::FOLDER);
     checkpoint::Store::open(&folder, workspace, git, state.files().checkpoint())
 }
@@ -141,6 +146,9 @@ fn undo_error(error: UndoError, arguments: &str) -> CommandError {
             format!("undo all of them with `--node {}`", shell_word(&outer))
         }
         UndoError::NotMerged(_) => format!("`zuno runs diff {arguments}` prints them"),
+        UndoError::Guarded(_) => {
+            format!("read `zuno runs diff {arguments}`, and give it to `git apply`")
+        }
         UndoError::Shared(_) => "undo the whole run, or a node that holds both".to_owned(),
         UndoError::Io(error) => return CommandError::new(format!("cannot undo: {error}")),
         _ => return CommandError::new(message),

@@ -175,13 +175,17 @@ fn files_that_are_not_covered_are_left_alone() {
         "echo x >> build/out; echo x > build/new; rm .gitignore; truncate -s 65M huge; echo x > small",
     );
     project.write(".gitignore", "build/\n.env\n").write("build/out", "").write(".env", "KEY=1");
-    project.commit_all().run_workflow("").exits(0).says(&["`huge` is larger than 64 MiB"]);
+    project
+        .commit_all()
+        .run_workflow("")
+        .exits(0)
+        .says(&["no change to `huge` can be", "larger than 64 MiB"]);
     assert_eq!(project.changes(), ["n applied: deleted .gitignore, added small"]);
     project.zuno("runs undo last").exits(0);
     assert_eq!([project.read(".env"), project.read("build/out")], ["KEY=1", "x\n"]);
 
     let (ran, _) = make_calls(&project, json!({}), "", &[write("build/page", "x")]);
-    ran.says(&["`build/page` is ignored"]);
+    ran.says(&["no change to `build/page` can be", "it is ignored"]);
 }
 
 #[test]
@@ -245,14 +249,18 @@ fn the_report_shows_diffs_and_markdown_and_runs_nothing() {
         [x](javascript:alert(1)) ![pixel](http://example.com/p.png)\n\n<img src=x onerror=y>\n\n\
         ```\"><b>\n<i>\n```\n\n| a |\n|---|\n| 1 |\n";
     let provider = Provider::playing([
-        Answer::calls([write("<b>.html", "</pre><script>\n"), shell("cp ../key key.txt")]),
+        Answer::calls([
+            write("<b>.html", "</pre><script>\n"),
+            shell("echo end >> key.txt; cp ../key copy"),
+        ]),
         Answer::text(answer),
     ]);
     let config = json!({ "provider": { "p": { "options": { "apiKey": "{env:KEY}" } } } });
-    let key = "sk-0123456789abcdefghij";
+    let key = &format!("sk-{}", "0123456789".repeat(10));
     let project = Project::on(&provider, config).with_env("KEY", key);
+    project.write("key.txt", format!("KEY={key}\n{}", "-\n".repeat(9)));
     project.write("../key", key).run(&format!("{ANY_KERNEL} --trust-project --yes")).exits(0);
-    assert_eq!(project.read("key.txt"), key);
+    assert_eq!(project.read("copy"), *key);
     let page = project.zuno("runs show last --format html").exits(0).says(&[
         "A &lt;b&gt;.html",
         "<span class=\"added\">+&lt;/pre&gt;&lt;script&gt;</span>",
@@ -262,7 +270,7 @@ fn the_report_shows_diffs_and_markdown_and_runs_nothing() {
         "x (javascript:alert(1))",
         "<td>1</td>",
     ]);
-    for part in ["<script", "<img", "<b>", "<i>", "href=\"javascript", "\u{1b}", key] {
+    for part in ["<script", "<img", "<b>", "<i>", "href=\"javascript", "\u{1b}", &key[..20]] {
         assert!(!page.stdout.contains(part), "{part} is in {}", page.stdout);
     }
 }
@@ -291,7 +299,7 @@ fn reuse_knows_what_has_changed_since() {
 
     project.shell("echo more > other; touch -d 2001-01-01 other; echo ten >> notes").exits(0);
     let (ran, asked) = again();
-    ran.says(&["(`notes` and 1 more differ)"]);
+    ran.says(&["(in `notes` and 1 more)"]);
     assert!(asked.is_empty());
 
     project.zuno(&format!("runs undo {first}")).exits(0);
@@ -299,4 +307,56 @@ fn reuse_knows_what_has_changed_since() {
     ran.says(&["lacks the edits of `fix`"]);
     assert_eq!(asked, ["fix", "fix"]);
     assert!(project.read("notes").starts_with("ONE"));
+}
+
+#[test]
+fn reuse_does_not_adopt_an_edit_of_a_file_that_is_back_as_it_was() {
+    let provider = Provider::new(|request| match (request.node().as_str(), request.turn()) {
+        ("a", 0) => Answer::calls([edit("notes", "one", "first")]),
+        ("b", 0) => Answer::calls([edit("notes", "first", "second")]),
+        _ => Answer::text("done"),
+    });
+    let workflow = "nodes: [{ id: a, agent: fixer }, { id: b, agent: fixer, dependsOn: [a] }]";
+    let project = Project::with_workflow(&provider, workflow);
+    project.write("notes", NOTES).commit_all().run_workflow("").exits(0);
+    project.write("notes", NOTES).run_workflow("--reuse last").exits(0);
+    assert!(project.read("notes").starts_with("second"));
+}
+
+#[test]
+fn no_undo_writes_what_the_sandbox_would_not_have() {
+    if lacks_sandbox() {
+        return;
+    }
+    let line = "touch plain; echo x | tee .zuno/planted; sleep 600";
+    let project = one_command(line).without_namespaces();
+    let running = project.command("run --workflow w").spawn().unwrap();
+    wait_until(|| project.read(".zuno/planted") == "x\n");
+    signal(running, rustix::process::Signal::INT).exits(130);
+    assert_eq!(project.changes(), ["n applied: added plain"]);
+
+    let granted = one_command("echo x > .zuno/planted");
+    granted
+        .configure("https://llm.example/v1", json!({ "sandbox": { "writableRoots": [".zuno"] } }));
+    granted.run_workflow("--trust-project").exits(0);
+    granted.shell("zuno runs undo last; zuno runs export last -o ../run.tar").exits(0);
+    let other = Project::empty();
+    other.zuno(&format!("runs import {}", granted.path("../run.tar").display())).exits(0);
+    other.zuno("runs undo last").exits(1).says(&["`.zuno/planted`, which is guarded"]);
+    assert!(other.files().is_empty());
+}
+
+#[test]
+fn a_failed_checkpoint_does_not_make_later_edits_the_runs() {
+    let project = Project::offline_workflow(
+        "nodes: [{ id: a, run: touch first }, { id: b, run: touch break, dependsOn: [a] }]",
+    );
+    let git = project.shell("command -v git").stdout;
+    let script =
+        format!("[ -e {} ] && exit 1; exec {} \"$@\"", project.path("break").display(), git.trim());
+    project.write_program("../bin/git", &script);
+    project.run_workflow("").exits(0).says(&["no checkpoint can be taken"]);
+    project.shell("rm ../bin/git; touch mine").exits(0);
+    project.zuno("runs undo last").exits(0).says(&["may have changed other files"]);
+    assert!(project.path("mine").exists() && !project.path("first").exists());
 }

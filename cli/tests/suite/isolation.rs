@@ -182,3 +182,48 @@ fn a_checkout_that_waits_for_an_approval_goes_on_on_another_machine() {
         assert_eq!((project.read("log").as_str(), project.checkouts().len()), ("a\nb\nc\n", 0));
     }
 }
+
+#[test]
+fn a_merge_loses_nothing_that_is_written_while_it_is_made() {
+    let project = Project::offline_workflow(
+        "nodes: [{ id: n, run: 'sed -i 1s/0/zero/ shared; echo new > a', isolation: worktree }]",
+    );
+    // The merge's files are read from the store after the workspace's have been.
+    let (git, home) = (project.shell("command -v git").stdout, project.path(""));
+    let script = format!(
+        "case \"$*\" in *cat-file*) mkdir {0}/../once && echo late >> {0}/shared;; esac; exec {1} \"$@\"",
+        home.display(),
+        git.trim()
+    );
+    project.write("shared", parts()).write_program("../bin/git", &script);
+    let ran = project.run_workflow("").exits(0);
+    assert_eq!(project.read("shared"), parts().replace('0', "zero") + "late\n");
+    assert_eq!((project.read("a").as_str(), ran.events("rewrite_started").len()), ("new\n", 2));
+}
+
+#[test]
+fn a_checkout_has_no_hooks_shows_no_hidden_file_and_keeps_a_new_one_private() {
+    let project = Project::offline_workflow(
+        "nodes:
+          - id: n
+            isolation: worktree
+            run: umask 077; touch private; git commit --allow-empty -qm x && cat .git/info/*",
+    );
+    project.write("../home/.ssh/id", "SECRET").write_program("hooks/pre-commit", "exit 1");
+    let set_up =
+        "git config core.hooksPath hooks; git config user.name a; git config user.email a@b
+        mkdir -p .git/info; echo '# own' > .git/info/exclude; ln -s ~/.ssh/id .git/info/attributes";
+    project.commit_all().shell(set_up).exits(0);
+    assert_eq!(project.run_workflow("").exits(0).instance("n")["output"], "# own\n");
+    let private = OnDisk::File { permissions: 0o600, content: Vec::new() };
+    assert_eq!(project.files()[std::path::Path::new("private")], private);
+}
+
+#[test]
+fn a_root_that_defeats_isolation_is_named() {
+    let project = Project::offline(json!({ "sandbox": { "writableRoots": [".."] } }));
+    project.write(WORKFLOW_FILE, "nodes: [{ id: n, run: 'true', isolation: worktree }]");
+    let project = project.without_namespaces();
+    project.shell("mkdir sub; mv .zuno zuno.json sub").exits(0);
+    project.run_workflow("-C sub --trust-project").exits(0).says(&["holds the workspace"]);
+}

@@ -24,7 +24,7 @@ const NAMES: [&[u8]; 14] = [
     b".hidden",
     "gr\u{f6}\u{df}e \u{1f600}".as_bytes(),
     b"not\xff\xfeutf8",
-    b"end. ",
+    b" end.",
 ];
 
 /// `put` makes room for a file. `flip` changes whether one is executable for those who can read it.

@@ -51,3 +51,20 @@ fn a_run_that_changes_nothing_leaves_no_branch() {
     assert_eq!(project.run("--worktree").exits(0).finished()["branch"], Value::Null);
     assert_eq!(project.git_state(), before);
 }
+
+#[test]
+fn commits_outside_the_runs_branch_are_kept() {
+    let project = Project::offline_workflow(
+        "nodes:
+          - id: n
+            run: |
+              set -e
+              git switch -qc my/feature; touch a; git add a; git commit -qm feature; git switch -q -
+              touch b; git stash -qu",
+    );
+    project.commit_all().shell("git branch older").exits(0);
+    project.run_workflow("--worktree").exits(0).says(&["commits outside the run's branch"]);
+    let branches = project.shell("git for-each-ref --format='%(refname)' | cut -d- -f4-").stdout;
+    assert_eq!(branches, "refs/heads/main\nrefs/heads/older\nmy-feature\nstash\n");
+    project.shell("git fsck --strict").exits(0);
+}

@@ -3,24 +3,22 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::path::PathBuf;
-use std::rc::Rc;
 use std::sync::Arc;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Instant, SystemTime};
 
 use zuno_schema::event::{Author, Change, Checkpoint, Editing, Event, ObjectId};
+use zuno_tools::Workspace;
 use zuno_tools::checkpoint::{Difference, LeftOut, Scanned, Scope, Store};
 
 use super::site::{Claim, Site};
 use super::source::Checkpoints;
 use crate::cancel::Cancel;
 use crate::recorder::{Recorder, Warning};
-
-/// Looking at all files again is not worth avoiding if it takes no longer than this.
-const QUICK_SCAN: Duration = Duration::from_millis(25);
+use crate::{listing, offload};
 
 /// A side effect that has begun.
 pub(crate) struct Effect {
-    pub site: Rc<Site>,
+    pub workspace: Arc<Workspace>,
     pub by: Author,
     _claim: Claim,
 }
@@ -39,21 +37,18 @@ impl Checkpoints {
     pub(crate) async fn begin(
         &self,
         recorder: &Recorder,
-        site: Rc<Site>,
+        workspace: &Arc<Workspace>,
         by: Author,
         file: Option<PathBuf>,
     ) -> Effect {
+        let site = self.site_of(workspace);
         let claim = site.claim(Vec::from_iter(file.clone())).await;
         if (self.is_on || site.checkout().is_some()) && !site.has_failed.get() {
             let asked = Instant::now();
             let _turn = site.turn.lock().await;
-            // Where a scan is slow, one that has only just ended is as exact as a new one would be.
-            let is_fresh = site.last_scan.borrow().as_ref().is_some_and(|scan| {
-                scan.start >= asked || scan.end.elapsed() + QUICK_SCAN < scan.end - scan.start
-            });
             let name = file.as_ref().map(|file| file.to_string_lossy().into_owned());
             let taken = match file {
-                None if is_fresh => latest(recorder, &site),
+                None if site.was_scanned_since(asked) => latest(recorder, &site),
                 file => {
                     let mut wanted = of_commands(recorder, &site);
                     wanted.scope = file.map_or(wanted.scope, |file| Scope::Files(vec![file]));
@@ -65,11 +60,22 @@ impl Checkpoints {
             }
             record(recorder, &site, taken, |it| it.begins = Some(Editing::new(by.clone(), name)));
         }
-        Effect { site, by, _claim: claim }
+        Effect { workspace: workspace.clone(), by, _claim: claim }
     }
 
-    /// Takes the checkpoint after the side effect of `by`, if that has begun.
-    pub(crate) async fn end(&self, recorder: &Recorder, site: &Site, by: &Author, cancel: &Cancel) {
+    /// Takes the checkpoint after the side effect of `by` in `workspace`, if that has begun.
+    pub(crate) async fn end(
+        &self,
+        recorder: &Recorder,
+        workspace: &Arc<Workspace>,
+        by: &Author,
+        cancel: &Cancel,
+    ) {
+        let site = &self.site_of(workspace);
+        if cancel.check().is_err() {
+            // What the sandbox takes back is no change, or a redo would make it after all.
+            undo_leftovers(recorder, workspace).await;
+        }
         // If it is given up, the side effect stays open, and a later `end_all` records it.
         let _ = cancel.guard_with_grace(self.end_at(recorder, site, by, None)).await;
     }
@@ -85,13 +91,12 @@ impl Checkpoints {
         let (Some(Editing { file, .. }), false) = (find(), site.has_failed.get()) else { return };
         let asked = Instant::now();
         let _turn = site.turn.lock().await;
-        let is_seen = site.last_scan.borrow().as_ref().is_some_and(|scan| scan.start >= asked);
         let taken = match file {
             Some(file) => {
                 let scope = Scope::Files(vec![file.into()]);
                 self.take(recorder, site, Wanted { scope, by: vec![by.clone()], until }).await
             }
-            None if is_seen => latest(recorder, site),
+            None if site.was_scanned_since(asked) => latest(recorder, site),
             None => {
                 self.take(recorder, site, Wanted { until, ..of_commands(recorder, site) }).await
             }
@@ -125,7 +130,7 @@ impl Checkpoints {
     ) -> io::Result<ObjectId> {
         let asked = Instant::now();
         let _turn = site.turn.lock().await;
-        if site.last_scan.borrow().as_ref().is_some_and(|scan| scan.start >= asked) {
+        if site.was_scanned_since(asked) {
             return Ok(latest(recorder, site)?.tree);
         }
         let (mut wanted, mut ends) = (of_commands(recorder, site), Vec::new());
@@ -160,7 +165,7 @@ impl Checkpoints {
         };
         let (Scanned { tree, left_out, .. }, change) = self.work(recorder, scan).await?;
         if is_whole {
-            site.last_scan.replace(Some(start..Instant::now()));
+            site.last_scan.set(Some(start));
         }
         warn_of(recorder, left_out);
         let mut checkpoint = Checkpoint::new(site.worktree.clone(), tree);
@@ -180,6 +185,14 @@ impl Checkpoints {
         {
             recorder.warn(format!("the checkpoints still depend on the repository: {error}"));
         }
+    }
+}
+
+/// Undoes what cancelled commands did to the protected paths of `workspace`.
+pub(crate) async fn undo_leftovers(recorder: &Recorder, workspace: &Arc<Workspace>) {
+    let workspace = workspace.clone();
+    for warning in offload::blocking(move || workspace.undo_leftovers()).await {
+        recorder.warn(warning);
     }
 }
 
@@ -220,7 +233,8 @@ pub(super) fn record(
         }
         Err(error) => {
             site.has_failed.set(true);
-            recorder.record_small(None, Event::CheckpointFailed);
+            recorder
+                .record_small(None, Event::CheckpointFailed { worktree: site.worktree.clone() });
             recorder.warn(Warning {
                 message: format!(
                     "no checkpoint can be taken, so later changes cannot be listed or undone: {error}"
@@ -237,13 +251,8 @@ fn warn_of(recorder: &Recorder, left_out: Vec<(PathBuf, LeftOut)>) {
         by_reason.entry(reason).or_default().push(path);
     }
     for (reason, paths) in by_reason {
-        let more = match paths.len() - 1 {
-            0 => String::new(),
-            more => format!(" (and {more} more)"),
-        };
-        let first = paths[0].display();
-        recorder.warn(format!(
-            "`{first}`{more} is {reason}, so a change to it cannot be listed, merged or undone"
-        ));
+        let files = listing::first_of(paths.iter().map(|path| path.display()), 1);
+        recorder
+            .warn(format!("no change to {files} can be listed, merged or undone: it is {reason}"));
     }
 }

@@ -9,7 +9,7 @@ mod rewrite;
 mod site;
 mod source;
 
-pub(crate) use self::effects::Effect;
+pub(crate) use self::effects::{Effect, undo_leftovers};
 pub(crate) use self::rewrite::Rewritten;
 pub(crate) use self::site::Site;
 pub(crate) use self::source::{Checkpoints, RUN_CHECKOUT, needs_its_checkout, open_store};

@@ -20,6 +20,9 @@ pub(crate) enum Rewritten {
     Conflicts(Vec<PathBuf>),
 }
 
+/// How often a change is worked out, while something else writes to its files.
+const MAX_TRIES: usize = 3;
+
 impl Checkpoints {
     /// Makes `steps` in `site`, merged with what has changed there since.
     pub(crate) async fn rewrite(
@@ -32,28 +35,42 @@ impl Checkpoints {
     ) -> io::Result<Rewritten> {
         let own_steps = steps.clone();
         let paths = self.work(recorder, move |store| store.paths_of(&own_steps)).await?;
+        // Merging with a hidden file would copy it into the store.
+        let (root, hidden) = (self.workspace.root(), self.workspace.hidden_paths());
+        let is_hidden = |path: &&PathBuf| hidden.iter().any(|it| root.join(path).starts_with(it));
+        if let Some(path) = paths.iter().find(is_hidden) {
+            return Ok(Rewritten::Conflicts(vec![path.clone()]));
+        }
         let _claim = site.claim(paths.clone()).await;
         let _turn = site.turn.lock().await;
-        let wanted = of_commands(recorder, site);
-        if !wanted.by.is_empty() {
-            let taken =
-                self.take(recorder, site, Wanted { scope: Scope::Files(paths), ..wanted }).await;
-            record(recorder, site, taken, |_| {});
+        if recorder.state().files().folder(&site.worktree).rewrite.is_some() {
+            return Err(io::Error::other("an earlier merge is made only in part"));
         }
-        let root = site.root.clone();
-        let Prepared { step, differences, conflicts, .. } =
-            self.work(recorder, move |store| store.prepare(&root, &steps)).await?;
-        if !conflicts.is_empty() {
-            return Ok(Rewritten::Conflicts(conflicts.into_iter().collect()));
+        let mut tries = 1;
+        loop {
+            let wanted =
+                Wanted { scope: Scope::Files(paths.clone()), ..of_commands(recorder, site) };
+            if !wanted.by.is_empty() {
+                record(recorder, site, self.take(recorder, site, wanted).await, |_| {});
+            }
+            let (root, steps) = (site.root.clone(), steps.clone());
+            let prepared = self.work(recorder, move |store| store.prepare(&root, &steps)).await?;
+            if !prepared.conflicts.is_empty() {
+                return Ok(Rewritten::Conflicts(prepared.conflicts.into_iter().collect()));
+            }
+            let files =
+                Vec::from_iter(prepared.differences.iter().map(Difference::to_changed_file));
+            let change = Change::new(by.clone(), prepared.step.clone(), files.clone());
+            let rewrite = Rewrite::new(site.worktree.clone(), purpose.clone(), change);
+            let seq = recorder.record_small(None, Event::RewriteStarted(Box::new(rewrite.clone())));
+            recorder.writer.synced(seq).await.map_err(io::Error::other)?;
+            match self.apply(recorder, site, &rewrite, prepared).await {
+                Err(error) if error.kind() == io::ErrorKind::ResourceBusy && tries < MAX_TRIES => {
+                    tries += 1
+                }
+                applied => return applied.map(|()| Rewritten::Done(files)),
+            }
         }
-
-        let files = Vec::from_iter(differences.iter().map(Difference::to_changed_file));
-        let change = Change::new(by, step, files.clone());
-        let rewrite = Rewrite::new(site.worktree.clone(), purpose, change);
-        let seq = recorder.record_small(None, Event::RewriteStarted(Box::new(rewrite.clone())));
-        recorder.writer.synced(seq).await.map_err(io::Error::other)?;
-        self.apply(recorder, site, &rewrite, differences).await?;
-        Ok(Rewritten::Done(files))
     }
 
     /// Finishes what an earlier process left open in `site`: first its own change, which must not be
@@ -62,16 +79,15 @@ impl Checkpoints {
         let open = recorder.state().files().folder(&site.worktree).rewrite.clone();
         if let Some(rewrite) = open {
             let (root, step) = (site.root.clone(), rewrite.change.trees());
-            let Prepared { differences, conflicts, .. } =
-                self.work(recorder, move |store| store.prepare(&root, &[step])).await?;
-            if let Some(first) = conflicts.first() {
+            let left = self.work(recorder, move |store| store.prepare(&root, &[step])).await?;
+            if let Some(first) = left.conflicts.first() {
                 recorder.warn(format!(
                     "a merge or an undo was cut off, and `{}` has been edited since, so it is left \
                      as it is",
                     first.display()
                 ));
             }
-            self.apply(recorder, site, &rewrite, differences).await?;
+            self.apply(recorder, site, &rewrite, left).await?;
         }
         self.end_all(recorder, site).await;
         Ok(())
@@ -83,7 +99,7 @@ impl Checkpoints {
         recorder: &Recorder,
         site: &Site,
         rewrite: &Rewrite,
-        left: Vec<Difference>,
+        left: Prepared,
     ) -> io::Result<()> {
         let (root, step) = (site.root.clone(), rewrite.change.trees());
         let permissions = match rewrite.purpose {
@@ -96,9 +112,11 @@ impl Checkpoints {
         };
         // If even taking it back fails, it stays open, for the next process to finish.
         let (applied, paths) = self.work(recorder, work).await?;
-        // No command that is at work must be blamed for it.
-        let wanted = Wanted { scope: Scope::Files(paths), by: Vec::new(), until: None };
-        record(recorder, site, self.take(recorder, site, wanted).await, |_| {});
+        if applied.is_ok() {
+            // No command that is at work must be blamed for it.
+            let wanted = Wanted { scope: Scope::Files(paths), by: Vec::new(), until: None };
+            record(recorder, site, self.take(recorder, site, wanted).await, |_| {});
+        }
         let finished =
             Event::RewriteFinished { worktree: site.worktree.clone(), applied: applied.is_ok() };
         let seq = recorder.record_small(None, finished);
@@ -112,12 +130,12 @@ fn apply_or_take_back(
     store: &Store,
     root: &Path,
     [before, after]: &Step,
-    left: &[Difference],
+    left: &Prepared,
     permissions: Permissions,
 ) -> io::Result<io::Result<()>> {
     let Err(error) = store.apply(root, left, permissions) else { return Ok(Ok(())) };
     let back = store.prepare(root, &[[after.clone(), before.clone()]])?;
-    match store.apply(root, &back.differences, Permissions::Present) {
+    match store.apply(root, &back, Permissions::Present) {
         Ok(()) => Ok(Err(error)),
         Err(_) => Err(io::Error::other(format!("{error}; the change is made only in part"))),
     }

@@ -3,7 +3,6 @@
 use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
 use std::io;
-use std::ops::Range;
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -23,8 +22,8 @@ pub(crate) struct Site {
     pub(super) scanner: Scanner,
     /// Held from looking at the files until what was seen is recorded.
     pub(super) turn: tokio::sync::Mutex<()>,
-    /// When all files were last looked at.
-    pub(super) last_scan: RefCell<Option<Range<Instant>>>,
+    /// When the latest look at all files began.
+    pub(super) last_scan: Cell<Option<Instant>>,
     /// Set once a checkpoint has failed. This process then takes no more here.
     pub(super) has_failed: Cell<bool>,
     claimed: RefCell<HashSet<PathBuf>>,
@@ -63,7 +62,7 @@ impl Site {
             root,
             scanner: Scanner { origin: Arc::new(origin), tracker: Arc::new(Mutex::new(tracker)) },
             turn: ().into(),
-            last_scan: RefCell::default(),
+            last_scan: Cell::new(None),
             has_failed: Cell::new(false),
             claimed: RefCell::default(),
             released: Notify::new(),
@@ -76,6 +75,11 @@ impl Site {
             Origin::Checkout(top) => Some(top),
             Origin::Workspace(_) => None,
         }
+    }
+
+    /// Whether the latest checkpoint is as good as one that was asked for at `asked`.
+    pub(super) fn was_scanned_since(&self, asked: Instant) -> bool {
+        self.last_scan.get().is_some_and(|start| start >= asked)
     }
 
     /// Waits until nobody has a claim on any of `files`.

@@ -55,7 +55,7 @@ pub(super) async fn run(
     let workspace = workspace_of(parent, command).await;
     if !is_dry && workspace.confinement(true).is_ok_and(|confinement| confinement.can_write()) {
         let (checkpoints, by) = (&run.tools.checkpoints, Author::node(instance.clone()));
-        let begin = checkpoints.begin(run.recorder, checkpoints.site_of(&workspace), by, None);
+        let begin = checkpoints.begin(run.recorder, &workspace, by, None);
         if let Err(reason) = parent.cancel.guard(begin).await {
             return reason.into();
         }
@@ -111,8 +111,9 @@ pub(super) async fn run(
 /// Takes the checkpoint after the command of `instance`, if that is one that may have changed files.
 pub(super) async fn record_changes(parent: &Parent<'_>, instance: Instance) {
     let (recorder, checkpoints) = (parent.run.recorder, &parent.run.tools.checkpoints);
-    let site = checkpoints.site_of(&parent.authority.workspace);
-    checkpoints.end(recorder, &site, &Author::node(instance), &parent.cancel).await;
+    checkpoints
+        .end(recorder, &parent.authority.workspace, &Author::node(instance), &parent.cancel)
+        .await;
 }
 
 /// The folder of `parent`, under the sandbox of `command`.

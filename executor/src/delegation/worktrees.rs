@@ -7,8 +7,8 @@ use std::rc::Rc;
 use zuno_schema::event::*;
 
 use super::node_agents::Trace;
-use crate::checkpoints::{Rewritten, Site, needs_its_checkout};
-use crate::offload;
+use crate::checkpoints::{Rewritten, Site, needs_its_checkout, undo_leftovers};
+use crate::listing;
 use crate::run::Run;
 use crate::session::Parent;
 
@@ -56,9 +56,7 @@ async fn in_checkout<'a>(
     let (site, inner) = entered.map_err(|error| failure("its worktree cannot be made", &error))?;
     let workspace = inner.authority.workspace.clone();
     let (mut result, trace) = work(inner).await;
-    for warning in offload::blocking(move || workspace.undo_leftovers()).await {
-        recorder.warn(warning);
-    }
+    undo_leftovers(recorder, &workspace).await;
     let last = checkpoints.take_whole(recorder, &site, Some(Author::node(instance.clone())));
     let recorded =
         parent.cancel.guard_with_grace(last).await.and_then(|taken| {
@@ -134,11 +132,7 @@ async fn merge(run: &Run<'_>, outer: &Rc<Site>, instance: &Instance) -> Result<(
 }
 
 fn conflict(files: &[PathBuf]) -> Failure {
-    let named = files.iter().take(MAX_NAMED_FILES).map(|file| format!("`{}`", file.display()));
-    let mut named = Vec::from_iter(named).join(", ");
-    if files.len() > MAX_NAMED_FILES {
-        named += &format!(" and {} more", files.len() - MAX_NAMED_FILES);
-    }
+    let named = listing::first_of(files.iter().map(|file| file.display()), MAX_NAMED_FILES);
     FailureKind::Conflict
         .because(format!("its changes collide with others in {named}, so none of them was merged"))
 }

@@ -120,7 +120,7 @@ pub(super) fn places(event: &mut Event) -> Vec<Place<'_>> {
         | Event::ConditionEvaluated(_)
         | Event::CommandStarted(_)
         | Event::Checkpoint(_)
-        | Event::CheckpointFailed
+        | Event::CheckpointFailed { .. }
         | Event::WorktreeOpened(_)
         | Event::UndoRequested
         | Event::RewriteStarted(_)

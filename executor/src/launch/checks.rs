@@ -100,19 +100,12 @@ pub(super) fn check_confinement(
     }
 }
 
-/// Refuses a run whose own workflow has an isolated node, where there is no Git to isolate it.
-pub(super) fn check_isolation(
-    workspace: &Workspace,
-    goal: &Goal,
-    plan: &Plan,
-) -> Result<(), Refusal> {
-    if let Target::Workflow(name) = &goal.target
-        && !goal.dry_run
-        && plan.nodes_under(name).iter().any(|node| node.isolation.is_some())
-    {
-        workspace.git().map_err(Refusal::Worktree)?;
-    }
-    Ok(())
+/// Whether the run, or a node of its own workflow, works in a worktree.
+pub(super) fn has_worktrees(goal: &Goal, plan: &Plan) -> bool {
+    let is_isolated =
+        |name: &str| plan.nodes_under(name).iter().any(|node| node.isolation.is_some());
+    let has_isolated_node = matches!(&goal.target, Target::Workflow(name) if is_isolated(name));
+    !goal.dry_run && (has_isolated_node || !matches!(goal.place, Place::Workspace))
 }
 
 pub(super) fn check(

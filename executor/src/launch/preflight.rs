@@ -71,7 +71,6 @@ impl Checked {
             seams.runner.clone(),
         ));
         let mut needs = checks::check(&plan, &workspace, &goal, input)?;
-        checks::check_isolation(&workspace, &goal, &plan)?;
         needs.warnings.extend(workspace.ignored_grants().map(Warning::from));
         let mut own_sandboxes: Vec<(CommandSandbox, Arc<Workspace>)> = Vec::new();
         for command in &needs.commands {
@@ -87,6 +86,11 @@ impl Checked {
                 own_sandboxes.push((own.clone(), used.clone()));
             }
             needs.warnings.extend(checks::check_confinement(&used, command, &goal, &plan)?);
+        }
+        if checks::has_worktrees(&goal, &plan) {
+            workspace.git().map_err(Refusal::Worktree)?;
+            let all = [&workspace].into_iter().chain(own_sandboxes.iter().map(|(_, own)| own));
+            needs.warnings.extend(all.filter_map(|it| it.gap_in_isolation()).map(Warning::from));
         }
 
         let mut backend = seams.backend.clone();

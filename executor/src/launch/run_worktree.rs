@@ -11,8 +11,11 @@ use zuno_tools::{Workspace, files};
 
 use crate::checkpoints::{Checkpoints, RUN_CHECKOUT};
 use crate::journal::JOURNAL_FILE;
+use crate::listing;
 use crate::run::Run;
 use crate::state::RunState;
+
+const MAX_NAMED_BRANCHES: usize = 5;
 
 /// Where a run works.
 #[derive(Clone)]
@@ -116,17 +119,24 @@ pub(super) async fn update_branch(run: &Run<'_>) -> Result<(), Failure> {
         steps.push([first, now]);
         let commit = move |store: &Arc<Store>| {
             let commit = store.commit_changes(&top, &steps, &last.commit, &message)?;
-            if commit == last.commit {
-                return Ok(None);
+            let mut branch = None;
+            if commit != last.commit {
+                branch = Some(store.set_branch(&name, &commit, earlier.as_ref())?);
             }
-            store.set_branch(&name, &commit, earlier.as_ref()).map(Some)
+            Ok((branch, store.save_other_branches(&top, &name, &last.commit)?))
         };
         checkpoints.work(run.recorder, commit).await
     };
-    let branch = update.await.map_err(|error| {
+    let (branch, others) = update.await.map_err(|error| {
         let message = format!("the run's changes cannot be committed to a branch: {error}");
         FailureKind::Worktree.because(message).advising("they are kept; mend that, then resume")
     })?;
+    if !others.is_empty() {
+        let names = listing::first_of(others.iter().map(|other| &other.name), MAX_NAMED_BRANCHES);
+        run.recorder.warn(format!(
+            "commands left commits outside the run's branch, which are now on {names}"
+        ));
+    }
     if let Some(branch) = branch {
         run.recorder.record_small(None, Event::BranchUpdated(branch));
     }

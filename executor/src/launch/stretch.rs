@@ -14,8 +14,8 @@ use super::seams::Launch;
 use super::work::{Ending, Work};
 use super::{inbox, run_worktree};
 use crate::cancel::{Cancel, by_a_person};
+use crate::checkpoints::undo_leftovers;
 use crate::link::{Command, ForInbox, InputError, Reply};
-use crate::offload;
 use crate::recorder::Warning;
 use crate::run::Run;
 use crate::state::PRIMARY;
@@ -80,10 +80,7 @@ pub(super) async fn run<'a>(launch: &mut Launch, run: &'a Run<'a>, work: Work) -
     let is_stopped = cancel.check().and(run.proceed()).is_err();
     let goes_on = !is_stopped && (outcome.is_completed() || launch.seams.stays_open);
     run.report_servers();
-    let workspace = run.tools.workspace.clone();
-    for warning in offload::blocking(move || workspace.undo_leftovers()).await {
-        run.recorder.warn(warning);
-    }
+    undo_leftovers(run.recorder, &run.tools.workspace).await;
     if let Err(failure) = secure_files(run, &cancel).await {
         outcome = outcome.with_failure(failure);
     }

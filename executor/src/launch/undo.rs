@@ -2,12 +2,15 @@
 
 use std::io;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use zuno_providers::credentials::References;
 use zuno_schema::RunId;
+use zuno_schema::config::SandboxMode;
 use zuno_schema::event::{ChangedFile, Event, Purpose};
+use zuno_schema::plan::Sandbox;
 use zuno_tools::Workspace;
-use zuno_tools::checkpoint::Step;
+use zuno_tools::checkpoint::{Step, Store};
 
 use super::preflight::surroundings;
 use super::resume::{TakenOver, take_over};
@@ -57,6 +60,9 @@ pub enum UndoError {
     /// These files have later edits.
     #[error("that would lose later edits")]
     Conflicts(Vec<PathBuf>),
+    /// The run was imported, and its changes include this guarded path.
+    #[error("the run was imported, and its changes include `{}`, which is guarded", .0.display())]
+    Guarded(PathBuf),
     /// The checkpoints or the files cannot be used.
     #[error(transparent)]
     Io(#[from] io::Error),
@@ -81,8 +87,16 @@ pub(crate) async fn undo(
     let references = References::new(&seams.environment, &root);
     let around = surroundings(seams, run, references, [&plan].into_iter());
     let (mask, runs) = (around.mask.clone(), around.journals.clone());
-    let workspace = Workspace::open(root.clone(), &plan.sandbox, around, seams.runner.clone());
-    let checkpoints = Checkpoints::new(workspace.into(), runs, true);
+    let open =
+        |sandbox| Workspace::open(root.clone(), sandbox, around.clone(), seams.runner.clone());
+    let checkpoints = Checkpoints::new(open(&plan.sandbox).into(), runs, true);
+    let without_grants = Sandbox {
+        mode: SandboxMode::WorkspaceWrite,
+        writable_roots: Default::default(),
+        readable_paths: Default::default(),
+        ..plan.sandbox.clone()
+    };
+    check_import(&checkpoints, &state, open(&without_grants)).await?;
 
     let location = seams.store.location(run, JOURNAL_FILE);
     let earlier_warnings = state.warnings.len();
@@ -97,6 +111,27 @@ pub(crate) async fn undo(
         files,
         warnings,
     })
+}
+
+/// A run from another machine may claim any change, and an undo needs no trust in its plan. So it
+/// must keep to what the file tools may write in `guarded`.
+async fn check_import(
+    checkpoints: &Checkpoints,
+    state: &RunState,
+    guarded: Workspace,
+) -> Result<(), UndoError> {
+    let files = state.files();
+    let mut steps = files.steps(&files.select(None)?);
+    steps.extend(files.unfinished_rewrites());
+    let find = move |store: &Arc<Store>| {
+        let paths =
+            if store.last_alive().is_some() { Vec::new() } else { store.paths_of(&steps)? };
+        Ok(paths.into_iter().find(|path| guarded.guards(path)))
+    };
+    match checkpoints.with_store(&state.started.run, files.checkpoint().cloned(), find).await? {
+        Some(path) => Err(UndoError::Guarded(path)),
+        None => Ok(()),
+    }
 }
 
 async fn rewrite(

@@ -102,22 +102,21 @@ impl<'c, 'a> Call<'c, 'a> {
 
     async fn take_checkpoint(&self, reach: Reach) {
         let Session { run, authority, id, .. } = self.session;
-        let checkpoints = &run.tools.checkpoints;
-        let (site, file) = match reach {
-            Reach::File(path) => (checkpoints.site_of(&authority.workspace), Some(path)),
-            Reach::Workspace => (checkpoints.site_of(&authority.workspace), None),
-            Reach::ServersWorkspace => (checkpoints.own.clone(), None),
+        let (workspace, file) = match reach {
+            Reach::File(path) => (&authority.workspace, Some(path)),
+            Reach::Workspace => (&authority.workspace, None),
+            Reach::ServersWorkspace => (&run.tools.workspace, None),
             _ => return,
         };
         let by = run.state().author_of(id);
-        self.effect.set(Some(checkpoints.begin(run.recorder, site, by, file).await));
+        self.effect.set(Some(run.tools.checkpoints.begin(run.recorder, workspace, by, file).await));
     }
 
     /// Takes the checkpoint after the call, if one was taken before it.
     pub(super) async fn record_changes(&self) {
         let Session { run, cancel, .. } = self.session;
         if let Some(effect) = self.effect.take() {
-            run.tools.checkpoints.end(run.recorder, &effect.site, &effect.by, cancel).await;
+            run.tools.checkpoints.end(run.recorder, &effect.workspace, &effect.by, cancel).await;
         }
     }
 

@@ -98,7 +98,11 @@ impl Files {
                     self.finish(rewrite, record.seq);
                 }
             }
-            Event::CheckpointFailed => self.has_gaps = true,
+            Event::CheckpointFailed { worktree: None } => {
+                self.has_gaps = true;
+                // Ending these later would take all that people do until then for their change.
+                self.folder_mut(&None).open.clear();
+            }
             Event::BranchUpdated(branch) => self.branch = Some(branch.clone()),
             _ => {}
         }

@@ -201,7 +201,7 @@ impl RunState {
             | Event::ApprovalRequested(_)
             | Event::ApprovalDecided(_)
             | Event::Checkpoint(_)
-            | Event::CheckpointFailed
+            | Event::CheckpointFailed { .. }
             | Event::WorktreeOpened(_)
             | Event::MergeRequested { .. }
             | Event::UndoRequested

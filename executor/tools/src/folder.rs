@@ -128,30 +128,27 @@ impl Folder {
         if existing.is_some_and(|mode| FileType::from_raw_mode(mode) != FileType::RegularFile) {
             return Err(not_regular());
         }
-        self.replace_through(&unused_name(), name, content, mode.or(existing.map(permission_bits)))
+        let draft = unused_name();
+        let written = self.create_file(&draft, content, mode.or(existing.map(permission_bits)));
+        written.and_then(|()| Ok(fs::renameat(self, &draft, self, name)?)).inspect_err(|_| {
+            let _ = fs::unlinkat(self, &draft, AtFlags::empty());
+        })
     }
 
-    /// Writes a file under the name `draft`, which must be free, and then renames it to `name`.
-    pub(crate) fn replace_through(
+    /// Writes and syncs a file under `name`, which must be free.
+    pub(crate) fn create_file(
         &self,
-        draft: &OsStr,
         name: &OsStr,
         content: &[u8],
         mode: Option<u32>,
     ) -> io::Result<()> {
         let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL;
-        let mut file = File::from(self.open_entry(draft, flags)?);
-        let mut write = || {
-            if let Some(mode) = mode {
-                file.set_permissions(Permissions::from_mode(mode))?;
-            }
-            file.write_all(content)?;
-            file.sync_data()?;
-            Ok(fs::renameat(self, draft, self, name)?)
-        };
-        write().inspect_err(|_| {
-            let _ = fs::unlinkat(self, draft, AtFlags::empty());
-        })
+        let mut file = File::from(self.open_entry(name, flags)?);
+        if let Some(mode) = mode {
+            file.set_permissions(Permissions::from_mode(mode))?;
+        }
+        file.write_all(content)?;
+        file.sync_data()
     }
 }
 

@@ -138,6 +138,24 @@ impl Workspace {
         hidden.map(|guarded| guarded.path.clone()).collect()
     }
 
+    /// Whether no file tool may write to `path`, which is relative to it.
+    pub fn guards(&self, path: &Path) -> bool {
+        let path = self.root.join(path);
+        self.protection(&path).or_else(|| self.concealment(&path)).is_some()
+    }
+
+    /// A warning if commands in a worktree could still write to this folder. This may block.
+    pub fn gap_in_isolation(&self) -> Option<String> {
+        let is_around = |root: &&PathBuf| self.root.starts_with(root) && **root != self.root;
+        let root = self.sandbox.policy.writable.iter().find(is_around)?.display();
+        self.sandbox.bubblewrap().is_err().then(|| {
+            format!(
+                "the writable root `{root}` holds the workspace, so without bubblewrap nothing \
+                 keeps a command in a worktree from changing it"
+            )
+        })
+    }
+
     /// The folder itself.
     pub fn root(&self) -> &Path {
         &self.root

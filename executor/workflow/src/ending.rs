@@ -52,7 +52,10 @@ pub(crate) fn with_output_of(mut total: NodeResult, part: &NodeResult) -> NodeRe
 /// Whether `continueOnError` may let the workflow go on after `failure`.
 pub(crate) fn can_be_covered(failure: &Failure) -> bool {
     failure.kind.status() == Status::Failed
-        && !matches!(failure.kind, FailureKind::Budget | FailureKind::Journal)
+        && !matches!(
+            failure.kind,
+            FailureKind::Budget | FailureKind::Journal | FailureKind::Worktree
+        )
         && !matches!(failure.advice, Some(Advice::DecideCall { .. }))
 }
 

@@ -199,7 +199,11 @@ pub enum Event {
     /// The files as they are, before or after a side effect that may change them.
     Checkpoint(Box<Checkpoint>),
     /// A checkpoint could not be taken, so some changes are not on the record. A warning says why.
-    CheckpointFailed,
+    CheckpointFailed {
+        /// The instance whose worktree it was of; absent for the run's own folder.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        worktree: Option<Instance>,
+    },
     /// An isolated instance got its private checkout.
     WorktreeOpened(Step<Checkout>),
     /// An isolated instance has done its work, and ends once that is merged.

@@ -5,7 +5,7 @@ use zuno_executor::SavedRun;
 use zuno_schema::event::ChangeList;
 
 use super::parts::{self, Text};
-use crate::view::changes::{self, lines_of};
+use crate::view::changes::{self, PatchLine, lines_of};
 
 /// More would make a browser slow.
 const MAX_LINES: usize = 5000;
@@ -40,6 +40,11 @@ fn of_node(ListWithPatch { list, patch }: &ListWithPatch) -> String {
 fn diff(patch: &str) -> String {
     let (mut lines, mut shown) = (lines_of(patch), String::new());
     for (kind, text) in lines.by_ref().take(MAX_LINES) {
+        // Git cuts the line that it quotes after the numbers, and a part of a credential is not masked.
+        let text = match text.split_once(" @@") {
+            Some((numbers, _)) if kind == PatchLine::Hunk => &text[..numbers.len() + " @@".len()],
+            _ => text,
+        };
         shown += &format!("<span class=\"{kind}\">{}</span>\n", Text(shorten(text, MAX_COLUMNS)));
     }
     if let more @ 1.. = lines.count() {

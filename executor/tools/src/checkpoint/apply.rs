@@ -7,6 +7,7 @@ use std::path::Path;
 
 use rustix::fs::{AtFlags, FileType, renameat, symlinkat, unlinkat};
 
+use super::combine::Prepared;
 use super::coverage::{Coverage, Usual};
 use super::disk::Found;
 use super::store::Store;
@@ -28,18 +29,21 @@ pub enum Permissions {
 
 impl Store {
     /// Makes a change that was just [prepared](Store::prepare) for `root`. After an error or a crash
-    /// it is made in part, and preparing its step again gives the rest.
+    /// it is made in part, and preparing its step again gives the rest. If someone has written to one
+    /// of its files meanwhile, the error's kind is `ResourceBusy`.
     pub fn apply(
         &self,
         root: &Path,
-        differences: &[Difference],
+        change: &Prepared,
         permissions: Permissions,
     ) -> io::Result<()> {
+        let differences = &change.differences;
+        let seen = |path: &Path| change.seen.get(path).copied().unwrap_or(Found::Nothing);
         let naming = |path: &Path, error: io::Error| {
             io::Error::new(error.kind(), format!("cannot change `{}`: {error}", path.display()))
         };
         for Difference { path, .. } in differences.iter().filter(|file| file.after.is_none()) {
-            remove(root, path).map_err(|error| naming(path, error))?;
+            remove(root, path, seen(path)).map_err(|error| naming(path, error))?;
         }
         let (coverage, usual) =
             (Coverage::load(&self.folder)?, Usual::as_in(&self.common.path("refs"))?);
@@ -54,17 +58,27 @@ impl Store {
                 original: coverage.permissions_of(path),
                 permissions,
             };
-            file.write(&root.join(path), usual).map_err(|error| naming(path, error))
+            file.write(&root.join(path), seen(path), usual).map_err(|error| naming(path, error))
         })
     }
 }
 
+/// It is checked last of all, so that no write but one in that very instant is lost.
+fn check_unwritten(folder: &Folder, name: &OsStr, seen: Found) -> io::Result<()> {
+    if folder.stat(name)?.map_or(Found::Nothing, Found::from).is_unwritten_since(seen) {
+        return Ok(());
+    }
+    Err(io::Error::new(io::ErrorKind::ResourceBusy, "something else is writing to it"))
+}
+
 /// As Git does, this also removes the folders that it leaves empty.
-fn remove(root: &Path, path: &Path) -> io::Result<()> {
+fn remove(root: &Path, path: &Path, seen: Found) -> io::Result<()> {
     let unlink = |path: &Path, flags| {
         let (above, name) = split(path);
         io::Result::Ok(unlinkat(Folder::open(&root.join(above))?, name, flags)?)
     };
+    let (above, name) = split(path);
+    check_unwritten(&Folder::open(&root.join(above))?, name, seen)?;
     unlink(path, AtFlags::empty())?;
     for above in path.ancestors().skip(1).filter(|above| above.file_name().is_some()) {
         if unlink(above, AtFlags::REMOVEDIR).is_err() {
@@ -83,7 +97,7 @@ struct NewFile<'a> {
 }
 
 impl NewFile<'_> {
-    fn write(&self, path: &Path, usual: Usual) -> io::Result<()> {
+    fn write(&self, path: &Path, seen: Found, usual: Usual) -> io::Result<()> {
         let (above, name) = split(path);
         let folder = Folder::create(above)?;
         let present = folder.stat(name)?.map_or(Found::Nothing, Found::from);
@@ -91,12 +105,22 @@ impl NewFile<'_> {
             remove_empty_folders(&folder, name)?;
         }
         let _ = unlinkat(&folder, DRAFT, AtFlags::empty());
-        if self.mode != Mode::Link {
-            let permissions = self.bits(present, usual);
-            return folder.replace_through(DRAFT.as_ref(), name, self.content, Some(permissions));
-        }
-        symlinkat(OsStr::from_bytes(self.content), &folder, DRAFT)?;
-        Ok(renameat(&folder, DRAFT, &folder, name)?)
+        let replace = || {
+            if self.mode == Mode::Link {
+                symlinkat(OsStr::from_bytes(self.content), &folder, DRAFT)?;
+            } else {
+                folder.create_file(
+                    DRAFT.as_ref(),
+                    self.content,
+                    Some(self.bits(present, usual)),
+                )?;
+            }
+            check_unwritten(&folder, name, seen)?;
+            io::Result::Ok(renameat(&folder, DRAFT, &folder, name)?)
+        };
+        replace().inspect_err(|_| {
+            let _ = unlinkat(&folder, DRAFT, AtFlags::empty());
+        })
     }
 
     fn bits(&self, present: Found, usual: Usual) -> u32 {

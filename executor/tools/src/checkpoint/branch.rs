@@ -16,7 +16,7 @@ use super::store::{Store, found};
 use super::trees::Step;
 use crate::git::{Repository, object_id, path_list};
 
-/// How many numbered names are tried for a branch.
+/// How many numbered names are tried for a branch, and how many other branches are saved.
 const MAX_NAMES: usize = 100;
 
 impl Store {
@@ -60,13 +60,47 @@ impl Store {
         Ok(commit)
     }
 
+    /// Gives the user's repository a branch, named after `name`, for each branch or stash at `top`
+    /// whose commit it lacks. They would otherwise go with the checkout.
+    pub fn save_other_branches(
+        &self,
+        top: &Path,
+        name: &str,
+        last: &ObjectId,
+    ) -> io::Result<Vec<Branch>> {
+        let (mut folder, own) = (self.git_folder()?, top.join(".git"));
+        folder.objects.borrowed.push(own.join("objects"));
+        let list =
+            ["for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/stash"];
+        let users = self.own_repository()?.call(&list).output()?;
+        let users = String::from_utf8_lossy(&users);
+        let users = BTreeSet::from_iter(users.lines());
+        // A command may have left no repository there.
+        let listed = self.git.private(&own, &list).output().unwrap_or_default();
+        let listed = String::from_utf8_lossy(&listed);
+        let mut saved = Vec::new();
+        for line in listed.lines().filter(|line| !users.contains(line)).take(MAX_NAMES) {
+            let Some((commit, other)) = line.split_once(" refs/") else { continue };
+            let commit = object_id(commit.as_bytes())?;
+            if !self.has_commit(&commit)? {
+                self.send(&folder, &commit, self.known_commit(last)?.as_ref())?;
+                let name =
+                    format!("{name}-{}", other.trim_start_matches("heads/").replace('/', "-"));
+                saved.push(self.set_branch(&name, &commit, None)?);
+            }
+        }
+        Ok(saved)
+    }
+
     /// `commit`, or where an imported run lacks that, the one that the user's repository is at.
     pub fn known_commit(&self, commit: &ObjectId) -> io::Result<Option<ObjectId>> {
+        if self.has_commit(commit)? { Ok(Some(commit.clone())) } else { self.head() }
+    }
+
+    fn has_commit(&self, commit: &ObjectId) -> io::Result<bool> {
         let name = format!("{commit}^{{commit}}");
-        match found(self.own_repository()?.call(&["rev-parse", "--verify", "--quiet", &name]))? {
-            None => self.head(),
-            known => Ok(known),
-        }
+        let call = self.own_repository()?.call(&["rev-parse", "--verify", "--quiet", &name]);
+        Ok(found(call)?.is_some())
     }
 
     /// Moves `earlier` to `commit`. If there is none, or the user has moved it or checked it out, this

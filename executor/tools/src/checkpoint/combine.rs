@@ -23,6 +23,8 @@ pub struct Prepared {
     pub differences: Vec<Difference>,
     /// The files that it leaves alone, since changing them would lose another edit.
     pub conflicts: BTreeSet<PathBuf>,
+    /// What was at each path when it was read.
+    pub(super) seen: BTreeMap<PathBuf, Found>,
 }
 
 /// Both sides changed a file in ways that cannot both stand.
@@ -33,8 +35,8 @@ impl Store {
     pub fn prepare(&self, root: &Path, steps: &[Step]) -> io::Result<Prepared> {
         let changes = self.differences_of_each(steps)?.concat();
         let paths = BTreeSet::from_iter(changes.iter().map(Difference::path));
-        let mut conflicts = BTreeSet::new();
-        let mut files = self.read_files(root, &paths, &mut conflicts)?;
+        let (mut conflicts, mut seen) = (BTreeSet::new(), BTreeMap::new());
+        let mut files = self.read_files(root, &paths, &mut conflicts, &mut seen)?;
         for change in &changes {
             let file = files.entry(change.path.clone()).or_insert_with(|| unchanged(change, None));
             match self.three_way(change, &file.after)? {
@@ -50,7 +52,12 @@ impl Store {
         }
         files.retain(|path, _| !conflicts.contains(path));
         let differences = Vec::from_iter(files.into_values());
-        Ok(Prepared { step: self.step_of(&differences, Path::new(""))?, differences, conflicts })
+        Ok(Prepared {
+            step: self.step_of(&differences, Path::new(""))?,
+            differences,
+            conflicts,
+            seen,
+        })
     }
 
     /// What `steps` come to, without what others did between them. Where the two cannot be told
@@ -91,12 +98,16 @@ impl Store {
         root: &Path,
         paths: &BTreeSet<&Path>,
         conflicts: &mut BTreeSet<PathBuf>,
+        seen: &mut BTreeMap<PathBuf, Found>,
     ) -> io::Result<BTreeMap<PathBuf, Difference>> {
         let mut disk = Disk::new(root);
         let contents = paths.iter().filter_map(|path| {
             let content = match disk.look(path) {
                 Ok(Found::Nothing | Found::Folder) => return None,
-                Ok(Found::File(stamp)) => disk.read(path, stamp.mode).ok(),
+                Ok(Found::File(stamp)) => {
+                    seen.insert(path.to_path_buf(), Found::File(stamp));
+                    disk.read(path, stamp.mode).ok()
+                }
                 Ok(Found::Special) | Err(_) => None,
             };
             if content.is_none() {

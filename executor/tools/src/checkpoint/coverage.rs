@@ -18,25 +18,29 @@ use crate::git::{fields, path_of};
 /// Each record is `-`, or permissions in octal, then a space, a path and a NUL.
 pub(super) const FILE: &str = "coverage";
 
-#[derive(Default)]
 pub(super) struct Coverage {
     /// Files and folders that are never looked at.
     excluded: HashSet<PathBuf>,
     /// The permissions that files had when they were first seen, where any were unusual.
     permissions: HashMap<PathBuf, u32>,
-    /// Absent for a worktree, which holds nothing that was there before the run.
-    file: Option<PathBuf>,
+    /// A worktree holds nothing that was there before the run, so only its permissions are saved.
+    is_of_worktree: bool,
+    file: PathBuf,
     unsaved: Vec<u8>,
 }
 
 impl Coverage {
+    pub(super) fn of_worktree(store: &Path) -> Self {
+        let (excluded, permissions, unsaved) = Default::default();
+        Self { excluded, permissions, is_of_worktree: true, file: store.join(FILE), unsaved }
+    }
+
     pub(super) fn load(store: &Path) -> io::Result<Self> {
-        let file = store.join(FILE);
-        let records = match fs::read(&file) {
+        let mut coverage = Self { is_of_worktree: false, ..Self::of_worktree(store) };
+        let records = match fs::read(&coverage.file) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
             records => records?,
         };
-        let mut coverage = Self { file: Some(file), ..Self::default() };
         for record in fields(&records) {
             let mut parts = record.splitn(2, |byte| *byte == b' ');
             let (Some(kind), Some(path)) = (parts.next(), parts.next()) else { continue };
@@ -55,13 +59,13 @@ impl Coverage {
     }
 
     pub(super) fn exclude(&mut self, path: &Path) {
-        if self.excluded.insert(path.to_owned()) {
+        if self.excluded.insert(path.to_owned()) && !self.is_of_worktree {
             self.add_record("-", path);
         }
     }
 
     pub(super) fn note_ignored(&mut self, path: &Path) {
-        if self.file.is_some() {
+        if !self.is_of_worktree {
             self.exclude(path);
         }
     }
@@ -84,11 +88,10 @@ impl Coverage {
 
     pub(super) fn save(&mut self) -> io::Result<()> {
         let records = std::mem::take(&mut self.unsaved);
-        let Some(path) = &self.file else { return Ok(()) };
         if records.is_empty() {
             return Ok(());
         }
-        let mut file = File::options().append(true).create(true).open(path)?;
+        let mut file = File::options().append(true).create(true).open(&self.file)?;
         // The NUL ends a record that a crash has torn.
         file.write_all(&[b"\0", &records[..]].concat())?;
         file.sync_data()

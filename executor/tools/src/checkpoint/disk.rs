@@ -32,6 +32,7 @@ pub(super) struct Stamp {
     /// When its content or its metadata last changed. No program can set this back.
     pub changed: SystemTime,
     inode: u64,
+    modified: (i64, u32),
 }
 
 impl Stamp {
@@ -41,6 +42,17 @@ impl Stamp {
         let has_fine_clock = since_epoch.subsec_nanos() != 0;
         let tick = Duration::from_millis(if has_fine_clock { 50 } else { 2000 });
         self.changed.elapsed().is_ok_and(|age| age > tick)
+    }
+}
+
+impl Found {
+    /// Whether nobody has written here since it was `earlier`. A folder counts as nothing.
+    pub(super) fn is_unwritten_since(self, earlier: Self) -> bool {
+        let content = |found| match found {
+            Self::File(stamp) => Some((stamp.inode, stamp.size, stamp.modified)),
+            _ => None,
+        };
+        content(self) == content(earlier)
     }
 }
 
@@ -57,7 +69,8 @@ impl From<Stat> for Found {
         let since_epoch = Duration::new(stat.st_ctime.unsigned_abs(), stat.st_ctime_nsec as u32);
         let changed = UNIX_EPOCH.checked_add(since_epoch).unwrap_or(UNIX_EPOCH);
         let (size, inode) = (stat.st_size.unsigned_abs(), stat.st_ino);
-        Self::File(Stamp { mode, permissions, size, changed, inode })
+        let modified = (stat.st_mtime, stat.st_mtime_nsec as u32);
+        Self::File(Stamp { mode, permissions, size, changed, inode, modified })
     }
 }
 

@@ -119,7 +119,7 @@ impl Tracker {
 
     /// The index of `folder` must be `tree`.
     pub(super) fn new(store: Arc<Store>, place: Place, folder: GitFolder, tree: ObjectId) -> Self {
-        let (coverage, watched) = (Coverage::default(), BTreeMap::new());
+        let (coverage, watched) = (Coverage::of_worktree(&store.folder), BTreeMap::new());
         Self { store, place, folder, coverage, tree, watched, is_new: false }
     }
 

@@ -97,6 +97,7 @@ impl Store {
             };
         }
         config.extend(b"[core]\n\tbare = false\n\tsparseCheckout = false\n\tfsmonitor = false\n");
+        config.extend(b"\thooksPath = .git/hooks\n");
         fs::write(own.join("config"), config)?;
         fs::write(own.join("HEAD"), head_file)?;
         head.map_or(Ok(()), |commit| write_index(&self.common, own, commit))
@@ -117,7 +118,7 @@ fn share(repository: &Repository, own: &Path) -> io::Result<()> {
     let refs = repository.call(&["for-each-ref", "--format=%(objectname) %(refname)"]).output()?;
     fs::write(own.join("packed-refs"), refs)?;
     for name in ["shallow", "info/exclude", "info/attributes"] {
-        let text = layout::text_of(&repository.shared.join(name));
+        let text = layout::text_without_links(&repository.shared.join(name));
         if !text.is_empty() {
             fs::write(own.join(name), text)?;
         }

@@ -26,8 +26,13 @@ pub(crate) fn shared_folder(own: &Path) -> PathBuf {
 
 /// One of Git's small files. It is empty if it cannot be read.
 pub(crate) fn text_of(file: &Path) -> String {
+    file.canonicalize().map(|real| text_without_links(&real)).unwrap_or_default()
+}
+
+/// The same for a text that a command will see. A link could lead to a file that is hidden from it.
+pub(crate) fn text_without_links(file: &Path) -> String {
     let mut bytes = Vec::new();
-    if let Ok(opened) = file.canonicalize().and_then(|real| open_file(&real)) {
+    if let Ok(opened) = open_file(file) {
         let _ = opened.take(MAX_FILE_BYTES).read_to_end(&mut bytes);
     }
     String::from_utf8_lossy(&bytes).into_owned()

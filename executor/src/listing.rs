@@ -1,0 +1,12 @@
+//! Names in a message.
+
+use std::fmt::Display;
+
+/// `` `a`, `b` and 3 more ``, with `max` names at most.
+pub(crate) fn first_of(mut names: impl Iterator<Item = impl Display>, max: usize) -> String {
+    let shown = Vec::from_iter(names.by_ref().take(max).map(|name| format!("`{name}`"))).join(", ");
+    match names.count() {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
+}

@@ -32,7 +32,7 @@ pub(crate) fn words(advice: &Advice) -> String {
             "`--{decision} {name}` changes nothing: completed work is kept, and `--session` with text asks for more"
         ),
         Advice::ReviewPatch { name } => {
-            format!("`zuno runs diff RUN --node {}` prints its patch", shell_word(name))
+            format!("`zuno runs diff` with `--node {}` prints its patch", shell_word(name))
         }
         Advice::GrantAsks => "`--yes` grants it".to_owned(),
         Advice::RunUnconfined => {

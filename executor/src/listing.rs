@@ -2,6 +2,9 @@
 
 use std::fmt::Display;
 
+/// As many as a message of one line can name.
+pub(crate) const FEW: usize = 5;
+
 /// `` `a`, `b` and 3 more ``, with `max` names at most.
 pub(crate) fn first_of(mut names: impl Iterator<Item = impl Display>, max: usize) -> String {
     let shown = Vec::from_iter(names.by_ref().take(max).map(|name| format!("`{name}`"))).join(", ");

@@ -280,7 +280,7 @@ impl Refusal {
             Self::Inputs { .. } => "give each input a value that matches its schema",
             Self::Undecided(_) => "approve or reject it first",
             Self::Unconfined { .. } => "let commands run without a sandbox",
-            Self::Worktree(_) => "a worktree needs Git, and that of a whole run a repository too",
+            Self::Worktree(_) => "mend that, or do without a worktree",
             Self::Io { .. }
             | Self::Unknown { .. }
             | Self::Skill { .. }

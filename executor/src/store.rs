@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use zuno_schema::RunId;
 use zuno_schema::event::{Event, Record, Target};
 use zuno_schema::plan::{Plan, Sealed, Workflow};
-use zuno_tools::files;
+use zuno_tools::{checkpoint, files};
 
 use crate::journal::{self, Detail, JOURNAL_FILE, Journal, JournalStore};
 use crate::refusal::Refusal;
@@ -149,7 +149,7 @@ impl Store {
 
     /// When the run's journal last changed.
     pub fn last_written(&self, run: &RunId) -> Option<Timestamp> {
-        self.location(run, JOURNAL_FILE).metadata().ok()?.modified().ok()?.try_into().ok()
+        modified(&self.location(run, JOURNAL_FILE))
     }
 
     /// Removes a run, unless it is live.
@@ -157,6 +157,18 @@ impl Store {
         let owned = self.lock(run, OpenOptions::new().append(true))?;
         files::remove_tree(&owned.folder)
             .map_err(|error| Refusal::io("remove", &owned.folder, error))
+    }
+
+    /// Removes the checkouts of runs that were killed before they had a journal, unless their folders
+    /// are newer than `cutoff`. Returns how many there were.
+    pub fn remove_unstarted(&self, cutoff: Timestamp) -> usize {
+        let folders = self.folder.read_dir().into_iter().flatten().flatten().map(|it| it.path());
+        let is_unstarted = |folder: &PathBuf| {
+            folder.join(checkpoint::FOLDER).exists()
+                && !folder.join(JOURNAL_FILE).exists()
+                && modified(folder).is_some_and(|time| time <= cutoff)
+        };
+        folders.filter(is_unstarted).filter(|folder| files::remove_tree(folder).is_ok()).count()
     }
 
     /// The lock goes with the process, however that ends.
@@ -182,6 +194,10 @@ impl Store {
         }
         Err(Refusal::Owned(run.clone()))
     }
+}
+
+fn modified(path: &Path) -> Option<Timestamp> {
+    path.metadata().ok()?.modified().ok()?.try_into().ok()
 }
 
 impl JournalStore for Store {

@@ -8,7 +8,7 @@ use zuno_executor::journal::JournalStore;
 use zuno_executor::state::{NoSelection, RunState};
 use zuno_executor::{Engine, Environment, SavedRun, Store, UndoError, Undone};
 use zuno_providers::credentials::References;
-use zuno_schema::event::{Fate, Instance};
+use zuno_schema::event::Instance;
 use zuno_schema::mask::Mask;
 use zuno_schema::plan::shell_word;
 use zuno_tools::{Git, checkpoint};
@@ -40,19 +40,25 @@ pub(super) fn diff(
     check_name(run, node)?;
     check_is_recorded(run)?;
     let numbers = files.select(node).map_err(no_selection)?;
-    let mut patch = Vec::new();
+    let mut patch = checkpoint::Patch::default();
     if !numbers.is_empty() {
         let made = open(&super::store()?, state).and_then(|it| it.patch(&files.steps(&numbers)));
         patch =
             made.map_err(|error| CommandError::new(format!("cannot make the patch: {error}")))?;
     }
     match output.filter(|path| *path != Path::new("-")) {
-        Some(path) => super::write(path, &patch)?,
-        None => print_patch(&patch)?,
+        Some(path) => super::write(path, &patch.text)?,
+        None => print_patch(&patch.text)?,
     }
     warn_of_gaps(run, node);
-    if patch.is_empty() {
-        terminal::err("No file was changed.\n");
+    if !patch.mixed.is_empty() {
+        let files = quoted(patch.mixed.iter().map(|path| path.display()));
+        terminal::warn(&format!(
+            "the patch of {files} also has edits that others made in the same place"
+        ));
+    }
+    if patch.text.is_empty() {
+        terminal::err("The patch is empty.\n");
     }
     Ok(())
 }
@@ -81,12 +87,15 @@ fn warn_of_gaps(run: &SavedRun, node: Option<&str>) {
         terminal::warn(&format!("the latest changes of `{author}` are not recorded until {until}"));
     }
     warn_of_failure(run);
-    let unmerged = files.lists().into_iter().filter(|list| list.fate == Fate::NotMerged);
-    let names = Vec::from_iter(unmerged.flat_map(|list| list.by));
-    if node.is_none() && !names.is_empty() {
+    let has_changes = |isolated: &&Instance| {
+        files.changes().iter().any(|recorded| recorded.worktree.as_ref() == Some(isolated))
+    };
+    let names = Vec::from_iter(files.unmerged().map(|(isolated, _)| isolated).filter(has_changes));
+    if let (None, Some(first)) = (node, names.first()) {
         terminal::warn(&format!(
-            "the changes of {} were not merged, and are left out; `--node` prints them",
-            quoted(names)
+            "the changes of {} were not merged, and are left out; add `--node {}` for those",
+            quoted(&names),
+            shell_word(&first.to_string())
         ));
     }
 }
@@ -109,7 +118,7 @@ pub(super) fn undo(run: &SavedRun, node: Option<&str>) -> Result<(), CommandErro
             Ok(undone) => undone,
             Err(UndoError::NoChange) => {
                 terminal::err(&view::line(&format!(
-                    "There is nothing to undo: {whose} changed no file."
+                    "There is nothing to undo: {whose} changed no file that checkpoints cover."
                 )));
                 return Ok(());
             }
@@ -203,8 +212,8 @@ pub(super) fn for_report(store: &Store, run: &SavedRun) -> Vec<ListWithPatch> {
             Ok(store) => store.readable_patch(&files.steps(&numbers)).map_err(|it| it.to_string()),
             Err(error) => Err(error.to_string()),
         };
-        let patch = patch.map(|bytes| {
-            let mut text = String::from_utf8_lossy(&bytes).into_owned();
+        let patch = patch.map(|patch| {
+            let mut text = String::from_utf8_lossy(&patch.text).into_owned();
             mask.text(&mut text);
             text
         });

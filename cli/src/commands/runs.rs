@@ -11,6 +11,9 @@ use crate::exit::{CommandError, Exit};
 use crate::view::run::{InstanceView, RunView, SessionView};
 use crate::{terminal, view};
 
+/// A run whose worktree is being made has no journal yet, and so no lock.
+const LONGEST_SET_UP: SignedDuration = SignedDuration::from_mins(15);
+
 fn read(name: &str) -> Result<SavedRun, CommandError> {
     let store = super::store()?;
     store.find(name, &super::workspace()?).and_then(|run| store.load(&run)).map_err(failed)
@@ -106,6 +109,9 @@ fn prune(days: u32, keep: usize, dry_run: bool) -> Result<(), CommandError> {
         }
         terminal::out(&format!("{run}\n"));
         removed += 1;
+    }
+    if !dry_run {
+        removed += store.remove_unstarted(cutoff.min(Timestamp::now() - LONGEST_SET_UP));
     }
     terminal::err(&format!(
         "{} {}.\n",

@@ -107,7 +107,7 @@ impl Display {
                 Ok(Notice::Quit) | Err(RecvTimeoutError::Disconnected) => return self.make_room(),
                 Err(RecvTimeoutError::Timeout) => {}
             }
-            if let Some(question) = self.questions.advance() {
+            if let Some(question) = self.questions.advance(self.state.as_ref()) {
                 self.say(&question);
             }
             self.print_answer();

@@ -6,6 +6,7 @@ use std::io;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use tokio::sync::mpsc::UnboundedSender;
 use zuno_diagnostics::text::one_line;
+use zuno_executor::state::RunState;
 use zuno_executor::{Answer, Ask, AskId};
 
 use crate::{terminal, view};
@@ -36,7 +37,7 @@ impl Questions {
     }
 
     /// Passes on the answer if one has been typed. Returns the next question, if one is due.
-    pub(super) fn advance(&mut self) -> Option<String> {
+    pub(super) fn advance(&mut self, state: Option<&RunState>) -> Option<String> {
         if let Some(ask) = &self.on_screen {
             if !is_line_typed() {
                 return None;
@@ -51,12 +52,12 @@ impl Questions {
         }
         let ask = self.on_screen.insert(self.waiting.pop_front()?);
         terminal::drop_typed_input();
-        if let Some(step) = &ask.approval {
+        if let Some((step, state)) = ask.approval.as_ref().zip(state) {
             let choices =
                 "Type y or n, with any comment after a colon, or just Enter to decide later.";
             return Some(format!(
                 "{}{choices}\n",
-                view::approval::question(&step.instance, &step.detail)
+                view::approval::question(state, &step.instance, &step.detail)
             ));
         }
         let diff = ask.diff.as_deref().map(view::approval::diff).unwrap_or_default();

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 use zuno_diagnostics::text::{one_line, printable, shorten};
+use zuno_executor::state::RunState;
 use zuno_schema::event::{Instance, Question};
 
 use super::changes;
@@ -12,7 +13,7 @@ const MAX_COLUMNS: usize = 400;
 
 /// The values and the changes, and last the question. Every line of a value is marked, so that a
 /// model's text cannot pass for the question.
-pub(crate) fn question(instance: &Instance, question: &Question) -> String {
+pub(crate) fn question(state: &RunState, instance: &Instance, question: &Question) -> String {
     let mut text = String::new();
     for (name, value) in &question.with {
         let (lines, more) = first_lines(&text_of(value), "  | ");
@@ -26,6 +27,7 @@ pub(crate) fn question(instance: &Instance, question: &Question) -> String {
             "Changed files:\n{}",
             changes::by_node(&question.changes_by_node, changes::MANY)
         );
+        text += &changes::diff_command(state, instance);
     } else if !question.changes.is_empty() {
         text += "Files that agents wrote or edited:\n";
         text.extend(question.changes.iter().map(|path| format!("  {}\n", one_line(path))));

@@ -4,7 +4,7 @@ use console::style;
 use zuno_diagnostics::text::{count, one_line, printable};
 use zuno_executor::SavedRun;
 use zuno_executor::state::RunState;
-use zuno_schema::event::{ChangeKind, ChangeList, ChangedFile, Event, Fate};
+use zuno_schema::event::{ChangeKind, ChangeList, ChangedFile, Event, Fate, Instance};
 use zuno_schema::plan::shell_word;
 
 use super::{line, list};
@@ -63,10 +63,28 @@ pub(super) fn account(state: &RunState, max_files: usize) -> String {
     if let Some(branch) = state.files().branch() {
         let name = &branch.name;
         text += &line(&format!("The changes are on the branch {}", shell_word(name)));
+        let first = state.started.worktree.as_ref().map(|worktree| worktree.commit.as_str());
+        if first != state.started.commit.as_deref() {
+            text += &format!(
+                "Its first commit has your uncommitted files. To take only the run's changes: \
+                 zuno runs diff {run} | git apply\n"
+            );
+        }
     } else if state.started.worktree.is_none() && lists.iter().any(|it| it.fate == Fate::Applied) {
         text += &format!("To see them: zuno runs diff {run}\nTo undo them: zuno runs undo {run}\n");
     }
     text
+}
+
+/// The command that prints the changes which the approval at `instance` is about, if there are any.
+pub(super) fn diff_command(state: &RunState, instance: &Instance) -> String {
+    if state.files().lists().is_empty() {
+        return String::new();
+    }
+    let around = state.files().unmerged().filter(|(isolated, _)| instance.belongs_to(isolated));
+    let node =
+        around.last().map(|(isolated, _)| format!(" --node {}", shell_word(&isolated.to_string())));
+    line(&format!("To see them: zuno runs diff {}{}", state.started.run, node.unwrap_or_default()))
 }
 
 /// Why the run's changes are not on the record, if it may have made some and has no checkpoint.

@@ -36,10 +36,7 @@ pub(super) fn next_step(state: &RunState, error: &Failure, secret_names: &[Strin
         text += "That result is on the record, so no resume can make this run succeed. Start a new run.\n";
     }
     if needs(&[Cure::Rework]) {
-        text += &format!(
-            "A resume only tries the merge again. A new run with `--reuse {}` does that work again, on the files as they are now.\n",
-            state.started.run
-        );
+        text += &rework(state, &failures);
     }
     if needs(&[Cure::Either, Cure::AnotherPlan]) {
         text += "A resume keeps the run's plan, so a change of config needs a new run.";
@@ -52,6 +49,21 @@ pub(super) fn next_step(state: &RunState, error: &Failure, secret_names: &[Strin
         text.push('\n');
     }
     text
+}
+
+fn rework(state: &RunState, failures: &[&Failure]) -> String {
+    let run = &state.started.run;
+    let patch = failures.iter().find_map(|failure| match &failure.advice {
+        Some(Advice::ReviewPatch { name }) => {
+            Some(format!("To see that patch: zuno runs diff {run} --node {}", shell_word(name)))
+        }
+        _ => None,
+    });
+    format!(
+        "{}A resume only tries the merge again. A new run with `--reuse {run}` keeps the agents' \
+         work that was merged, and does the rest again.\n",
+        patch.as_deref().map(super::line).unwrap_or_default()
+    )
 }
 
 /// What can get a run past a failure.

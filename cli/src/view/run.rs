@@ -275,7 +275,7 @@ pub(crate) fn show(stored: &SavedRun) -> String {
         text += &format!("\n{changes}");
     }
     for (instance, question) in stored.state.waiting_approvals() {
-        text += &format!("\n{}", approval::question(instance, question));
+        text += &format!("\n{}", approval::question(&stored.state, instance, question));
     }
     text
 }

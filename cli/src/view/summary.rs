@@ -41,7 +41,7 @@ pub(crate) fn summary(state: &RunState, secret_names: &[String]) -> String {
     }
     if let Some(error) = &finished.outcome.error {
         for (instance, question) in state.waiting_approvals().take(MAX_QUESTIONS) {
-            text += &approval::question(instance, question);
+            text += &approval::question(state, instance, question);
         }
         if error.kind != FailureKind::Waiting {
             text += &command_output(state, error);

@@ -360,3 +360,28 @@ fn a_failed_checkpoint_does_not_make_later_edits_the_runs() {
     project.zuno("runs undo last").exits(0).says(&["may have changed other files"]);
     assert!(project.path("mine").exists() && !project.path("first").exists());
 }
+
+#[test]
+fn an_ignored_file_that_is_moved_into_view_is_named() {
+    let project = one_command("mv app.log app.txt");
+    project.write(".gitignore", "*.log\n").write("app.log", "precious");
+    project.run_workflow("").exits(0).says(&["removed `app.log`, which Git ignores"]);
+    for _ in 0..2 {
+        project.zuno("runs undo last").exits(0).says(&["also removed `app.log`"]);
+        project.zuno("runs undo last").exits(0).never_says("warning");
+    }
+    assert_eq!(project.read("app.txt"), "precious");
+}
+
+#[test]
+fn a_patch_that_holds_another_edit_says_so() {
+    let project = Project::offline_workflow(
+        "nodes:
+          - { id: a, run: sed -i s/two/TWO/ notes }
+          - { id: ok, approval: Go on?, dependsOn: [a] }
+          - { id: b, run: sed -i s/four/FOUR/ notes, dependsOn: [ok] }",
+    );
+    project.write("notes", NOTES).run_workflow("").exits(5);
+    project.shell("sed -i s/three/mine/ notes; zuno resume last --approve ok").exits(0);
+    project.zuno("runs diff last").exits(0).says(&["+mine", "`notes` also has edits"]);
+}

@@ -66,7 +66,7 @@ fn of_two_that_collide_one_is_a_conflict_and_keeps_its_patch() {
     let (kept, other) = (["a", "b"][1 - lost], ["a", "b"][lost]);
     assert_eq!(project.read("shared"), parts().replace("t 1", &format!("t 1 {kept}")));
     assert!(!project.path(other).exists() && project.checkouts().is_empty());
-    ran.says(&["collide with others in `shared`", "runs diff"]);
+    ran.says(&["collide with what is now at `shared`", "runs diff"]);
 
     let node = format!("--node each[{lost}]");
     project.zuno("runs diff last").exits(0).says(&["were not merged"]);
@@ -168,7 +168,7 @@ fn a_checkout_that_waits_for_an_approval_goes_on_on_another_machine() {
     );
     project.write("log", "a\n").commit_all().write("untracked", "c\n");
     let waiting = project.zuno(&format!("run --workflow w {ANY_KERNEL}")).exits(5);
-    waiting.says(&["group.change (not merged)\n    M log\n"]);
+    waiting.says(&["group.change (not merged)\n    M log\n", " --node group\n"]);
     assert_eq!((project.read("log").as_str(), project.checkouts().len()), ("a\n", 1));
     project.zuno("runs export last -o ../run.tar").exits(0);
 

@@ -19,7 +19,11 @@ fn the_run_leaves_a_branch_and_nothing_else() {
     let first = "Test:go\n\nM\tcode\nA\tcopy\nD\tgone\n\
         Test:Uncommitted changes from before the run\n\nA\tdraft\n";
     assert_eq!(history(), first);
-    project.zuno("runs show last").exits(0).says(&["M code", &format!("on the branch {branch}")]);
+    project.zuno("runs show last").exits(0).says(&[
+        "M code",
+        "uncommitted files",
+        &format!("on the branch {branch}"),
+    ]);
     project.zuno("runs diff last").exits(0).says(&["+new"]).never_says("b/draft");
     project.zuno("runs undo last").exits(1).says(&[&format!("git branch -D {branch}")]);
 
@@ -44,7 +48,7 @@ fn a_commit_holds_what_git_would_store() {
 fn a_run_that_changes_nothing_leaves_no_branch() {
     let provider = Provider::echoing();
     let project = Project::on(&provider, json!({}));
-    project.run("--worktree").exits(3).says(&["no Git repository"]);
+    project.run("--worktree").exits(3).says(&["needs a repository"]);
     assert_eq!((provider.count(), project.run_folder()), (0, None));
 
     let before = project.commit_all().write("draft", "").git_state();
@@ -67,4 +71,53 @@ fn commits_outside_the_runs_branch_are_kept() {
     let branches = project.shell("git for-each-ref --format='%(refname)' | cut -d- -f4-").stdout;
     assert_eq!(branches, "refs/heads/main\nrefs/heads/older\nmy-feature\nstash\n");
     project.shell("git fsck --strict").exits(0);
+}
+
+#[test]
+fn a_command_that_commits_in_a_sparse_checkout_deletes_nothing_outside_it() {
+    let project = Project::offline_workflow(
+        "nodes: [{ id: n, run: 'touch src/new; git add -A; git commit -qm x' }]",
+    );
+    project.write("src/a", "").write("other/b", "").commit_all();
+    project.shell("git sparse-checkout set src .zuno; git branch zuno").exits(0);
+    let branch = project.run_workflow("--worktree").exits(0).finished()["branch"].take();
+    assert_eq!(
+        project.shell(&format!("git diff --name-status main {branch}")).stdout,
+        "A\tsrc/new\n"
+    );
+}
+
+#[test]
+fn failed_work_keeps_the_ignored_files_that_its_resume_needs() {
+    for (isolation, flag) in [("isolation: worktree", ""), ("", "--worktree")] {
+        let project = Project::offline_workflow(&format!(
+            "nodes:
+              - id: group
+                {isolation}
+                nodes:
+                  - {{ id: install, run: mkdir deps; touch deps/a }}
+                  - id: test
+                    run: '[ -e deps/b ] || {{ mv deps/a deps/b; false; }}'
+                    dependsOn: [install]"
+        ));
+        project.write(".gitignore", "deps\n").commit_all().run_workflow(flag).exits(1);
+        project.resume("").exits(0).says(&["such as `deps`, are not kept"]);
+        assert!(project.checkouts().is_empty());
+    }
+}
+
+#[test]
+fn prune_removes_the_worktree_of_a_run_that_never_began() {
+    let project = Project::empty();
+    let runs = "../home/.local/state/zuno/runs";
+    for run in ["old", "new"] {
+        project.write(&format!("{runs}/{run}/checkpoints/worktrees/run.draft/a"), "");
+    }
+    project
+        .shell(&format!("touch -d '1 hour ago' {runs}/old; zuno runs prune --older-than 0"))
+        .exits(0);
+    assert_eq!(
+        project.checkouts(),
+        [project.path(&format!("{runs}/new/checkpoints/worktrees/run.draft"))]
+    );
 }

@@ -155,15 +155,28 @@ impl Checkpoints {
         let last = recorder.state().files().folder(&site.worktree).tree.clone();
         let (scanner, start) = (site.scanner.clone(), Instant::now());
         let is_whole = matches!(scope, Scope::AllBut(_)) && until.is_none();
+        let has_authors = !by.is_empty();
         let scan = move |store: &Arc<Store>| {
             let scanned = scanner.scan(store, last.as_ref(), &scope, until)?;
-            let Some(last) = last.filter(|_| !by.is_empty()) else { return Ok((scanned, None)) };
+            let Some(last) = last.filter(|_| has_authors) else { return Ok((scanned, None)) };
             let step = [last, scanned.tree.clone()];
             let files =
                 Vec::from_iter(store.differences(&step)?.iter().map(Difference::to_changed_file));
             Ok((scanned, (!files.is_empty()).then(|| Change::new(by, step, files))))
         };
-        let (Scanned { tree, left_out, .. }, change) = self.work(recorder, scan).await?;
+        let (Scanned { tree, left_out, ignored, vanished, .. }, mut change) =
+            self.work(recorder, scan).await?;
+        site.ignored.replace(ignored);
+        if has_authors && !vanished.is_empty() {
+            let names = vanished.iter().map(|path| path.display().to_string());
+            let listed = listing::first_of(names.clone(), listing::FEW);
+            recorder.warn(format!(
+                "a command removed {listed}, which Git ignores, so no undo restores it"
+            ));
+            if let Some(change) = &mut change {
+                change.removed_ignored.extend(names.take(listing::FEW));
+            }
+        }
         if is_whole {
             site.last_scan.set(Some(start));
         }

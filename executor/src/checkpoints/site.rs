@@ -24,6 +24,8 @@ pub(crate) struct Site {
     pub(super) turn: tokio::sync::Mutex<()>,
     /// When the latest look at all files began.
     pub(super) last_scan: Cell<Option<Instant>>,
+    /// One of its files that Git ignores, and that no checkpoint has.
+    pub ignored: RefCell<Option<PathBuf>>,
     /// Set once a checkpoint has failed. This process then takes no more here.
     pub(super) has_failed: Cell<bool>,
     claimed: RefCell<HashSet<PathBuf>>,
@@ -63,6 +65,7 @@ impl Site {
             scanner: Scanner { origin: Arc::new(origin), tracker: Arc::new(Mutex::new(tracker)) },
             turn: ().into(),
             last_scan: Cell::new(None),
+            ignored: RefCell::default(),
             has_failed: Cell::new(false),
             claimed: RefCell::default(),
             released: Notify::new(),

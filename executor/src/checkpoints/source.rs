@@ -33,13 +33,19 @@ pub(crate) fn open_store(
     Store::open(&folder, workspace, git, known).map(Arc::new)
 }
 
-/// Whether work that ended so keeps its checkout. One that is made again lacks the ignored files,
-/// which work that was only stopped may still need.
+/// Whether work that ended so was only stopped. Its checkout may have what no checkpoint has.
 pub(crate) fn needs_its_checkout(outcome: &Outcome) -> bool {
     outcome.error.as_ref().is_some_and(|error| {
         use FailureKind::*;
         matches!(error.kind, Interrupted | Budget | Journal | Uncertain | Waiting | Worktree)
     })
+}
+
+/// Whether a resume would go on with work that failed so, and not only find it failed again.
+fn can_go_on(outcome: &Outcome) -> bool {
+    use FailureKind::*;
+    let is_final = |kind| matches!(kind, Conflict | Assertion | Exhausted | Rejected);
+    outcome.error.as_ref().is_some_and(|error| !is_final(error.kind))
 }
 
 pub(crate) struct Checkpoints {
@@ -56,6 +62,9 @@ pub(crate) struct Checkpoints {
     pulse: OnceCell<Option<Pulse>>,
     /// How many of the run's changes are in a pack.
     pub(super) packed: Cell<usize>,
+    has_dropped_files: Cell<bool>,
+    /// Whether the run's own checkout outlasts this process.
+    pub keeps_own: Cell<bool>,
     stop: CancellationToken,
     _stop_git: DropGuard,
 }
@@ -73,6 +82,8 @@ impl Checkpoints {
             worktrees: RefCell::default(),
             pulse: OnceCell::new(),
             packed: Cell::new(0),
+            has_dropped_files: Cell::new(false),
+            keeps_own: Cell::new(true),
             _stop_git: stop.clone().drop_guard(),
             stop,
         }
@@ -168,6 +179,22 @@ impl Checkpoints {
         if let Err(error) = self.work(recorder, remove).await {
             recorder.warn(format!("the worktree of `{instance}` could not be removed: {error}"));
         }
+    }
+
+    /// Whether the checkout of `site` stays after work that ended so. If it does not, this warns of the
+    /// ignored files that go with it, once in a run, since each item would have the same.
+    pub(crate) fn keeps(&self, recorder: &Recorder, site: &Site, outcome: &Outcome) -> bool {
+        let ignored = site.ignored.borrow();
+        if needs_its_checkout(outcome) || (ignored.is_some() && can_go_on(outcome)) {
+            return true;
+        }
+        if let Some(path) = &*ignored
+            && !self.has_dropped_files.replace(true)
+        {
+            let path = path.display();
+            recorder.warn(format!("ignored files in a worktree, such as `{path}`, are not kept"));
+        }
+        false
     }
 
     pub(super) async fn start_pulse(&self, recorder: &Recorder) {

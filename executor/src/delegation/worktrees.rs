@@ -7,13 +7,10 @@ use std::rc::Rc;
 use zuno_schema::event::*;
 
 use super::node_agents::Trace;
-use crate::checkpoints::{Rewritten, Site, needs_its_checkout, undo_leftovers};
+use crate::checkpoints::{Rewritten, Site, undo_leftovers};
 use crate::listing;
 use crate::run::Run;
 use crate::session::Parent;
-
-/// How many files a conflict names.
-const MAX_NAMED_FILES: usize = 5;
 
 pub(super) async fn isolated<'a>(
     parent: &Parent<'a>,
@@ -23,9 +20,9 @@ pub(super) async fn isolated<'a>(
     let (run, recorder, checkpoints) =
         (parent.run, parent.run.recorder, &parent.run.tools.checkpoints);
     let outer = checkpoints.site_of(&parent.authority.workspace);
-    let (mut result, trace) = match requested(run, &instance) {
+    let ((mut result, trace), site) = match requested(run, &instance) {
         // After a conflict, all that is left to do needs no checkout.
-        Some(done) if !checkpoints.is_checked_out(recorder, &instance).await => done,
+        Some(done) if !checkpoints.is_checked_out(recorder, &instance).await => (done, None),
         Some(done) => in_checkout(parent, &outer, &instance, async |_| done).await?,
         None => {
             let work = async |inner| request_merge(run, &instance, work(inner).await).await;
@@ -37,7 +34,7 @@ pub(super) async fn isolated<'a>(
     {
         result.outcome = result.outcome.with_failure(failure);
     }
-    if !needs_its_checkout(&result.outcome) {
+    if site.is_none_or(|site| !checkpoints.keeps(recorder, &site, &result.outcome)) {
         checkpoints.remove(recorder, &instance).await;
     }
     Ok((result, trace))
@@ -49,7 +46,7 @@ async fn in_checkout<'a>(
     outer: &Site,
     instance: &Instance,
     work: impl AsyncFnOnce(Parent<'a>) -> (NodeResult, Trace),
-) -> Result<(NodeResult, Trace), Failure> {
+) -> Result<((NodeResult, Trace), Option<Rc<Site>>), Failure> {
     let (recorder, checkpoints) = (parent.run.recorder, &parent.run.tools.checkpoints);
     parent.may_go_on()?;
     let entered = parent.cancel.guard(enter(parent, outer, instance)).await?;
@@ -67,7 +64,7 @@ async fn in_checkout<'a>(
         // Its checkout is the only copy of those changes.
         result.outcome = result.outcome.with_failure(failure);
     }
-    Ok((result, trace))
+    Ok(((result, trace), Some(site)))
 }
 
 /// Checks out the worktree, and gives the parent of the work in it.
@@ -132,9 +129,10 @@ async fn merge(run: &Run<'_>, outer: &Rc<Site>, instance: &Instance) -> Result<(
 }
 
 fn conflict(files: &[PathBuf]) -> Failure {
-    let named = listing::first_of(files.iter().map(|file| file.display()), MAX_NAMED_FILES);
-    FailureKind::Conflict
-        .because(format!("its changes collide with others in {named}, so none of them was merged"))
+    let named = listing::first_of(files.iter().map(|file| file.display()), listing::FEW);
+    FailureKind::Conflict.because(format!(
+        "its changes collide with what is now at {named}, so none of them was merged"
+    ))
 }
 
 fn failure(fact: &str, error: &io::Error) -> Failure {

@@ -142,15 +142,16 @@ impl Checked {
             http.authenticate().await.map_err(|error| connection_refusal(error, &mask))?;
         }
         let runs = launch.seams.store.local_folder().map(PathBuf::from);
-        let (mut tentative, mut worktree) = (Tentative(None), None);
+        let (mut tentative, mut worktree) = (Tentative::default(), None);
         // A store with no folder on this machine has nowhere to keep them.
         let is_on = !plan.without_checkpoints && runs.is_some();
         let mut checkpoints = Checkpoints::new(workspace.clone(), runs.clone(), is_on);
         match goal.place {
             Place::Workspace => {}
             Place::NewWorktree => {
-                tentative.0 = runs.map(|runs| runs.join(run.as_str()));
-                let made = run_worktree::create(&mut checkpoints, &workspace, &run).await;
+                tentative.folder = runs.map(|runs| runs.join(run.as_str()));
+                let made =
+                    run_worktree::create(&mut checkpoints, &workspace, &run, &tentative).await;
                 (workspace, worktree) =
                     made.map(|(moved, made)| (moved, Some(made))).map_err(Refusal::Worktree)?;
             }

@@ -2,7 +2,7 @@
 
 use std::io;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use zuno_schema::event::*;
 use zuno_schema::{RunId, abridge};
@@ -14,8 +14,6 @@ use crate::journal::JOURNAL_FILE;
 use crate::listing;
 use crate::run::Run;
 use crate::state::RunState;
-
-const MAX_NAMED_BRANCHES: usize = 5;
 
 /// Where a run works.
 #[derive(Clone)]
@@ -36,20 +34,22 @@ impl Place {
 }
 
 /// The folder of a run that has no journal yet. Dropping it removes the folder, unless it has one.
-pub(super) struct Tentative(pub Option<PathBuf>);
+#[derive(Default)]
+pub(super) struct Tentative {
+    pub folder: Option<PathBuf>,
+    /// Held while the folder is being filled. Git is stopped first, so that ends soon.
+    filling: Arc<Mutex<()>>,
+}
 
 impl Drop for Tentative {
     fn drop(&mut self) {
-        if let Some(folder) = &self.0
+        if let Some(folder) = &self.folder
             && !folder.join(JOURNAL_FILE).exists()
         {
+            let _idle = self.filling.lock();
             let _ = files::remove_tree(folder);
         }
     }
-}
-
-fn branch_name(run: &RunId) -> String {
-    format!("zuno/{run}")
 }
 
 /// Checks out the worktree of a new run.
@@ -57,12 +57,14 @@ pub(super) async fn create(
     checkpoints: &mut Checkpoints,
     workspace: &Workspace,
     run: &RunId,
+    tentative: &Tentative,
 ) -> io::Result<(Arc<Workspace>, RunWorktree)> {
-    let (hidden, name) = (workspace.hidden_paths(), branch_name(run));
+    let (hidden, id, filling) = (workspace.hidden_paths(), run.clone(), tentative.filling.clone());
     let create = move |store: &Arc<Store>| {
+        let _filling = filling.lock();
         if !store.has_repository() {
             return Err(io::Error::other(
-                "the folder is in no Git repository, so it can have no branch",
+                "a branch needs a repository, and the folder is in none, or in one that ignores it",
             ));
         }
         let mut original = Tracker::of_workspace(store.clone(), &hidden, None)?;
@@ -70,7 +72,7 @@ pub(super) async fn create(
         let top = store.checkout(RUN_CHECKOUT);
         let tracker = store.check_out(&top, &base)?;
         let commit = store.commit_start(&top, &base)?;
-        store.switch(&top, &Branch::new(name, commit.clone()))?;
+        store.switch(&top, &Branch::new(store.branch_name(&id)?, commit.clone()))?;
         Ok((store.top().to_owned(), top, tracker, RunWorktree::new(base, commit)))
     };
     let (from, top, tracker, worktree) = checkpoints.with_store(run, None, create).await?;
@@ -83,13 +85,13 @@ pub(super) async fn reopen(
     run: &RunId,
     RunWorktree { base: tree, commit, .. }: RunWorktree,
 ) -> io::Result<Arc<Workspace>> {
-    let (name, known) = (branch_name(run), Some(tree.clone()));
+    let (id, known) = (run.clone(), Some(tree.clone()));
     let reopen = move |store: &Arc<Store>| {
         let top = store.checkout(RUN_CHECKOUT);
         let is_new = !top.exists();
         let tracker = store.check_out(&top, &tree)?;
         if is_new && let Some(commit) = store.known_commit(&commit)? {
-            store.switch(&top, &Branch::new(name, commit))?;
+            store.switch(&top, &Branch::new(store.branch_name(&id)?, commit))?;
         }
         Ok((store.top().to_owned(), top, tracker))
     };
@@ -105,10 +107,10 @@ pub(super) async fn update_branch(run: &Run<'_>) -> Result<(), Failure> {
     else {
         return Ok(());
     };
-    let (name, earlier, message, first) = {
+    let (id, earlier, message, first) = {
         let state = run.state();
         let first = state.started.worktree.as_ref().map_or(&last.base, |first| &first.base).clone();
-        (branch_name(&state.started.run), state.files().branch().cloned(), message(&state), first)
+        (state.started.run.clone(), state.files().branch().cloned(), message(&state), first)
     };
     let update = async {
         let now = checkpoints.take_whole(run.recorder, &checkpoints.own, None).await?;
@@ -119,7 +121,7 @@ pub(super) async fn update_branch(run: &Run<'_>) -> Result<(), Failure> {
         steps.push([first, now]);
         let commit = move |store: &Arc<Store>| {
             let commit = store.commit_changes(&top, &steps, &last.commit, &message)?;
-            let mut branch = None;
+            let (name, mut branch) = (store.branch_name(&id)?, None);
             if commit != last.commit {
                 branch = Some(store.set_branch(&name, &commit, earlier.as_ref())?);
             }
@@ -132,7 +134,7 @@ pub(super) async fn update_branch(run: &Run<'_>) -> Result<(), Failure> {
         FailureKind::Worktree.because(message).advising("they are kept; mend that, then resume")
     })?;
     if !others.is_empty() {
-        let names = listing::first_of(others.iter().map(|other| &other.name), MAX_NAMED_BRANCHES);
+        let names = listing::first_of(others.iter().map(|other| &other.name), listing::FEW);
         run.recorder.warn(format!(
             "commands left commits outside the run's branch, which are now on {names}"
         ));

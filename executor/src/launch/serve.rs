@@ -15,7 +15,7 @@ use super::run_worktree::Place;
 use super::seams::Launch;
 use super::work::Work;
 use super::{inbox, options, stretch};
-use crate::checkpoints::{RUN_CHECKOUT, needs_its_checkout};
+use crate::checkpoints::RUN_CHECKOUT;
 use crate::journal::plan_file;
 use crate::link::{Command, ForInbox, InputError};
 use crate::refusal::Refusal;
@@ -37,18 +37,16 @@ pub(super) async fn serve(launch: &mut Launch, mut run: Run<'_>, first: Work) {
     preflight::shut_down(run.tools).await;
 }
 
-/// Leaves only the checkouts in which stopped work will go on.
+/// Leaves only the checkouts in which unfinished work will go on.
 async fn remove_checkouts(run: &Run<'_>) {
-    let (has_any, is_completed, keeps_own) = {
+    let (has_any, is_completed) = {
         let state = run.state();
-        let ends =
-            [state.outcome.as_ref(), state.finished.as_ref().map(|finished| &finished.outcome)];
         (
             state.started.worktree.is_some() || state.files().has_worktrees(),
             state.outcome.as_ref().is_some_and(Outcome::is_completed),
-            ends.into_iter().any(|outcome| outcome.is_none_or(needs_its_checkout)),
         )
     };
+    let keeps_own = run.tools.checkpoints.keeps_own.get();
     let remove = move |store: &Arc<Store>| {
         let is_done =
             |top: &PathBuf| if top.ends_with(RUN_CHECKOUT) { !keeps_own } else { is_completed };

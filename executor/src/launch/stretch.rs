@@ -84,6 +84,15 @@ pub(super) async fn run<'a>(launch: &mut Launch, run: &'a Run<'a>, work: Work) -
     if let Err(failure) = secure_files(run, &cancel).await {
         outcome = outcome.with_failure(failure);
     }
+    let checkpoints = &run.tools.checkpoints;
+    if checkpoints.own.checkout().is_some() {
+        // A child's prompt does not change how the run itself stands.
+        let standing = work.child().and_then(|_| run.state().outcome.clone());
+        let mut ends = standing.iter().chain([&outcome]);
+        checkpoints
+            .keeps_own
+            .set(ends.any(|end| checkpoints.keeps(run.recorder, &checkpoints.own, end)));
+    }
     let finished = {
         let state = run.state();
         let (usage, agents) = (state.usage, state.usage_by_agent());

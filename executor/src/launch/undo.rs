@@ -17,6 +17,7 @@ use super::resume::{TakenOver, take_over};
 use super::seams::Launch;
 use crate::checkpoints::{Checkpoints, Rewritten};
 use crate::journal::JOURNAL_FILE;
+use crate::listing;
 use crate::recorder::Recorder;
 use crate::refusal::Refusal;
 use crate::state::{Files, NoSelection, RunState};
@@ -99,13 +100,12 @@ pub(crate) async fn undo(
     check_import(&checkpoints, &state, open(&without_grants)).await?;
 
     let location = seams.store.location(run, JOURNAL_FILE);
-    let earlier_warnings = state.warnings.len();
     let recorder =
         Recorder::take_over(launch.recording(journal, location, replayed.values, mask)?, state);
     recorder.record_small(None, Event::UndoRequested);
     let done = rewrite(&checkpoints, &recorder, name).await;
     checkpoints.close().await;
-    let warnings = recorder.close().await.warnings.split_off(earlier_warnings);
+    let warnings = recorder.close().await.warnings;
     done.map(|(purpose, files)| Undone {
         is_redo: matches!(purpose, Purpose::Redo(_)),
         files,
@@ -149,8 +149,28 @@ async fn rewrite(
     let (purpose, steps) = choose(&recorder.state(), name)?;
     let site = &checkpoints.own;
     match checkpoints.rewrite(recorder, site, steps, purpose.clone(), Vec::new()).await? {
-        Rewritten::Done(files) => Ok((purpose, files)),
+        Rewritten::Done(files) => {
+            warn_of_moved_files(recorder, &purpose);
+            Ok((purpose, files))
+        }
         Rewritten::Conflicts(files) => Err(UndoError::Conflicts(files)),
+    }
+}
+
+/// An ignored file that a command renamed or packed looks new, so the undo has deleted it.
+fn warn_of_moved_files(recorder: &Recorder, purpose: &Purpose) {
+    let Purpose::Undo(numbers) = purpose else { return };
+    let removed = {
+        let state = recorder.state();
+        let changes = numbers.iter().map(|number| &state.files().changes()[*number].change);
+        Vec::from_iter(changes.flat_map(|change| change.removed_ignored.clone()))
+    };
+    if !removed.is_empty() {
+        recorder.warn(format!(
+            "the run also removed {}, which Git ignores; if it was moved to a file that this undo \
+             deleted, only bringing the changes back restores it",
+            listing::first_of(removed.iter(), listing::FEW)
+        ));
     }
 }
 

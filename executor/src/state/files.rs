@@ -160,7 +160,7 @@ impl Files {
     }
 
     /// The isolated instances whose work has not reached the folder that it was taken from.
-    pub(crate) fn unmerged(&self) -> impl Iterator<Item = (&Instance, &Checkout)> {
+    pub fn unmerged(&self) -> impl Iterator<Item = (&Instance, &Checkout)> {
         let unmerged = self.worktrees.iter().filter(|(_, worktree)| !worktree.is_merged);
         unmerged.map(|(instance, worktree)| (instance, &worktree.checkout))
     }

@@ -163,7 +163,11 @@ impl RunState {
             return Err(OutOfPlace("its `seq` does not follow the one before"));
         }
         match record.event {
-            Event::UndoRequested => self.is_being_undone = true,
+            Event::UndoRequested => {
+                self.is_being_undone = true;
+                self.warnings.clear();
+                self.advice.clear();
+            }
             Event::RunResumed { .. } => self.is_being_undone = false,
             _ => {}
         }

@@ -140,6 +140,9 @@ pub struct Change {
     pub files: Vec<ChangedFile>,
     /// How many more do.
     pub unlisted: usize,
+    /// The first of the ignored files that it removed. It may have moved them to those that it added.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub removed_ignored: Vec<String>,
 }
 
 impl Change {
@@ -150,7 +153,7 @@ impl Change {
         let unlisted = files.len().saturating_sub(Self::MAX_FILES);
         files.truncate(Self::MAX_FILES);
         let [before, after] = trees;
-        Self { by, before, after, files, unlisted }
+        Self { by, before, after, files, unlisted, removed_ignored: Vec::new() }
     }
 
     /// The trees before and after it.

@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use zuno_schema::RunId;
 use zuno_schema::event::{Branch, ObjectId};
 
 use super::coverage::Coverage;
@@ -101,6 +102,13 @@ impl Store {
         let name = format!("{commit}^{{commit}}");
         let call = self.own_repository()?.call(&["rev-parse", "--verify", "--quiet", &name]);
         Ok(found(call)?.is_some())
+    }
+
+    /// The name for the branch of `run`. Git allows no `zuno/…` beside a branch `zuno`.
+    pub fn branch_name(&self, run: &RunId) -> io::Result<String> {
+        let call =
+            self.own_repository()?.call(&["rev-parse", "--verify", "--quiet", "refs/heads/zuno"]);
+        Ok(format!("zuno{}{run}", if found(call)?.is_some() { '-' } else { '/' }))
     }
 
     /// Moves `earlier` to `commit`. If there is none, or the user has moved it or checked it out, this

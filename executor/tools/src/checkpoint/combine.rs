@@ -27,6 +27,16 @@ pub struct Prepared {
     pub(super) seen: BTreeMap<PathBuf, Found>,
 }
 
+/// Some changes, without what others did between them.
+#[derive(Default)]
+#[non_exhaustive]
+pub struct Patch {
+    /// In Git's format.
+    pub text: Vec<u8>,
+    /// The files in which the two cannot be told apart, so that it has both.
+    pub mixed: BTreeSet<PathBuf>,
+}
+
 /// Both sides changed a file in ways that cannot both stand.
 struct Conflict;
 
@@ -60,36 +70,33 @@ impl Store {
         })
     }
 
-    /// What `steps` come to, without what others did between them. Where the two cannot be told
-    /// apart, a file is as the later step left it.
-    pub fn sum(&self, steps: &[Step]) -> io::Result<Vec<Difference>> {
-        let mut files = BTreeMap::new();
-        for change in self.differences_of_each(steps)?.concat() {
-            let first = || unchanged(&change, change.before.clone());
-            let file = files.entry(change.path.clone()).or_insert_with(first);
-            file.after = self.three_way(&change, &file.after)?.unwrap_or(change.after);
-        }
-        Ok(files.into_values().filter(|file| file.before != file.after).collect())
-    }
-
-    /// A patch of that sum for `git apply`. Its paths are from the top of the repository.
-    pub fn patch(&self, steps: &[Step]) -> io::Result<Vec<u8>> {
+    /// A patch of what `steps` come to, for `git apply`. Its paths are from the top of the repository.
+    pub fn patch(&self, steps: &[Step]) -> io::Result<Patch> {
         self.patch_with(steps, &["--binary", "--full-index"])
     }
 
     /// The same for a person, with one line for each binary file.
-    pub fn readable_patch(&self, steps: &[Step]) -> io::Result<Vec<u8>> {
+    pub fn readable_patch(&self, steps: &[Step]) -> io::Result<Patch> {
         self.patch_with(steps, &["--patch", "--abbrev"])
     }
 
-    fn patch_with(&self, steps: &[Step], options: &[&str]) -> io::Result<Vec<u8>> {
-        let files = self.sum(steps)?;
+    fn patch_with(&self, steps: &[Step], options: &[&str]) -> io::Result<Patch> {
+        let (mut files, mut mixed) = (BTreeMap::new(), BTreeSet::new());
+        for change in self.differences_of_each(steps)?.concat() {
+            let first = || unchanged(&change, change.before.clone());
+            let file = files.entry(change.path.clone()).or_insert_with(first);
+            file.after = self.three_way(&change, &file.after)?.unwrap_or_else(|Conflict| {
+                mixed.insert(change.path);
+                change.after
+            });
+        }
+        let files = Vec::from_iter(files.into_values().filter(|file| file.before != file.after));
         let [before, after] = self.step_of(&files, &self.home.prefix)?;
         // A rename states no mode, so `git apply` would not know that a link makes way for a folder.
         let had_link = files.iter().flat_map(|file| &file.before).any(|it| it.mode == Mode::Link);
         let renames = if had_link { "--no-renames" } else { "--find-renames" };
         let call = self.call(&[&["diff-tree", "-r", renames], options].concat());
-        call.argument(before.as_str()).argument(after.as_str()).output()
+        Ok(Patch { text: call.argument(before.as_str()).argument(after.as_str()).output()?, mixed })
     }
 
     /// Stores the files at `paths`, whether or not they are covered. One that cannot be is a conflict.

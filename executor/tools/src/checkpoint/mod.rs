@@ -22,7 +22,7 @@ mod trees;
 mod worktree;
 
 pub use self::apply::Permissions;
-pub use self::combine::Prepared;
+pub use self::combine::{Patch, Prepared};
 pub use self::pack::is_exported;
 pub use self::pulse::Pulse;
 pub use self::store::Store;

@@ -4,7 +4,7 @@
 //! watched from then on, and only the ones whose stamps have changed are read. So a checkpoint costs
 //! about one `git status`, however large the index is.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::fmt;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -40,6 +40,10 @@ pub struct Scanned {
     pub tree: ObjectId,
     /// The files that a person could expect in it, and that it does not cover from here on.
     pub left_out: Vec<(PathBuf, LeftOut)>,
+    /// The first file or folder that is ignored, as far as all files have been looked at.
+    pub ignored: Option<PathBuf>,
+    /// The user's ignored files and folders that are gone since the checkpoint before.
+    pub vanished: Vec<PathBuf>,
 }
 
 /// Why a file is not covered. `Display` completes "it is".
@@ -59,7 +63,9 @@ pub enum LeftOut {
 impl fmt::Display for LeftOut {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Excluded => f.write_str("ignored, too large, or in a submodule"),
+            Self::Excluded => {
+                f.write_str("ignored, too large, in a submodule, or outside the sparse checkout")
+            }
             Self::TooLarge => write!(f, "larger than {} MiB", MAX_FILE_BYTES >> 20),
             Self::TooMuch => write!(
                 f,
@@ -82,6 +88,10 @@ pub struct Tracker {
     watched: BTreeMap<PathBuf, Option<Found>>,
     /// Whether `tree` is still only what the index says.
     is_new: bool,
+    /// What was ignored when all files were last looked at.
+    ignored: BTreeSet<PathBuf>,
+    /// Those of the user's own that were there at first, and still are.
+    ignored_at_first: Vec<PathBuf>,
 }
 
 impl Tracker {
@@ -120,7 +130,18 @@ impl Tracker {
     /// The index of `folder` must be `tree`.
     pub(super) fn new(store: Arc<Store>, place: Place, folder: GitFolder, tree: ObjectId) -> Self {
         let (coverage, watched) = (Coverage::of_worktree(&store.folder), BTreeMap::new());
-        Self { store, place, folder, coverage, tree, watched, is_new: false }
+        let (ignored, ignored_at_first) = Default::default();
+        Self {
+            store,
+            place,
+            folder,
+            coverage,
+            tree,
+            watched,
+            is_new: false,
+            ignored,
+            ignored_at_first,
+        }
     }
 
     /// Takes a checkpoint. The first always looks at all files. A file that has changed after `until`
@@ -147,8 +168,19 @@ impl Tracker {
             self.coverage.exclude(path);
         }
         self.coverage.save()?;
-        self.is_new = false;
-        Ok(Scanned { tree: self.tree.clone(), left_out })
+        if std::mem::take(&mut self.is_new) {
+            self.ignored_at_first.extend(self.ignored.iter().cloned());
+        }
+        let is_gone = |path: &mut PathBuf| {
+            !self.ignored.contains(path) && root.join(path).symlink_metadata().is_err()
+        };
+        let vanished = self.ignored_at_first.extract_if(.., is_gone).collect();
+        Ok(Scanned {
+            tree: self.tree.clone(),
+            left_out,
+            ignored: self.ignored.first().cloned(),
+            vanished,
+        })
     }
 
     fn watch(&mut self, path: &Path) {
@@ -160,6 +192,7 @@ impl Tracker {
     /// Watches all that `git status` reports, and returns every watched path but `passed_over`.
     fn watch_changed(&mut self, passed_over: &[PathBuf]) -> io::Result<Vec<PathBuf>> {
         let report = status(&self.folder, &self.place)?;
+        self.ignored.clear();
         let mut nested = self.take_in(&report, Path::new(""));
         // Git does not enter a repository inside another, so each is asked as one without an index.
         while let Some(inner) = nested.pop() {
@@ -183,6 +216,7 @@ impl Tracker {
                 continue;
             } else if code == b"!! " {
                 self.coverage.note_ignored(&path);
+                self.ignored.insert(path);
             } else if !name.ends_with(b"/") {
                 self.watch(&path);
             } else if !self.coverage.excludes(&path) {

@@ -8,13 +8,14 @@ use std::sync::Arc;
 
 use zuno_schema::event::{Branch, ObjectId};
 
+use super::coverage::Coverage;
 use super::git_folder::{GitFolder, quoted};
 use super::seed::set_head;
 use super::store::Store;
 use super::tracker::Tracker;
 use super::trees::Edit;
 use crate::files::remove_tree;
-use crate::git::{Repository, layout};
+use crate::git::{Repository, fields, layout, path_list, path_of};
 
 const CHECKOUTS: &str = "worktrees";
 
@@ -63,6 +64,7 @@ impl Store {
             fs::create_dir_all(self.workspace_at(&draft))?;
             folder.call(&["checkout-index", "--all", "--index"]).within(&draft, &draft).output()?;
             self.make_repository(&draft.join(".git"), head.as_ref())?;
+            self.mark_left_out(&draft)?;
             fs::rename(draft, top)?;
         }
         Ok(Tracker::new(self.clone(), self.home.moved_to(top), folder, tree.clone()))
@@ -73,7 +75,26 @@ impl Store {
         let (own, name) = (top.join(".git"), format!("refs/heads/{}", branch.name));
         self.git.private(&own, &["update-ref", &name, branch.commit.as_str()]).output()?;
         fs::write(own.join("HEAD"), format!("ref: {name}\n"))?;
-        write_index(&self.common, &own, &branch.commit)
+        write_index(&self.common, &own, &branch.commit)?;
+        self.mark_left_out(top)
+    }
+
+    /// The checkout at `top` lacks the tracked files that are not covered, such as those outside a
+    /// sparse checkout. Unmarked, they would be deleted by a command's `git commit -a`.
+    fn mark_left_out(&self, top: &Path) -> io::Result<()> {
+        let call = |arguments: &[&str]| {
+            let call = self.call(&[&["-c", "index.skipHash=false"], arguments].concat());
+            call.variable("GIT_INDEX_FILE", top.join(".git/index"))
+                .within(top, &self.workspace_at(top))
+        };
+        let (missing, coverage) =
+            (call(&["ls-files", "--deleted", "-z"]).output()?, Coverage::load(&self.folder)?);
+        let left_out =
+            path_list(fields(&missing).map(path_of).filter(|path| coverage.excludes(path)));
+        if !left_out.is_empty() {
+            call(&["update-index", "--skip-worktree", "-z", "--stdin"]).output_for(&left_out)?;
+        }
+        Ok(())
     }
 
     /// Commands see the user's history, refs, remotes and config there, and no hooks.

@@ -65,7 +65,7 @@ impl Store {
 
 /// It is checked last of all, so that no write but one in that very instant is lost.
 fn check_unwritten(folder: &Folder, name: &OsStr, seen: Found) -> io::Result<()> {
-    if folder.stat(name)?.map_or(Found::Nothing, Found::from).is_unwritten_since(seen) {
+    if Found::at(folder, name)?.is_unwritten_since(seen) {
         return Ok(());
     }
     Err(io::Error::new(io::ErrorKind::ResourceBusy, "something else is writing to it"))
@@ -73,19 +73,21 @@ fn check_unwritten(folder: &Folder, name: &OsStr, seen: Found) -> io::Result<()>
 
 /// As Git does, this also removes the folders that it leaves empty.
 fn remove(root: &Path, path: &Path, seen: Found) -> io::Result<()> {
-    let unlink = |path: &Path, flags| {
-        let (above, name) = split(path);
-        io::Result::Ok(unlinkat(Folder::open(&root.join(above))?, name, flags)?)
-    };
     let (above, name) = split(path);
-    check_unwritten(&Folder::open(&root.join(above))?, name, seen)?;
-    unlink(path, AtFlags::empty())?;
-    for above in path.ancestors().skip(1).filter(|above| above.file_name().is_some()) {
-        if unlink(above, AtFlags::REMOVEDIR).is_err() {
+    let folder = Folder::open(&root.join(above))?;
+    check_unwritten(&folder, name, seen)?;
+    unlinkat(&folder, name, AtFlags::empty())?;
+    for above in above.ancestors().filter(|above| above.file_name().is_some()) {
+        if remove_if_empty(&root.join(above)).is_err() {
             break;
         }
     }
     Ok(())
+}
+
+fn remove_if_empty(folder: &Path) -> io::Result<()> {
+    let (above, name) = split(folder);
+    Ok(unlinkat(Folder::open(above)?, name, AtFlags::REMOVEDIR)?)
 }
 
 struct NewFile<'a> {
@@ -100,7 +102,7 @@ impl NewFile<'_> {
     fn write(&self, path: &Path, seen: Found, usual: Usual) -> io::Result<()> {
         let (above, name) = split(path);
         let folder = Folder::create(above)?;
-        let present = folder.stat(name)?.map_or(Found::Nothing, Found::from);
+        let present = Found::at(&folder, name)?;
         if present == Found::Folder {
             remove_empty_folders(&folder, name)?;
         }

@@ -13,7 +13,7 @@ use zuno_schema::event::{Branch, ObjectId};
 use super::coverage::Coverage;
 use super::disk::{Disk, Found};
 use super::git_folder::GitFolder;
-use super::store::{Store, found};
+use super::store::{Store, resolve};
 use super::trees::Step;
 use crate::git::{Repository, object_id, path_list};
 
@@ -50,11 +50,10 @@ impl Store {
         last: &ObjectId,
         message: &str,
     ) -> io::Result<ObjectId> {
-        let (mut folder, own) = (self.git_folder()?, top.join(".git"));
-        folder.objects.borrowed.push(own.join("objects"));
+        let own = top.join(".git");
+        let folder = self.git_folder_with(&own)?;
         let known = self.known_commit(last)?;
-        let head =
-            found(self.git.private(&own, &["rev-parse", "--verify", "--quiet", "HEAD^{commit}"]));
+        let head = resolve(|arguments| self.git.private(&own, arguments), "HEAD^{commit}");
         let parent = head.ok().flatten().or_else(|| known.clone());
         let commit = self.commit(&folder, top, parent.as_ref(), &self.paths_of(steps)?, message)?;
         self.send(&folder, &commit, known.as_ref())?;
@@ -69,8 +68,8 @@ impl Store {
         name: &str,
         last: &ObjectId,
     ) -> io::Result<Vec<Branch>> {
-        let (mut folder, own) = (self.git_folder()?, top.join(".git"));
-        folder.objects.borrowed.push(own.join("objects"));
+        let own = top.join(".git");
+        let folder = self.git_folder_with(&own)?;
         let list =
             ["for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/stash"];
         let users = self.own_repository()?.call(&list).output()?;
@@ -98,17 +97,26 @@ impl Store {
         if self.has_commit(commit)? { Ok(Some(commit.clone())) } else { self.head() }
     }
 
+    /// A scratch folder that can also read the objects of the checkout whose Git folder is `own`.
+    fn git_folder_with(&self, own: &Path) -> io::Result<GitFolder> {
+        let mut folder = self.git_folder()?;
+        folder.objects.borrowed.push(own.join("objects"));
+        Ok(folder)
+    }
+
+    fn user_has(&self, name: &str) -> io::Result<bool> {
+        let repository = self.own_repository()?;
+        Ok(resolve(|arguments| repository.call(arguments), name)?.is_some())
+    }
+
     fn has_commit(&self, commit: &ObjectId) -> io::Result<bool> {
-        let name = format!("{commit}^{{commit}}");
-        let call = self.own_repository()?.call(&["rev-parse", "--verify", "--quiet", &name]);
-        Ok(found(call)?.is_some())
+        self.user_has(&format!("{commit}^{{commit}}"))
     }
 
     /// The name for the branch of `run`. Git allows no `zuno/…` beside a branch `zuno`.
     pub fn branch_name(&self, run: &RunId) -> io::Result<String> {
-        let call =
-            self.own_repository()?.call(&["rev-parse", "--verify", "--quiet", "refs/heads/zuno"]);
-        Ok(format!("zuno{}{run}", if found(call)?.is_some() { '-' } else { '/' }))
+        let separator = if self.user_has("refs/heads/zuno")? { '-' } else { '/' };
+        Ok(format!("zuno{separator}{run}"))
     }
 
     /// Moves `earlier` to `commit`. If there is none, or the user has moved it or checked it out, this

@@ -140,8 +140,10 @@ impl Store {
         else {
             return Ok(Err(Conflict));
         };
-        let has_link = [base, ours, theirs].iter().any(|entry| entry.mode == Mode::Link);
-        let (Some(&mode), false) = (trivial(&base.mode, &ours.mode, &theirs.mode), has_link) else {
+        if [base, ours, theirs].iter().any(|entry| entry.mode == Mode::Link) {
+            return Ok(Err(Conflict));
+        }
+        let Some(&mode) = trivial(&base.mode, &ours.mode, &theirs.mode) else {
             return Ok(Err(Conflict));
         };
         let blob = match trivial(&base.blob, &ours.blob, &theirs.blob) {

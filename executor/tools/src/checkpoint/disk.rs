@@ -46,6 +46,10 @@ impl Stamp {
 }
 
 impl Found {
+    pub(super) fn at(folder: &Folder, name: &OsStr) -> io::Result<Self> {
+        Ok(folder.stat(name)?.map_or(Self::Nothing, Self::from))
+    }
+
     /// Whether nobody has written here since it was `earlier`. A folder counts as nothing.
     pub(super) fn is_unwritten_since(self, earlier: Self) -> bool {
         let content = |found| match found {
@@ -100,7 +104,7 @@ impl<'a> Disk<'a> {
 
     pub(super) fn look(&mut self, path: &Path) -> io::Result<Found> {
         let Some((folder, name)) = self.folder_of(path)? else { return Ok(Found::Nothing) };
-        Ok(folder.stat(name)?.map_or(Found::Nothing, Found::from))
+        Found::at(folder, name)
     }
 
     /// The edit that puts the file at `path`, which has `mode`, in a tree.

@@ -1,5 +1,6 @@
 //! One run's objects, beside the repository that it borrows the unchanged ones from.
 
+use std::ffi::{OsStr, OsString};
 use std::fs::DirBuilder;
 use std::io;
 use std::os::unix::fs::DirBuilderExt;
@@ -97,14 +98,14 @@ impl Store {
     /// The commit that the user's repository is at, if it has one.
     pub(super) fn head(&self) -> io::Result<Option<ObjectId>> {
         let Some(repository) = &self.repository else { return Ok(None) };
-        found(repository.call(&["rev-parse", "--verify", "--quiet", "HEAD"]))
+        resolve(|arguments| repository.call(arguments), "HEAD")
     }
 
     /// The workspace's files in `commit` or in a tree of the whole repository.
     pub fn workspace_in(&self, commit: &ObjectId) -> io::Result<ObjectId> {
-        let mut name = std::ffi::OsString::from(format!("{commit}:"));
+        let mut name = OsString::from(format!("{commit}:"));
         name.push(&self.home.prefix);
-        let tree = found(self.call(&["rev-parse", "--verify", "--quiet"]).argument(name))?;
+        let tree = resolve(|arguments| self.call(arguments), name)?;
         Ok(tree.unwrap_or_else(|| self.empty_tree.clone()))
     }
 
@@ -114,8 +115,12 @@ impl Store {
     }
 }
 
-/// What `rev-parse --verify --quiet` finds.
-pub(super) fn found(call: Call) -> io::Result<Option<ObjectId>> {
+/// The object that `name` stands for in the repository that `call` runs Git in, if there is one.
+pub(super) fn resolve(
+    call: impl FnOnce(&[&str]) -> Call,
+    name: impl AsRef<OsStr>,
+) -> io::Result<Option<ObjectId>> {
+    let call = call(&["rev-parse", "--verify", "--quiet"]).argument(name);
     let output = call.may_find_nothing().output()?;
     if output.is_empty() { Ok(None) } else { object_id(&output).map(Some) }
 }

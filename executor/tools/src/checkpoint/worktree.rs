@@ -42,7 +42,7 @@ impl Store {
     }
 
     /// The workspace inside the checkout at `top`.
-    pub fn workspace_at(&self, top: &Path) -> PathBuf {
+    pub(super) fn workspace_at(&self, top: &Path) -> PathBuf {
         self.home.moved_to(top).workspace()
     }
 

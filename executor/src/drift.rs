@@ -37,8 +37,7 @@ impl Known {
         let undone = Vec::from_iter(undone.map(|recorded| recorded.change.trees()));
         let mut reset = BTreeSet::from_iter(store.paths_of(&undone)?);
         if !changed.is_empty() {
-            let again =
-                store.prepare(root, &files.steps(&files.select(None).unwrap_or_default()))?;
+            let again = store.prepare(root, &files.own_steps())?;
             reset.extend(again.differences.iter().map(|file| file.path().to_owned()));
             reset.extend(
                 changed.iter().filter(|path| root.join(path).symlink_metadata().is_err()).cloned(),

@@ -209,8 +209,8 @@ pub(super) fn for_report(store: &Store, run: &SavedRun) -> Vec<ListWithPatch> {
     let mask = Mask::default().with(References::new(&environment, workspace).secrets(&run.plan));
     let with_patch = |(list, numbers): (_, Vec<usize>)| {
         let patch = match &checkpoints {
-            Ok(store) => store.readable_patch(&files.steps(&numbers)).map_err(|it| it.to_string()),
-            Err(error) => Err(error.to_string()),
+            Ok(store) => store.readable_patch(&files.steps(&numbers)),
+            Err(error) => Err(io::Error::new(error.kind(), error.to_string())),
         };
         let patch = patch.map(|patch| {
             let mut text = String::from_utf8_lossy(&patch.text).into_owned();

@@ -87,8 +87,13 @@ impl Checkpoints {
         by: &Author,
         until: Option<SystemTime>,
     ) {
-        let find = || open_effects(recorder, site).into_iter().find(|editing| editing.by == *by);
-        let (Some(Editing { file, .. }), false) = (find(), site.has_failed.get()) else { return };
+        if site.has_failed.get() {
+            return;
+        }
+        let open = open_effects(recorder, site);
+        let Some(Editing { file, .. }) = open.into_iter().find(|editing| editing.by == *by) else {
+            return;
+        };
         let asked = Instant::now();
         let _turn = site.turn.lock().await;
         let taken = match file {
@@ -158,7 +163,10 @@ impl Checkpoints {
         let has_authors = !by.is_empty();
         let scan = move |store: &Arc<Store>| {
             let scanned = scanner.scan(store, last.as_ref(), &scope, until)?;
-            let Some(last) = last.filter(|_| has_authors) else { return Ok((scanned, None)) };
+            if !has_authors {
+                return Ok((scanned, None));
+            }
+            let Some(last) = last else { return Ok((scanned, None)) };
             let step = [last, scanned.tree.clone()];
             let files =
                 Vec::from_iter(store.differences(&step)?.iter().map(Difference::to_changed_file));

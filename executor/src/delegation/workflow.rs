@@ -147,9 +147,7 @@ impl Host for InRun<'_, '_> {
         self.parent.run.recorder.record(session.as_ref(), event).await;
         // A command's end comes first, so that a kill during its checkpoint leaves nothing uncertain.
         commands::record_changes(&self.parent, self.instance(&path)).await;
-        // Only a credential that is a part of the path itself keeps it from being found.
-        let lost = || FailureKind::Journal.because("its id holds a credential");
-        self.result(&path).unwrap_or_else(|| NodeResult::new(path, lost().into()))
+        self.result(&path).unwrap_or_else(|| NodeResult::new(path, worktrees::lost().into()))
     }
 
     fn warn(&self, message: String, advice: &str) {

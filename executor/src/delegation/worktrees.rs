@@ -23,10 +23,14 @@ pub(super) async fn isolated<'a>(
     let ((mut result, trace), site) = match requested(run, &instance) {
         // After a conflict, all that is left to do needs no checkout.
         Some(done) if !checkpoints.is_checked_out(recorder, &instance).await => (done, None),
-        Some(done) => in_checkout(parent, &outer, &instance, async |_| done).await?,
+        Some(done) => {
+            let (done, site) = in_checkout(parent, &outer, &instance, async |_| done).await?;
+            (done, Some(site))
+        }
         None => {
             let work = async |inner| request_merge(run, &instance, work(inner).await).await;
-            in_checkout(parent, &outer, &instance, work).await?
+            let (done, site) = in_checkout(parent, &outer, &instance, work).await?;
+            (done, Some(site))
         }
     };
     if result.outcome.is_completed()
@@ -46,7 +50,7 @@ async fn in_checkout<'a>(
     outer: &Site,
     instance: &Instance,
     work: impl AsyncFnOnce(Parent<'a>) -> (NodeResult, Trace),
-) -> Result<((NodeResult, Trace), Option<Rc<Site>>), Failure> {
+) -> Result<((NodeResult, Trace), Rc<Site>), Failure> {
     let (recorder, checkpoints) = (parent.run.recorder, &parent.run.tools.checkpoints);
     parent.may_go_on()?;
     let entered = parent.cancel.guard(enter(parent, outer, instance)).await?;
@@ -64,7 +68,7 @@ async fn in_checkout<'a>(
         // Its checkout is the only copy of those changes.
         result.outcome = result.outcome.with_failure(failure);
     }
-    Ok(((result, trace), Some(site)))
+    Ok(((result, trace), site))
 }
 
 /// Checks out the worktree, and gives the parent of the work in it.
@@ -140,6 +144,6 @@ fn failure(fact: &str, error: &io::Error) -> Failure {
 }
 
 /// Only a credential that is a part of the path itself keeps a record from being found.
-fn lost() -> Failure {
+pub(super) fn lost() -> Failure {
     FailureKind::Journal.because("its id holds a credential")
 }

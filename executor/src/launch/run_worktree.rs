@@ -114,10 +114,7 @@ pub(super) async fn update_branch(run: &Run<'_>) -> Result<(), Failure> {
     };
     let update = async {
         let now = checkpoints.take_whole(run.recorder, &checkpoints.own, None).await?;
-        let mut steps = {
-            let state = run.state();
-            state.files().steps(&state.files().select(None).unwrap_or_default())
-        };
+        let mut steps = run.state().files().own_steps();
         steps.push([first, now]);
         let commit = move |store: &Arc<Store>| {
             let commit = store.commit_changes(&top, &steps, &last.commit, &message)?;

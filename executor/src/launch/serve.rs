@@ -46,6 +46,9 @@ async fn remove_checkouts(run: &Run<'_>) {
             state.outcome.as_ref().is_some_and(Outcome::is_completed),
         )
     };
+    if !has_any {
+        return;
+    }
     let keeps_own = run.tools.checkpoints.keeps_own.get();
     let remove = move |store: &Arc<Store>| {
         let is_done =
@@ -56,10 +59,8 @@ async fn remove_checkouts(run: &Run<'_>) {
             .filter(|top| is_done(top))
             .try_for_each(|top| store.remove_checkout(top))
     };
-    if has_any {
-        // The journal has ended, so there is nobody to tell. Pruning the run removes what is left.
-        let _ = run.tools.checkpoints.work(run.recorder, remove).await;
-    }
+    // The journal has ended, so there is nobody to tell. Pruning the run removes what is left.
+    let _ = run.tools.checkpoints.work(run.recorder, remove).await;
 }
 
 fn begin_waiting_prompt(run: &Run<'_>) -> Option<Work> {

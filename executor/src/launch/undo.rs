@@ -121,7 +121,7 @@ async fn check_import(
     guarded: Workspace,
 ) -> Result<(), UndoError> {
     let files = state.files();
-    let mut steps = files.steps(&files.select(None)?);
+    let mut steps = files.own_steps();
     steps.extend(files.unfinished_rewrites());
     let find = move |store: &Arc<Store>| {
         let paths =

@@ -199,16 +199,16 @@ impl Files {
     /// The numbers of the changes in the run's own folder, or of those that the node or session
     /// `name` made. Where it made none there, they are those in its worktree.
     pub fn select(&self, name: Option<&str>) -> Result<Vec<usize>, NoSelection> {
+        let Some(name) = name else { return Ok(self.in_own_folder()) };
         let mut by_folder: IndexMap<&Option<Instance>, Vec<usize>> = IndexMap::new();
         for (number, recorded) in self.changes.iter().enumerate() {
-            let by = &recorded.change.by;
-            if name.is_none_or(|name| by.iter().any(|author| author.is_under(name))) {
+            if recorded.change.by.iter().any(|author| author.is_under(name)) {
                 by_folder.entry(&recorded.worktree).or_default().push(number);
             }
         }
-        let (Some(name), false) = (name, by_folder.contains_key(&None)) else {
-            return Ok(by_folder.swap_remove(&None).unwrap_or_default());
-        };
+        if let Some(numbers) = by_folder.swap_remove(&None) {
+            return Ok(numbers);
+        }
         // What was merged into another worktree is among the changes of that one.
         let is_outermost = |instance: &Instance| {
             self.worktree(instance).is_none_or(|(_, it)| !by_folder.contains_key(&it.checkout.from))
@@ -222,6 +222,15 @@ impl Files {
             }
             (only, _) => Ok(only.map(|(_, numbers)| numbers.clone()).unwrap_or_default()),
         }
+    }
+
+    fn in_own_folder(&self) -> Vec<usize> {
+        (0..self.changes.len()).filter(|number| self.changes[*number].worktree.is_none()).collect()
+    }
+
+    /// The trees before and after each change in the run's own folder.
+    pub(crate) fn own_steps(&self) -> Vec<[ObjectId; 2]> {
+        self.steps(&self.in_own_folder())
     }
 
     /// The trees before and after each of the changes with these numbers.

@@ -1,5 +1,7 @@
 //! The files that each node changed, and their diffs.
 
+use std::io;
+
 use zuno_diagnostics::text::{count, shorten};
 use zuno_executor::SavedRun;
 use zuno_schema::event::ChangeList;
@@ -14,7 +16,7 @@ const MAX_COLUMNS: usize = 1000;
 pub(crate) struct ListWithPatch {
     pub list: ChangeList,
     /// Or why there is none.
-    pub patch: Result<String, String>,
+    pub patch: io::Result<String>,
 }
 
 pub(super) fn section(run: &SavedRun, lists: &[ListWithPatch]) -> String {

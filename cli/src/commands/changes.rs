@@ -83,7 +83,7 @@ fn print_patch(patch: &[u8]) -> Result<(), CommandError> {
 fn warn_of_gaps(run: &SavedRun, node: Option<&str>) {
     let files = run.state.files();
     if let Some(author) = files.unrecorded().find(|it| node.is_none_or(|name| it.is_under(name))) {
-        let until = if run.live { "it ends" } else { "the run is resumed or undone" };
+        let until = if run.live { "it ends" } else { "the run is resumed" };
         terminal::warn(&format!("the latest changes of `{author}` are not recorded until {until}"));
     }
     warn_of_failure(run);

@@ -50,6 +50,12 @@ pub(super) fn export(name: &str, output: Option<&Path>) -> Result<(), CommandErr
         None => io::Write::write_all(&mut io::stdout(), &archive),
     });
     written.map_err(|error| CommandError::new(format!("cannot export run {run}: {error}")))?;
+    if let Some(author) = state.files().unrecorded().next() {
+        terminal::warn(&format!(
+            "the export lacks what `{author}` was changing when the run was killed; to record \
+             that, resume the run here first"
+        ));
+    }
     terminal::err(&if state.files().lists().is_empty() {
         format!("Exported run {run}. The files of its workspace are not a part of it.\n")
     } else {

@@ -132,3 +132,46 @@ fn an_undo_that_is_killed_is_finished_by_the_next() {
     }
     assert!(cut_in_half > 0);
 }
+
+/// A project whose run was killed in a command, after that had done `line`.
+fn killed_after(line: &str, isolation: &str) -> Project {
+    let command = json!(format!("{line}; touch $TMPDIR/ready; sleep 600"));
+    let project =
+        Project::offline_workflow(&format!("nodes: [{{ id: n, run: {command}, {isolation} }}]"));
+    project.write("src/a", "old\n").write("src/b", "old\n").write("docs/c", "old\n").commit_all();
+    project.write("../thesis/one", "mine").write("../drafts/one", "mine").write("../c/c", "mine");
+    let running = project.command("run --workflow w").spawn().unwrap();
+    wait_until(|| !project.shell("find .. -name ready").stdout.is_empty());
+    signal(running, rustix::process::Signal::KILL);
+    project
+}
+
+#[test]
+fn what_is_written_or_moved_in_after_a_kill_is_named_and_left_alone() {
+    let project = killed_after("echo run | tee -a src/a src/b; mkdir made; touch made/d", "");
+    // What changes within half a second of the kill still counts as the command's.
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    project.shell("mv ../thesis ../drafts .; touch drafts/two; rm -r docs; mv ../c docs").exits(0);
+    project.shell("echo mine >> src/b; touch src/new").exits(0);
+    project.zuno("runs undo last").exits(0).says(&["touched `docs/c`", "after the run was killed"]);
+    assert_eq!(project.changes(), ["n undone: added made/d, modified src/a"]);
+    assert_eq!(project.read("src/b"), "old\nrun\nmine\n");
+    for moved in ["thesis/one", "drafts/one", "docs/c"] {
+        assert_eq!(project.read(moved), "mine");
+    }
+}
+
+#[test]
+fn an_export_says_that_it_lacks_the_changes_of_a_killed_command() {
+    for isolation in ["", "isolation: worktree"] {
+        let project = killed_after("echo run >> src/a", isolation);
+        project.zuno("runs export last -o ../run.tar").exits(0).says(&["lacks what `n` was"]);
+        project
+            .shell(
+                "git clone -q . ../other; cd ../other; export ZUNO_STATE_DIR=$PWD/../state
+            zuno runs import ../run.tar; zuno resume last --skip n",
+            )
+            .exits(0)
+            .says(&["is not on this machine"]);
+    }
+}

@@ -115,12 +115,16 @@ impl Checkpoints {
         if open.is_empty() {
             return;
         }
-        // An imported run has changed nothing on this machine.
         let last_alive = self.work(recorder, |store| Ok(store.last_alive())).await;
         for Editing { by, .. } in open {
-            match last_alive {
-                Ok(Some(until)) => self.end_at(recorder, site, &by, Some(until)).await,
-                _ => record(recorder, site, latest(recorder, site), |it| it.ends.push(by)),
+            if let Ok(Some(until)) = last_alive {
+                self.end_at(recorder, site, &by, Some(until)).await;
+            } else {
+                // An imported run has changed nothing on this machine.
+                recorder.warn(format!(
+                    "what `{by}` was changing when the run was killed is not on this machine"
+                ));
+                record(recorder, site, latest(recorder, site), |it| it.ends.push(by));
             }
         }
     }
@@ -172,7 +176,7 @@ impl Checkpoints {
                 Vec::from_iter(store.differences(&step)?.iter().map(Difference::to_changed_file));
             Ok((scanned, (!files.is_empty()).then(|| Change::new(by, step, files))))
         };
-        let (Scanned { tree, left_out, ignored, vanished, .. }, mut change) =
+        let (Scanned { tree, left_out, ignored, vanished, late, .. }, mut change) =
             self.work(recorder, scan).await?;
         site.ignored.replace(ignored);
         if has_authors && !vanished.is_empty() {
@@ -184,6 +188,13 @@ impl Checkpoints {
             if let Some(change) = &mut change {
                 change.removed_ignored.extend(names.take(listing::FEW));
             }
+        }
+        if !late.is_empty() {
+            let files = listing::first_of(late.iter().map(|path| path.display()), listing::FEW);
+            recorder.warn(format!(
+                "something touched {files} after the run was killed, so any change that the run \
+                 was making there is not listed or undone"
+            ));
         }
         if is_whole {
             site.last_scan.set(Some(start));

@@ -10,7 +10,7 @@ use zuno_schema::config::SandboxMode;
 use zuno_schema::event::{ChangedFile, Event, Purpose};
 use zuno_schema::plan::Sandbox;
 use zuno_tools::Workspace;
-use zuno_tools::checkpoint::{Step, Store};
+use zuno_tools::checkpoint::{Difference, Step, Store};
 
 use super::preflight::surroundings;
 use super::resume::{TakenOver, take_over};
@@ -144,7 +144,10 @@ async fn rewrite(
     checkpoints.pack(recorder).await;
     // Whoever repeats an undo that was killed wants it finished, and not taken back.
     if let Some(undo) = cut_off.filter(|rewrite| !matches!(rewrite.purpose, Purpose::Merge(_))) {
-        return Ok((undo.purpose, undo.change.files));
+        // The journal lists only the first of its files.
+        let step = undo.change.trees();
+        let files = checkpoints.work(recorder, move |store| store.differences(&step)).await?;
+        return Ok((undo.purpose, files.iter().map(Difference::to_changed_file).collect()));
     }
     let (purpose, steps) = choose(&recorder.state(), name)?;
     let site = &checkpoints.own;

@@ -170,10 +170,14 @@ impl Files {
         self.folder(&None).tree.as_ref()
     }
 
-    /// Those whose side effects in the run's own folder began, and whose changes are not recorded.
+    /// Those whose side effects began, and whose changes are not recorded.
     pub fn unrecorded(&self) -> impl Iterator<Item = &Author> {
-        let Folder { open, rewrite, .. } = self.folder(&None);
-        open.iter().map(|editing| &editing.by).chain(rewrite.iter().flat_map(|it| &it.change.by))
+        let isolated = self.unmerged().map(|(instance, _)| Some(instance.clone()));
+        [None].into_iter().chain(isolated).flat_map(|worktree| {
+            let Folder { open, rewrite, .. } = self.folder(&worktree);
+            let merging = rewrite.iter().flat_map(|rewrite| &rewrite.change.by);
+            open.iter().map(|editing| &editing.by).chain(merging)
+        })
     }
 
     /// The trees before and after each merge or undo that was cut off.

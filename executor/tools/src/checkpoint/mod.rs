@@ -11,6 +11,7 @@ mod apply;
 mod branch;
 mod combine;
 mod coverage;
+mod cutoff;
 mod disk;
 mod git_folder;
 mod pack;

@@ -103,10 +103,14 @@ impl Store {
 
     /// The workspace's files in `commit` or in a tree of the whole repository.
     pub fn workspace_in(&self, commit: &ObjectId) -> io::Result<ObjectId> {
-        let mut name = OsString::from(format!("{commit}:"));
-        name.push(&self.home.prefix);
-        let tree = resolve(|arguments| self.call(arguments), name)?;
+        let tree = self.object_at(commit, &self.home.prefix)?;
         Ok(tree.unwrap_or_else(|| self.empty_tree.clone()))
+    }
+
+    pub(super) fn object_at(&self, tree: &ObjectId, path: &Path) -> io::Result<Option<ObjectId>> {
+        let mut name = OsString::from(format!("{tree}:"));
+        name.push(path);
+        resolve(|arguments| self.call(arguments), name)
     }
 
     /// The tree without any file.

@@ -14,6 +14,7 @@ use std::time::SystemTime;
 use zuno_schema::event::ObjectId;
 
 use super::coverage::{Coverage, Usual};
+use super::cutoff::Cutoff;
 use super::disk::{Disk, Found, MAX_FILE_BYTES, Stamp};
 use super::git_folder::GitFolder;
 use super::store::{Place, Store};
@@ -44,6 +45,8 @@ pub struct Scanned {
     pub ignored: Option<PathBuf>,
     /// The user's ignored files and folders that are gone since the checkpoint before.
     pub vanished: Vec<PathBuf>,
+    /// The files that were passed over, since they were written or moved in too late.
+    pub late: Vec<PathBuf>,
 }
 
 /// Why a file is not covered. `Display` completes "it is".
@@ -144,17 +147,25 @@ impl Tracker {
         }
     }
 
-    /// Takes a checkpoint. The first always looks at all files. A file that has changed after `until`
-    /// is not looked at.
+    /// Takes a checkpoint. The first always looks at all files. A file that was written or moved
+    /// in after `until` is not looked at.
     pub fn scan(&mut self, scope: &Scope, until: Option<SystemTime>) -> io::Result<Scanned> {
         let mut left_out = Vec::new();
-        let paths = match scope {
+        let mut paths = match scope {
             Scope::Files(named) if !self.is_new => self.watch_named(named, &mut left_out)?,
             Scope::Files(_) => self.watch_changed(&[])?,
             Scope::AllBut(passed_over) => self.watch_changed(passed_over)?,
         };
         let root = self.place.workspace();
-        let (mut gone, mut changed) = self.examine(&root, paths, until, &mut left_out);
+        let mut late = Vec::new();
+        if let Some(until) = until {
+            let (mut disk, mut cutoff) =
+                (Disk::new(&root), Cutoff::new(&self.store, &root, &self.tree, until));
+            (late, paths) = paths.into_iter().partition(|path| {
+                matches!(disk.look(path), Ok(Found::File(stamp)) if cutoff.is_late(path, &stamp))
+            });
+        }
+        let (mut gone, mut changed) = self.examine(&root, paths, &mut left_out);
         leave_out_the_largest(&mut changed, &mut left_out);
         // Later, a file that can no longer be read would look deleted.
         if self.is_new {
@@ -180,6 +191,7 @@ impl Tracker {
             left_out,
             ignored: self.ignored.first().cloned(),
             vanished,
+            late,
         })
     }
 
@@ -262,14 +274,12 @@ impl Tracker {
         &mut self,
         root: &Path,
         paths: Vec<PathBuf>,
-        until: Option<SystemTime>,
         left_out: &mut Vec<(PathBuf, LeftOut)>,
     ) -> (Vec<PathBuf>, Vec<(PathBuf, Stamp)>) {
         let (mut disk, mut gone, mut changed) = (Disk::new(root), Vec::new(), Vec::new());
         for path in paths {
             match disk.look(&path) {
                 Ok(found) if self.watched.get(&path) == Some(&Some(found)) => {}
-                Ok(Found::File(stamp)) if until.is_some_and(|until| stamp.changed > until) => {}
                 Ok(Found::File(stamp)) if stamp.size > MAX_FILE_BYTES => {
                     left_out.push((path, LeftOut::TooLarge));
                 }

@@ -24,7 +24,9 @@ pub(crate) struct Drift<'a> {
 
 struct Known {
     store: Arc<Store>,
-    /// The files that differ from the run's last checkpoint.
+    /// From the run's last checkpoint to the files as they are now.
+    since: Step,
+    /// The files that differ in that step.
     changed: BTreeSet<PathBuf>,
     /// Those whose changes were undone, or that are gone or back as they were before the run.
     reset: BTreeSet<PathBuf>,
@@ -32,7 +34,7 @@ struct Known {
 
 impl Known {
     fn new(store: Arc<Store>, files: &Files, root: &Path, since: Step) -> io::Result<Self> {
-        let changed = BTreeSet::from_iter(store.paths_of(&[since])?);
+        let changed = BTreeSet::from_iter(store.paths_of(std::slice::from_ref(&since))?);
         let undone = files.changes().iter().filter(|recorded| recorded.undone_at.is_some());
         let undone = Vec::from_iter(undone.map(|recorded| recorded.change.trees()));
         let mut reset = BTreeSet::from_iter(store.paths_of(&undone)?);
@@ -43,7 +45,7 @@ impl Known {
                 changed.iter().filter(|path| root.join(path).symlink_metadata().is_err()).cloned(),
             );
         }
-        Ok(Self { store, changed, reset })
+        Ok(Self { store, since, changed, reset })
     }
 }
 
@@ -101,7 +103,7 @@ impl<'a> Drift<'a> {
         if files.unmerged().any(|(isolated, _)| node.belongs_to(isolated)) {
             return true;
         }
-        let Some(Known { store, changed, reset }) = &self.known else { return true };
+        let Some(Known { store, since, changed, reset }) = &self.known else { return true };
         if changed.is_empty() && reset.is_empty() {
             return false;
         }
@@ -109,7 +111,12 @@ impl<'a> Drift<'a> {
         let Ok(again) = store.prepare(self.workspace.root(), &steps) else { return true };
         // An edit that a later node of that run took back is not one that has gone missing since.
         let mut missing = again.differences.iter().map(|file| file.path());
-        missing.any(|path| changed.contains(path) || reset.contains(path))
-            || !again.conflicts.is_disjoint(reset)
+        if missing.any(|path| changed.contains(path) || reset.contains(path)) {
+            return true;
+        }
+        again.conflicts.iter().any(|path| {
+            reset.contains(path)
+                || (changed.contains(path) && store.takes_back(since, &steps, path).unwrap_or(true))
+        })
     }
 }

@@ -324,6 +324,26 @@ fn reuse_does_not_adopt_an_edit_of_a_file_that_is_back_as_it_was() {
 }
 
 #[test]
+fn reuse_tells_an_edit_that_is_gone_from_one_that_was_reworked() {
+    for (since, is_gone) in [
+        (NOTES.replace("three", "mine"), true),
+        (NOTES.replace("two\nthree", "TWO\nmine"), false),
+        (NOTES.replace("two", "TWO, reworked"), false),
+    ] {
+        let provider = Provider::new(|request| match request.turn() {
+            0 => Answer::calls([edit("notes", "two", "TWO")]),
+            _ => Answer::text("done"),
+        });
+        let project = Project::with_workflow(&provider, "nodes: [{ id: fix, agent: fixer }]");
+        project.write("notes", NOTES).commit_all().run_workflow("").exits(0);
+        provider.forget();
+        project.write("notes", &since).run_workflow("--reuse last").exits(0);
+        assert_eq!(provider.count() > 0, is_gone, "{since}");
+        assert!(project.read("notes").contains("TWO"));
+    }
+}
+
+#[test]
 fn no_undo_writes_what_the_sandbox_would_not_have() {
     if lacks_sandbox() {
         return;

@@ -18,6 +18,7 @@ mod pack;
 mod pulse;
 mod seed;
 mod store;
+mod traces;
 mod tracker;
 mod trees;
 mod worktree;

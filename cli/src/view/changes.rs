@@ -63,10 +63,11 @@ pub(super) fn account(state: &RunState, max_files: usize) -> String {
     if let Some(branch) = state.files().branch() {
         let name = &branch.name;
         text += &line(&format!("The changes are on the branch {}", shell_word(name)));
-        let first = state.started.worktree.as_ref().map(|worktree| worktree.commit.as_str());
-        if first != state.started.commit.as_deref() {
+        if let Some(start) = &state.started.worktree
+            && start.head.as_ref() != Some(&start.commit)
+        {
             text += &format!(
-                "Its first commit has your uncommitted files. To take only the run's changes: \
+                "It also has your uncommitted files. To take only the run's changes: \
                  zuno runs diff {run} | git apply\n"
             );
         }

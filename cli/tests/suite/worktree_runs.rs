@@ -35,6 +35,45 @@ fn the_run_leaves_a_branch_and_nothing_else() {
 }
 
 #[test]
+fn uncommitted_files_outlast_a_switch_of_branch_or_the_run_says_so() {
+    let run = |line: &str| {
+        let project = Project::offline_workflow(&format!("nodes: [{{ id: n, run: '{line}' }}]"));
+        project
+            .write("code", "old\n")
+            .commit_all()
+            .write("code", "mine\n")
+            .write("draft", "mine\n");
+        let ran = project.run_workflow("--worktree").exits(0);
+        (project, ran)
+    };
+    for line in [
+        "git checkout -q main; touch new",
+        "git checkout -qb fix main; touch new; git add new; git commit -qm new",
+    ] {
+        let (project, ran) = run(line);
+        let branch = ran.never_says("discard").finished()["branch"].take();
+        let on_branch = project.shell(&format!("git diff --name-status main {branch}")).stdout;
+        assert_eq!(on_branch, "M\tcode\nA\tdraft\nA\tnew\n");
+        assert_eq!(project.changes(), ["n applied: added new"]);
+    }
+    run("git stash -qu").1.says(&["your uncommitted changes to `code`, `draft`"]);
+}
+
+#[test]
+fn a_file_that_is_committed_without_its_filter_is_named() {
+    let project = Project::offline_workflow("nodes: [{ id: n, run: 'echo b | tee x.key plain' }]");
+    project
+        .write(".gitattributes", "*.key filter=crypt\n")
+        .write("x.key", "a\n")
+        .write("y.key", "");
+    project
+        .commit_all()
+        .run_workflow("--worktree")
+        .exits(0)
+        .says(&["has `x.key` without the filter"]);
+}
+
+#[test]
 fn a_commit_holds_what_git_would_store() {
     let project =
         Project::offline_workflow(r#"nodes: [{ id: n, run: "printf 'b\\r\\n' >> dos" }]"#);

@@ -12,6 +12,7 @@ use zuno_tools::{Workspace, files};
 use crate::checkpoints::{Checkpoints, RUN_CHECKOUT};
 use crate::journal::JOURNAL_FILE;
 use crate::listing;
+use crate::recorder::Recorder;
 use crate::run::Run;
 use crate::state::RunState;
 
@@ -20,8 +21,16 @@ use crate::state::RunState;
 pub(super) enum Place {
     Workspace,
     NewWorktree,
-    /// One that has this latest checkpoint, and whose branch is at this commit.
-    Worktree(RunWorktree),
+    Worktree(Latest),
+}
+
+/// How far a run in a worktree has come.
+#[derive(Clone)]
+pub(super) struct Latest {
+    /// Its latest checkpoint.
+    tree: ObjectId,
+    /// The commit that its branch is at.
+    commit: ObjectId,
 }
 
 impl Place {
@@ -29,7 +38,7 @@ impl Place {
         let Some(first) = &state.started.worktree else { return Self::Workspace };
         let tree = state.files().checkpoint().unwrap_or(&first.base);
         let commit = state.files().branch().map_or(&first.commit, |branch| &branch.commit);
-        Self::Worktree(RunWorktree::new(tree.clone(), commit.clone()))
+        Self::Worktree(Latest { tree: tree.clone(), commit: commit.clone() })
     }
 }
 
@@ -71,9 +80,8 @@ pub(super) async fn create(
         let base = original.scan(&Scope::AllBut(Vec::new()), None)?.tree;
         let top = store.checkout(RUN_CHECKOUT);
         let tracker = store.check_out(&top, &base)?;
-        let commit = store.commit_start(&top, &base)?;
-        store.switch(&top, &Branch::new(store.branch_name(&id)?, commit.clone()))?;
-        Ok((store.top().to_owned(), top, tracker, RunWorktree::new(base, commit)))
+        let worktree = store.start_run(&top, base, store.branch_name(&id)?)?;
+        Ok((store.top().to_owned(), top, tracker, worktree))
     };
     let (from, top, tracker, worktree) = checkpoints.with_store(run, None, create).await?;
     Ok((checkpoints.move_run(from, top, tracker).await, worktree))
@@ -83,7 +91,7 @@ pub(super) async fn create(
 pub(super) async fn reopen(
     checkpoints: &mut Checkpoints,
     run: &RunId,
-    RunWorktree { base: tree, commit, .. }: RunWorktree,
+    Latest { tree, commit }: Latest,
 ) -> io::Result<Arc<Workspace>> {
     let (id, known) = (run.clone(), Some(tree.clone()));
     let reopen = move |store: &Arc<Store>| {
@@ -102,44 +110,81 @@ pub(super) async fn reopen(
 /// Commits what the run has changed to its branch, if it works in a worktree.
 pub(super) async fn update_branch(run: &Run<'_>) -> Result<(), Failure> {
     let checkpoints = &run.tools.checkpoints;
-    let (Some(top), Place::Worktree(last)) =
-        (checkpoints.own.checkout().cloned(), Place::of(&run.state()))
+    let start = run.state().started.worktree.clone();
+    let (Some(top), Some(start), Place::Worktree(last)) =
+        (checkpoints.own.checkout().cloned(), start, Place::of(&run.state()))
     else {
         return Ok(());
     };
-    let (id, earlier, message, first) = {
+    let (id, earlier, message) = {
         let state = run.state();
-        let first = state.started.worktree.as_ref().map_or(&last.base, |first| &first.base).clone();
-        (state.started.run.clone(), state.files().branch().cloned(), message(&state), first)
+        (state.started.run.clone(), state.files().branch().cloned(), message(&state))
     };
     let update = async {
         let now = checkpoints.take_whole(run.recorder, &checkpoints.own, None).await?;
+        let whole = [start.base.clone(), now];
         let mut steps = run.state().files().own_steps();
-        steps.push([first, now]);
+        steps.push(whole.clone());
         let commit = move |store: &Arc<Store>| {
-            let commit = store.commit_changes(&top, &steps, &last.commit, &message)?;
+            let commit = store.commit_changes(&top, &start, &steps, &last.commit, &message)?;
             let (name, mut branch) = (store.branch_name(&id)?, None);
             if commit != last.commit {
                 branch = Some(store.set_branch(&name, &commit, earlier.as_ref())?);
             }
-            Ok((branch, store.save_other_branches(&top, &name, &last.commit)?))
+            let surprises = Surprises {
+                other_branches: store.save_other_branches(&top, &name, &last.commit)?,
+                discarded: store.discarded(&start, &whole[1])?,
+                unfiltered: store.unfiltered(&top, &whole)?,
+            };
+            Ok((branch, surprises))
         };
         checkpoints.work(run.recorder, commit).await
     };
-    let (branch, others) = update.await.map_err(|error| {
+    let (branch, surprises) = update.await.map_err(|error| {
         let message = format!("the run's changes cannot be committed to a branch: {error}");
         FailureKind::Worktree.because(message).advising("they are kept; mend that, then resume")
     })?;
-    if !others.is_empty() {
-        let names = listing::first_of(others.iter().map(|other| &other.name), listing::FEW);
-        run.recorder.warn(format!(
-            "commands left commits outside the run's branch, which are now on {names}"
-        ));
-    }
+    surprises.warn(run.recorder);
     if let Some(branch) = branch {
         run.recorder.record_small(None, Event::BranchUpdated(branch));
     }
     Ok(())
+}
+
+/// What a person should know before they take a run's branch or its patch.
+struct Surprises {
+    other_branches: Vec<Branch>,
+    discarded: Vec<PathBuf>,
+    unfiltered: Vec<PathBuf>,
+}
+
+impl Surprises {
+    fn warn(&self, recorder: &Recorder) {
+        let listed = |paths: &[PathBuf]| {
+            listing::first_of(paths.iter().map(|it| it.display()), listing::FEW)
+        };
+        if !self.other_branches.is_empty() {
+            let names = self.other_branches.iter().map(|other| &other.name);
+            recorder.warn(format!(
+                "commands left commits outside the run's branch, which are now on {}",
+                listing::first_of(names, listing::FEW)
+            ));
+        }
+        if !self.discarded.is_empty() {
+            recorder.warn(format!(
+                "the run discarded its copy of your uncommitted changes to {}, so applying its patch \
+                 would discard yours",
+                listed(&self.discarded)
+            ));
+        }
+        if !self.unfiltered.is_empty() {
+            recorder.warn(format!(
+                "the branch has {} without the filter that `.gitattributes` asks for; commit that \
+                 again before you merge or push",
+                listed(&self.unfiltered)
+            ));
+        }
+    }
 }
 
 fn message(state: &RunState) -> String {

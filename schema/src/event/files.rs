@@ -289,12 +289,15 @@ pub struct RunWorktree {
     pub base: ObjectId,
     /// The commit of that tree, on which the run's branch builds.
     pub commit: ObjectId,
+    /// The commit that the repository was at. It is `commit` too, unless files were uncommitted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub head: Option<ObjectId>,
 }
 
 impl RunWorktree {
     /// A worktree of `base`.
-    pub fn new(base: ObjectId, commit: ObjectId) -> Self {
-        Self { base, commit }
+    pub fn new(base: ObjectId, commit: ObjectId, head: Option<ObjectId>) -> Self {
+        Self { base, commit, head }
     }
 }
 

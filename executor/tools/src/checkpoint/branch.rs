@@ -8,24 +8,41 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use zuno_schema::RunId;
-use zuno_schema::event::{Branch, ObjectId};
+use zuno_schema::event::{Branch, ObjectId, RunWorktree};
 
 use super::coverage::Coverage;
 use super::disk::{Disk, Found};
 use super::git_folder::GitFolder;
+use super::seed::FILTERS;
 use super::store::{Store, resolve};
 use super::trees::Step;
 use crate::git::{Repository, object_id, path_list};
 
 /// How many numbered names are tried for a branch, and how many other branches are saved.
 const MAX_NAMES: usize = 100;
+const UNCOMMITTED: &str = "Uncommitted changes from before the run";
 
 impl Store {
-    /// The commit of `tree`, which is freshly checked out at `top`: the user's own, or one on top of
-    /// it with their uncommitted changes.
-    pub fn commit_start(&self, top: &Path, tree: &ObjectId) -> io::Result<ObjectId> {
+    /// Begins a run in the fresh checkout of `base` at `top`. The user's uncommitted changes stay
+    /// uncommitted there, so that they go along when a command switches to another branch.
+    pub fn start_run(&self, top: &Path, base: ObjectId, name: String) -> io::Result<RunWorktree> {
         let (head, folder) = (self.head()?, self.git_folder()?);
-        let committed = self.workspace_in(head.as_ref().unwrap_or(&self.empty_tree))?;
+        let paths = self.uncommitted(&folder, top, head.as_ref(), &base)?;
+        let commit = self.commit(&folder, top, head.as_ref(), &paths, UNCOMMITTED)?;
+        self.send(&folder, &commit, head.as_ref())?;
+        self.switch(top, &Branch::new(name, head.as_ref().unwrap_or(&commit).clone()))?;
+        Ok(RunWorktree::new(base, commit, head))
+    }
+
+    /// The files in which `tree`, which is checked out at `top`, differs from the commit `head`.
+    fn uncommitted(
+        &self,
+        folder: &GitFolder,
+        top: &Path,
+        head: Option<&ObjectId>,
+        tree: &ObjectId,
+    ) -> io::Result<Vec<PathBuf>> {
+        let committed = self.workspace_in(head.unwrap_or(&self.empty_tree))?;
         let (differences, coverage) =
             (self.differences(&[committed, tree.clone()])?, Coverage::load(&self.folder)?);
         let covered = differences
@@ -33,31 +50,63 @@ impl Store {
             .filter(|file| file.after.is_some() || !coverage.excludes(&file.path));
         let paths = Vec::from_iter(covered.map(|file| file.path()));
         // Without its filter, each of these looks changed.
-        let filtered = BTreeSet::from_iter(self.filtered(&folder, top, &paths)?);
-        let paths = paths.into_iter().filter(|path| !filtered.contains(*path)).map(Path::to_owned);
-        let message = "Uncommitted changes from before the run";
-        let commit = self.commit(&folder, top, head.as_ref(), &Vec::from_iter(paths), message)?;
-        self.send(&folder, &commit, head.as_ref())?;
-        Ok(commit)
+        let filtered = BTreeSet::from_iter(self.having(&FILTERS, folder, top, &paths)?);
+        Ok(paths.into_iter().filter(|path| !filtered.contains(*path)).map(Path::to_owned).collect())
     }
 
     /// Commits the files that `steps` changed, as they are at `top`, after any commits that commands
-    /// made there. `last` is what the user's repository has of the branch.
+    /// made there and the user's uncommitted changes. `last` is what the user's repository has of
+    /// the branch.
     pub fn commit_changes(
         &self,
         top: &Path,
+        start: &RunWorktree,
         steps: &[Step],
         last: &ObjectId,
         message: &str,
     ) -> io::Result<ObjectId> {
         let own = top.join(".git");
         let folder = self.git_folder_with(&own)?;
-        let known = self.known_commit(last)?;
+        let (known, changed) = (self.known_commit(last)?, self.paths_of(steps)?);
         let head = resolve(|arguments| self.git.private(&own, arguments), "HEAD^{commit}");
-        let parent = head.ok().flatten().or_else(|| known.clone());
-        let commit = self.commit(&folder, top, parent.as_ref(), &self.paths_of(steps)?, message)?;
+        let mut parent = head.ok().flatten().or_else(|| known.clone());
+        if parent == start.head && self.has_commit(&start.commit)? {
+            parent = Some(start.commit.clone());
+        } else if let Some(head) = self.head_before(start)? {
+            let mut paths = self.uncommitted(&folder, top, Some(head), &start.base)?;
+            let changed = BTreeSet::from_iter(&changed);
+            paths.retain(|path| !changed.contains(path));
+            parent = Some(self.commit(&folder, top, parent.as_ref(), &paths, UNCOMMITTED)?);
+        }
+        let commit = self.commit(&folder, top, parent.as_ref(), &changed, message)?;
         self.send(&folder, &commit, known.as_ref())?;
         Ok(commit)
+    }
+
+    /// The files that had uncommitted changes at the `start`, and are as committed in the tree `now`.
+    pub fn discarded(&self, start: &RunWorktree, now: &ObjectId) -> io::Result<Vec<PathBuf>> {
+        let Some(head) = self.head_before(start)? else { return Ok(Vec::new()) };
+        let committed = self.workspace_in(head)?;
+        let still = BTreeSet::from_iter(self.paths_of(&[[committed.clone(), now.clone()]])?);
+        let mut paths = self.paths_of(&[[committed, start.base.clone()]])?;
+        paths.retain(|path| !still.contains(path));
+        Ok(paths)
+    }
+
+    /// The files that `step` wrote at `top`, and that `git add` would pass through a filter.
+    pub fn unfiltered(&self, top: &Path, step: &Step) -> io::Result<Vec<PathBuf>> {
+        let differences = self.differences(step)?;
+        let written = differences.iter().filter(|file| file.after.is_some());
+        let written = Vec::from_iter(written.map(|file| file.path()));
+        self.having(&["filter"], &self.git_folder()?, top, &written)
+    }
+
+    /// The user's own commit, if a run began with changes on top of it. An imported run may lack it.
+    fn head_before<'a>(&self, start: &'a RunWorktree) -> io::Result<Option<&'a ObjectId>> {
+        match &start.head {
+            Some(head) if *head != start.commit && self.has_commit(head)? => Ok(Some(head)),
+            _ => Ok(None),
+        }
     }
 
     /// Gives the user's repository a branch, named after `name`, for each branch or stash at `top`

@@ -18,7 +18,7 @@ use crate::git::{Repository, fields, layout, object_id, path_list, path_of};
 
 const FILES_PER_THREAD: usize = 5000;
 /// The attributes by which a blob can differ from its file in any way.
-const FILTERS: [&str; 2] = ["filter", "working-tree-encoding"];
+pub(super) const FILTERS: [&str; 2] = ["filter", "working-tree-encoding"];
 /// Those by which it can only differ if their sizes do.
 const RESIZERS: [&str; 4] = ["text", "eol", "crlf", "ident"];
 
@@ -114,7 +114,7 @@ impl Store {
 
         let mut converted = Vec::new();
         if mentions(&FILTERS) {
-            converted = self.filtered(folder, &self.home.top, paths)?;
+            converted = self.having(&FILTERS, folder, &self.home.top, paths)?;
         }
         if mentions(&RESIZERS) || self.settings.get("core.autocrlf").is_some_and(|it| it != "false")
         {
@@ -136,14 +136,15 @@ impl Store {
         Ok(converted)
     }
 
-    /// Those of `paths` that Git would pass through a filter, in the working tree at `top`.
-    pub(super) fn filtered(
+    /// Those of `paths` that have one of `attributes` in the working tree at `top`.
+    pub(super) fn having(
         &self,
+        attributes: &[&str],
         folder: &GitFolder,
         top: &Path,
         paths: &[&Path],
     ) -> io::Result<Vec<PathBuf>> {
-        let call = folder.call(&["check-attr", "-z", "--stdin", FILTERS[0], FILTERS[1]]);
+        let call = folder.call(&[&["check-attr", "-z", "--stdin"], attributes].concat());
         let call = call.within(top, &self.home.moved_to(top).workspace());
         let output = call.output_for(&path_list(paths))?;
         let answers = Vec::from_iter(fields(&output));

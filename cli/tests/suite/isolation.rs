@@ -220,6 +220,16 @@ fn a_checkout_has_no_hooks_shows_no_hidden_file_and_keeps_a_new_one_private() {
 }
 
 #[test]
+fn a_checkout_can_be_cloned_and_its_private_files_stay_so() {
+    let project = Project::offline_workflow(
+        "nodes: [{ id: n, isolation: worktree, run: 'mv key moved && git clone -q . $TMPDIR/copy' }]",
+    );
+    project.commit_all().write("key", "secret").shell("chmod 600 key").exits(0);
+    project.run_workflow("").exits(0);
+    assert_eq!(project.shell("find moved -perm 600").stdout, "moved\n");
+}
+
+#[test]
 fn a_root_that_defeats_isolation_is_named() {
     let project = Project::offline(json!({ "sandbox": { "writableRoots": [".."] } }));
     project.write(WORKFLOW_FILE, "nodes: [{ id: n, run: 'true', isolation: worktree }]");

@@ -74,6 +74,10 @@ impl Coverage {
         self.permissions.get(path).copied()
     }
 
+    pub(super) fn unusual_permissions(&self) -> impl Iterator<Item = (&Path, u32)> {
+        self.permissions.iter().map(|(path, bits)| (path.as_path(), *bits))
+    }
+
     /// The first that are noted of a file stand.
     pub(super) fn note_permissions(&mut self, path: &Path, bits: u32) {
         if !self.permissions.contains_key(path) {

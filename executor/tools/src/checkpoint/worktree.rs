@@ -3,17 +3,20 @@
 
 use std::fs;
 use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use zuno_schema::event::{Branch, ObjectId};
 
 use super::coverage::Coverage;
+use super::disk::{Disk, Found};
 use super::git_folder::{GitFolder, quoted};
 use super::seed::set_head;
 use super::store::Store;
 use super::tracker::Tracker;
-use super::trees::Edit;
+use super::trees::{Edit, Mode, is_plain};
 use crate::files::remove_tree;
 use crate::git::{Repository, fields, layout, path_list, path_of};
 
@@ -63,6 +66,7 @@ impl Store {
             let draft = draft_of(top)?;
             fs::create_dir_all(self.workspace_at(&draft))?;
             folder.call(&["checkout-index", "--all", "--index"]).within(&draft, &draft).output()?;
+            self.keep_private(&self.workspace_at(&draft))?;
             self.make_repository(&draft.join(".git"), head.as_ref())?;
             self.mark_left_out(&draft)?;
             fs::rename(draft, top)?;
@@ -77,6 +81,24 @@ impl Store {
         fs::write(own.join("HEAD"), format!("ref: {name}\n"))?;
         write_index(&self.common, &own, &branch.commit)?;
         self.mark_left_out(top)
+    }
+
+    /// Takes from the files in `root` what their originals do not allow to others. A command could
+    /// otherwise rename a private file, and have it merged as one that all can read.
+    fn keep_private(&self, root: &Path) -> io::Result<()> {
+        let mut disk = Disk::new(root);
+        for (path, original) in Coverage::load(&self.folder)?.unusual_permissions() {
+            if is_plain(path)
+                && let Found::File(stamp) = disk.look(path)?
+                && stamp.mode != Mode::Link
+            {
+                let bits = stamp.permissions & (original | 0o700);
+                if bits != stamp.permissions {
+                    fs::set_permissions(root.join(path), fs::Permissions::from_mode(bits))?;
+                }
+            }
+        }
+        Ok(())
     }
 
     /// The checkout at `top` lacks the tracked files that are not covered, such as those outside a
@@ -135,7 +157,11 @@ fn draft_of(top: &Path) -> io::Result<PathBuf> {
 }
 
 fn share(repository: &Repository, own: &Path) -> io::Result<()> {
-    fs::write(own.join("objects/info/alternates"), quoted(&repository.shared.join("objects")))?;
+    // A local `git clone` takes no quotes there, and only a line feed needs them.
+    let objects = repository.shared.join("objects");
+    let plain = objects.as_os_str().as_bytes();
+    let line = if plain.contains(&b'\n') { quoted(&objects) } else { plain.to_vec() };
+    fs::write(own.join("objects/info/alternates"), line)?;
     let refs = repository.call(&["for-each-ref", "--format=%(objectname) %(refname)"]).output()?;
     fs::write(own.join("packed-refs"), refs)?;
     for name in ["shallow", "info/exclude", "info/attributes"] {

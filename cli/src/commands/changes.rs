@@ -8,7 +8,7 @@ use zuno_executor::journal::JournalStore;
 use zuno_executor::state::{NoSelection, RunState};
 use zuno_executor::{Engine, Environment, SavedRun, Store, UndoError, Undone};
 use zuno_providers::credentials::References;
-use zuno_schema::event::Instance;
+use zuno_schema::event::{Author, Instance};
 use zuno_schema::mask::Mask;
 use zuno_schema::plan::shell_word;
 use zuno_tools::{Git, checkpoint};
@@ -50,7 +50,7 @@ pub(super) fn diff(
         Some(path) => super::write(path, &patch.text)?,
         None => print_patch(&patch.text)?,
     }
-    warn_of_gaps(run, node);
+    warn_of_gaps(run, node, &numbers);
     if !patch.mixed.is_empty() {
         let files = quoted(patch.mixed.iter().map(|path| path.display()));
         terminal::warn(&format!(
@@ -79,19 +79,26 @@ fn print_patch(patch: &[u8]) -> Result<(), CommandError> {
     Ok(())
 }
 
-/// Says which changes a patch lacks.
-fn warn_of_gaps(run: &SavedRun, node: Option<&str>) {
+/// Says which changes of `node` are not among the `shown` ones.
+fn warn_of_gaps(run: &SavedRun, node: Option<&str>, shown: &[usize]) {
     let files = run.state.files();
-    if let Some(author) = files.unrecorded().find(|it| node.is_none_or(|name| it.is_under(name))) {
+    let is_wanted = |author: &Author| node.is_none_or(|name| author.is_under(name));
+    if let Some(author) = files.unrecorded().find(|author| is_wanted(author)) {
         let until = if run.live { "it ends" } else { "the run is resumed" };
         terminal::warn(&format!("the latest changes of `{author}` are not recorded until {until}"));
     }
     warn_of_failure(run);
+    // The changes of a patch are all from one folder.
+    let shown_folder = shown.first().map(|number| &files.changes()[*number].worktree);
     let has_changes = |isolated: &&Instance| {
-        files.changes().iter().any(|recorded| recorded.worktree.as_ref() == Some(isolated))
+        files.changes().iter().any(|recorded| {
+            recorded.worktree.as_ref() == Some(isolated)
+                && shown_folder != Some(&recorded.worktree)
+                && recorded.change.by.iter().any(is_wanted)
+        })
     };
     let names = Vec::from_iter(files.unmerged().map(|(isolated, _)| isolated).filter(has_changes));
-    if let (None, Some(first)) = (node, names.first()) {
+    if let Some(first) = names.first() {
         terminal::warn(&format!(
             "the changes of {} were not merged, and are left out; add `--node {}` for those",
             quoted(&names),

@@ -59,8 +59,11 @@ fn rework(state: &RunState, failures: &[&Failure]) -> String {
         }
         _ => None,
     });
+    // Work is reused only where the workspace has its edits.
+    let when =
+        if state.files().branch().is_some() { "Once you have merged the branch, a" } else { "A" };
     format!(
-        "{}A resume only tries the merge again. A new run with `--reuse {run}` keeps the agents' \
+        "{}A resume only tries the merge again. {when} new run with `--reuse {run}` keeps the agents' \
          work that was merged, and does the rest again.\n",
         patch.as_deref().map(super::line).unwrap_or_default()
     )

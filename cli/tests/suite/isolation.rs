@@ -69,8 +69,11 @@ fn of_two_that_collide_one_is_a_conflict_and_keeps_its_patch() {
     ran.says(&["collide with what is now at `shared`", "runs diff"]);
 
     let node = format!("--node each[{lost}]");
-    project.zuno("runs diff last").exits(0).says(&["were not merged"]);
-    project.zuno(&format!("runs diff last {node}")).exits(0).says(&[&format!("+part 1 {other}")]);
+    for whole in ["", "--node each"] {
+        project.zuno(&format!("runs diff last {whole}")).exits(0).says(&["were not merged"]);
+    }
+    let patch = project.zuno(&format!("runs diff last {node}")).exits(0);
+    patch.says(&[&format!("+part 1 {other}")]).never_says("were not merged");
     project.zuno(&format!("runs undo last {node}")).exits(1).says(&["never merged"]);
     project.zuno("runs show last").says(&[&format!("each[{lost}] (not merged)")]);
 
@@ -79,6 +82,17 @@ fn of_two_that_collide_one_is_a_conflict_and_keeps_its_patch() {
     assert_eq!(provider.count(), 0);
     project.run_workflow("--reuse last").exits(0);
     assert_has(&project.read("shared"), &[&format!("part 1 {other} {kept}\n")]);
+    assert_eq!(provider.count(), 2);
+}
+
+#[test]
+fn work_on_a_runs_branch_is_reused_once_that_is_merged() {
+    let (provider, project) = editors(&["t 1=a", "t 1=b"]);
+    let ran = project.commit_all().run_workflow("--worktree").exits(1);
+    let branch = ran.says(&["Once you have merged the branch"]).finished()["branch"].take();
+    project.shell(&format!("git merge -q {branch}")).exits(0);
+    provider.forget();
+    project.run_workflow("--worktree --reuse last").exits(0);
     assert_eq!(provider.count(), 2);
 }
 

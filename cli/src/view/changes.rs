@@ -63,7 +63,9 @@ pub(super) fn account(state: &RunState, max_files: usize) -> String {
     if let Some(branch) = state.files().branch() {
         let name = &branch.name;
         text += &line(&format!("The changes are on the branch {}", shell_word(name)));
-        if let Some(start) = &state.started.worktree
+        if branch.discards_uncommitted {
+            text += "The run's patch would discard some of your uncommitted changes.\n";
+        } else if let Some(start) = &state.started.worktree
             && start.head.as_ref() != Some(&start.commit)
         {
             text += &format!(

@@ -56,7 +56,9 @@ fn uncommitted_files_outlast_a_switch_of_branch_or_the_run_says_so() {
         assert_eq!(on_branch, "M\tcode\nA\tdraft\nA\tnew\n");
         assert_eq!(project.changes(), ["n applied: added new"]);
     }
-    run("git stash -qu").1.says(&["your uncommitted changes to `code`, `draft`"]);
+    let (project, ran) = run("git stash -qu");
+    ran.says(&["your uncommitted changes to `code`, `draft`"]);
+    project.zuno("runs show last").exits(0).says(&["would discard"]).never_says("git apply");
 }
 
 #[test]

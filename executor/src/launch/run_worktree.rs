@@ -145,7 +145,8 @@ pub(super) async fn update_branch(run: &Run<'_>) -> Result<(), Failure> {
         FailureKind::Worktree.because(message).advising("they are kept; mend that, then resume")
     })?;
     surprises.warn(run.recorder);
-    if let Some(branch) = branch {
+    if let Some(mut branch) = branch {
+        branch.discards_uncommitted = !surprises.discarded.is_empty();
         run.recorder.record_small(None, Event::BranchUpdated(branch));
     }
     Ok(())

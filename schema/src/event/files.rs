@@ -309,12 +309,15 @@ pub struct Branch {
     pub name: String,
     /// Its latest commit.
     pub commit: ObjectId,
+    /// Whether the run has discarded its copy of some uncommitted changes, as its patch then would.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub discards_uncommitted: bool,
 }
 
 impl Branch {
     /// The branch `name`, at `commit`.
     pub fn new(name: String, commit: ObjectId) -> Self {
-        Self { name, commit }
+        Self { name, commit, discards_uncommitted: false }
     }
 }
 

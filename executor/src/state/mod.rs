@@ -8,6 +8,7 @@ mod run;
 mod session;
 mod shared;
 mod steps;
+mod tree;
 
 pub use self::copies::{Message, PendingCall};
 pub use self::files::{Files, NoSelection, RecordedChange};

@@ -71,7 +71,7 @@ impl<'a> Drift<'a> {
     /// What has changed, if anything has. The workspace is at `commit`.
     pub(crate) fn describe(&self, commit: Option<&str>) -> Option<String> {
         let Some(Known { changed, .. }) = &self.known else { return self.guess(commit) };
-        let files = listing::first_of(changed.iter().map(|path| path.display()), 1);
+        let files = listing::paths(changed, 1);
         (!changed.is_empty()).then(|| format!("in {files}"))
     }
 

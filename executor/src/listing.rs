@@ -1,6 +1,7 @@
 //! Names in a message.
 
 use std::fmt::Display;
+use std::path::PathBuf;
 
 /// As many as a message of one line can name.
 pub(crate) const FEW: usize = 5;
@@ -12,4 +13,9 @@ pub(crate) fn first_of(mut names: impl Iterator<Item = impl Display>, max: usize
         0 => shown,
         more => format!("{shown} and {more} more"),
     }
+}
+
+/// The same for paths.
+pub(crate) fn paths<'a>(paths: impl IntoIterator<Item = &'a PathBuf>, max: usize) -> String {
+    first_of(paths.into_iter().map(|path| path.display()), max)
 }

@@ -190,7 +190,7 @@ impl Checkpoints {
             }
         }
         if !late.is_empty() {
-            let files = listing::first_of(late.iter().map(|path| path.display()), listing::FEW);
+            let files = listing::paths(&late, listing::FEW);
             recorder.warn(format!(
                 "something touched {files} after the run was killed, so any change that the run \
                  was making there is not listed or undone"
@@ -283,7 +283,7 @@ fn warn_of(recorder: &Recorder, left_out: Vec<(PathBuf, LeftOut)>) {
         by_reason.entry(reason).or_default().push(path);
     }
     for (reason, paths) in by_reason {
-        let files = listing::first_of(paths.iter().map(|path| path.display()), 1);
+        let files = listing::paths(&paths, 1);
         recorder
             .warn(format!("no change to {files} can be listed, merged or undone: it is {reason}"));
     }

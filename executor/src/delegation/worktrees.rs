@@ -133,7 +133,7 @@ async fn merge(run: &Run<'_>, outer: &Rc<Site>, instance: &Instance) -> Result<(
 }
 
 fn conflict(files: &[PathBuf]) -> Failure {
-    let named = listing::first_of(files.iter().map(|file| file.display()), listing::FEW);
+    let named = listing::paths(files, listing::FEW);
     FailureKind::Conflict.because(format!(
         "its changes collide with what is now at {named}, so none of them was merged"
     ))

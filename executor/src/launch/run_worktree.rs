@@ -161,9 +161,6 @@ struct Surprises {
 
 impl Surprises {
     fn warn(&self, recorder: &Recorder) {
-        let listed = |paths: &[PathBuf]| {
-            listing::first_of(paths.iter().map(|it| it.display()), listing::FEW)
-        };
         if !self.other_branches.is_empty() {
             let names = self.other_branches.iter().map(|other| &other.name);
             recorder.warn(format!(
@@ -175,14 +172,14 @@ impl Surprises {
             recorder.warn(format!(
                 "the run discarded its copy of your uncommitted changes to {}, so applying its patch \
                  would discard yours",
-                listed(&self.discarded)
+                listing::paths(&self.discarded, listing::FEW)
             ));
         }
         if !self.unfiltered.is_empty() {
             recorder.warn(format!(
                 "the branch has {} without the filter that `.gitattributes` asks for; commit that \
                  again before you merge or push",
-                listed(&self.unfiltered)
+                listing::paths(&self.unfiltered, listing::FEW)
             ));
         }
     }

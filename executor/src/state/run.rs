@@ -165,8 +165,7 @@ impl RunState {
         match record.event {
             Event::UndoRequested => {
                 self.is_being_undone = true;
-                self.warnings.clear();
-                self.advice.clear();
+                self.clear_warnings();
             }
             Event::RunResumed { .. } => self.is_being_undone = false,
             _ => {}
@@ -243,6 +242,10 @@ impl RunState {
         }
         self.settings = settings.clone();
         self.finished = None;
+        self.clear_warnings();
+    }
+
+    fn clear_warnings(&mut self) {
         self.warnings.clear();
         self.advice.clear();
     }

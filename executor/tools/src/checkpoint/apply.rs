@@ -9,7 +9,7 @@ use rustix::fs::{AtFlags, FileType, renameat, symlinkat, unlinkat};
 
 use super::combine::Prepared;
 use super::coverage::{Coverage, Usual};
-use super::disk::Found;
+use super::disk::{Found, folders_above};
 use super::store::Store;
 use super::trees::{Difference, Mode};
 use crate::folder::{Folder, split};
@@ -45,8 +45,7 @@ impl Store {
         for Difference { path, .. } in differences.iter().filter(|file| file.after.is_none()) {
             remove(root, path, seen(path)).map_err(|error| naming(path, error))?;
         }
-        let (coverage, usual) =
-            (Coverage::load(&self.folder)?, Usual::as_in(&self.common.path("refs"))?);
+        let (coverage, usual) = (Coverage::load(&self.folder)?, Usual::as_in(&self.common)?);
         let files = differences.iter().filter_map(|file| Some((&file.path, file.after.as_ref()?)));
         let files = Vec::from_iter(files);
         let blobs = Vec::from_iter(files.iter().map(|(_, entry)| &entry.blob));
@@ -77,7 +76,7 @@ fn remove(root: &Path, path: &Path, seen: Found) -> io::Result<()> {
     let folder = Folder::open(&root.join(above))?;
     check_unwritten(&folder, name, seen)?;
     unlinkat(&folder, name, AtFlags::empty())?;
-    for above in above.ancestors().filter(|above| above.file_name().is_some()) {
+    for above in folders_above(path) {
         if remove_if_empty(&root.join(above)).is_err() {
             break;
         }

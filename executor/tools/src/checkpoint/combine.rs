@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::FileType;
 use zuno_schema::event::ObjectId;
 
-use super::disk::{Disk, Found};
+use super::disk::{Disk, Found, folders_above};
 use super::store::Store;
 use super::trees::{Difference, Entry, Mode, Step};
 use crate::folder::Folder;
@@ -193,7 +193,7 @@ fn is_blocked(
 ) -> io::Result<bool> {
     let stays = |path: &Path| changes.get(path).is_none_or(|file| file.after.is_some());
     let mut disk = Disk::new(root);
-    for above in path.ancestors().skip(1).filter(|above| above.file_name().is_some()) {
+    for above in folders_above(path) {
         if matches!(disk.look(above)?, Found::File(_) | Found::Special) && stays(above) {
             return Ok(true);
         }

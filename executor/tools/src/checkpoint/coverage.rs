@@ -12,6 +12,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use super::disk::Stamp;
+use super::git_folder::GitFolder;
 use super::trees::Mode;
 use crate::git::{fields, path_of};
 
@@ -108,8 +109,8 @@ pub(super) struct Usual(u32);
 
 impl Usual {
     /// Asking for the umask would change it for a moment, so this looks at a folder of our own.
-    pub(super) fn as_in(new_folder: &Path) -> io::Result<Self> {
-        Ok(Self(fs::metadata(new_folder)?.permissions().mode() & 0o777))
+    pub(super) fn as_in(scratch: &GitFolder) -> io::Result<Self> {
+        Ok(Self(fs::metadata(scratch.path("refs"))?.permissions().mode() & 0o777))
     }
 
     pub(super) fn of(self, mode: Mode) -> u32 {

@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use zuno_schema::event::ObjectId;
 
-use super::disk::Stamp;
+use super::disk::{Stamp, folders_above};
 use super::store::Store;
 
 pub(super) struct Cutoff<'a> {
@@ -35,7 +35,7 @@ impl<'a> Cutoff<'a> {
         if stamp.changed > self.time {
             return true;
         }
-        for folder in path.ancestors().skip(1).filter(|above| above.file_name().is_some()) {
+        for folder in folders_above(path) {
             if !self.folders.contains_key(folder) {
                 self.folders.insert(folder.to_owned(), self.may_be_moved_in(folder));
             }

@@ -122,6 +122,11 @@ impl<'a> Disk<'a> {
     }
 }
 
+/// The folders that `path` is in, innermost first, without the workspace itself.
+pub(super) fn folders_above(path: &Path) -> impl Iterator<Item = &Path> {
+    path.ancestors().skip(1).filter(|above| above.file_name().is_some())
+}
+
 /// A link on the way is the one error of [`Folder::open`] that is not the system's.
 fn leads_nowhere(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory | ErrorKind::Other)

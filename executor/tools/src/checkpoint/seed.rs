@@ -74,7 +74,7 @@ impl Store {
         let (files, paths): (Vec<_>, Vec<_>) = own.unzip();
         let found = look_at_all(&self.home.workspace(), &paths);
         let mut doubtful = self.converted(folder, &tree, &all, &paths, &found)?;
-        let (usual, mut removed) = (Usual::as_in(&folder.path("refs"))?, Vec::new());
+        let (usual, mut removed) = (Usual::as_in(folder)?, Vec::new());
         for ((file, path), found) in files.into_iter().zip(paths).zip(found) {
             let is_outside_checkout =
                 file.tag.eq_ignore_ascii_case(&b'S') && found == Found::Nothing;
@@ -145,7 +145,7 @@ impl Store {
         paths: &[&Path],
     ) -> io::Result<Vec<PathBuf>> {
         let call = folder.call(&[&["check-attr", "-z", "--stdin"], attributes].concat());
-        let call = call.within(top, &self.home.moved_to(top).workspace());
+        let call = call.within(top, &self.workspace_at(top));
         let output = call.output_for(&path_list(paths))?;
         let answers = Vec::from_iter(fields(&output));
         let set = answers.chunks_exact(3).filter(|it| it[2] != b"unspecified" && it[2] != b"unset");

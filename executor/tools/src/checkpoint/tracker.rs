@@ -310,7 +310,7 @@ impl Tracker {
         changed: Vec<(PathBuf, Stamp)>,
         left_out: &mut Vec<(PathBuf, LeftOut)>,
     ) -> io::Result<()> {
-        let usual = Usual::as_in(&self.folder.path("refs"))?;
+        let usual = Usual::as_in(&self.folder)?;
         let unusual =
             Vec::from_iter(changed.iter().filter(|(_, it)| usual.differs_from(it)).cloned());
         let (mut disk, is_new) = (Disk::new(root), self.is_new);

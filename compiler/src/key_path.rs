@@ -78,9 +78,9 @@ impl<T> KeyPath<T> {
         pairs.all(|(step, key)| step_matches(step, key.as_ref())).then_some(rest)
     }
 
-    /// Calls `visit` on each value of `root` that is at this place.
-    pub(crate) fn visit_mut(&self, root: &mut Node, mut visit: impl FnMut(&mut Node)) {
-        visit_below(root, self.steps(), &mut visit);
+    /// Calls `visit` on each value of `root` that is at this place, with the keys that lead to it.
+    pub(crate) fn visit_mut(&self, root: &mut Node, mut visit: impl FnMut(&[&str], &mut Node)) {
+        visit_below(root, &mut Vec::new(), self.steps(), &mut visit);
     }
 }
 
@@ -113,11 +113,18 @@ fn step_matches(step: &str, key: &str) -> bool {
     step == ANY || step == key
 }
 
-fn visit_below(node: &mut Node, steps: &[&str], visit: &mut dyn FnMut(&mut Node)) {
-    let Some((step, rest)) = steps.split_first() else { return visit(node) };
+fn visit_below<'a>(
+    node: &'a mut Node,
+    path: &mut Vec<&'a str>,
+    steps: &[&str],
+    visit: &mut dyn FnMut(&[&str], &mut Node),
+) {
+    let Some((step, rest)) = steps.split_first() else { return visit(path, node) };
     for (key, member) in node.members_mut().into_iter().flatten() {
         if step_matches(step, key) {
-            visit_below(member, rest, visit);
+            path.push(key);
+            visit_below(member, path, rest, visit);
+            path.pop();
         }
     }
 }

@@ -11,6 +11,7 @@ pub mod diff;
 mod discover;
 mod findings;
 mod fix;
+mod foreign_tools;
 mod freeze;
 mod inputs;
 pub mod inspect;
@@ -24,6 +25,7 @@ mod nodes;
 mod options;
 mod parse;
 mod places;
+mod print;
 mod raised;
 mod requests;
 mod resolve;
@@ -43,7 +45,7 @@ use zuno_diagnostics::{Diagnostic, Severity, Sources};
 pub use zuno_schema::Environment;
 
 pub use crate::catalog::count_catalog_models;
-use crate::discover::Disk;
+use crate::discover::{Disk, Formats};
 use crate::findings::Findings;
 pub use crate::fix::Repair;
 pub use crate::freeze::Frozen;
@@ -70,6 +72,7 @@ pub struct Compilation {
     /// and when the config is too large.
     team: Option<Team>,
     requests: Vec<Request>,
+    formats: Formats,
 }
 
 /// Reads, resolves and checks the config that `options` lead to. Every fault becomes a finding.
@@ -99,13 +102,13 @@ fn compile_with(mut disk: Disk<'_>) -> Compilation {
     if let Some(team) = &team {
         rules::lint(team, &mut findings);
     }
-    let Disk { options, sources, places, mut outside_inputs, requests, .. } = disk;
+    let Disk { options, sources, formats, places, mut outside_inputs, requests, .. } = disk;
     let requests = requests.finish(inlined);
     if requests.iter().any(|request| request.is_granted) {
         outside_inputs.push("zuno trust".to_owned());
     }
     let diagnostics = findings.finish(&sources, &options.allow);
-    Compilation { sources, diagnostics, root: places.root, outside_inputs, team, requests }
+    Compilation { sources, diagnostics, root: places.root, outside_inputs, team, requests, formats }
 }
 
 /// The stages before the lint.
@@ -146,6 +149,6 @@ impl Compilation {
 
     /// The unambiguous repairs, by file.
     pub fn repairs(&self) -> Vec<Repair> {
-        fix::repairs(&self.diagnostics, &self.sources)
+        fix::repairs(&self.diagnostics, &self.sources, &self.formats)
     }
 }

@@ -52,6 +52,11 @@ impl Extent {
     }
 }
 
+/// `path`, followed by `keys`.
+pub(crate) fn joined(path: &[impl AsRef<str>], keys: &[&str]) -> Vec<String> {
+    path.iter().map(AsRef::as_ref).chain(keys.iter().copied()).map(str::to_owned).collect()
+}
+
 impl Node {
     pub(crate) fn new(kind: Kind, span: Span) -> Self {
         Self { kind, span, key_span: span, shadowed: Vec::new(), incomplete: false }
@@ -113,7 +118,7 @@ impl Node {
     }
 
     /// The items of an array, or the values of an object.
-    pub(crate) fn children(&self) -> impl Iterator<Item = &Node> {
+    pub(crate) fn children(&self) -> impl DoubleEndedIterator<Item = &Node> {
         self.items().iter().chain(self.members().into_iter().flat_map(Members::values))
     }
 
@@ -125,6 +130,32 @@ impl Node {
     }
 
     /// The value at `path`, which holds keys and array positions.
+    pub(crate) fn get(&self, path: &[String]) -> Option<&Node> {
+        path.iter().try_fold(self, |node, step| match &node.kind {
+            Kind::Object(members) => members.get(step),
+            Kind::Array(items) => items.get(step.parse::<usize>().ok()?),
+            Kind::Scalar(_) | Kind::Faulty => None,
+        })
+    }
+
+    /// Puts `value` at `path`, and makes the objects that lead there. It does nothing if another
+    /// kind of value is in the way.
+    pub(crate) fn put(&mut self, path: &[String], value: Node) {
+        let Some((key, below)) = path.split_first() else { return *self = value };
+        if let Some(inner) = self.get_mut(&path[..1]) {
+            inner.put(below, value);
+        } else if let Some(members) = self.members_mut() {
+            let below = Vec::from_iter(below.iter().map(String::as_str));
+            members.insert(key.clone(), value.nested(&below));
+        }
+    }
+
+    /// Takes the member at `path` out of its object.
+    pub(crate) fn take(&mut self, path: &[String]) -> Option<Node> {
+        let (key, object) = path.split_last()?;
+        self.get_mut(object)?.members_mut()?.shift_remove(key)
+    }
+
     pub(crate) fn get_mut(&mut self, path: &[String]) -> Option<&mut Node> {
         path.iter().try_fold(self, |node, step| match &mut node.kind {
             Kind::Object(members) => members.get_mut(step),

@@ -1,6 +1,7 @@
 //! A finding: a fact, where it shows, and advice.
 
 use serde::Serialize;
+use serde_json::Value;
 
 use crate::{Span, Suggestion};
 
@@ -50,6 +51,7 @@ impl Rule {
             labels: Vec::new(),
             help: None,
             fix: None,
+            changes: Vec::new(),
         }
     }
 }
@@ -67,8 +69,10 @@ pub struct Diagnostic {
     pub labels: Vec<Label>,
     /// What to do about it.
     pub help: Option<String>,
-    /// The repair that `zuno check --fix` applies.
+    /// The repair that `zuno check --fix` applies, where one name has to be replaced.
     pub fix: Option<Fix>,
+    /// The repair where that is not enough. All of these are made, or none.
+    pub changes: Vec<Change>,
 }
 
 /// A place that a finding points at.
@@ -89,6 +93,43 @@ pub struct Fix {
     pub from: String,
     /// The name that replaces it.
     pub to: String,
+}
+
+/// One step of a repair, in the file of the finding's first label. A path holds the keys and list
+/// positions that lead to a value from the top of the config.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Change {
+    /// Replaces text, in a file that need not parse.
+    Text {
+        /// What is replaced.
+        span: Span,
+        /// What replaces it.
+        text: String,
+    },
+    /// Moves a value as it is written.
+    Move {
+        /// Where it is.
+        from: Vec<String>,
+        /// Where it belongs. Nothing may be there yet.
+        to: Vec<String>,
+    },
+    /// Writes a value in place of the one that is there.
+    Replace {
+        /// Where the old one is.
+        path: Vec<String>,
+        /// The new one.
+        value: Value,
+    },
+    /// Writes a value where there is none, unless the same one is there already.
+    Add {
+        /// Where it goes.
+        path: Vec<String>,
+        /// What is added.
+        value: Value,
+    },
+    /// Removes the key at this path, with its value.
+    Remove(Vec<String>),
 }
 
 impl Diagnostic {
@@ -120,6 +161,12 @@ impl Diagnostic {
     /// Offers to replace `from`, under the first label, with `to`.
     pub fn rename(mut self, from: &str, to: &str) -> Self {
         self.fix = self.span().map(|span| Fix { span, from: from.into(), to: to.into() });
+        self
+    }
+
+    /// Adds a step to the repair.
+    pub fn change(mut self, change: Change) -> Self {
+        self.changes.push(change);
         self
     }
 

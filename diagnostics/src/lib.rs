@@ -6,6 +6,6 @@ mod source;
 mod suggest;
 pub mod text;
 
-pub use finding::{Diagnostic, Fix, Label, Rule, Severity};
+pub use finding::{Change, Diagnostic, Fix, Label, Rule, Severity};
 pub use source::{FileId, Location, SecretFinder, Sources, Span};
-pub use suggest::{Suggestion, suggest};
+pub use suggest::{Suggestion, is_typo_of, suggest};

@@ -21,7 +21,6 @@ pub fn suggest<'a>(
     if written.len() > MAX_NAME_BYTES {
         return None;
     }
-    let fold = |name: &str| name.to_lowercase().replace(['_', '-', ' '], "");
     let folded = fold(written);
     let max_distance = (folded.chars().count() / 3).min(3);
     let mut close: Vec<(usize, &str)> = names
@@ -36,10 +35,23 @@ pub fn suggest<'a>(
     close.dedup();
     let &(distance, name) = close.first()?;
     let has_rival = close.get(1).is_some_and(|(next, _)| distance > 0 || *next == 0);
+    let is_typo = folded.len() > 3 && is_typo_of(written, name);
+    Some(Suggestion { name, certain: is_typo && !has_rival })
+}
+
+/// Whether the two names differ, by no more than case, word separators and one slip of the hand.
+pub fn is_typo_of(written: &str, name: &str) -> bool {
     // Names that differ in a digit, such as `step2` and `step3`, are different names.
     let digits = |name: &str| String::from_iter(name.chars().filter(char::is_ascii_digit));
-    let is_typo = distance <= 1 && folded.len() > 3 && digits(written) == digits(name);
-    Some(Suggestion { name, certain: is_typo && !has_rival })
+    written != name
+        && written.len() <= MAX_NAME_BYTES
+        && written.len().abs_diff(name.len()) <= 3
+        && strsim::osa_distance(&fold(written), &fold(name)) <= 1
+        && digits(written) == digits(name)
+}
+
+fn fold(name: &str) -> String {
+    name.to_lowercase().replace(['_', '-', ' '], "")
 }
 
 #[cfg(test)]

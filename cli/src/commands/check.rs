@@ -9,7 +9,7 @@ use crate::exit::{CommandError, Exit};
 use crate::terminal;
 
 /// A repair can uncover the next, as when a misspelt key hid a misspelt name.
-const MAX_FIX_ROUNDS: usize = 8;
+const MAX_FIX_ROUNDS: usize = 32;
 
 pub(crate) fn run(args: CheckArgs) -> Result<Exit, CommandError> {
     let ids: Vec<&str> = rules::all().iter().map(|rule| rule.id).collect();

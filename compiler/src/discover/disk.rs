@@ -10,6 +10,7 @@ use serde_json::json;
 use zuno_diagnostics::{Diagnostic, FileId, Sources, Span};
 use zuno_schema::auth;
 
+use super::format::Formats;
 use crate::options::Options;
 use crate::places::{Places, Trust, normalize};
 use crate::raised::{outside_worktree, unreadable_file, untrusted_setting};
@@ -30,6 +31,7 @@ pub(crate) struct Disk<'a> {
     pub options: &'a Options,
     pub places: Places,
     pub sources: Sources,
+    pub formats: Formats,
     /// The files and variables outside the project that took part.
     pub outside_inputs: Vec<String>,
     pub requests: Requests,
@@ -56,6 +58,7 @@ impl<'a> Disk<'a> {
             requests: Requests::new(options, &places, unanswered),
             places,
             sources: Sources::new(secrets::find_in_text),
+            formats: Formats::new(),
             outside_inputs: Vec::new(),
             included: RefCell::default(),
             credential_files: Vec::new(),
@@ -127,7 +130,7 @@ impl<'a> Disk<'a> {
         if !text.starts_with('\u{feff}') && !text.contains('\r') {
             return Ok(text);
         }
-        Ok(text.strip_prefix('\u{feff}').unwrap_or(&text).replace("\r\n", "\n"))
+        Ok(plain_text(&text))
     }
 
     /// Reads a file that findings will point into.
@@ -227,6 +230,11 @@ impl<'a> Disk<'a> {
         let Some(path) = self.catalog_path() else { return Ok(None) };
         Ok(Some((self.places.display(&path), self.read(&path, Trust::Trusted, None)?)))
     }
+}
+
+/// `saved` without a byte-order mark and with `\n` line endings.
+pub(crate) fn plain_text(saved: &str) -> String {
+    saved.strip_prefix('\u{feff}').unwrap_or(saved).replace("\r\n", "\n")
 }
 
 /// True for anything that has a name on disk, so that a broken link is reported, not skipped.

@@ -4,36 +4,14 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use zuno_diagnostics::Diagnostic;
-use zuno_schema::{AgentName, WorkflowName};
 
 use super::disk::{Disk, is_present, real_path};
+use super::format::Format;
 use crate::places::{Origin, Trust};
 use crate::raised::{OrReport, unreadable_file};
 
 const FILE_NAMES: [&str; 2] = ["zuno.json", "zuno.jsonc"];
 const INLINE_VARIABLE: &str = "ZUNO_CONFIG_CONTENT";
-
-pub(crate) enum Format {
-    Json,
-    /// The agent is named by its path, unless its front matter says otherwise.
-    Markdown(AgentName),
-    /// One workflow, which is named by its path.
-    WorkflowJson(WorkflowName),
-    WorkflowYaml(WorkflowName),
-}
-
-impl Format {
-    /// The format of the file at `relative` in the folder `agent` or `workflow`, or their plurals.
-    fn in_folder(folder: &str, relative: &str) -> Option<Self> {
-        let (name, extension) = relative.rsplit_once('.')?;
-        match (folder.trim_end_matches('s'), extension) {
-            ("agent", "md") => Some(Self::Markdown(name.into())),
-            ("workflow", "json" | "jsonc") => Some(Self::WorkflowJson(name.into())),
-            ("workflow", "yaml" | "yml") => Some(Self::WorkflowYaml(name.into())),
-            _ => None,
-        }
-    }
-}
 
 pub(crate) struct FoundLayer {
     /// Absent when the file could not be read.
@@ -65,6 +43,7 @@ fn open(disk: &mut Disk<'_>, layer: Unopened, out: &mut Vec<Diagnostic>) -> Foun
         Unopened::File { path, trust, format } => {
             let folder = path.parent().unwrap_or(&path).to_owned();
             let file = disk.open(&path, trust).or_report(out);
+            disk.formats.extend(file.map(|file| (file, format.clone())));
             FoundLayer { origin: file.map(|file| Origin { file, folder, trust }), format }
         }
         Unopened::Inline(text) => {

@@ -6,7 +6,29 @@ mod string_offsets;
 mod values;
 mod yaml;
 
+use zuno_diagnostics::{Diagnostic, FileId};
+
 pub(crate) use self::front_matter::{Markdown, markdown};
 pub(crate) use self::json::json;
 pub(crate) use self::string_offsets::locate;
 pub(crate) use self::yaml::yaml;
+use crate::tree::Node;
+
+/// The language that a file is written in.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Syntax {
+    Json,
+    Yaml,
+    /// Markdown, whose value is its front matter.
+    Markdown,
+}
+
+impl Syntax {
+    pub(crate) fn parse(self, file: FileId, text: &str, out: &mut Vec<Diagnostic>) -> Option<Node> {
+        match self {
+            Self::Json => json(file, text, out),
+            Self::Yaml => yaml(file, text, 0..text.len(), out),
+            Self::Markdown => Some(markdown(file, text, out)?.front),
+        }
+    }
+}

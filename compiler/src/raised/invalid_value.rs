@@ -1,12 +1,14 @@
 use jsonschema::JsonType;
 use serde_json::Value;
 use zuno_diagnostics::text::quoted;
-use zuno_diagnostics::{Diagnostic, Rule, Severity, suggest};
+use zuno_diagnostics::{Change, Diagnostic, Rule, Severity, suggest};
 use zuno_schema::config::fields::*;
 use zuno_schema::config::{Network, NetworkSetting};
 use zuno_schema::host::HostPattern;
 
 use crate::cursor::At;
+use crate::foreign_tools::{our_list, split_list};
+use crate::key_path::KeyPath;
 use crate::names::{decides_what_runs, is_variable_name, repeats};
 use crate::nodes;
 use crate::tree::Node;
@@ -54,7 +56,10 @@ pub(crate) fn report(path: &[String], node: &Node, expected: &Expected) -> Diagn
                 &format!("this is {found}"),
             );
             match node.as_str() {
-                Some(_) if types.contains(&JsonType::Array) => finding.help("put it in `[ ]`"),
+                Some(text) if types.contains(&JsonType::Array) => {
+                    let changes = Vec::from_iter(as_list(path, text));
+                    Diagnostic { changes, ..finding.help("put it in `[ ]`") }
+                }
                 Some(text) if text.parse::<f64>().is_ok() || text.parse::<bool>().is_ok() => {
                     finding.help("remove the quotes")
                 }
@@ -83,6 +88,19 @@ pub(crate) fn report(path: &[String], node: &Node, expected: &Expected) -> Diagn
             finding(format!("{name} has the wrong form"), "here").help(*description)
         }
     }
+}
+
+/// Other programs write an agent's lists of names as one string, with commas.
+fn as_list(path: &[String], text: &str) -> Option<Change> {
+    let agent = KeyPath::ROOT.agents().any();
+    let names = if agent.tools().matches(path) {
+        our_list(split_list(text))
+    } else if agent.delegates().matches(path) || agent.required_skills().matches(path) {
+        split_list(text)
+    } else {
+        return None;
+    };
+    (!names.is_empty()).then(|| Change::Replace { path: path.to_vec(), value: names.into() })
 }
 
 fn noun(kind: JsonType) -> &'static str {

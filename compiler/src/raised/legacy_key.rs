@@ -1,15 +1,17 @@
 use std::sync::LazyLock;
 
 use serde_json::Value;
-use zuno_diagnostics::{Diagnostic, Rule, Severity};
+use zuno_diagnostics::{Change, Diagnostic, Rule, Severity};
 use zuno_schema::config::fields::*;
 use zuno_schema::config::{Cursor, ModelChoice, Permission, Preset};
 use zuno_schema::permission::Action;
 use zuno_schema::tool::Tool;
 
 use crate::cursor::At;
+use crate::foreign_tools::{our_list, our_name, our_permission};
 use crate::key_path::KeyPath;
-use crate::tree::{Kind, Node};
+use crate::names::has_wildcard;
+use crate::tree::{Kind, Node, joined};
 
 pub(crate) static RULE: Rule = Rule {
     id: "legacy-key",
@@ -17,7 +19,9 @@ pub(crate) static RULE: Rule = Rule {
     summary: "A key or a shape from an earlier version of the format is used.",
     explanation: "\
         These spellings are no longer read. The finding names the replacement, and `--fix` \
-        applies those that are a plain rename.",
+        applies it where it is certain: a plain rename, rules directly under `permission`, and \
+        `tools` as a map, in which `false` denies. A key that only concerned a screen or an \
+        update, such as `theme`, is a warning.",
 };
 
 /// Old keys of one kind of object, and what to write instead.
@@ -29,11 +33,13 @@ enum Replacement {
     Rename(&'static str),
     /// Something that only the writer can do.
     Advice(&'static str),
+    /// Nothing, since the key could not change a run.
+    Unneeded(&'static str),
 }
 
 static OLD_KEYS: LazyLock<Vec<OldKeys>> = LazyLock::new(|| {
-    use Replacement::{Advice, Rename};
-    const GONE: Replacement = Advice("remove it; it has no replacement");
+    use Replacement::{Advice, Rename, Unneeded};
+    const GONE: &str = "remove it; it has no replacement";
     const MCP_READERS: &[&str] =
         &["list_mcp_resources", "list_mcp_resource_templates", "read_mcp_resource"];
     const EDITORS: &[&str] = &["write", "apply_patch"];
@@ -47,14 +53,11 @@ static OLD_KEYS: LazyLock<Vec<OldKeys>> = LazyLock::new(|| {
     vec![
         (top, &["agent", "mode"], Rename(root.agents().key())),
         (top, &["reference"], Rename(root.references().key())),
-        (top, &["theme", "keybinds", "tui"], Advice("move it to `tui.json`")),
-        (
-            top,
-            &["share", "autoshare", "autoupdate", "username", "enterprise", "experimental"],
-            GONE,
-        ),
-        (top, &["plugin", "plugin_runtime", "layout", "authorization"], GONE),
-        (root.server().untyped(), &["mdns", "cors"], GONE),
+        (top, &["theme", "keybinds", "tui"], Unneeded("move it to `tui.json`")),
+        (top, &["share", "autoshare", "autoupdate", "username", "layout"], Unneeded(GONE)),
+        (top, &["enterprise", "experimental", "authorization"], Advice(GONE)),
+        (top, &["plugin", "plugin_runtime"], Advice(GONE)),
+        (root.server().untyped(), &["mdns", "cors"], Unneeded(GONE)),
         (root.tools().untyped(), &["memory_propose"], Rename("memory_update")),
         (agent.untyped(), &["maxSteps"], Rename(agent.steps().key())),
         (global_rules, EDITORS, edit),
@@ -75,32 +78,38 @@ static OLD_KEYS: LazyLock<Vec<OldKeys>> = LazyLock::new(|| {
 /// validation does not report it again.
 pub(crate) fn replace(layer: &mut Node, out: &mut Vec<Diagnostic>) {
     for (place, keys, replacement) in OLD_KEYS.iter() {
-        place.visit_mut(layer, |object| replace_keys(object, keys, *replacement, out));
+        place.visit_mut(layer, |path, object| replace_keys(path, object, keys, *replacement, out));
     }
     let root = KeyPath::ROOT;
     for place in [root.permission(), root.agents().any().permission()] {
-        place.visit_mut(layer, |permission| {
+        place.visit_mut(layer, |path, permission| {
             if holds_rules_directly(permission) {
+                let changes = move_into_rules(path, permission);
+                let finding = reject(permission, "`permission` cannot hold rules directly");
                 let help = r#"write `{"mode": "standard", "rules": {"shell": "ask"}}`"#;
-                reject(permission, "`permission` cannot hold rules directly", help, out);
+                out.push(Diagnostic { changes, ..finding.help(help) });
             }
         });
     }
-    root.agents().any().tools().visit_mut(layer, |tools| {
+    root.agents().any().tools().visit_mut(layer, |path, tools| {
         if let Kind::Object(_) = tools.kind {
-            let help = "list the tools to keep, such as `[\"read\", \"grep\"]`";
-            reject(tools, "an agent's `tools` is a list, not a map", help, out);
+            let changes = replace_switches(path, tools).unwrap_or_default();
+            let finding = reject(tools, "an agent's `tools` is a list, not a map");
+            let help = "for each `false`, write a `deny` under `permission.rules`; or list the \
+                        tools to keep, such as `[\"read\", \"grep\"]`";
+            out.push(Diagnostic { changes, ..finding.help(help) });
         }
     });
-    root.presets().any().visit_mut(layer, |preset| {
+    root.presets().any().visit_mut(layer, |_, preset| {
         if holds_routes_directly(preset) {
-            let help = "put them under `agents` or `categories`";
-            reject(preset, "a preset cannot hold routes directly", help, out);
+            let finding = reject(preset, "a preset cannot hold routes directly");
+            out.push(finding.help("put them under `agents` or `categories`"));
         }
     });
 }
 
 fn replace_keys(
+    path: &[&str],
     object: &mut Node,
     keys: &[&str],
     replacement: Replacement,
@@ -118,25 +127,83 @@ fn replace_keys(
             {
                 finding.help(format!("`{new}` defines agents, and `default_agent` chooses one"))
             }
-            Replacement::Rename(new) if members.contains_key(new) => {
-                finding.help(format!("move its content to `{new}`"))
-            }
-            Replacement::Rename(new) => {
-                members.shift_insert(index, new.to_owned(), value);
-                finding.help(format!("use `{new}`")).rename(key, new)
-            }
+            Replacement::Rename(new) => match members.get(new) {
+                Some(other) if other.to_json() == value.to_json() => {
+                    let finding = finding.help(format!("remove it; `{new}` says the same"));
+                    finding.change(Change::Remove(joined(path, &[key])))
+                }
+                Some(_) => finding.help(format!("move its content to `{new}`")),
+                None => {
+                    members.shift_insert(index, new.to_owned(), value);
+                    finding.help(format!("use `{new}`")).rename(key, new)
+                }
+            },
             Replacement::Advice(advice) => {
+                if matches!(value.kind, Kind::Faulty) {
+                    members.insert((*key).to_owned(), value);
+                    continue;
+                }
                 value.kind = Kind::Faulty;
                 members.insert((*key).to_owned(), value);
                 finding.help(advice)
             }
+            Replacement::Unneeded(advice) => finding.severity(Severity::Warning).help(advice),
         });
     }
 }
 
+/// The rules keep their order, since the last match wins.
+fn move_into_rules(path: &[&str], permission: &Node) -> Vec<Change> {
+    let rules = KeyPath::ROOT.permission().rules().key();
+    let written = At::<Permission>::root(permission);
+    if let Some(action) = written.cast::<Action>().get() {
+        let value = serde_json::json!({ rules: { "*": action } });
+        return vec![Change::Replace { path: joined(path, &[]), value }];
+    }
+    let flat = Vec::from_iter(written.other_members().map(|(key, _)| key));
+    if flat.is_empty() {
+        return Vec::new();
+    }
+    if flat.len() == written.members().count() {
+        return vec![Change::Move { from: joined(path, &[]), to: joined(path, &[rules]) }];
+    }
+    let move_one =
+        |key| Change::Move { from: joined(path, &[key]), to: joined(path, &[rules, key]) };
+    flat.into_iter().map(move_one).collect()
+}
+
+/// What says the same as a map of tools, if that is certain. A `true` only ever repeats the default,
+/// except after a wildcard that is `false`.
+fn replace_switches(path: &[&str], tools: &Node) -> Option<Vec<Change>> {
+    let switch = |(name, value): (_, &Node)| Some((name, value.scalar()?.as_bool()?));
+    let switches = tools.members()?.iter().map(|(name, value)| switch((name.as_str(), value)));
+    let switches: Vec<(&str, bool)> = switches.collect::<Option<_>>()?;
+    let named = |wanted| switches.iter().filter(move |(_, is_on)| *is_on == wanted);
+    let denied = Vec::from_iter(named(false).map(|(name, _)| our_permission(name)));
+    let mut kept = our_list(named(true).map(|(name, _)| *name));
+    kept.retain(|name| !denied.contains(&our_permission(name)));
+
+    if switches.first() == Some(&("*", false)) && !kept.is_empty() {
+        let is_exact = !switches[1..].iter().any(|(name, _)| has_wildcard(name));
+        let list = Change::Replace { path: joined(path, &[]), value: kept.into() };
+        return is_exact.then(|| vec![list]);
+    }
+    let may_be_denied = |name: &&str| our_name(name).is_none() || denied.contains(&"*");
+    if denied.iter().any(|name| has_wildcard(name)) && kept.iter().any(may_be_denied) {
+        return None;
+    }
+    let rules = KeyPath::ROOT.permission().rules();
+    let agent = joined(&path[..path.len() - 1], rules.steps());
+    let deny = |name: &str| Change::Add {
+        path: joined(&agent, &[name]),
+        value: serde_json::json!(Action::Deny),
+    };
+    Some(denied.into_iter().map(deny).chain([Change::Remove(joined(path, &[]))]).collect())
+}
+
 fn holds_rules_directly(permission: &Node) -> bool {
     let is_rule = |(key, value): (&str, At<'_, Value>)| {
-        key.parse::<Tool>().is_ok() || key == "bash" || value.cast::<Action>().get().is_some()
+        our_name(key).is_some() || value.cast::<Action>().get().is_some()
     };
     permission.as_str().is_some() || At::<Permission>::root(permission).other_members().any(is_rule)
 }
@@ -149,7 +216,7 @@ fn holds_routes_directly(preset: &Node) -> bool {
     })
 }
 
-fn reject(node: &mut Node, message: &str, help: &str, out: &mut Vec<Diagnostic>) {
-    out.push(RULE.report(message).at(node.key_span, "legacy shape").help(help));
+fn reject(node: &mut Node, message: &str) -> Diagnostic {
     node.kind = Kind::Faulty;
+    RULE.report(message).at(node.key_span, "legacy shape")
 }

@@ -107,7 +107,9 @@ fn read(
             exposure = sidecar_exposure(&sidecar).or(exposure);
         }
     }
-    out.extend(faults.into_iter().map(invalid_skill::from_fault));
+    out.extend(
+        faults.into_iter().map(|fault| invalid_skill::from_fault(fault, markdown.is_none())),
+    );
     let markdown = markdown?;
 
     let front = At::<Value>::root(&markdown.front);

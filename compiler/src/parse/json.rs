@@ -9,7 +9,9 @@ use serde_json::Value;
 use zuno_diagnostics::{Diagnostic, FileId, Span};
 use zuno_schema::json::is_exact;
 
+use super::missing_in_json;
 use super::values::{INEXACT, MAX_DEPTH, number, object, too_deep};
+use crate::raised::syntax_error::Missing;
 use crate::raised::too_large::{self, MAX_VALUES};
 use crate::raised::{OrReport, syntax_error};
 use crate::tree::{Kind, Node};
@@ -42,11 +44,24 @@ pub(crate) fn json(file: FileId, text: &str, out: &mut Vec<Diagnostic>) -> Optio
             let span = Span::new(file, error.range().start..error.range().end);
             Err(Box::new(match error.kind() {
                 ParseErrorKind::NestingDepthExceeded => too_deep(span),
-                kind => syntax_error::in_json(&kind.to_string(), span, text),
+                kind => match missing_character(text, error.range().end) {
+                    Some(missing) => syntax_error::missing(&missing, file),
+                    None => syntax_error::in_json(&kind.to_string(), span, text),
+                },
             }))
         }
     };
     converted.or_report(out)
+}
+
+/// The quote or bracket with which the parser would get past the offset `stop`.
+fn missing_character(text: &str, stop: usize) -> Option<Missing> {
+    let missing = missing_in_json::find(text)?;
+    let mended = missing.added_to(text);
+    match jsonc_parser::parse_to_ast(&mended, &CollectOptions::default(), &JSONC) {
+        Err(error) if error.range().start <= stop.max(missing.offset) + 1 => None,
+        _ => Some(missing),
+    }
 }
 
 /// Whether `text` is far past the limit on values. It is checked on tokens, because the parser

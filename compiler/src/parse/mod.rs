@@ -2,6 +2,8 @@
 
 mod front_matter;
 mod json;
+mod missing_in_json;
+mod missing_in_yaml;
 mod string_offsets;
 mod values;
 mod yaml;

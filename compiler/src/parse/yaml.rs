@@ -9,12 +9,17 @@ use serde_saphyr::{DuplicateKeyPolicy, Location, Spanned, UserMessageFormatter};
 use zuno_diagnostics::{Diagnostic, FileId, Span};
 use zuno_schema::json::is_exact;
 
+use super::missing_in_yaml;
 use super::values::{INEXACT, number, object};
+use crate::raised::syntax_error::Missing;
 use crate::raised::{syntax_error, too_large};
 use crate::tree::{Kind, Node};
 
 /// Bounds what aliases can expand to, together with serde-saphyr's own budget.
 const MAX_YAML_BYTES: usize = 256 << 10;
+
+/// Each guess at what a faulty text lacks is tested by parsing it again.
+const MAX_GUESSES: usize = 8;
 
 /// Parses `range` of `text`. An empty document is an empty object.
 pub(crate) fn yaml(
@@ -33,13 +38,7 @@ pub(crate) fn yaml(
         let end = start + location.span().byte_len().unwrap_or(0) as usize;
         Span::new(file, text.floor_char_boundary(start)..text.floor_char_boundary(end))
     };
-    // Without strict booleans, `reasoning: off` would be `false`.
-    let options = serde_saphyr::options! {
-        strict_booleans: true,
-        duplicate_keys: DuplicateKeyPolicy::PassThrough,
-        with_snippet: false,
-    };
-    match serde_saphyr::from_str_with_options(&text[range.clone()], options) {
+    match parse(&text[range.clone()]) {
         Ok(Yaml::Scalar(Value::Null)) => Some(Node::empty(whole)),
         Ok(document) => Some(convert(document, whole, &span_of, out)),
         Err(error) if is_over_budget(&error) => {
@@ -48,15 +47,53 @@ pub(crate) fn yaml(
             None
         }
         Err(error) => {
-            let message = error.render_with_formatter(&UserMessageFormatter);
-            // An error's place is given in characters.
-            let at = error.location().map_or(0, |location| location.span().offset() as usize);
-            let before: usize = text[range.clone()].chars().take(at).map(char::len_utf8).sum();
-            let start = range.start + before;
-            out.push(syntax_error::in_yaml(&message, Span::new(file, start..start)));
+            out.push(blame(file, text, range, &error));
             None
         }
     }
+}
+
+fn parse(text: &str) -> Result<Yaml, Box<serde_saphyr::Error>> {
+    // Without strict booleans, `reasoning: off` would be `false`.
+    let options = serde_saphyr::options! {
+        strict_booleans: true,
+        duplicate_keys: DuplicateKeyPolicy::PassThrough,
+        with_snippet: false,
+    };
+    Ok(serde_saphyr::from_str_with_options(text, options)?)
+}
+
+/// The byte of `text` at which the parser stopped. It counts characters.
+fn offset_of(error: &serde_saphyr::Error, text: &str) -> usize {
+    let at = error.location().map_or(0, |location| location.span().offset() as usize);
+    text.chars().take(at).map(char::len_utf8).sum()
+}
+
+/// Reports `error` where its cause is: at quotes or a bracket with which the parser gets further.
+fn blame(file: FileId, text: &str, range: Range<usize>, error: &serde_saphyr::Error) -> Diagnostic {
+    let stop = range.start + offset_of(error, &text[range.clone()]);
+    let line_end = text[stop..range.end].find('\n').map_or(range.end, |length| stop + length);
+    let is_mended = |part: Range<usize>, new: &str| {
+        let mended = [&text[range.start..part.start], new, &text[part.end..range.end]].concat();
+        let passed = line_end.max(part.end) - range.start - part.len() + new.len();
+        parse(&mended).err().is_none_or(|error| offset_of(&error, &mended) > passed)
+    };
+    let mut guesses = missing_in_yaml::unclosed(text, range.start..line_end).take(MAX_GUESSES);
+    let is_right =
+        |guess: &Missing| is_mended(guess.offset..guess.offset, &guess.letter.to_string());
+    if let Some(missing) = guesses.find(is_right) {
+        return syntax_error::missing(&missing, file);
+    }
+    if let Some(prose) = missing_in_yaml::prose_at(text, range.clone(), stop) {
+        let lines = Vec::from_iter(text[prose.clone()].lines().map(str::trim));
+        let quoted = Value::from(lines.join(" ")).to_string();
+        // A later line that looks like a key is more likely one that is indented too far.
+        if stop <= prose.start + lines[0].len() && is_mended(prose.clone(), &quoted) {
+            return syntax_error::unquoted_text(Span::new(file, prose), quoted);
+        }
+    }
+    let message = error.render_with_formatter(&UserMessageFormatter);
+    syntax_error::in_yaml(&message, Span::new(file, stop..stop))
 }
 
 fn is_over_budget(error: &serde_saphyr::Error) -> bool {

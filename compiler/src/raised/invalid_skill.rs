@@ -17,6 +17,8 @@ pub(crate) fn needs_text(key: &str, span: Span) -> Diagnostic {
 }
 
 /// Turns a fault that would be an error in a config file into this rule's warning.
-pub(crate) fn from_fault(fault: Diagnostic) -> Diagnostic {
-    Diagnostic { rule: &RULE, severity: RULE.severity, ..fault }
+pub(crate) fn from_fault(fault: Diagnostic, is_left_out: bool) -> Diagnostic {
+    let outcome = if is_left_out { "this skill is left out: " } else { "" };
+    let message = format!("{outcome}{}", fault.message);
+    Diagnostic { rule: &RULE, severity: RULE.severity, message, ..fault }
 }

@@ -1,4 +1,4 @@
-use zuno_diagnostics::{Diagnostic, Rule, Severity, Span};
+use zuno_diagnostics::{Change, Diagnostic, FileId, Rule, Severity, Span};
 
 pub(crate) static RULE: Rule = Rule {
     id: "syntax-error",
@@ -7,8 +7,56 @@ pub(crate) static RULE: Rule = Rule {
     explanation: "\
         JSON files may hold comments and trailing commas. While a \
         JSON layer does not parse, only the structure of the other layers is checked, because \
-        any other conclusion could be wrong.",
+        any other conclusion could be wrong. A missing quote or bracket is reported where the \
+        lines and their indentation say that it belongs. `--fix` puts quotes around a description \
+        that needs them.",
 };
+
+/// A quote or a bracket that a text lacks.
+pub(crate) struct Missing {
+    pub letter: char,
+    /// Where it belongs.
+    pub offset: usize,
+    /// Where the one is that it would close.
+    opened: Option<usize>,
+}
+
+impl Missing {
+    pub(crate) fn opener(letter: char, offset: usize) -> Self {
+        Self { letter, offset, opened: None }
+    }
+
+    pub(crate) fn closer(letter: char, offset: usize, opened: usize) -> Self {
+        Self { letter, offset, opened: Some(opened) }
+    }
+
+    /// The same, in a text that has `bytes` more before it.
+    pub(crate) fn shifted(self, bytes: usize) -> Self {
+        let opened = self.opened.map(|opened| opened + bytes);
+        Self { offset: self.offset + bytes, opened, ..self }
+    }
+
+    pub(crate) fn added_to(&self, text: &str) -> String {
+        let (before, after) = text.split_at(self.offset);
+        format!("{before}{}{after}", self.letter)
+    }
+}
+
+pub(crate) fn missing(&Missing { letter, offset, opened }: &Missing, file: FileId) -> Diagnostic {
+    let which = if opened.is_some() { "a closing" } else { "an opening" };
+    RULE.report(format!("{which} `{letter}` is missing"))
+        .at(Span::new(file, offset..offset), "it seems to belong here")
+        .at(opened.map(|opened| Span::new(file, opened..opened + 1)), "to close this one")
+        .help(format!("add the `{letter}`"))
+}
+
+/// The prose at `span` would be read as it is meant if it were written as `quoted`.
+pub(crate) fn unquoted_text(span: Span, quoted: String) -> Diagnostic {
+    RULE.report("this text needs quotes")
+        .at(span, "YAML does not read this as one text")
+        .help("put it in quotes, since `: ` and some first characters have a meaning in YAML")
+        .change(Change::Text { span, text: quoted })
+}
 
 pub(crate) fn report(message: &str, span: Span) -> Diagnostic {
     let mut letters = message.chars();

@@ -32,6 +32,11 @@ impl Span {
     pub fn range(self) -> Range<usize> {
         self.start as usize..self.end as usize
     }
+
+    /// Whether `other` lies within this span. An empty span at either end does.
+    pub fn contains(self, other: Self) -> bool {
+        self.file == other.file && self.start <= other.start && other.end <= self.end
+    }
 }
 
 /// A position as people read it. It is displayed as `file:line`.
@@ -127,10 +132,23 @@ impl Sources {
         self.get(file).path.as_deref()
     }
 
+    /// The sources that were read from files, in the order in which they were added.
+    pub fn files(&self) -> impl Iterator<Item = (FileId, &Path)> {
+        let numbered = (0..).map(FileId).zip(&self.sources);
+        numbered.filter_map(|(file, source)| Some((file, source.path.as_deref()?)))
+    }
+
+    /// The source that was read from this canonical path.
+    pub fn find(&self, real: &Path) -> Option<FileId> {
+        let leads_there =
+            |path: &Path| path.canonicalize().is_ok_and(|canonical| canonical == real);
+        let same = self.files().find(|(_, path)| *path == real);
+        same.or_else(|| self.files().find(|(_, path)| leads_there(path))).map(|(file, _)| file)
+    }
+
     /// Whether a source was read from this canonical path.
     pub fn has_path(&self, real: &Path) -> bool {
-        let mut paths = self.sources.iter().filter_map(|source| source.path.as_ref());
-        paths.any(|path| path.canonicalize().is_ok_and(|canonical| canonical == real))
+        self.find(real).is_some()
     }
 
     /// The text as written, secrets included. It is for parsing, never for showing.

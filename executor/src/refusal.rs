@@ -248,7 +248,9 @@ impl Refusal {
                 "edit the config instead, and write the plan again"
             }
             Self::OtherDigest { .. } => "this is not the plan that was reviewed",
-            Self::NotPrimary(_) => "choose an agent whose `mode` is `primary` or `all`",
+            Self::NotPrimary(_) => {
+                "choose an agent whose `mode` is `primary` or `all`, or try this one alone with `zuno run --agent`"
+            }
             Self::NoRoute(_) => {
                 "set the top-level `model`, or give the agent a route, and plan again"
             }

@@ -19,7 +19,7 @@ pub(crate) struct CompileFlags {
     /// Use this preset
     #[arg(long, value_name = "NAME")]
     pub preset: Option<String>,
-    /// Select the primary agent
+    /// Select the primary agent, or try a subagent alone
     #[arg(long, value_name = "NAME")]
     pub agent: Option<String>,
     /// Run the primary agent on this model

@@ -131,8 +131,7 @@ fn starter(
 ) -> String {
     let quote = |text: &str| Value::from(text).to_string();
     let is_local = transport == COMPATIBLE && variable.is_none();
-    let (context, output, agent) =
-        if is_local { (8192, 2048, "build") } else { (128_000, 16_000, "orchestrator") };
+    let (context, output) = if is_local { (8192, 2048) } else { (128_000, 16_000) };
     let key = variable.map(|name| format!("      // The key is read from this variable when a run starts.\n      \"env\": [{}],\n", quote(name)));
     let options =
         address.map(|url| format!("      \"options\": {{ \"baseURL\": {} }},\n", quote(url)));
@@ -146,7 +145,7 @@ fn starter(
   // Every agent runs on this model unless a preset or its own "model" says otherwise.
   "model": {route},
   // "orchestrator" delegates and runs workflows, "build" works alone, "plan" changes nothing.
-  "default_agent": "{agent}",
+  "default_agent": "orchestrator",
 
   "provider": {{
     {provider}: {{

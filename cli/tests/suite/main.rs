@@ -20,6 +20,7 @@ mod durability;
 mod expressions;
 mod faults;
 mod file_forms;
+mod first_steps;
 mod guarded_paths;
 mod handle;
 mod isolation;

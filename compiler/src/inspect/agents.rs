@@ -40,7 +40,7 @@ pub(super) fn view(
         tools: Tool::ALL.iter().map(|tool| tool_view(sources, authority, *tool, parents)).collect(),
         not_provided: authority.not_provided.clone(),
         mcp: authority.mcp_grants(),
-        delegates: agent.delegates.clone(),
+        delegates: agent.effective_delegates().cloned().collect(),
         required_skills: agent.config.required_skills.clone().unwrap_or_default(),
         skill_budget: team.usual_route(agent).map(|route| team.skill_budget(route.model)),
         sandbox: if authority.can_edit() { team.sandbox_mode() } else { SandboxMode::ReadOnly },

@@ -64,6 +64,14 @@ impl Agent {
         self.winners().flat_map(Resolved::with_fallbacks)
     }
 
+    /// Those of its delegates that its tools and rules let it start.
+    pub(crate) fn effective_delegates(&self) -> impl Iterator<Item = &AgentName> {
+        let is_denied =
+            |name: &str| self.authority.denying(Tool::Task.permission(), name).is_some();
+        let starts_children = self.starts_children();
+        self.delegates.iter().filter(move |name| starts_children && !is_denied(name))
+    }
+
     pub(crate) fn starts_children(&self) -> bool {
         self.authority.tools().any(Tool::starts_children)
     }

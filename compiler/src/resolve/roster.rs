@@ -27,6 +27,8 @@ pub(super) fn resolve(written: &Written, router: Router<'_>, policy: &Policy) ->
     let entries = written.root().agents();
     let orchestrator = entries.entry(ORCHESTRATOR).name().text().unwrap_or(ORCHESTRATOR);
     let selected = AgentName::from(written.root().default_agent().text().unwrap_or(orchestrator));
+    let is_selected_by_flag =
+        written.root().default_agent().span_if_set().is_some_and(|span| written.is_flag(span));
 
     let is_custom =
         |key: &&str| !RESERVED.contains(key) && ROSTER.iter().all(|role| role.name != *key);
@@ -42,7 +44,11 @@ pub(super) fn resolve(written: &Written, router: Router<'_>, policy: &Policy) ->
             roster.disabled.insert(name, entry.disable().span());
             continue;
         }
-        let mode = entry.mode().get().or(role.map(|role| role.mode)).unwrap_or(AgentMode::All);
+        let mut mode = entry.mode().get().or(role.map(|role| role.mode)).unwrap_or(AgentMode::All);
+        // `--agent` tries a subagent alone.
+        if mode == AgentMode::Subagent && is_selected_by_flag && name == roster.selected {
+            mode = AgentMode::All;
+        }
         let own = router.own(entry, &name);
         let as_primary = if !mode.can_lead() {
             Candidates::default()

@@ -170,8 +170,8 @@ impl Team {
     /// For each agent's name, the agents that can start it.
     pub(crate) fn parents(&self) -> BTreeMap<&str, Vec<&Agent>> {
         let mut parents: BTreeMap<&str, Vec<&Agent>> = BTreeMap::new();
-        for parent in self.agents.values().filter(|agent| agent.starts_children()) {
-            for child in &parent.delegates {
+        for parent in self.agents.values() {
+            for child in parent.effective_delegates() {
                 parents.entry(child).or_default().push(parent);
             }
         }

@@ -10,7 +10,8 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Error,
     summary: "A subagent is selected as the primary agent.",
     explanation: "\
-        `default_agent` and `--agent` need an agent whose `mode` is `primary` or `all`.",
+        `default_agent` needs an agent whose `mode` is `primary` or `all`. To try a subagent alone, \
+        use `zuno run --agent NAME`.",
 };
 
 /// See "Agent definitions" in the Zuno orchestration guide.

@@ -28,7 +28,7 @@ pub fn sarif(diagnostics: &[Diagnostic], sources: &Sources, root: &Path) -> Stri
             "ruleId": diagnostic.rule.id,
             "level": diagnostic.severity.name(),
             "message": { "text": escape(&message_with_help(diagnostic, "\n")) },
-            "locations": Vec::from_iter(locations.next()),
+            "locations": [locations.next().unwrap_or_else(|| whole_config(sources, root))],
             "relatedLocations": Vec::from_iter(locations),
         })
     });
@@ -48,13 +48,25 @@ pub fn sarif(diagnostics: &[Diagnostic], sources: &Sources, root: &Path) -> Stri
     format!("{log:#}\n")
 }
 
-fn location(id: usize, label: &Label, sources: &Sources, root: &Path) -> Value {
-    let (start, end) = (sources.start(label.span), sources.end(label.span));
-    let path = sources.path(label.span.file).map_or_else(|| root.join(&start.file), Path::to_owned);
+/// Code scanning refuses a whole log if one result has no location. So a finding that marks nothing
+/// goes to the top of the project's first file, or to the file that the project lacks.
+fn whole_config(sources: &Sources, root: &Path) -> Value {
+    let first = sources.files().find_map(|(_, path)| path.starts_with(root).then_some(path));
+    let uri = uri(&first.map_or_else(|| root.join("zuno.json"), Path::to_owned), root);
+    json!({ "physicalLocation": { "artifactLocation": { "uri": uri }, "region": { "startLine": 1 } } })
+}
+
+fn uri(path: &Path, root: &Path) -> String {
     let address = Url::from_file_path(path).map(String::from).unwrap_or_default();
     let base = Url::from_directory_path(root).map(String::from).unwrap_or_default();
     // A colon in a relative address would read as the end of a scheme.
-    let uri = address.strip_prefix(&base).map_or(address.clone(), |rest| rest.replace(':', "%3A"));
+    address.strip_prefix(&base).map_or(address.clone(), |rest| rest.replace(':', "%3A"))
+}
+
+fn location(id: usize, label: &Label, sources: &Sources, root: &Path) -> Value {
+    let (start, end) = (sources.start(label.span), sources.end(label.span));
+    let path = sources.path(label.span.file).map_or_else(|| root.join(&start.file), Path::to_owned);
+    let uri = uri(&path, root);
     json!({
         "id": id,
         "message": { "text": escape(&label.message) },

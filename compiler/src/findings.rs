@@ -8,6 +8,7 @@ use zuno_diagnostics::text::shorten;
 use zuno_diagnostics::{Diagnostic, Severity, Sources, Span};
 
 use crate::raised::{foreign_credential, too_many_findings};
+use crate::tree::Node;
 use crate::written::Inlined;
 
 /// No more findings than this are shown.
@@ -45,6 +46,19 @@ impl<'a> Findings<'a> {
         for finding in findings {
             self.push(finding);
         }
+    }
+
+    /// Lets `revise` drop, change and add findings.
+    pub(crate) fn revise(&mut self, revise: impl FnOnce(&mut Vec<Diagnostic>)) {
+        let mut all = mem::take(&mut self.all);
+        revise(&mut all);
+        self.extend(all);
+    }
+
+    /// Whether an error has been found in `value`.
+    pub(crate) fn has_error_in(&self, value: &Node) -> bool {
+        let errors = self.all.iter().filter(|finding| finding.severity == Severity::Error);
+        errors.take(MAX_FINDINGS).filter_map(Diagnostic::span).any(|span| value.covers(span))
     }
 
     /// Gives the next rule room of its own, so that a flood from one rule hides no other.

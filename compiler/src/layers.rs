@@ -79,6 +79,12 @@ fn read_files(
     let mut is_complete = true;
     let mut total = Extent::default();
     for FoundLayer { origin, format } in found {
+        if origin
+            .as_ref()
+            .is_some_and(|origin| is_documentation(&format, disk.sources.text(origin.file)))
+        {
+            continue;
+        }
         let parsed = origin.and_then(|origin| {
             let tree = parse_layer(&format, origin.file, disk.sources.text(origin.file), out)?;
             Some(Layer { origin, tree })
@@ -110,6 +116,16 @@ fn read_files(
         layers.push(layer);
     }
     is_complete.then_some(layers)
+}
+
+/// Whether a Markdown file among the agents is about them. With front matter it is an agent anyway.
+fn is_documentation(format: &Format, text: &str) -> bool {
+    const NAMES: [&str; 6] = ["README", "CHANGELOG", "CONTRIBUTING", "LICENSE", "AGENTS", "CLAUDE"];
+    let Format::Markdown(path) = format else { return false };
+    // A translation is named like `README.de` or `README_zh`.
+    let stem = path.rsplit('/').next().and_then(|name| name.split(['.', '_']).next());
+    let is_named_so = |stem: &str| NAMES.contains(&stem) || stem.eq_ignore_ascii_case(NAMES[0]);
+    stem.is_some_and(is_named_so) && !text.trim_start().starts_with("---")
 }
 
 fn parse_layer(
@@ -149,7 +165,8 @@ fn markdown_agent(name: &AgentName, file: FileId, text: &str, out: &mut Vec<Diag
         return Node::new(Kind::Faulty, Span::new(file, 0..0)).nested(&[agents.key(), name]);
     };
     // In front matter, `name` says which agent this is. It does not rename another.
-    let own_name = At::<config::Agent>::root(&front).name().text().map(str::to_owned);
+    let own_name = At::<config::Agent>::root(&front).name().spanned_text();
+    let own_name = own_name.map(|(name, span)| (name.to_owned(), span));
     if let Some(members) = front.members_mut() {
         if own_name.is_some() {
             members.shift_remove(agents.any().name().key());
@@ -158,7 +175,8 @@ fn markdown_agent(name: &AgentName, file: FileId, text: &str, out: &mut Vec<Diag
             members.insert(agents.any().prompt().key().to_owned(), Node::string(&body, body_span));
         }
     }
-    front.nested(&[agents.key(), own_name.as_deref().unwrap_or(name)])
+    let Some((own_name, key_span)) = own_name else { return front.nested(&[agents.key(), name]) };
+    Node { key_span, ..front }.nested(&[agents.key(), &own_name])
 }
 
 /// The flags as the highest layer, spelt out as a source so that findings can point at them.

@@ -58,6 +58,43 @@ impl<'a> Node<'a> {
         ]
     }
 
+    /// Each key that only some kinds of node take, with those kinds.
+    pub(crate) fn keys_of_some_kinds(
+        self,
+        has_lines: bool,
+    ) -> [(At<'a, Value>, &'static [NodeKind]); 9] {
+        use NodeKind::{Agent, Approval, Command, Group, Workflow};
+        [
+            (self.prompt().untyped(), &[Agent]),
+            (self.attachments().untyped(), &[Agent]),
+            (self.stdin().untyped(), &[Command]),
+            (self.idempotent().untyped(), &[Command]),
+            (self.sandbox().untyped(), &[Command]),
+            (self.output().untyped(), if has_lines { &[Command] } else { &[Agent, Command] }),
+            (self.with().untyped(), &[Agent, Command, Approval, Workflow]),
+            (self.timeout_ms().untyped(), &[Agent, Command, Group, Workflow]),
+            (self.isolation().untyped(), &[Agent, Command, Group, Workflow]),
+        ]
+    }
+
+    /// Whether `key` says what does a node's work, and this node has nothing that does.
+    pub(crate) fn lacks_target(self, key: &str) -> bool {
+        let targets = self.targets().map(|(target, _)| target);
+        targets.iter().any(|target| target.key() == key)
+            && !targets.iter().any(|target| target.is_set())
+    }
+
+    /// Whether a node of this one's kind can have `key`.
+    pub(crate) fn can_have(self, key: &str) -> bool {
+        let mut targets = self.targets().into_iter();
+        if targets.any(|(target, _)| target.key() == key) {
+            return self.lacks_target(key);
+        }
+        let mut limited = self.keys_of_some_kinds(false).into_iter();
+        let kinds = limited.find(|(limited, _)| limited.key() == key).map(|(_, kinds)| kinds);
+        kinds.zip(self.node_kind()).is_none_or(|(kinds, kind)| kinds.contains(&kind))
+    }
+
     /// Absent unless exactly one of its targets is set.
     pub(crate) fn node_kind(self) -> Option<NodeKind> {
         let mut set = self.targets().into_iter().filter(|(key, _)| key.is_set());

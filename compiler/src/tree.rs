@@ -129,6 +129,18 @@ impl Node {
             || self.children().any(Self::has_fault_within)
     }
 
+    /// What a finding about the whole value marks. A list or an object can start on the line after
+    /// its key and fill a page, so the key stands for it.
+    pub(crate) fn short_span(&self) -> Span {
+        if self.children().next().is_some() { self.key_span } else { self.span }
+    }
+
+    /// Whether `span` lies in this value, or in a key within it.
+    pub(crate) fn covers(&self, span: Span) -> bool {
+        let in_child = |child: &Node| child.key_span.contains(span) || child.covers(span);
+        self.span.contains(span) || self.children().any(in_child)
+    }
+
     /// The value at `path`, which holds keys and array positions.
     pub(crate) fn get(&self, path: &[String]) -> Option<&Node> {
         path.iter().try_fold(self, |node, step| match &node.kind {

@@ -443,5 +443,5 @@ fn geminis_budget_is_lowered_with_its_cap() {
 fn a_key_of_the_provider_among_its_options_is_pointed_out() {
     let project =
         Project::offline(served_as(json!({ "options": { "requestsPerMinute": 5 } }), json!({})));
-    project.zuno("check --deny-warnings").exits(1).says(&["move it out of `options`"]);
+    project.zuno("check --deny-warnings").exits(1).says(&["it goes under `provider.p`"]);
 }

@@ -47,12 +47,11 @@ pub(super) fn find(text: &str) -> Option<Missing> {
         let after_colon = previous.filter(|before| before.first == ':');
         match token.first {
             '"' => {
-                if let Some(length) = text[token.start..token.end].find('\n') {
-                    let line = text[..token.start + length].trim_end();
-                    let end = line.strip_suffix(',').unwrap_or(line).len().max(token.start + 1);
-                    return Some(Missing::closer('"', end, token.start));
-                }
                 let in_object = open.last().is_some_and(|bracket| bracket.closer == '}');
+                if let Some((line, _)) = text[token.start..token.end].split_once('\n') {
+                    let length = meant_length(line, in_object && after_colon.is_none());
+                    return Some(Missing::closer('"', token.start + length, token.start));
+                }
                 if next.is_some_and(|next| next.first == ':') {
                     if let Some(colon) = after_colon {
                         return Some(Missing::opener('{', colon.end));
@@ -78,6 +77,21 @@ pub(super) fn find(text: &str) -> Option<Missing> {
         previous = Some(token);
     }
     Some(unclosed(text, open.last()?, previous?, text.len()))
+}
+
+/// How much of `line`, which starts a string and does not end it, was meant as that string.
+fn meant_length(line: &str, is_key: bool) -> usize {
+    if is_key && let Some(colon) = line.find(": ").or(line.find(':')) {
+        return colon;
+    }
+    let opened = line.matches(['{', '[']).count();
+    let mut surplus = line.matches(['}', ']']).count().saturating_sub(opened);
+    let string = line.trim_end_matches(|letter| {
+        let is_surplus = surplus > 0 && matches!(letter, '}' | ']');
+        surplus -= usize::from(is_surplus);
+        is_surplus || matches!(letter, ' ' | ',')
+    });
+    string.len()
 }
 
 /// `bracket` should have been closed after the token `before`, and before the offset `next`.

@@ -18,22 +18,51 @@ pub(crate) const IN_MODEL: ForeignKeys = &[
     (&["maxtokens", "maxoutputtokens"], "use `limit.output`"),
 ];
 
+/// The keys that would take something away from an agent, if they were read.
+pub(crate) const GUARDS_IN_AGENT: ForeignKeys = &[
+    (&["allowedtools", "allowtools", "enabledtools"], "use `tools`"),
+    (
+        &[
+            "disallowedtools",
+            "deniedtools",
+            "disabledtools",
+            "excludetools",
+            "forbiddentools",
+            "deny",
+        ],
+        "deny them under `permission.rules`",
+    ),
+    (&["readonly"], "deny `edit` and `shell` under `permission.rules`"),
+    (&["permissionmode"], "use `permission.mode` and `permission.rules`"),
+    (&["enabled", "disabled"], "use `disable`"),
+    (&["subagents"], "use `delegates`"),
+    (&["maxturns", "maxiterations"], "use `steps`"),
+    (&["isolation"], "use `isolation` on a workflow's node, or `zuno run --worktree`"),
+    (&["sandbox", "sandboxmode"], "use the top-level `sandbox`, which holds for every agent"),
+];
+
 pub(crate) const IN_AGENT: ForeignKeys = &[
-    (&["rules"], "it goes under `permission`"),
-    (&["allowedtools"], "use `tools`"),
-    (&["disallowedtools", "deniedtools"], "deny them under `permission.rules`"),
-    (&["permissionmode"], "use `permission.mode`"),
-    (&["enabled"], "use `disable`"),
     (&["systemprompt"], "use `prompt`"),
     (&["skills"], "use `requiredSkills`"),
-    (&["subagents"], "use `delegates`"),
-    (&["maxsteps", "maxturns", "maxiterations"], "use `steps`"),
+    (&["mcpservers"], "declare them under the top-level `mcp`"),
+    (&["hooks"], "zuno runs no hooks; use `permission.rules`, or a `run` node in a workflow"),
+    (
+        &["memory", "background", "initialprompt", "argumenthint", "subtask", "handoffs"],
+        "zuno has no such setting, and does not send it to the provider; remove it",
+    ),
+];
+
+pub(crate) const GUARDS_IN_MCP_SERVER: ForeignKeys = &[
+    (&["disabled"], "use `enabled`"),
+    (
+        &["allowedtools", "includetools", "disabledtools", "excludetools"],
+        "write rules for `<server>_<tool>` under `permission.rules`",
+    ),
 ];
 
 pub(crate) const IN_MCP_SERVER: ForeignKeys = &[
     (&["args"], "`command` is a list of the program and its arguments"),
     (&["env"], "use `environment`"),
-    (&["disabled"], "use `enabled`"),
 ];
 
 pub(crate) const IN_NODE: ForeignKeys = &[

@@ -41,7 +41,7 @@ pub(crate) enum Expected {
 pub(crate) fn report(path: &[String], node: &Node, expected: &Expected) -> Diagnostic {
     let name =
         if path.is_empty() { "a config file".to_owned() } else { format!("`{}`", path.join(".")) };
-    let finding = |message: String, label: &str| RULE.report(message).at(node.span, label);
+    let finding = |message: String, label: &str| RULE.report(message).at(node.short_span(), label);
     match expected {
         Expected::Types(types) => {
             let wanted: Vec<_> = types

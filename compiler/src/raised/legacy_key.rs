@@ -1,7 +1,7 @@
 use std::sync::LazyLock;
 
 use serde_json::Value;
-use zuno_diagnostics::{Change, Diagnostic, Rule, Severity};
+use zuno_diagnostics::{Change, Diagnostic, Rule, Severity, Span};
 use zuno_schema::config::fields::*;
 use zuno_schema::config::{Cursor, ModelChoice, Permission, Preset};
 use zuno_schema::permission::Action;
@@ -83,9 +83,9 @@ pub(crate) fn replace(layer: &mut Node, out: &mut Vec<Diagnostic>) {
     let root = KeyPath::ROOT;
     for place in [root.permission(), root.agents().any().permission()] {
         place.visit_mut(layer, |path, permission| {
-            if holds_rules_directly(permission) {
+            if let Some(span) = direct_rule(permission) {
                 let changes = move_into_rules(path, permission);
-                let finding = reject(permission, "`permission` cannot hold rules directly");
+                let finding = reject(permission, span, "`permission` cannot hold rules directly");
                 let help = r#"write `{"mode": "standard", "rules": {"shell": "ask"}}`"#;
                 out.push(Diagnostic { changes, ..finding.help(help) });
             }
@@ -94,15 +94,15 @@ pub(crate) fn replace(layer: &mut Node, out: &mut Vec<Diagnostic>) {
     root.agents().any().tools().visit_mut(layer, |path, tools| {
         if let Kind::Object(_) = tools.kind {
             let changes = replace_switches(path, tools).unwrap_or_default();
-            let finding = reject(tools, "an agent's `tools` is a list, not a map");
+            let finding = reject(tools, tools.key_span, "an agent's `tools` is a list, not a map");
             let help = "for each `false`, write a `deny` under `permission.rules`; or list the \
                         tools to keep, such as `[\"read\", \"grep\"]`";
             out.push(Diagnostic { changes, ..finding.help(help) });
         }
     });
     root.presets().any().visit_mut(layer, |_, preset| {
-        if holds_routes_directly(preset) {
-            let finding = reject(preset, "a preset cannot hold routes directly");
+        if let Some(span) = direct_route(preset) {
+            let finding = reject(preset, span, "a preset cannot hold routes directly");
             out.push(finding.help("put them under `agents` or `categories`"));
         }
     });
@@ -201,22 +201,28 @@ fn replace_switches(path: &[&str], tools: &Node) -> Option<Vec<Change>> {
     Some(denied.into_iter().map(deny).chain([Change::Remove(joined(path, &[]))]).collect())
 }
 
-fn holds_rules_directly(permission: &Node) -> bool {
-    let is_rule = |(key, value): (&str, At<'_, Value>)| {
+/// The first rule that is not under `rules`.
+fn direct_rule(permission: &Node) -> Option<Span> {
+    if permission.as_str().is_some() {
+        return Some(permission.key_span);
+    }
+    let is_rule = |(key, value): &(&str, At<'_, Value>)| {
         our_name(key).is_some() || value.cast::<Action>().get().is_some()
     };
-    permission.as_str().is_some() || At::<Permission>::root(permission).other_members().any(is_rule)
+    let (_, rule) = At::<Permission>::root(permission).other_members().find(is_rule)?;
+    Some(rule.key_span())
 }
 
 /// See "Presets" in the Zuno model routing guide, which refuses this flat form.
-fn holds_routes_directly(preset: &Node) -> bool {
-    At::<Preset>::root(preset).other_members().any(|(_, value)| {
+fn direct_route(preset: &Node) -> Option<Span> {
+    let (_, route) = At::<Preset>::root(preset).other_members().find(|(_, value)| {
         let route = value.cast::<ModelChoice>();
         route.bare().text().is_some() || route.detailed().model().is_set()
-    })
+    })?;
+    Some(route.key_span())
 }
 
-fn reject(node: &mut Node, message: &str) -> Diagnostic {
+fn reject(node: &mut Node, span: Span, message: &str) -> Diagnostic {
     node.kind = Kind::Faulty;
-    RULE.report(message).at(node.key_span, "legacy shape")
+    RULE.report(message).at(span, "legacy shape")
 }

@@ -13,32 +13,8 @@ use super::reasoning::{self, Request};
 use crate::catalog::{Connection, Model};
 use crate::cursor::At;
 use crate::dialect::{Maker, Sampling};
+use crate::request_options::{EXTRA_BODY, MAX_TOKENS, REQUEST_OPTIONS};
 use crate::written::Written;
-
-/// The option whose members go into the request body as they are.
-pub(crate) const EXTRA_BODY: &str = "extraBody";
-
-/// The option that caps the output tokens.
-const MAX_TOKENS: &str = "maxTokens";
-
-/// The options that are translated for each API. Any other is sent under its own name.
-pub(crate) const REQUEST_OPTIONS: [&str; 15] = [
-    "effort",
-    EXTRA_BODY,
-    "includeThoughts",
-    MAX_TOKENS,
-    "reasoningEffort",
-    "reasoningSummary",
-    "temperature",
-    "textVerbosity",
-    "thinking",
-    "thinkingBudget",
-    "thinkingConfig",
-    "thinkingLevel",
-    "toolChoice",
-    "topK",
-    "topP",
-];
 
 /// Every written option that can end up in a request body, with its name.
 pub(crate) fn written_options(written: &Written) -> Vec<(&str, At<'_, Value>)> {

@@ -4,6 +4,7 @@ use zuno_diagnostics::{Rule, Severity};
 use zuno_schema::config::fields::*;
 use zuno_schema::tool::Tool;
 
+use super::unknown_tool;
 use crate::findings::Findings;
 use crate::resolve::authority::Withheld;
 use crate::resolve::{Agent, Team};
@@ -22,7 +23,11 @@ pub(crate) static RULE: Rule = Rule {
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     let parents = team.parents();
     for agent in team.agents.values() {
-        check_listed_but_denied(team, agent, out);
+        // A faulty rule may be the one that was meant to allow the tool.
+        let rules = team.entry(agent).permission().rules();
+        if !rules.has_fault_within() && !unknown_tool::has_typo(rules.untyped()) {
+            check_listed_but_denied(team, agent, out);
+        }
         // The selected agent runs at the top, where no parent limits it.
         if agent.name != team.selected
             && let Some(parents) = parents.get(agent.name.as_str())

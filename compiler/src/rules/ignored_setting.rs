@@ -1,7 +1,7 @@
 use std::collections::HashSet;
 
 use serde_json::Value;
-use zuno_diagnostics::{Diagnostic, Rule, Severity, suggest};
+use zuno_diagnostics::{Diagnostic, Rule, Severity, is_typo_of, suggest};
 use zuno_schema::config::fields::*;
 use zuno_schema::config::{Keys, Provider, ProviderOptions, Surface, Transport};
 
@@ -10,7 +10,8 @@ use crate::catalog::Connection;
 use crate::cursor::At;
 use crate::dialect::Sampling;
 use crate::findings::{Findings, MAX_FINDINGS};
-use crate::resolve::parameters::{self, REQUEST_OPTIONS};
+use crate::request_options::REQUEST_OPTIONS;
+use crate::resolve::parameters;
 use crate::resolve::routes::Resolved;
 use crate::resolve::{Agent, Team};
 
@@ -22,7 +23,7 @@ pub(crate) static RULE: Rule = Rule {
         The setting is accepted for the sake of existing files, but zuno will not act on it: a \
         `temperature` or `top_p` that the model would refuse, a `surface` that the transport does not \
         have, OAuth for an MCP server, a misspelt name in a list of exclusions, or a side-work \
-        agent of another program. A provider \
+        agent of another program. An exclusion that is one letter off is an error, and a provider \
         option that zuno does not know is a note.",
 };
 
@@ -142,6 +143,11 @@ fn check_exclusions<'a>(
         if let Some(meant) = suggest(name, names.iter().copied()) {
             out.push(
                 RULE.report(format!("`{name}` excludes nothing"))
+                    .severity(if is_typo_of(name, meant.name) {
+                        Severity::Error
+                    } else {
+                        RULE.severity
+                    })
                     .at(span, "has no effect")
                     .help(format!("did you mean `{}`?", meant.name)),
             );

@@ -2,7 +2,7 @@ use serde_json::Value;
 use zuno_diagnostics::{Rule, Severity};
 use zuno_schema::config::fields::*;
 
-use super::invalid_output_schema::problem_of;
+use super::invalid_output_schema::{check_required, problem_of};
 use crate::findings::Findings;
 use crate::resolve::Team;
 
@@ -38,6 +38,8 @@ pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
         {
             let finding = RULE.report(format!("the default of input `{name}` is invalid: {error}"));
             out.push(finding.at(default.span(), "does not match").help("change it, or the schema"));
+        } else {
+            check_required(&RULE, schema, out);
         }
     }
 }

@@ -1,13 +1,15 @@
 use jsonschema::error::ValidationErrorKind as Violation;
 use serde_json::Value;
-use zuno_diagnostics::{Rule, Severity, Span};
+use zuno_diagnostics::text::quoted;
+use zuno_diagnostics::{Rule, Severity, Span, suggest};
 use zuno_schema::config::fields::*;
 use zuno_schema::json::Object;
 
 use crate::cursor::At;
 use crate::findings::Findings;
 use crate::resolve::Team;
-use crate::validate::path_of;
+use crate::tree::Node;
+use crate::validate::{for_each_schema, path_of};
 
 pub(crate) static RULE: Rule = Rule {
     id: "invalid-output-schema",
@@ -15,7 +17,8 @@ pub(crate) static RULE: Rule = Rule {
     summary: "A node's `output` is not a valid JSON Schema.",
     explanation: "\
         The schema is sent to the model and checked against its answer, so it must be valid and \
-        complete in itself: a `$ref` cannot name a file or an address.",
+        complete in itself: a `$ref` cannot name a file or an address. A name in `required` must be \
+        one of the `properties` beside it.",
 };
 
 const HELP: &str =
@@ -29,6 +32,8 @@ pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
                 node.name()
             );
             out.push(RULE.report(message).at(span, "here").help(HELP));
+        } else {
+            check_required(&RULE, node.output(), out);
         }
     }
 }
@@ -44,5 +49,41 @@ pub(super) fn problem_of(at: At<'_, Object>) -> Option<(String, Span)> {
         }
         _ => error.to_string(),
     };
-    Some((problem, at.untyped().follow(&path).span()))
+    let place = at.untyped().follow(&path);
+    Some((problem, place.node().map_or(place.span(), Node::short_span)))
+}
+
+/// Reports under `rule` each name in a `required` that the `properties` beside it lack.
+pub(super) fn check_required(rule: &'static Rule, at: At<'_, Object>, out: &mut Findings<'_>) {
+    let Some(top) = at.node() else { return };
+    for_each_schema(top, &mut |_, schema| {
+        let schema = At::<Value>::root(schema);
+        let properties = schema.member::<Object>("properties");
+        // These keywords declare properties too.
+        let others = ["allOf", "anyOf", "oneOf", "$ref", "patternProperties"];
+        let is_complete = !others.iter().any(|keyword| schema.member::<Value>(keyword).is_set());
+        if !properties.is_object() || !is_complete {
+            return;
+        }
+        let required = schema.member::<Vec<String>>("required");
+        let declared = || properties.members().map(|(name, _)| name);
+        for (name, span) in required.texts() {
+            if properties.untyped().member::<Value>(name).is_set() || !out.has_room() {
+                continue;
+            }
+            let optional =
+                declared().filter(|name| required.texts().all(|(listed, _)| listed != *name));
+            let meant = suggest(name, optional);
+            let is_closed = schema.member::<bool>("additionalProperties").get() == Some(false);
+            let severity =
+                if meant.is_some() || is_closed { Severity::Error } else { Severity::Warning };
+            out.push(
+                rule.report(format!("`{name}` is required, and is not one of the `properties`"))
+                    .severity(severity)
+                    .at(span, "not declared")
+                    .help(format!("the properties are {}", quoted(declared())))
+                    .did_you_mean(name, meant),
+            );
+        }
+    });
 }

@@ -1,20 +1,53 @@
-use zuno_diagnostics::{Rule, Severity, suggest};
+use zuno_diagnostics::{Rule, Severity, is_typo_of, suggest};
 use zuno_schema::config::fields::*;
 
+use crate::builtin::COUNCIL_CATEGORY;
 use crate::findings::Findings;
 use crate::resolve::Team;
 
 pub(crate) static RULE: Rule = Rule {
     id: "missing-category",
     severity: Severity::Warning,
-    summary: "A node uses a category that the active preset does not route.",
+    summary: "A preset does not route a category that is in use.",
     explanation: "\
         The node then runs on its parent's model. The route of the `general` agent is never used \
-        for a category.",
+        for a category. In any preset, a category that is one slip away from `council`, or from one \
+        that a node uses, is reported too.",
 };
 
 /// See "Host-owned category routing" in the Zuno orchestration guide.
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
+    check_nodes(team, out);
+    check_spelling(team, out);
+}
+
+fn check_spelling(team: &Team, out: &mut Findings<'_>) {
+    let mut used = team.used_categories();
+    used.insert(COUNCIL_CATEGORY);
+    for (preset, entry) in team.root().presets().entries() {
+        let categories = entry.categories();
+        // What the active preset lacks for a node is reported at the node.
+        let is_active = team.active_preset().is_some_and(|active| active.as_str() == preset);
+        for (name, route) in categories.entries().filter(|(name, _)| !used.contains(name)) {
+            let is_meant = |meant: &&&str| {
+                is_typo_of(name, meant)
+                    && !categories.entry(meant).is_set()
+                    && (!is_active || **meant == COUNCIL_CATEGORY)
+            };
+            if out.has_room()
+                && let Some(meant) = used.iter().find(is_meant)
+            {
+                out.push(
+                    RULE.report(format!("preset `{preset}` routes `{name}`, and not `{meant}`"))
+                        .at(route.key_span(), "nothing uses this category")
+                        .did_you_mean(name, suggest(name, [*meant])),
+                );
+            }
+        }
+    }
+}
+
+fn check_nodes(team: &Team, out: &mut Findings<'_>) {
     let preset = team.written.active_preset();
     let categories = preset.categories();
     if categories.is_faulty() || team.is_preset_missing() {

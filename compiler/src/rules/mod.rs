@@ -21,12 +21,12 @@ mod invalid_model_selection;
 mod invalid_output_schema;
 mod looker_without_vision;
 mod mentions;
-mod misplaced_key;
 mod missing_category;
 mod missing_dependency;
 mod missing_key;
 mod missing_skill;
-mod near_miss_key;
+mod misspelt_command;
+mod misspelt_variable;
 mod no_route;
 mod node_target;
 mod null_preset;
@@ -48,6 +48,7 @@ mod subagent_as_primary;
 mod tools_unsupported;
 mod unapproved_command;
 mod unknown_agent;
+mod unknown_effort;
 mod unknown_model;
 mod unknown_model_age;
 mod unknown_preset;
@@ -83,6 +84,7 @@ static RAISED: &[&Rule] = &[
     &raised::invalid_skill::RULE,
     &raised::legacy_key::RULE,
     &raised::literal_credential::RULE,
+    &raised::look_alike::RULE,
     &raised::loosened_guard::RULE,
     &raised::maybe_absent::RULE,
     &raised::no_config::RULE,
@@ -96,6 +98,7 @@ static RAISED: &[&Rule] = &[
     &raised::unexpanded_reference::RULE,
     &raised::unknown_key::RULE,
     &raised::unknown_name::RULE,
+    &raised::unknown_option::RULE,
     &raised::unmatched_path::RULE,
     &raised::unreadable_file::RULE,
     &raised::unset_variable::RULE,
@@ -119,18 +122,21 @@ static CHECKS: &[Check] = &[
     (&ignored_rejection::RULE, ignored_rejection::check),
     (&ignored_setting::RULE, ignored_setting::check),
     (&inactive_preset_route::RULE, inactive_preset_route::check),
-    (&raised::invalid_expression::RULE, typing::check),
     (&invalid_input_schema::RULE, invalid_input_schema::check),
     (&invalid_model_selection::RULE, invalid_model_selection::check),
     (&invalid_output_schema::RULE, invalid_output_schema::check),
+    // After the schemas, since a faulty one gives no type.
+    (&raised::invalid_expression::RULE, typing::check),
     (&raised::invalid_value::RULE, check_values),
     (&looker_without_vision::RULE, looker_without_vision::check),
-    (&misplaced_key::RULE, misplaced_key::check),
+    (&raised::misplaced_key::RULE, check_node_keys),
     (&missing_category::RULE, missing_category::check),
     (&missing_dependency::RULE, missing_dependency::check),
     (&missing_key::RULE, missing_key::check),
     (&missing_skill::RULE, missing_skill::check),
-    (&near_miss_key::RULE, near_miss_key::check),
+    (&misspelt_command::RULE, misspelt_command::check),
+    (&misspelt_variable::RULE, misspelt_variable::check),
+    (&raised::near_miss_key::RULE, check_new_agents),
     (&no_route::RULE, no_route::check),
     (&node_target::RULE, node_target::check),
     (&null_preset::RULE, null_preset::check),
@@ -152,6 +158,7 @@ static CHECKS: &[Check] = &[
     (&tools_unsupported::RULE, tools_unsupported::check),
     (&unapproved_command::RULE, unapproved_command::check),
     (&unknown_agent::RULE, unknown_agent::check),
+    (&unknown_effort::RULE, unknown_effort::check),
     (&unknown_model::RULE, unknown_model::check),
     (&unknown_model_age::RULE, unknown_model_age::check),
     (&unknown_preset::RULE, unknown_preset::check),
@@ -193,4 +200,12 @@ fn check_agent_names(team: &Team, out: &mut Findings<'_>) {
 
 fn check_values(team: &Team, out: &mut Findings<'_>) {
     out.extend(raised::invalid_value::check(&team.written));
+}
+
+fn check_node_keys(team: &Team, out: &mut Findings<'_>) {
+    out.extend(raised::misplaced_key::check_nodes(&team.written));
+}
+
+fn check_new_agents(team: &Team, out: &mut Findings<'_>) {
+    out.extend(raised::near_miss_key::check_agent_names(&team.written));
 }

@@ -1,4 +1,5 @@
 use zuno_diagnostics::{Rule, Severity};
+use zuno_schema::permission::{Action, PermissionMode};
 
 use crate::findings::Findings;
 use crate::resolve::Team;
@@ -11,13 +12,14 @@ pub(crate) static RULE: Rule = Rule {
     explanation: "\
         The last matching rule wins, so a general rule after a specific one erases it. Write \
         `\"*\"` first. A higher layer that overrides a lower one is taken to mean it, and is not \
-        reported.",
+        reported. It is an error if the erased rule denies, or asks where nothing else would.",
 };
 
 /// How many later rules each rule is compared with. It keeps the search linear in a huge list.
 const MAX_LOOKAHEAD: usize = 256;
 
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
+    let is_strict = team.policy.mode(None) == PermissionMode::Strict;
     for rules in team.policy.lists() {
         for (index, earlier) in rules.iter().enumerate() {
             let covering = rules[index + 1..]
@@ -28,8 +30,14 @@ pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
             if let Some(later) = covering.last()
                 && later.rule.action != earlier.rule.action
             {
+                let is_lost = match earlier.rule.action {
+                    Action::Deny => true,
+                    Action::Ask => later.rule.action == Action::Allow && !is_strict,
+                    Action::Allow => false,
+                };
                 out.push(
                     RULE.report(format!("rule `{}` never applies", earlier.rule))
+                        .severity(if is_lost { Severity::Error } else { Severity::Warning })
                         .at(earlier.span, "always overridden")
                         .at(later.span, "by this later rule")
                         .help("the last match wins, so put the more general rule first"),

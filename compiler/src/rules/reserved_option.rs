@@ -3,8 +3,9 @@ use zuno_diagnostics::{Rule, Severity};
 
 use crate::cursor::At;
 use crate::findings::Findings;
+use crate::request_options::EXTRA_BODY;
 use crate::resolve::Team;
-use crate::resolve::parameters::{EXTRA_BODY, written_options};
+use crate::resolve::parameters::written_options;
 
 pub(crate) static RULE: Rule = Rule {
     id: "reserved-option",

@@ -70,7 +70,13 @@ pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
         let common = freeze::sandbox(team);
         let mut walk = Walk { team, out, common, exposed: HashMap::new(), stack: Vec::new() };
         for workflow in team.workflows.iter().filter(|workflow| workflow.has_allowed_size()) {
-            walk.workflow(&workflow.name);
+            // A faulty node or dependency may be the approval.
+            let nodes = team.workflow_entry(workflow).nodes();
+            if !nodes.has_fault_within()
+                && !nodes.node().is_some_and(|list| walk.out.has_error_in(list))
+            {
+                walk.workflow(&workflow.name);
+            }
         }
     }
 }

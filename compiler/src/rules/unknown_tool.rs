@@ -1,44 +1,54 @@
-use zuno_diagnostics::{Diagnostic, Rule, Severity, Span, Suggestion, suggest};
+use zuno_diagnostics::{Change, Diagnostic, Rule, Severity, Span, Suggestion, is_typo_of, suggest};
 use zuno_schema::config::fields::*;
-use zuno_schema::tool::{NOT_PROVIDED, OTHER_PERMISSIONS, Tool, mcp_prefix};
+use zuno_schema::config::{Actions, Cursor};
+use zuno_schema::permission::{self, Action};
+use zuno_schema::tool::{NOT_PROVIDED, OTHER_PERMISSIONS, Tool, mcp_prefix, wire_name};
 
 use crate::cursor::At;
 use crate::findings::Findings;
+use crate::foreign_tools::{has_no_counterpart, our_list, our_name, our_permission};
 use crate::names::has_wildcard;
 use crate::resolve::Team;
+use crate::tree::joined;
 
 pub(crate) static RULE: Rule = Rule {
     id: "unknown-tool",
     severity: Severity::Error,
     summary: "A permission rule or a `tools` list names a tool that does not exist.",
     explanation: "\
-        A rule for `shel` protects nothing. A name that is close to a real tool is an error; any \
-        other unknown name is a warning. Wildcards, `<server>_<tool>` for a configured MCP \
-        server, and the format's tools that zuno does not provide are all accepted.",
+        A rule for `shel` protects nothing. A name that is close to a real tool is an error, and so \
+        is any other under which something is denied or asked about. It is a warning if it only \
+        grants, names a tool that only another program has, or may be that of an MCP server \
+        which another project configures. Wildcards, `<server>_<tool>` for a configured server, \
+        and the format's tools that zuno does not provide are all accepted.",
 };
-
-/// Names that other agent programs use, with ours.
-const ALIASES: [(&str, &str); 3] = [("bash", "shell"), ("fetch", "webfetch"), ("patch", "edit")];
 
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     let config = team.root();
-    let prefixes: Vec<String> = config.mcp().names().map(mcp_prefix).collect();
-    let is_unknown = |name: &str| {
-        let may_be_mcp =
-            || config.mcp().is_faulty() || prefixes.iter().any(|prefix| name.starts_with(prefix));
-        !name.trim().is_empty() && known_names().all(|known| known != name) && !may_be_mcp()
-    };
+    let servers = config.mcp().names().map(mcp_prefix).collect();
+    let tools = Tools { servers, may_lack_servers: config.mcp().is_faulty() };
 
     let permissions = config.agents().values().map(|agent| agent.permission());
     let rule_maps = permissions.chain([config.permission()]).map(|owner| owner.rules().untyped());
     for map in rule_maps.chain([config.tools().untyped()]) {
         for (name, rule) in map.members() {
-            if !has_wildcard(name) && is_unknown(name) {
-                out.push(report(name, rule.key_span(), map));
+            if tools.is_unknown(name) && out.has_room() {
+                let meant = closest(name).map(|meant| {
+                    let name = if map.key() == config.tools().key() {
+                        meant.name
+                    } else {
+                        our_permission(meant.name)
+                    };
+                    map.uncertain_if_taken(Suggestion { name, ..meant })
+                });
+                out.extend(tools.report(name, rule.key_span(), meant, restricts(rule)));
             }
         }
     }
-    for list in config.agents().values().map(|agent| agent.tools()) {
+    for (key, agent) in config.agents().entries() {
+        let list = agent.tools();
+        let names = Vec::from_iter(list.texts().map(|(name, _)| name));
+        let ours = our_list(names.iter().copied());
         for (name, span) in list.texts() {
             if has_wildcard(name) {
                 out.push(
@@ -46,11 +56,33 @@ pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
                         .at(span, "matches nothing")
                         .help("list each tool, or use a permission rule"),
                 );
-            } else if is_unknown(name) {
-                out.push(report(name, span, list));
+            } else if tools.is_unknown(name)
+                && out.has_room()
+                && let Some(mut finding) = tools.report(name, span, closest(name), false)
+            {
+                // `Edit` and `MultiEdit` are one tool here, and a list may not name one twice.
+                if ours.len() < names.len() && our_name(name).is_some() {
+                    let path = joined(&[config.agents().key()], &[key, list.key()]);
+                    finding.fix = None;
+                    finding.changes = vec![Change::Replace { path, value: ours.clone().into() }];
+                }
+                out.push(finding);
             }
         }
     }
+}
+
+/// Whether an agent's own rules have a name with an error, so that they do not say what is meant.
+pub(super) fn has_typo(rules: At<'_, serde_json::Value>) -> bool {
+    let is_known = |name: &str| known_names().any(|known| known == name);
+    rules.members().any(|(name, _)| !is_known(name) && closest(name).is_some())
+}
+
+/// Whether a rule, or a switch of the top-level `tools`, takes something away.
+fn restricts(rule: At<'_, serde_json::Value>) -> bool {
+    let actions = rule.cast::<Actions>();
+    let mut actions = actions.by_pattern().values().chain([actions.always()]).filter_map(At::get);
+    actions.any(|action| action != Action::Allow) || rule.cast::<bool>().get() == Some(false)
 }
 
 fn known_names() -> impl Iterator<Item = &'static str> {
@@ -58,15 +90,83 @@ fn known_names() -> impl Iterator<Item = &'static str> {
     native.chain(NOT_PROVIDED.iter().chain(OTHER_PERMISSIONS).copied())
 }
 
-/// `owner` is the map or list that holds the name.
-fn report<T>(name: &str, span: Span, owner: At<'_, T>) -> Diagnostic {
-    let meant = match ALIASES.iter().find(|(alias, _)| name.eq_ignore_ascii_case(alias)) {
-        Some((_, ours)) => Some(Suggestion { name: ours, certain: true }),
-        None => suggest(name, known_names()),
-    };
-    RULE.report(format!("unknown tool `{name}`"))
-        .severity(if meant.is_some() { Severity::Error } else { Severity::Warning })
-        .at(span, "no such tool")
-        .help("an MCP tool is named `<server>_<tool>`, after a server under `mcp`")
-        .did_you_mean(name, meant.map(|meant| owner.uncertain_if_taken(meant)))
+fn closest(name: &str) -> Option<Suggestion<'static>> {
+    if has_no_counterpart(name) || has_wildcard(name) {
+        return None;
+    }
+    let ours = our_name(name).map(|name| Suggestion { name, certain: true });
+    ours.or_else(|| suggest(name, known_names()))
+}
+
+/// The tools that a name may stand for.
+struct Tools {
+    /// The prefixes of the configured MCP servers.
+    servers: Vec<String>,
+    may_lack_servers: bool,
+}
+
+impl Tools {
+    fn is_unknown(&self, name: &str) -> bool {
+        let stem = name.split(['*', '?']).next().unwrap_or(name);
+        let is_of_server = |prefix: &String| {
+            name.starts_with(prefix) || (has_wildcard(name) && prefix.starts_with(stem))
+        };
+        let may_be_mcp = self.may_lack_servers || self.servers.iter().any(is_of_server);
+        let is_native = known_names().any(|known| permission::matches(name, known));
+        !name.trim().is_empty() && !is_native && !(may_be_mcp && is_spelt_like_a_tool(name))
+    }
+
+    /// The same name for a configured server, if it is in Claude Code's form or has a typo.
+    fn with_known_server(&self, name: &str) -> Option<String> {
+        if let Some(rest) = name.strip_prefix("mcp__") {
+            let (server, tool) = rest.split_once("__").unwrap_or((rest, "*"));
+            return Some(format!("{}{tool}", mcp_prefix(server)));
+        }
+        let ends = name.match_indices(['_', '*', '.', ':', '/']).map(|(end, _)| end);
+        ends.chain([name.len()]).find_map(|end| {
+            let is_meant = |prefix: &&String| {
+                let server = prefix.trim_end_matches('_');
+                server == &name[..end] || is_typo_of(&name[..end], server)
+            };
+            let tool = name.get(end + 1..).filter(|tool| !tool.is_empty()).unwrap_or("*");
+            Some(format!("{}{tool}", self.servers.iter().find(is_meant)?))
+        })
+    }
+
+    fn report(
+        &self,
+        name: &str,
+        span: Span,
+        meant: Option<Suggestion<'_>>,
+        restricts: bool,
+    ) -> Option<Diagnostic> {
+        let finding = RULE.report(format!("unknown tool `{name}`")).at(span, "no such tool");
+        if meant.is_some() {
+            return Some(finding.did_you_mean(name, meant));
+        }
+        let severity = if restricts { Severity::Error } else { Severity::Warning };
+        if !is_spelt_like_a_tool(name) && !name.contains("__") {
+            let help = r#"a pattern goes under its tool, as in `"shell": {"git push *": "deny"}`"#;
+            return Some(finding.severity(severity).help(help));
+        }
+        if let Some(meant) = self.with_known_server(name) {
+            return Some(finding.severity(severity).help(format!("did you mean `{meant}`?")));
+        }
+        if has_no_counterpart(name) {
+            return Some(
+                finding.severity(Severity::Warning).help("zuno has no such tool; remove it"),
+            );
+        }
+        if has_wildcard(name) {
+            return None;
+        }
+        let severity = if name.contains('_') { Severity::Warning } else { severity };
+        let help = "an MCP tool is named `<server>_<tool>`, after a server under `mcp`";
+        Some(finding.severity(severity).help(help))
+    }
+}
+
+fn is_spelt_like_a_tool(name: &str) -> bool {
+    let letters = name.replace(['*', '?'], "");
+    wire_name(&letters) == letters
 }

@@ -1,7 +1,9 @@
-use zuno_diagnostics::{Rule, Severity, suggest};
-use zuno_schema::permission;
+use zuno_diagnostics::{Rule, Severity, is_typo_of, suggest};
+use zuno_schema::config::fields::*;
+use zuno_schema::permission::{self, Action};
 use zuno_schema::tool::{EXTERNAL_DIRECTORY, Tool};
 
+use crate::builtin::COUNCIL;
 use crate::findings::Findings;
 use crate::names::has_wildcard;
 use crate::resolve::Team;
@@ -12,8 +14,8 @@ pub(crate) static RULE: Rule = Rule {
     summary: "A permission pattern does not match what it seems to.",
     explanation: "\
         A pattern is matched against the whole path, command or agent name, and only `*` and `?` \
-        are special. So `secrets/`, `*.{pem,key}`, `git push:*` and a misspelt agent under \
-        `task` protect nothing.",
+        are special. So `secrets/`, `*.{pem,key}`, `git push:*` and a misspelt agent or \
+        workflow under `task` protect nothing. It is an error in a rule that denies or asks.",
 };
 
 /// Programs whose subcommands have no colon. To a task runner, as in `rake db:*`, a colon is part
@@ -26,6 +28,8 @@ pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
             && let Some(help) = correction(team, &placed.rule)
         {
             let finding = RULE.report(format!("rule `{}` never matches", placed.rule));
+            let restricts = placed.rule.action != Action::Allow;
+            let finding = if restricts { finding.severity(Severity::Error) } else { finding };
             out.push(finding.at(placed.span, "matches nothing").help(help));
         }
     }
@@ -33,10 +37,20 @@ pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
 
 /// What to write instead, if the rule's pattern is in a syntax that rules do not have.
 fn correction(team: &Team, rule: &permission::Rule) -> Option<String> {
+    if let Some(bare) = without_lone_quote(&rule.pattern) {
+        return Some(format!("a quote is missing; write `\"{bare}\"`"));
+    }
     match rule.permission.parse() {
         Ok(Tool::Read | Tool::Edit | Tool::Glob | Tool::Grep) => correct_path(&rule.pattern),
         Ok(Tool::Shell) => correct_command(&rule.pattern),
-        Ok(Tool::Task) => correct_agent(team, &rule.pattern),
+        Ok(Tool::Task) => correct_child(team, &rule.pattern),
+        Ok(Tool::Skill) => {
+            closest(&rule.pattern, team.skills.iter().map(|skill| skill.frozen.name.as_str()))
+        }
+        Ok(Tool::Webfetch) => {
+            let host = rule.pattern.strip_prefix("domain:")?;
+            Some(format!("a pattern is matched against the address, so write `https://{host}/*`"))
+        }
         _ if rule.permission == EXTERNAL_DIRECTORY => correct_path(&rule.pattern),
         _ => None,
     }
@@ -62,10 +76,38 @@ fn correct_command(pattern: &str) -> Option<String> {
     Some(format!("for any arguments, write `{command} *`"))
 }
 
-/// A pattern with a colon, such as `workflow:review`, names no agent.
-fn correct_agent(team: &Team, pattern: &str) -> Option<String> {
-    if has_wildcard(pattern) || pattern.contains(':') || !team.is_unknown_agent(pattern) {
+/// YAML takes a quote for a part of the text unless the text starts with it.
+fn without_lone_quote(pattern: &str) -> Option<&str> {
+    let bare = pattern.strip_suffix(['"', '\''])?;
+    (!bare.contains(['"', '\'']) && bare.ends_with('*')).then_some(bare)
+}
+
+/// `task` is asked for an agent's name, for `workflow:NAME` and for `council:NAME`.
+fn correct_child(team: &Team, pattern: &str) -> Option<String> {
+    let workflows = team.root().workflows();
+    if has_wildcard(pattern) || !team.is_unknown_agent(pattern) || workflows.is_faulty() {
         return None;
     }
-    Some(format!("did you mean `{}`?", suggest(pattern, team.agent_names())?.name))
+    let mut groups = Vec::from_iter(workflows.names().map(|name| format!("workflow:{name}")));
+    groups.push(format!("council:{COUNCIL}"));
+    if workflows.entry(pattern).is_set() {
+        return Some(format!("did you mean `workflow:{pattern}`?"));
+    }
+    // The word before the colon would make any two short names seem close.
+    if let Some(name) = pattern.strip_prefix("workflow:") {
+        let meant = workflows.names().find(|known| is_typo_of(name, known));
+        let meant = meant.or_else(|| Some(suggest(name, workflows.names())?.name))?;
+        return (!workflows.entry(name).is_set())
+            .then(|| format!("did you mean `workflow:{meant}`?"));
+    }
+    closest(pattern, team.agent_names().chain(groups.iter().map(String::as_str)))
+}
+
+/// A name that is like none of `names` is left alone, since another project may define it.
+fn closest<'a>(pattern: &str, names: impl Iterator<Item = &'a str>) -> Option<String> {
+    let names = Vec::from_iter(names);
+    if has_wildcard(pattern) || names.contains(&pattern) {
+        return None;
+    }
+    Some(format!("did you mean `{}`?", suggest(pattern, names)?.name))
 }

@@ -1,9 +1,12 @@
 use zuno_diagnostics::text::quoted;
-use zuno_diagnostics::{Diagnostic, Rule, Severity, suggest};
+use zuno_diagnostics::{Diagnostic, Rule, Severity, is_typo_of, suggest};
+use zuno_schema::config;
 use zuno_schema::config::Level;
+use zuno_schema::config::fields::*;
 
 use super::unknown_model_age;
 use crate::catalog::Model;
+use crate::cursor::At;
 use crate::findings::Findings;
 use crate::resolve::parameters::output_cap;
 use crate::resolve::reasoning::{self, Request};
@@ -50,7 +53,7 @@ pub(super) fn describe(
     if is_off_anyway
         || reasoning::is_supported(model, request, output_cap(model, agent))
         || unknown_model_age::applies(model, request)
-        || team.model_entry(model).has_fault_within()
+        || may_be_misread(team.model_entry(model))
     {
         return None;
     }
@@ -61,6 +64,12 @@ pub(super) fn describe(
     };
     let finding = rule.report(format!("model `{}` has no {wanted}", model.id));
     Some(finding.at(*span, "not available").help(advice(model, request)))
+}
+
+/// Whether a fault or a typo, which is reported already, hides what the model can do.
+fn may_be_misread(entry: At<'_, config::Model>) -> bool {
+    let is_typo = |(key, _): (&str, _)| is_typo_of(key, entry.reasoning().key());
+    entry.has_fault_within() || entry.other_members().any(is_typo)
 }
 
 fn never_reasons(model: &Model) -> bool {

@@ -100,6 +100,8 @@ impl<'t> Walk<'t, '_, '_> {
             self.workflow(name)
         } else if node.nodes().is_set() {
             self.last_output(node.nodes(), omitted)
+        } else if node.output().node().is_some_and(|schema| self.out.has_error_in(schema)) {
+            Type::Never.into()
         } else {
             outputs::own_output(node).into()
         }

@@ -68,10 +68,7 @@ pub struct Agent {
     /// Removes the agent.
     #[untrusted(Keeps(true))]
     pub disable: Option<bool>,
-    /// For interactive clients: `#rrggbb` or a theme colour.
-    #[schemars(pattern(
-        "^(#[0-9a-fA-F]{6}|primary|secondary|accent|success|warning|error|info)$"
-    ))]
+    /// For interactive clients, such as `#rrggbb` or a theme colour. It changes no run.
     #[untrusted(Free)]
     pub color: Option<String>,
     /// Renames the agent. Presets, workflows and `delegates` then use the new name.

@@ -263,7 +263,7 @@ impl Expr {
 
 impl Kind {
     /// The expressions directly inside it, in written order.
-    pub(super) fn parts(&self) -> Vec<&Expr> {
+    pub fn parts(&self) -> Vec<&Expr> {
         match self {
             Self::Literal(_) | Self::Variable(_) => Vec::new(),
             Self::Field(part, _) | Self::Has(part) | Self::Not(part) | Self::Negate(part) => {

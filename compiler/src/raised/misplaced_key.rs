@@ -1,0 +1,59 @@
+use zuno_diagnostics::{Change, Diagnostic, Rule, Severity, Span};
+
+use crate::written::Written;
+
+pub(crate) static RULE: Rule = Rule {
+    id: "misplaced-key",
+    severity: Severity::Error,
+    summary: "A known key is written too deep, too high, or on the wrong kind of node.",
+    explanation: "\
+        It would have no effect there: a rule would guard nothing, and a `baseURL` would leave the \
+        provider's default host in place. `--fix` moves the key if only one place takes it. It is \
+        a warning for a key that changes no run, and under `with`, where the name may be meant. \
+        Of a node's keys, `prompt` and `attachments` are for agents; `stdin`, `idempotent`, \
+        `sandbox` and `output: lines` for commands; an `output` schema for both. A group has no \
+        `with`, and an approval no `timeoutMs` or `isolation`.",
+};
+
+/// The key at the end of `path` belongs at `home`.
+pub(crate) fn report(path: &[String], span: Span, home: &[String], is_certain: bool) -> Diagnostic {
+    let (key, object) = (path.last().map_or("", String::as_str), &path[..path.len() - 1]);
+    let target = &home[..home.len() - 1];
+    let help = match target.strip_prefix(object) {
+        Some(below) => format!("it goes under `{}`", below.join(".")),
+        None if target.is_empty() => "it goes at the top level of a JSON config".to_owned(),
+        None => format!("it goes under `{}`", target.join(".")),
+    };
+    let place = match object {
+        [] => "at the top level".to_owned(),
+        _ => format!("directly in `{}`", object.join(".")),
+    };
+    let finding = RULE.report(format!("`{key}` does not belong {place}"));
+    let finding = finding.at(span, "has no effect here").help(help);
+    if is_certain {
+        return finding.change(Change::Move { from: path.to_vec(), to: home.to_vec() });
+    }
+    finding
+}
+
+pub(crate) fn check_nodes(written: &Written) -> Vec<Diagnostic> {
+    let mut out = Vec::new();
+    for node in written.nodes() {
+        let Some(kind) = node.node_kind() else { continue };
+        for (key, kinds) in node.keys_of_some_kinds(node.has_lines()) {
+            if key.is_set() && !key.is_wholly_faulty() && !kinds.contains(&kind) {
+                let owners = Vec::from_iter(kinds.iter().map(|kind| kind.noun())).join(" or ");
+                let (id, kind) = (node.name(), kind.noun());
+                out.push(
+                    RULE.report(format!(
+                        "node `{id}` is {kind}, and cannot have this `{}`",
+                        key.key()
+                    ))
+                    .at(key.key_span(), format!("this is for {owners}"))
+                    .help("remove it, or move it to the node that it is meant for"),
+                );
+            }
+        }
+    }
+    out
+}

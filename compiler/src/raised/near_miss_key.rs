@@ -1,0 +1,185 @@
+use serde_json::Value;
+use zuno_diagnostics::{Diagnostic, Rule, Severity, Suggestion, is_typo_of, suggest};
+use zuno_schema::config::fields::*;
+use zuno_schema::config::{self, Keys};
+
+use super::foreign_keys::{self, ForeignKeys};
+use super::unknown_option;
+use crate::builtin::ROSTER;
+use crate::request_options::{REQUEST_OPTIONS, WIRE_NAMES};
+use crate::tree::Node;
+use crate::written::Written;
+
+pub(crate) static RULE: Rule = Rule {
+    id: "near-miss-key",
+    severity: Severity::Warning,
+    summary: "A key in an open map is close to a known one, or is another program's.",
+    explanation: "\
+        Agents, models, options and MCP entries accept keys that zuno does not know. A typo there \
+        is not an error of the schema, but the setting that was meant is not applied. It is an \
+        error if that setting restricts an agent, or says where requests go or what they cost: \
+        `permissions`, `disallowedTools` and `baseUrl` are examples. Another program's key on an \
+        agent, such as `hooks`, is not sent to the provider.",
+};
+
+/// An object that takes keys which zuno does not know.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Open {
+    Agent,
+    /// The `options` of an agent or a model.
+    Options,
+    ProviderOptions,
+    Model,
+    Limit,
+    Cost,
+    Modalities,
+    Variant,
+    McpServer,
+}
+
+/// How the rest of the layer is read after a finding about a key.
+pub(crate) enum Outcome {
+    Keep,
+    Drop,
+    /// As if it were this key.
+    ReadAs(&'static str),
+    /// As if it were written at this path.
+    MoveTo(Vec<String>),
+}
+
+impl Open {
+    pub(crate) fn knows(self, key: &str) -> bool {
+        let is_wire_name = || self.takes_options() && WIRE_NAMES.contains(&key);
+        self.keys().any(|known| known == key) || is_wire_name() || self.tolerated().contains(&key)
+    }
+
+    fn keys(self) -> impl Iterator<Item = &'static str> {
+        let fields = match self {
+            Self::Agent => config::Agent::KEYS,
+            Self::Options => &[],
+            Self::ProviderOptions => config::ProviderOptions::KEYS,
+            Self::Model => config::Model::KEYS,
+            Self::Limit => config::Limit::KEYS,
+            Self::Cost => config::Cost::KEYS,
+            Self::Modalities => config::Modalities::KEYS,
+            Self::Variant => config::Variant::KEYS,
+            Self::McpServer => config::McpServer::KEYS,
+        };
+        let options: &[_] = if self.takes_options() { &REQUEST_OPTIONS } else { &[] };
+        fields.iter().chain(options).copied()
+    }
+
+    fn takes_options(self) -> bool {
+        matches!(self, Self::Agent | Self::Options | Self::ProviderOptions | Self::Variant)
+    }
+
+    /// Keys that another rule reports, or that other programs read here.
+    fn tolerated(self) -> &'static [&'static str] {
+        match self {
+            Self::Agent => &["maxSteps"],
+            Self::Options => &["model"],
+            Self::ProviderOptions => &["name"],
+            Self::Variant => &["options"],
+            _ => &[],
+        }
+    }
+
+    /// The keys without which a run would have more authority, another host or no price.
+    fn guards(self) -> &'static [&'static str] {
+        match self {
+            Self::Agent => &["permission", "tools", "delegates", "disable", "steps", "mode"],
+            Self::ProviderOptions => &["baseURL", "endpoint", "apiKey", "apiKeyCommand"],
+            Self::Model => &["provider", "cost"],
+            Self::Cost => &["input", "output"],
+            Self::Variant => &["disabled"],
+            Self::McpServer => &["enabled", "type", "command", "url"],
+            Self::Options | Self::Limit | Self::Modalities => &[],
+        }
+    }
+
+    /// The keys of other programs: those that restrict something, and the rest.
+    fn foreign(self) -> (ForeignKeys, ForeignKeys) {
+        match self {
+            Self::Agent => (foreign_keys::GUARDS_IN_AGENT, foreign_keys::IN_AGENT),
+            Self::McpServer => (foreign_keys::GUARDS_IN_MCP_SERVER, foreign_keys::IN_MCP_SERVER),
+            Self::Model => (&[], foreign_keys::IN_MODEL),
+            _ => (&[], &[]),
+        }
+    }
+}
+
+/// Whether `key` is known as another program's.
+pub(crate) fn is_foreign(object: Open, key: &str) -> bool {
+    let (guards, others) = object.foreign();
+    foreign_keys::advice(guards, key).or(foreign_keys::advice(others, key)).is_some()
+}
+
+/// Reports `key`, which `object` does not know, unless it may well be meant.
+pub(crate) fn judge(
+    object: Open,
+    key: &str,
+    value: &Node,
+    is_taken: impl Fn(&str) -> bool,
+) -> Option<(Diagnostic, Outcome)> {
+    let span = value.key_span;
+    let finding =
+        RULE.report(format!("`{key}` is not a known key here")).at(span, "not understood");
+    let (guards, others) = object.foreign();
+    if let Some(advice) = foreign_keys::advice(guards, key) {
+        let severity =
+            if restricts_nothing(key, value) { Severity::Warning } else { Severity::Error };
+        return Some((finding.severity(severity).help(advice), Outcome::Drop));
+    }
+    if let Some(advice) = foreign_keys::advice(others, key) {
+        return Some((finding.help(advice), Outcome::Drop));
+    }
+    let Some(meant) = suggest(key, object.keys()) else {
+        return (object == Open::Agent)
+            .then(|| (unknown_option::report(key, value), Outcome::Keep));
+    };
+    let certain = meant.certain && !is_taken(meant.name);
+    let finding = finding.did_you_mean(key, Some(Suggestion { certain, ..meant }));
+    // `mode` and `model` are one letter apart, and a name is as close to either.
+    let is_near = |guard: &&str| *guard == meant.name || is_typo_of(key, guard);
+    if object.guards().iter().any(is_near) {
+        return Some((finding.severity(Severity::Error), Outcome::ReadAs(meant.name)));
+    }
+    Some((finding, Outcome::Keep))
+}
+
+/// Whether a foreign guard has the value with which it would take nothing away.
+fn restricts_nothing(key: &str, value: &Node) -> bool {
+    match value.scalar() {
+        Some(Value::Bool(is_on)) => *is_on == key.eq_ignore_ascii_case("enabled"),
+        Some(Value::String(mode)) => {
+            ["default", "acceptEdits", "bypassPermissions"].contains(&mode.as_str())
+        }
+        Some(other) => other.is_null(),
+        None => false,
+    }
+}
+
+/// A new agent with neither a prompt nor a description was probably meant to amend a built-in one.
+pub(crate) fn check_agent_names(written: &Written) -> Vec<Diagnostic> {
+    let built_in = || ROSTER.iter().map(|role| role.name);
+    let mut findings = Vec::new();
+    for (key, agent) in written.root().agents().entries() {
+        if !agent.prompt().is_set()
+            && !agent.description().is_set()
+            && built_in().all(|name| name != key)
+            && let Some(meant) = built_in().find(|name| key.len() > 2 && is_typo_of(key, name))
+        {
+            let restricts = Open::Agent
+                .guards()
+                .iter()
+                .any(|guard| agent.untyped().member::<Value>(guard).is_set());
+            findings.push(
+                RULE.report(format!("`{key}` is a new agent, and leaves `{meant}` as it is"))
+                    .severity(if restricts { Severity::Error } else { Severity::Warning })
+                    .at(agent.key_span(), "not built in")
+                    .help(format!("did you mean `{meant}`? If not, give it a `description`")),
+            );
+        }
+    }
+    findings
+}

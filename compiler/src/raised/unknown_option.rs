@@ -1,0 +1,33 @@
+use zuno_diagnostics::{Diagnostic, Rule, Severity};
+use zuno_schema::config::Actions;
+use zuno_schema::config::fields::*;
+use zuno_schema::permission::Action;
+
+use crate::cursor::At;
+use crate::tree::Node;
+
+pub(crate) static RULE: Rule = Rule {
+    id: "unknown-option",
+    severity: Severity::Warning,
+    summary: "An agent has a key that zuno does not know, and sends to the provider.",
+    explanation: "\
+        The format passes such a key on as a field of every request. It is more often a note or \
+        another program's setting, which a provider ignores or refuses. Under `options` it is \
+        sent without a finding. It is an error if its value is `deny` or `ask`, which reads as a \
+        rule.",
+};
+
+pub(crate) fn report(key: &str, value: &Node) -> Diagnostic {
+    let actions = At::<Actions>::root(value);
+    let mut actions = actions.by_pattern().values().chain([actions.always()]);
+    if actions.any(|action| action.get().is_some_and(|action| action != Action::Allow)) {
+        return RULE
+            .report(format!("`{key}` reads as a rule, and is none"))
+            .severity(Severity::Error)
+            .at(value.key_span, "restricts nothing")
+            .help("rules go under `permission.rules`, by the name of a tool");
+    }
+    RULE.report(format!("`{key}` is no key of an agent, and is sent to the provider"))
+        .at(value.key_span, "not understood")
+        .help("remove it, or move it under `options` if it is a field of the request")
+}

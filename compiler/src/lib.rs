@@ -36,8 +36,10 @@ mod secrets;
 mod size;
 mod skills;
 mod substitute;
+mod symbols;
 mod tree;
 mod typing;
+mod typos;
 mod validate;
 mod written;
 
@@ -103,6 +105,7 @@ fn compile_with(mut disk: Disk<'_>) -> Compilation {
     findings.extend(raised);
     if let Some(team) = &team {
         rules::lint(team, &mut findings);
+        findings.revise(|all| typos::blame_definitions(all, &team.written, &disk.sources));
     }
     let Disk { options, sources, formats, places, mut outside_inputs, requests, .. } = disk;
     let requests = requests.finish(inlined);

@@ -30,6 +30,7 @@ mod limits;
 mod lint;
 mod manual;
 mod mcp;
+mod mistakes;
 mod module_layers;
 mod mutation;
 mod network;

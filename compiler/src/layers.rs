@@ -4,18 +4,16 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use serde::Deserialize;
-use zuno_diagnostics::{Diagnostic, FileId, Span};
-use zuno_schema::AgentName;
+use zuno_diagnostics::{Diagnostic, Span};
+use zuno_schema::config::Config;
 use zuno_schema::config::fields::*;
-use zuno_schema::config::{self, Config};
 
-use crate::cursor::At;
 use crate::discover::{self, Disk, Format, FoundLayer};
 use crate::key_path::KeyPath;
+use crate::layer_tree::{Reading, layer_tree};
 use crate::merge::merge;
 use crate::narrow::narrow;
 use crate::options::{Options, ReasoningFlag};
-use crate::parse::{self, Markdown};
 use crate::places::{Origin, Trust};
 use crate::raised::duplicate_agent::AgentFiles;
 use crate::raised::{
@@ -28,7 +26,11 @@ use crate::validate::validate;
 use crate::written::{Inlined, Layer, RouteFlags, Written};
 
 /// Returns `None` if a layer is lost as a whole, since any conclusion could then be wrong.
-pub(crate) fn read(disk: &mut Disk<'_>, out: &mut Vec<Diagnostic>) -> Option<Written> {
+pub(crate) fn read(
+    disk: &mut Disk<'_>,
+    reading: Reading,
+    out: &mut Vec<Diagnostic>,
+) -> Option<Written> {
     let found = discover::layers(disk, out);
     // A catalog alone is enough to list its models, or to run one of them.
     let is_catalog_enough = disk.options.model.is_some() || disk.options.whole_catalog;
@@ -37,7 +39,7 @@ pub(crate) fn read(disk: &mut Disk<'_>, out: &mut Vec<Diagnostic>) -> Option<Wri
         return None;
     }
     let mut inlined = Inlined::default();
-    let mut layers = read_files(found, disk, &mut inlined, out)?;
+    let mut layers = read_files(found, disk, reading, &mut inlined, out)?;
 
     let (flag_layer, flags) = read_flags(disk);
     let flags_file = flag_layer.origin.file;
@@ -70,6 +72,7 @@ pub(crate) fn read(disk: &mut Disk<'_>, out: &mut Vec<Diagnostic>) -> Option<Wri
 fn read_files(
     found: Vec<FoundLayer>,
     disk: &mut Disk<'_>,
+    reading: Reading,
     inlined: &mut Inlined,
     out: &mut Vec<Diagnostic>,
 ) -> Option<Vec<Layer>> {
@@ -86,7 +89,8 @@ fn read_files(
             continue;
         }
         let parsed = origin.and_then(|origin| {
-            let tree = parse_layer(&format, origin.file, disk.sources.text(origin.file), out)?;
+            let tree =
+                layer_tree(&format, origin.file, disk.sources.text(origin.file), reading, out)?;
             Some(Layer { origin, tree })
         });
         let Some(mut layer) = parsed else {
@@ -126,57 +130,6 @@ fn is_documentation(format: &Format, text: &str) -> bool {
     let stem = path.rsplit('/').next().and_then(|name| name.split(['.', '_']).next());
     let is_named_so = |stem: &str| NAMES.contains(&stem) || stem.eq_ignore_ascii_case(NAMES[0]);
     stem.is_some_and(is_named_so) && !text.trim_start().starts_with("---")
-}
-
-fn parse_layer(
-    format: &Format,
-    file: FileId,
-    text: &str,
-    out: &mut Vec<Diagnostic>,
-) -> Option<Node> {
-    match format {
-        Format::Json => parse::json(file, text, out),
-        Format::Markdown(name) => Some(markdown_agent(name, file, text, out)),
-        Format::WorkflowJson(name) => {
-            Some(workflow_file(name, file, text, parse::json(file, text, out)))
-        }
-        Format::WorkflowYaml(name) => {
-            Some(workflow_file(name, file, text, parse::yaml(file, text, 0..text.len(), out)))
-        }
-    }
-}
-
-/// A workflow's file as the layer `{"workflows": {name: content}}`.
-fn workflow_file(name: &str, file: FileId, text: &str, content: Option<Node>) -> Node {
-    // No key names the workflow, so a finding about all of it marks the first line.
-    let first_line = Span::new(file, 0..text.find('\n').unwrap_or(text.len()));
-    let mut content = content.unwrap_or(Node::new(Kind::Faulty, first_line));
-    content.key_span = first_line;
-    if let Some(members) = content.members_mut() {
-        members.shift_remove(KeyPath::ROOT.schema().key());
-    }
-    content.nested(&[KeyPath::ROOT.workflows().key(), name])
-}
-
-/// A Markdown agent as the layer `{"agents": {name: {...front matter, "prompt": body}}}`.
-fn markdown_agent(name: &AgentName, file: FileId, text: &str, out: &mut Vec<Diagnostic>) -> Node {
-    let agents = KeyPath::ROOT.agents();
-    let Some(Markdown { mut front, body, body_span }) = parse::markdown(file, text, out) else {
-        return Node::new(Kind::Faulty, Span::new(file, 0..0)).nested(&[agents.key(), name]);
-    };
-    // In front matter, `name` says which agent this is. It does not rename another.
-    let own_name = At::<config::Agent>::root(&front).name().spanned_text();
-    let own_name = own_name.map(|(name, span)| (name.to_owned(), span));
-    if let Some(members) = front.members_mut() {
-        if own_name.is_some() {
-            members.shift_remove(agents.any().name().key());
-        }
-        if !body.is_empty() {
-            members.insert(agents.any().prompt().key().to_owned(), Node::string(&body, body_span));
-        }
-    }
-    let Some((own_name, key_span)) = own_name else { return front.nested(&[agents.key(), name]) };
-    Node { key_span, ..front }.nested(&[agents.key(), &own_name])
 }
 
 /// The flags as the highest layer, spelt out as a source so that findings can point at them.

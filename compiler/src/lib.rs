@@ -16,6 +16,7 @@ mod freeze;
 mod inputs;
 pub mod inspect;
 mod key_path;
+mod layer_tree;
 mod layers;
 mod load;
 mod merge;
@@ -54,6 +55,7 @@ use crate::findings::Findings;
 pub use crate::fix::Repair;
 pub use crate::freeze::Frozen;
 pub use crate::inputs::{BadInputsFile, read_inputs};
+use crate::layer_tree::Reading;
 pub use crate::options::{Options, ReasoningFlag};
 use crate::raised::OrReport;
 use crate::requests::Unanswered;
@@ -81,13 +83,16 @@ pub struct Compilation {
 
 /// Reads, resolves and checks the config that `options` lead to. Every fault becomes a finding.
 pub fn compile(options: &Options) -> Compilation {
-    compile_with(Disk::new(options, Unanswered::Refused))
+    compile_with(Disk::new(options, Unanswered::Refused), Reading::Strict)
 }
 
 /// Compiles as if the project were granted all that it asks for, to list its
 /// [requests](Compilation::requests) in full. The result has no plan.
 pub fn survey(options: &Options) -> Compilation {
-    Compilation { team: None, ..compile_with(Disk::new(options, Unanswered::Allowed)) }
+    Compilation {
+        team: None,
+        ..compile_with(Disk::new(options, Unanswered::Allowed), Reading::Strict)
+    }
 }
 
 /// The record of what the project at `options.folder` is trusted with. There is none without a
@@ -96,14 +101,16 @@ pub fn trust_record(options: &Options) -> Option<Record> {
     Record::of(options, &discover::places(options))
 }
 
-fn compile_with(mut disk: Disk<'_>) -> Compilation {
+fn compile_with(mut disk: Disk<'_>, reading: Reading) -> Compilation {
     let mut raised = Vec::new();
-    let team = read_team(&mut disk, &mut raised);
+    let team = read_team(&mut disk, reading, &mut raised);
     let nothing_inlined = Inlined::default();
     let inlined = team.as_ref().map_or(&nothing_inlined, |team| &team.written.inlined);
     let mut findings = Findings::new(inlined);
     findings.extend(raised);
-    if let Some(team) = &team {
+    if let Some(team) = &team
+        && reading == Reading::Strict
+    {
         rules::lint(team, &mut findings);
         findings.revise(|all| typos::blame_definitions(all, &team.written, &disk.sources));
     }
@@ -117,8 +124,8 @@ fn compile_with(mut disk: Disk<'_>) -> Compilation {
 }
 
 /// The stages before the lint.
-fn read_team(disk: &mut Disk<'_>, out: &mut Vec<Diagnostic>) -> Option<Team> {
-    let written = layers::read(disk, out)?;
+fn read_team(disk: &mut Disk<'_>, reading: Reading, out: &mut Vec<Diagnostic>) -> Option<Team> {
+    let written = layers::read(disk, reading, out)?;
     let mut policy = Policy::new(&written);
     size::check_written(&written, &policy).or_report(out)?;
     policy.weigh(&written, &disk.requests, out);

@@ -41,6 +41,10 @@ impl Outline {
         self.below("items")
     }
 
+    pub(crate) fn description(self) -> &'static str {
+        self.forms().into_iter().find_map(|form| form["description"].as_str()).unwrap_or_default()
+    }
+
     /// The fixed words that may be written here.
     pub(crate) fn words(self) -> Vec<&'static str> {
         let lists = self.forms().into_iter().filter_map(|form| form["enum"].as_array());

@@ -44,7 +44,7 @@ fn line(value: &Value, string: fn(&str) -> String) -> String {
 }
 
 /// Whether YAML reads `text` without quotes as that same string, in a block and in braces.
-fn is_plain(text: &str) -> bool {
+pub(crate) fn is_plain(text: &str) -> bool {
     const NO_STRINGS: [&str; 3] = ["true", "false", "null"];
     text.starts_with(|first: char| first.is_ascii_alphabetic())
         && !text.ends_with(' ')

@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use zuno_diagnostics::text::count;
-use zuno_diagnostics::{Diagnostic, Sources, Span, is_typo_of};
+use zuno_diagnostics::{Diagnostic, Sources, Span, Suggestion, is_typo_of};
 
 use crate::symbols::{self, Kind, Mention, Role, Symbol};
 use crate::written::Written;
@@ -108,14 +108,10 @@ fn merge(findings: &mut Vec<Diagnostic>, definition: &Mention, uses: &[&Mention]
     for used in uses.iter().take(3) {
         finding = finding.at(used.span, format!("no such {kind}"));
     }
-    finding = finding.help(format!("did you mean `{meant}`?"));
-    // Other projects and command lines may use the name of any other kind.
-    if matches!(kind, Kind::Node | Kind::Agent)
-        && uses.iter().all(|used| used.span.file == definition.span.file)
-    {
-        finding = finding.rename(name, meant);
-    }
-    findings.push(finding);
+    // Other projects and command lines may use any other name.
+    let is_local = uses.iter().all(|used| used.span.file == definition.span.file);
+    let certain = matches!(kind, Kind::Node | Kind::Agent) && is_local;
+    findings.push(finding.did_you_mean(name, Some(Suggestion { name: meant, certain })));
 }
 
 fn span_of_use(finding: &Diagnostic) -> Option<Span> {

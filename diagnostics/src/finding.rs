@@ -52,6 +52,7 @@ impl Rule {
             help: None,
             fix: None,
             changes: Vec::new(),
+            guess: None,
         }
     }
 }
@@ -73,6 +74,8 @@ pub struct Diagnostic {
     pub fix: Option<Fix>,
     /// The repair where that is not enough. All of these are made, or none.
     pub changes: Vec<Change>,
+    /// A repair that is too unsure to be made unasked. An editor offers it.
+    pub guess: Option<Fix>,
 }
 
 /// A place that a finding points at.
@@ -173,7 +176,10 @@ impl Diagnostic {
     /// Replaces the help with "did you mean", and offers the repair when it is certain.
     pub fn did_you_mean(self, written: &str, suggestion: Option<Suggestion<'_>>) -> Self {
         let Some(Suggestion { name, certain }) = suggestion else { return self };
-        let helped = self.help(format!("did you mean `{name}`?"));
-        if certain { helped.rename(written, name) } else { helped }
+        let mut helped = self.help(format!("did you mean `{name}`?")).rename(written, name);
+        if !certain {
+            helped.guess = helped.fix.take();
+        }
+        helped
     }
 }

@@ -10,6 +10,7 @@ use serde_json::json;
 use zuno_diagnostics::{Diagnostic, FileId, Sources, Span};
 use zuno_schema::auth;
 
+use super::buffers::{Buffers, plain_text};
 use super::format::Formats;
 use crate::options::Options;
 use crate::places::{Places, Trust, normalize};
@@ -29,6 +30,7 @@ pub(super) const LOCAL_INSTRUCTIONS: &str = "AGENTS.local.md";
 /// The files of one compilation, and how much of them has been read.
 pub(crate) struct Disk<'a> {
     pub options: &'a Options,
+    pub buffers: &'a Buffers,
     pub places: Places,
     pub sources: Sources,
     pub formats: Formats,
@@ -55,6 +57,7 @@ impl<'a> Disk<'a> {
         let places = places(options);
         Self {
             options,
+            buffers: Buffers::NONE,
             requests: Requests::new(options, &places, unanswered),
             places,
             sources: Sources::new(secrets::find_in_text),
@@ -140,13 +143,25 @@ impl<'a> Disk<'a> {
     }
 
     fn read_within_limits(&mut self, path: &Path) -> io::Result<String> {
+        if let Some(unsaved) = self.buffers.get(path) {
+            self.count_in(unsaved.len() as u64)?;
+            return Ok(unsaved.to_owned());
+        }
         // Opening a pipe would block, and a device has no end.
         let metadata = fs::metadata(path)?;
         if !metadata.is_file() {
             return Err(io::Error::other("it is not a regular file"));
         }
+        self.count_in(metadata.len())?;
+        let mut text = String::with_capacity(metadata.len() as usize);
+        fs::File::open(path)?.take(MAX_FILE_BYTES).read_to_string(&mut text)?;
+        Ok(text)
+    }
+
+    /// Refuses a file of this size if it is past a limit.
+    fn count_in(&mut self, bytes: u64) -> io::Result<()> {
         let too_large = |reason| Err(io::Error::new(io::ErrorKind::FileTooLarge, reason));
-        if metadata.len() > MAX_FILE_BYTES {
+        if bytes > MAX_FILE_BYTES {
             let limit = MAX_FILE_BYTES >> 20;
             return too_large(format!("it is larger than the limit of {limit} MiB"));
         }
@@ -155,10 +170,12 @@ impl<'a> Disk<'a> {
             return too_large(format!("the config is past the limit of {limit}"));
         }
         self.files_read += 1;
-        self.bytes_read += metadata.len();
-        let mut text = String::with_capacity(metadata.len() as usize);
-        fs::File::open(path)?.take(MAX_FILE_BYTES).read_to_string(&mut text)?;
-        Ok(text)
+        self.bytes_read += bytes;
+        Ok(())
+    }
+
+    pub(super) fn has_file(&self, path: &Path) -> bool {
+        is_present(path) || self.buffers.get(path).is_some()
     }
 
     /// Everything below `folder` that is not a folder, sorted. Links are followed.
@@ -167,8 +184,9 @@ impl<'a> Disk<'a> {
         folder: &Path,
         max_depth: Option<usize>,
     ) -> Result<Vec<PathBuf>, Box<Diagnostic>> {
+        let unsaved = Vec::from_iter(self.buffers.new_files_under(folder));
         if !is_present(folder) {
-            return Ok(Vec::new());
+            return Ok(unsaved);
         }
         let unreadable = |error: io::Error| {
             Box::new(unreadable_file::report(&self.places.display(folder), &error, None))
@@ -195,6 +213,10 @@ impl<'a> Disk<'a> {
                 Err(ignore::Error::WithPath { path, .. }) if !path.is_dir() => files.push(path),
                 Err(error) => return Err(unreadable(io::Error::other(error))),
             }
+        }
+        if !unsaved.is_empty() {
+            files.extend(unsaved);
+            files.sort();
         }
         Ok(files)
     }
@@ -232,20 +254,10 @@ impl<'a> Disk<'a> {
     }
 }
 
-/// `saved` without a byte-order mark and with `\n` line endings.
-pub(crate) fn plain_text(saved: &str) -> String {
-    saved.strip_prefix('\u{feff}').unwrap_or(saved).replace("\r\n", "\n")
-}
-
 /// True for anything that has a name on disk, so that a broken link is reported, not skipped.
 pub(super) fn is_present(path: &Path) -> bool {
     use io::ErrorKind::{NotADirectory, NotFound};
     !path.symlink_metadata().is_err_and(|error| matches!(error.kind(), NotFound | NotADirectory))
-}
-
-/// `path` with its links followed where that is possible, so that two ways to one file are equal.
-pub(crate) fn real_path(path: &Path) -> PathBuf {
-    path.canonicalize().unwrap_or_else(|_| path.to_owned())
 }
 
 /// Whether a file of the worktree is one that its user adds, and that often holds credentials: a

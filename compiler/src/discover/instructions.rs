@@ -7,7 +7,8 @@ use globset::GlobBuilder;
 use zuno_diagnostics::Diagnostic;
 use zuno_schema::plan::PromptPart;
 
-use super::disk::{Disk, LOCAL_INSTRUCTIONS, is_present, real_path};
+use super::buffers::real_path;
+use super::disk::{Disk, LOCAL_INSTRUCTIONS, is_present};
 use crate::places::{Trust, WrittenPath};
 use crate::raised::{OrReport, invalid_value, remote_source, unmatched_path};
 

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use zuno_diagnostics::Diagnostic;
 
-use super::disk::{Disk, is_present, real_path};
+use super::buffers::real_path;
+use super::disk::Disk;
 use super::format::Format;
 use crate::places::{Origin, Trust};
 use crate::raised::{OrReport, unreadable_file};
@@ -36,6 +37,15 @@ enum Unopened {
 pub(crate) fn layers(disk: &mut Disk<'_>, out: &mut Vec<Diagnostic>) -> Vec<FoundLayer> {
     let layers = without_repeats(list(disk, out));
     layers.into_iter().map(|layer| open(disk, layer, out)).collect()
+}
+
+/// The folder of the project whose layer the file at `path` would be, to judge by its name.
+pub fn project_folder(path: &Path) -> Option<&Path> {
+    match path.ancestors().find(|above| above.ends_with(".zuno")) {
+        Some(config_folder) => config_folder.parent(),
+        None if FILE_NAMES.iter().any(|name| path.ends_with(name)) => path.parent(),
+        None => None,
+    }
 }
 
 fn open(disk: &mut Disk<'_>, layer: Unopened, out: &mut Vec<Diagnostic>) -> FoundLayer {
@@ -71,7 +81,7 @@ fn list(disk: &Disk<'_>, out: &mut Vec<Diagnostic>) -> Vec<Unopened> {
         layers.extend(config_folder(disk, folder, Trust::Trusted, out));
     }
     for folder in places.project_walk() {
-        layers.extend(json_files(folder, disk.project_trust()));
+        layers.extend(json_files(disk, folder, disk.project_trust()));
     }
     for folder in places.project_walk() {
         layers.extend(config_folder(disk, &folder.join(".zuno"), disk.project_trust(), out));
@@ -92,9 +102,9 @@ fn list(disk: &Disk<'_>, out: &mut Vec<Diagnostic>) -> Vec<Unopened> {
     layers
 }
 
-fn json_files(folder: &Path, trust: Trust) -> impl Iterator<Item = Unopened> {
+fn json_files(disk: &Disk<'_>, folder: &Path, trust: Trust) -> impl Iterator<Item = Unopened> {
     let paths =
-        FILE_NAMES.map(|name| folder.join(name)).into_iter().filter(|path| is_present(path));
+        FILE_NAMES.map(|name| folder.join(name)).into_iter().filter(|path| disk.has_file(path));
     paths.map(move |path| Unopened::File { path, trust, format: Format::Json })
 }
 
@@ -105,7 +115,7 @@ fn config_folder(
     trust: Trust,
     out: &mut Vec<Diagnostic>,
 ) -> Vec<Unopened> {
-    let mut layers: Vec<_> = json_files(folder, trust).collect();
+    let mut layers: Vec<_> = json_files(disk, folder, trust).collect();
     for name in ["agent", "agents", "workflow", "workflows"] {
         let inner = folder.join(name);
         let listed =

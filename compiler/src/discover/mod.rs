@@ -1,13 +1,17 @@
 //! The only code that touches the disk: it finds files and reads them, within limits.
 
+mod buffers;
 mod disk;
 mod format;
 mod instructions;
 mod layers;
 mod skills;
 
-pub(crate) use self::disk::{Disk, places, plain_text, real_path};
+pub(crate) use self::buffers::plain_text;
+pub use self::buffers::{Buffers, real_path};
+pub(crate) use self::disk::{Disk, places};
 pub(crate) use self::format::{Format, Formats};
 pub(crate) use self::instructions::instructions;
+pub use self::layers::project_folder;
 pub(crate) use self::layers::{FoundLayer, layers};
 pub(crate) use self::skills::{FoundSkill, SKILL_FILE, skills};

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use zuno_diagnostics::{Diagnostic, FileId};
 
-use super::disk::{Disk, is_present, real_path};
+use super::buffers::real_path;
+use super::disk::{Disk, is_present};
 use crate::places::{Trust, WrittenPath};
 use crate::raised::{OrReport, remote_source, unmatched_path};
 

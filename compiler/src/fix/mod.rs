@@ -58,6 +58,16 @@ impl Repair {
         self.count
     }
 
+    /// The bytes of the compiled text that change, and what they become.
+    pub(crate) fn edit(&self) -> (Range<usize>, &str) {
+        let (before, after) = (self.before.as_str(), self.after.as_str());
+        let length = |(letter, other): (char, char)| (letter == other).then(|| letter.len_utf8());
+        let start = before.chars().zip(after.chars()).map_while(length).sum();
+        let ends = before[start..].chars().rev().zip(after[start..].chars().rev());
+        let kept: usize = ends.map_while(length).sum();
+        (start..before.len() - kept, &after[start..after.len() - kept])
+    }
+
     /// Repairs `saved`, the file's text as it is on disk. Returns `None` if that is no longer the
     /// text that was compiled.
     pub fn apply(&self, saved: &str) -> Option<String> {

@@ -2,6 +2,8 @@
 
 mod front_matter;
 mod json;
+mod loose_json;
+mod loose_yaml;
 mod missing_in_json;
 mod missing_in_yaml;
 mod string_offsets;
@@ -12,6 +14,8 @@ use zuno_diagnostics::{Diagnostic, FileId};
 
 pub(crate) use self::front_matter::{Markdown, markdown};
 pub(crate) use self::json::json;
+pub(crate) use self::loose_json::loose_json;
+pub(crate) use self::loose_yaml::without_faulty_lines;
 pub(crate) use self::string_offsets::locate;
 pub(crate) use self::yaml::yaml;
 use crate::tree::Node;

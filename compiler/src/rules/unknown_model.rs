@@ -1,5 +1,5 @@
 use zuno_diagnostics::text::quoted;
-use zuno_diagnostics::{Diagnostic, Rule, Severity, suggest};
+use zuno_diagnostics::{Diagnostic, Rule, Severity, Suggestion, suggest};
 use zuno_schema::config::fields::*;
 
 use crate::catalog::{LookupError, Model};
@@ -89,8 +89,9 @@ pub(super) fn describe(rule: &'static Rule, team: &Team, choice: &Choice) -> Opt
         }
     };
     // Never repaired automatically: a neighbouring model can cost ten times as much.
-    let help = meant.map_or(help, |meant| format!("did you mean `{meant}`?"));
-    Some(rule.report(message).at(choice.span, "not in the catalog").help(help))
+    let meant = meant.as_deref().map(|name| Suggestion { name, certain: false });
+    let finding = rule.report(message).at(choice.span, "not in the catalog");
+    Some(finding.help(help).did_you_mean(id, meant))
 }
 
 /// The id of the first of `models` whose key is `key`, or else is close to it.

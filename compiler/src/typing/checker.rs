@@ -8,6 +8,7 @@ use zuno_schema::expression::{Expr, Shape, Type, Variable};
 
 use super::facts::Facts;
 use super::names::Names;
+use super::observed::Observed;
 use crate::raised::{unknown_name, wrong_type};
 
 /// The type of a part and, for a condition, what it shows.
@@ -45,11 +46,14 @@ pub(super) struct Checker<'a> {
     pub findings: Vec<Diagnostic>,
     /// Set once the text is known to be misread, so that more findings would only mislead.
     is_muted: bool,
+    /// The place that an editor asks about, and what was found there.
+    pub focus: Option<Span>,
+    pub observed: Option<Observed>,
 }
 
 impl<'a> Checker<'a> {
     pub(super) fn new(text: &'a str, span_of: &'a dyn Fn(&Range<usize>) -> Span) -> Self {
-        Self { text, span_of, findings: Vec::new(), is_muted: false }
+        Self { text, span_of, findings: Vec::new(), is_muted: false, focus: None, observed: None }
     }
 
     pub(super) fn span(&self, range: &Range<usize>) -> Span {

@@ -7,6 +7,7 @@ use zuno_schema::expression::{
 use super::checker::{Checker, Typed};
 use super::facts::{Fact, Path};
 use super::names::Names;
+use super::observed::{Among, Observed};
 use super::operators::Operand;
 use super::{calls, operators};
 use crate::raised::{maybe_absent, wrong_type};
@@ -119,6 +120,22 @@ impl Checker<'_> {
     }
 
     fn look_up(&mut self, expr: &Expr, names: &Names<'_>) -> Field {
+        let field = self.find(expr, names);
+        if let Some(focus) = self.focus
+            && self.observed.is_none()
+            && self.span(&expr.word).contains(focus)
+        {
+            let among = match &expr.kind {
+                Kind::Field(object, _) => Among::MembersOf(self.type_of(object, names)),
+                _ => Among::variables_like(expr, names),
+            };
+            let (span, text) = (self.span(&expr.word), self.text_of(expr).to_owned());
+            self.observed = Some(Observed { span, text, field: field.clone(), among });
+        }
+        field
+    }
+
+    fn find(&mut self, expr: &Expr, names: &Names<'_>) -> Field {
         let sure = |kind| Field::new(kind, Presence::Always);
         match &expr.kind {
             Kind::Variable(variable) => match names.get(variable) {

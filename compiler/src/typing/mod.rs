@@ -8,10 +8,12 @@ mod checker;
 mod facts;
 mod infer;
 mod names;
+mod observed;
 mod operators;
 mod outputs;
 #[cfg(test)]
 mod tests;
 mod workflows;
 
-pub(crate) use self::workflows::check;
+pub(crate) use self::observed::{Among, Observed};
+pub(crate) use self::workflows::{check, observe};

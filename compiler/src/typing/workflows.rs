@@ -2,8 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use zuno_diagnostics::suggest;
 use zuno_diagnostics::text::quoted;
+use zuno_diagnostics::{Span, suggest};
 use zuno_schema::config;
 use zuno_schema::config::fields::*;
 use zuno_schema::event::Status;
@@ -13,6 +13,7 @@ use zuno_schema::plan::{MAX_NESTING, MAX_NODES};
 use super::checker::Checker;
 use super::facts::{Facts, Path};
 use super::names::Names;
+use super::observed::{Among, Observed};
 use super::operators::are_comparable;
 use super::outputs::{self, Output, node_type, omittable, schema_type, sure};
 use crate::cursor::At;
@@ -23,12 +24,23 @@ use crate::resolve::Team;
 use crate::resolve::workflows::Level;
 
 pub(crate) fn check(team: &Team, out: &mut Findings<'_>) {
-    let mut walk = Walk { team, out, outputs: HashMap::new(), depth: 0 };
+    let mut walk =
+        Walk { team, out, outputs: HashMap::new(), depth: 0, focus: None, observed: None };
     for (name, entry) in team.root().workflows().entries() {
         if entry.sites().next().is_some() {
             walk.workflow(name);
         }
     }
+}
+
+/// The name in an expression, or the id of a node, that is written at `focus` in `workflow`.
+pub(crate) fn observe(team: &Team, workflow: &str, focus: Span) -> Option<Observed> {
+    let (name, _) = team.root().workflows().entries().find(|(name, _)| *name == workflow)?;
+    let out = &mut Findings::new(&team.written.inlined);
+    let mut walk =
+        Walk { team, out, outputs: HashMap::new(), depth: 0, focus: Some(focus), observed: None };
+    walk.workflow(name);
+    walk.observed
 }
 
 struct Walk<'t, 'o, 'f> {
@@ -37,6 +49,8 @@ struct Walk<'t, 'o, 'f> {
     /// Of the workflows that have been walked, or are being.
     outputs: HashMap<&'t str, Output>,
     depth: usize,
+    focus: Option<Span>,
+    observed: Option<Observed>,
 }
 
 /// The ids of the nodes in sight that can be omitted.
@@ -88,6 +102,13 @@ impl<'t> Walk<'t, '_, '_> {
         }
         for node in order.into_iter().map(|position| level.nodes[position]) {
             let kind = self.node(node, &names, &omitted);
+            if let Some((id, span)) = node.id().spanned_text()
+                && self.focus.is_some_and(|focus| span.contains(focus))
+            {
+                let (text, field) = (format!("nodes.{id}"), sure(kind.clone()));
+                self.observed =
+                    Some(Observed { span, text, field, among: Among::Nodes(Vec::new()) });
+            }
             names.define(Variable::Node(node.name().into()), kind);
         }
         names
@@ -231,7 +252,9 @@ impl<'t> Walk<'t, '_, '_> {
         };
         let span_of = |range: &_| parsed.span_of(range);
         let mut checker = Checker::new(&parsed.text, &span_of);
+        checker.focus = self.focus;
         let result = check(&mut checker, expression.tree());
+        self.observed = checker.observed.or(self.observed.take());
         self.out.extend(checker.findings);
         Some(result)
     }

@@ -9,6 +9,7 @@ mod cursor;
 mod dialect;
 pub mod diff;
 mod discover;
+pub mod editor;
 mod findings;
 mod fix;
 mod foreign_tools;

@@ -1,0 +1,143 @@
+//! Renames an agent or a node in every layer.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use zuno_diagnostics::Span;
+use zuno_schema::expression::Expression;
+
+use super::analysis::Analysis;
+use super::edit::Edit;
+use crate::builtin::{RESERVED, ROSTER};
+use crate::discover::Format;
+use crate::print::is_plain;
+use crate::symbols::{Kind, Mention, Role, Symbol};
+
+/// What gives something a new name.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Rename {
+    /// The changes within files.
+    pub edits: Vec<Edit>,
+    /// Each file whose name is the agent's, with its new path. These come after the edits.
+    pub moves: Vec<(PathBuf, PathBuf)>,
+}
+
+/// Why something cannot be renamed. It is displayed as a cause and a next step.
+#[derive(Clone, Debug)]
+pub struct CannotRename(String);
+
+impl fmt::Display for CannotRename {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for CannotRename {}
+
+impl Analysis {
+    /// The span of the name at `place`, if it can be renamed.
+    pub fn renamable(&self, place: Span) -> Result<Span, CannotRename> {
+        Ok(self.target(place)?.span)
+    }
+
+    /// Gives the agent or the node at `place` the name `new`.
+    pub fn rename(&self, place: Span, new: &str) -> Result<Rename, CannotRename> {
+        let target = self.target(place)?;
+        self.check_new_name(target, new)?;
+        let mut rename = Rename::default();
+        for mention in self.mentions_like(target) {
+            if mention.is_spelt() {
+                rename.edits.push(Edit { span: mention.span, text: new.to_owned() });
+            } else {
+                rename.moves.push(self.move_file(mention, new)?);
+            }
+        }
+        // An alias of YAML mentions the same text again.
+        rename.edits.sort_by_key(|edit| edit.span);
+        rename.edits.dedup_by_key(|edit| edit.span);
+        Ok(rename)
+    }
+
+    fn target(&self, place: Span) -> Result<&Mention, CannotRename> {
+        let mention = self
+            .mention_at(place)
+            .filter(|mention| matches!(mention.symbol.kind, Kind::Agent | Kind::Node));
+        let Some(mention) = mention else {
+            return Err(CannotRename("only an agent or a node can be renamed".to_owned()));
+        };
+        let Symbol { kind, name, .. } = &mention.symbol;
+        if is_built_in(&mention.symbol) {
+            return Err(CannotRename(format!(
+                "`{name}` is built in; set `agents.{name}.name` to call it otherwise"
+            )));
+        }
+        if self.mentions_like(mention).all(|other| other.role == Role::Use) {
+            return Err(CannotRename(format!("no file defines the {kind} `{name}`")));
+        }
+        let Self { compilation, .. } = self;
+        for (&file, format) in &compilation.formats {
+            if format.syntax().parse(file, self.sources().text(file), &mut Vec::new()).is_none() {
+                let name = self.sources().name(file);
+                return Err(CannotRename(format!(
+                    "`{name}` does not parse and may hide a use; mend it first"
+                )));
+            }
+        }
+        Ok(mention)
+    }
+
+    fn check_new_name(&self, target: &Mention, new: &str) -> Result<(), CannotRename> {
+        let renamed = Symbol { name: new.to_owned(), ..target.symbol.clone() };
+        // Such a name needs no quotes or escapes in any file.
+        if !is_plain(new) || new.contains([' ', '.', '/', '*']) {
+            return Err(CannotRename(
+                "start the name with a letter, and use only letters, digits, `_` and `-`"
+                    .to_owned(),
+            ));
+        }
+        let defines_it =
+            |mention: &Mention| mention.symbol == renamed && mention.role == Role::Definition;
+        if is_built_in(&renamed) || self.mentions.iter().any(defines_it) {
+            return Err(CannotRename(format!("the name `{new}` is taken; choose another")));
+        }
+        let follows_dot = |mention: &Mention| {
+            self.sources().text(mention.span.file)[..mention.span.range().start].ends_with('.')
+        };
+        let suits_dot = !new.contains('-') && Expression::parse(&format!("nodes.{new}")).is_ok();
+        if !suits_dot && self.mentions_like(target).any(follows_dot) {
+            return Err(CannotRename(format!(
+                "an expression cannot read `nodes.{new}`; choose a name without `-`"
+            )));
+        }
+        Ok(())
+    }
+
+    /// The move of the Markdown file whose name is `mention`.
+    fn move_file(&self, mention: &Mention, new: &str) -> Result<(PathBuf, PathBuf), CannotRename> {
+        let (file, name) = (mention.span.file, &mention.symbol.name);
+        let is_named_by_file = mention.role == Role::Definition
+            && matches!(self.compilation.formats.get(&file), Some(Format::Markdown(own)) if own.as_str() == name);
+        if is_named_by_file
+            && let Some(path) = self.sources().path(file)
+            && let Some(folder) = path.ancestors().nth(name.split('/').count())
+        {
+            let new_path = folder.join(format!("{new}.md"));
+            if new_path.exists() {
+                return Err(CannotRename(format!(
+                    "a file `{new}.md` is there already; choose another name"
+                )));
+            }
+            return Ok((path.to_owned(), new_path));
+        }
+        let at = self.sources().start(mention.span);
+        Err(CannotRename(format!(
+            "`{name}` is written with an escape or an alias at {at}; spell it out first"
+        )))
+    }
+}
+
+fn is_built_in(Symbol { kind, name, .. }: &Symbol) -> bool {
+    *kind == Kind::Agent
+        && (RESERVED.contains(&name.as_str()) || ROSTER.iter().any(|role| role.name == name))
+}

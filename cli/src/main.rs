@@ -6,6 +6,7 @@ mod ci_log;
 mod commands;
 mod exit;
 mod live;
+mod lsp;
 mod probe;
 mod terminal;
 mod view;
@@ -51,6 +52,7 @@ fn run(Cli { folder, command, .. }: Cli) -> Result<Exit, CommandError> {
         Command::Models(args) => commands::models::run(args),
         Command::Agent(args) => commands::inspect::agent(args),
         Command::Debug(args) => commands::inspect::debug(args),
+        Command::Lsp(args) => commands::lsp::run(args),
         Command::Explain(args) => commands::reference::explain(args),
         Command::Schema(args) => commands::reference::schema(args),
         Command::Completions(args) => commands::reference::completions(args),

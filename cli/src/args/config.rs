@@ -89,6 +89,15 @@ pub(crate) enum CheckFormat {
 }
 
 #[derive(Args)]
+pub(crate) struct LspArgs {
+    /// Some editors pass this; there is no other way to connect
+    #[arg(long, hide = true)]
+    pub stdio: bool,
+    #[command(flatten)]
+    pub compile: CompileFlags,
+}
+
+#[derive(Args)]
 pub(crate) struct TrustArgs {
     /// Grant it without a question
     #[arg(short, long)]

@@ -118,6 +118,9 @@ Examples:
     /// Inspect config, permissions, prompts and the sandbox
     #[command(subcommand, after_help = "Example:\n  zuno debug agent explorer")]
     Debug(DebugCommand),
+    /// Serve an editor over standard input and output, as a language server
+    #[command(after_help = "Example:\n  zuno lsp --isolated")]
+    Lsp(LspArgs),
     /// Explain a rule of `zuno check`, or list them all
     #[command(after_help = "Example:\n  zuno explain dead-grant")]
     Explain(ExplainArgs),

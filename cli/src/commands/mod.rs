@@ -7,6 +7,7 @@ pub(crate) mod exec;
 pub(crate) mod init;
 mod inputs;
 pub(crate) mod inspect;
+pub(crate) mod lsp;
 pub(crate) mod models;
 pub(crate) mod plan;
 pub(crate) mod probe;

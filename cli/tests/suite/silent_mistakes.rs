@@ -24,6 +24,8 @@ fn what_reads_as_a_restriction_and_is_none_is_one_error() {
         ("disallowedTools: Write, Edit", "near-miss-key"),
         ("permissionMode: plan", "near-miss-key"),
         ("readonly: true", "near-miss-key"),
+        ("permission:\n  rules:\n    read:\n      ~/notes/*: deny", "unmatchable-pattern"),
+        ("permission:\n  rules:\n    edit:\n      ./src/*: deny", "unmatchable-pattern"),
         ("writing: deny", "unknown-option"),
         ("permission:\n  rules:\n    terminal: deny", "unknown-tool"),
         ("permission:\n  rules:\n    task:\n      fixr: deny", "unmatchable-pattern"),

@@ -14,6 +14,7 @@ mod findings;
 mod fix;
 mod foreign_tools;
 mod freeze;
+pub mod import;
 mod inputs;
 pub mod inspect;
 mod key_path;

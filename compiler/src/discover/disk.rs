@@ -179,7 +179,7 @@ impl<'a> Disk<'a> {
     }
 
     /// Everything below `folder` that is not a folder, sorted. Links are followed.
-    pub(super) fn files_under(
+    pub(crate) fn files_under(
         &self,
         folder: &Path,
         max_depth: Option<usize>,

@@ -1,0 +1,192 @@
+//! opencode's permissions. The last match wins there too, and patterns are like ours.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+use zuno_schema::json::Object;
+use zuno_schema::permission::{Action, Rule};
+use zuno_schema::tool::{EXTERNAL_DIRECTORY, OTHER_PERMISSIONS, Tool};
+
+use crate::foreign_tools::{our_name, our_permission};
+use crate::import::draft::agent_name;
+use crate::import::reader::{Reader, names, take};
+use crate::import::rules::{MAX_RULES, deny_all, loosens, rule};
+use crate::names::has_wildcard;
+
+pub(super) const KEYS: [&str; 3] = ["tools", "permission", "permissions"];
+
+/// Takes the rules out of a config or an agent. They come after `earlier`.
+pub(super) fn take_rules(
+    reader: &mut Reader<'_>,
+    source: &str,
+    keys: &mut Object,
+    earlier: &[Rule],
+) -> Vec<Rule> {
+    let mut list = List { reader, source, earlier, rules: Vec::new(), last: Vec::new() };
+    if let Some(tools) = take(keys, &["tools"]) {
+        list.add_switches(&tools);
+    }
+    if let Some(map) = take(keys, &["permission"]) {
+        list.add_map(&map, Force::Rule);
+    }
+    match take(keys, &["permissions"]) {
+        Some(Value::Array(rules)) => {
+            for entry in rules {
+                let text = |key| entry.get(key).and_then(Value::as_str).unwrap_or("*");
+                list.add(text("action"), text("resource"), &entry["effect"], Force::Rule);
+            }
+        }
+        Some(map) => list.add_map(&map, Force::Meant),
+        None => {}
+    }
+    if let Some(denied) = take(keys, &["disallowedTools"]) {
+        for tool in names(&denied).unwrap_or(vec!["*"]) {
+            list.add(tool, "*", &"deny".into(), Force::Meant);
+        }
+    }
+    [list.rules, list.last].concat()
+}
+
+/// Our name for one of its agents. `build`, `plan`, `general` and `explore` amend ours.
+pub(super) fn our_agent(name: &str) -> String {
+    match name {
+        "build" | "plan" | "general" => name.to_owned(),
+        "explore" => "explorer".to_owned(),
+        other => agent_name("opencode", other),
+    }
+}
+
+/// What opencode makes of a rule.
+#[derive(Clone, Copy, PartialEq, strum::Display)]
+enum Force {
+    /// It is a rule there.
+    Rule,
+    /// It is a switch of `tools`. Some versions let a `true` lift a rule, and some do not.
+    Switch,
+    /// It is ignored there, though meant as a rule. So here it may only narrow.
+    Meant,
+}
+
+struct List<'a, 'r> {
+    reader: &'a mut Reader<'r>,
+    source: &'a str,
+    earlier: &'a [Rule],
+    rules: Vec<Rule>,
+    /// The denies that no rule of the same owner may lift.
+    last: Vec<Rule>,
+}
+
+impl List<'_, '_> {
+    fn add_switches(&mut self, tools: &Value) {
+        let switches = match tools {
+            Value::Object(switches) => switches.clone(),
+            list => {
+                let listed = names(list)
+                    .into_iter()
+                    .flatten()
+                    .map(|name| (name.to_lowercase(), true.into()));
+                [("*".to_owned(), false.into())].into_iter().chain(listed).collect()
+            }
+        };
+        for (name, is_on) in &switches {
+            let action = if is_on == true { Action::Allow } else { Action::Deny };
+            self.add(name, "*", &json!(action), Force::Switch);
+        }
+    }
+
+    fn add_map(&mut self, map: &Value, force: Force) {
+        let Value::Object(tools) = map else { return self.add("*", "*", map, force) };
+        for (tool, actions) in tools {
+            match actions {
+                Value::Object(patterns) => {
+                    for (pattern, action) in patterns {
+                        self.add(tool, pattern, action, force);
+                    }
+                }
+                action => self.add(tool, "*", action, force),
+            }
+        }
+    }
+
+    fn add(&mut self, tool: &str, pattern: &str, action: &Value, force: Force) {
+        if self.rules.len() > MAX_RULES {
+            self.last = vec![deny_all()];
+            return;
+        }
+        let action = Action::deserialize(action).unwrap_or_else(|_| {
+            self.reader.note(
+                self.source,
+                format!("a rule for `{tool}` cannot be read, and is taken to deny"),
+            );
+            Action::Deny
+        });
+        let tool = if tool == "subagent" { Tool::Task.name() } else { tool };
+        let permission = our_permission(tool);
+        let is_known = our_name(tool).is_some() || OTHER_PERMISSIONS.contains(&tool);
+        if !is_known && !has_wildcard(tool) && !tool.contains('_') {
+            return self.reader.note(
+                self.source,
+                format!("the rules for `{tool}` are left out, since zuno has no such tool"),
+            );
+        }
+        let Some(mut ours) = self.translate(permission, pattern, action) else { return };
+        // `write` and `patch` go by the rules for `edit`, and `Bash` is no name at all there.
+        let is_other_name = (permission == Tool::Edit.name() && tool != permission)
+            || (is_known && tool != tool.to_lowercase());
+        if is_other_name && ours.action == Action::Deny {
+            return self.last.push(ours);
+        }
+        ours.origin = force.to_string();
+        // A switch may lift another switch, and an ignored rule another of its own list.
+        let is_firm = |rule: &&Rule| is_other_name || rule.origin != ours.origin;
+        let firm = Vec::from_iter(
+            self.earlier
+                .iter()
+                .filter(|rule| force != Force::Switch || is_firm(rule))
+                .chain(self.rules.iter().filter(is_firm))
+                .cloned(),
+        );
+        if (force == Force::Rule && !is_other_name) || !loosens(&ours, &firm) {
+            self.rules.push(ours);
+        } else if force == Force::Switch && !is_other_name && !has_wildcard(tool) {
+            // It gives back what a `false` took, and the rules for the tool hold again.
+            let again = firm.into_iter().filter(|rule| rule.governs(permission));
+            self.rules.push(ours);
+            self.rules.extend(again.map(|rule| Rule { permission: permission.to_owned(), ..rule }));
+        } else {
+            let written = rule(tool, pattern, action);
+            self.reader.note(
+                self.source,
+                format!("left out, since it may lift a restriction: `{written}`"),
+            );
+        }
+    }
+
+    fn translate(&mut self, permission: &str, pattern: &str, action: Action) -> Option<Rule> {
+        let is_path =
+            [Tool::Read.name(), Tool::Edit.name(), EXTERNAL_DIRECTORY].contains(&permission);
+        let in_home = pattern.strip_prefix("~/").or(pattern.strip_prefix("$HOME/"));
+        // There these match what is searched for, and here where it is searched.
+        let is_search =
+            [Tool::Grep.name(), Tool::Glob.name()].contains(&permission) && pattern != "*";
+        let wider = match in_home {
+            Some(rest) if is_path => format!("*/{rest}"),
+            _ if is_search => "*".to_owned(),
+            _ if permission == Tool::Task.name() && !has_wildcard(pattern) => {
+                return Some(rule(permission, &our_agent(pattern), action));
+            }
+            _ => return Some(rule(permission, pattern, action)),
+        };
+        let exact = rule(permission, pattern, action);
+        if action == Action::Allow {
+            self.reader
+                .note(self.source, format!("left out, since zuno cannot say the same: `{exact}`"));
+            return None;
+        }
+        let mut wider = rule(permission, &wider, action);
+        if loosens(&wider, self.earlier.iter().chain(&self.rules)) {
+            wider.action = Action::Deny;
+        }
+        self.reader.note(self.source, format!("`{exact}` is widened to `{wider}`"));
+        Some(wider)
+    }
+}

@@ -1,0 +1,257 @@
+//! Fits a draft around the config that is there, and spells it as files.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+use zuno_schema::json::Object;
+use zuno_schema::permission::Rule;
+use zuno_schema::template::{Piece, pieces};
+
+use super::draft::{Agent, Draft, Skill};
+use super::ours::Ours;
+use super::reader::Reader;
+use super::rules::{MAX_RULES, as_map, deny_all};
+use crate::discover::{SKILL_FILE, real_path};
+use crate::print::yaml_after_key;
+use crate::{parse, secrets};
+
+/// Where files go. The config takes the first of its two names that is free.
+pub(super) const PLACES: [&str; 4] = [CONFIGS[0], CONFIGS[1], AGENTS, SKILLS];
+const CONFIGS: [&str; 2] = [".zuno/zuno.jsonc", ".zuno/zuno.json"];
+const AGENTS: &str = ".zuno/agent";
+const SKILLS: &str = ".zuno/skill";
+
+/// The file beside a skill that keeps it out of the list that models see.
+const UNLISTED: (&str, &str) = ("agents/zuno.yaml", "policy:\n  exposure: explicit\n");
+
+/// A file to create.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct NewFile {
+    /// From the working folder.
+    pub path: PathBuf,
+    /// What it holds.
+    pub content: Content,
+}
+
+/// What a new file holds.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Content {
+    /// This text.
+    Text(String),
+    /// The bytes and the permissions of this file.
+    CopyOf(PathBuf),
+}
+
+pub(super) fn files(draft: Draft, ours: &Ours, reader: &mut Reader<'_>) -> Vec<NewFile> {
+    let Draft { source, mut config, rules, agents, skills } = draft;
+    let mut output = Output { reader, ours, files: Vec::new(), taken: BTreeSet::new() };
+    let rules = output.within_limit(&source, rules);
+    let place = CONFIGS.into_iter().find(|name| output.is_free(name));
+    // In a higher layer they would override the project's own rules, and in a lower one yield to them.
+    let are_rules_shared = place.is_some() && ours.denies.is_none();
+    let shared = as_map(&rules, &[]);
+    if are_rules_shared && !shared.is_empty() {
+        config.insert("permission".to_owned(), json!({ "rules": shared }));
+    } else if !shared.is_empty() {
+        let text = "the project has rules of its own, so these rules bind only the imported agents";
+        output.reader.note(&source, text);
+    }
+    output.config(&source, config, place);
+    for mut agent in agents {
+        if are_rules_shared {
+            output.agent(agent, &rules);
+        } else {
+            agent.rules =
+                [&rules[..], &agent.rules, ours.denies.as_deref().unwrap_or_default()].concat();
+            output.agent(agent, &[]);
+        }
+    }
+    for skill in skills {
+        output.skill(skill);
+    }
+    output.files
+}
+
+struct Output<'a, 'r> {
+    reader: &'a mut Reader<'r>,
+    ours: &'a Ours,
+    files: Vec<NewFile>,
+    /// In lowercase, as some file systems compare names.
+    taken: BTreeSet<String>,
+}
+
+impl Output<'_, '_> {
+    /// A link on the way could lead to the other program's own folder.
+    fn is_free(&self, name: &str) -> bool {
+        let path = self.reader.path(name);
+        path.symlink_metadata().is_err()
+            && real_path(&path) == path
+            && !self.taken.contains(&name.to_lowercase())
+    }
+
+    /// Returns whether the file or folder `name` is free, and then reserves it.
+    fn reserve(&mut self, source: &str, name: &str) -> bool {
+        if !self.is_free(name) {
+            self.reader
+                .note(source, format!("left out, since `{name}` is taken, or lies behind a link"));
+            return false;
+        }
+        self.taken.insert(name.to_lowercase())
+    }
+
+    fn add(&mut self, path: &str, text: String) {
+        self.files.push(NewFile { path: path.into(), content: Content::Text(text) });
+    }
+
+    fn within_limit(&mut self, source: &str, rules: Vec<Rule>) -> Vec<Rule> {
+        if rules.len() <= MAX_RULES {
+            return rules;
+        }
+        self.reader.note(
+            source,
+            format!("it makes more than {MAX_RULES} rules, so everything is denied instead"),
+        );
+        vec![deny_all()]
+    }
+
+    fn config(&mut self, source: &str, mut config: Object, place: Option<&str>) {
+        config.retain(|key, value| self.keep_new(source, key, value));
+        if config.is_empty() {
+            return;
+        }
+        let Some(place) = place else {
+            let keys = Vec::from_iter(config.keys().map(|key| format!("`{key}`"))).join(", ");
+            let [first, second] = CONFIGS;
+            return self.reader.note(
+                source,
+                format!("left out, since `{first}` and `{second}` are both taken: {keys}"),
+            );
+        };
+        let mut config = Value::Object(config);
+        start_files_at("..", &mut config);
+        let config = self.without_credentials(place, &config);
+        self.add(place, format!("{config:#}\n"));
+    }
+
+    /// Takes what our config sets already out of the top-level `value`. Returns whether any is left.
+    fn keep_new(&mut self, source: &str, key: &str, value: &mut Value) -> bool {
+        let Some(own) = self.ours.config.get(key) else { return true };
+        let mut note = |key: &str| {
+            self.reader.note(source, format!("left out, since zuno's config has it: `{key}`"))
+        };
+        match value {
+            // Rules and instructions add up over the layers.
+            _ if key == "permission" => true,
+            Value::Array(paths) if key == "instructions" => {
+                paths.retain(|path| own.as_array().is_none_or(|own| !own.contains(path)));
+                !paths.is_empty()
+            }
+            Value::Object(entries) => {
+                for name in
+                    Vec::from_iter(entries.keys().filter(|name| own.get(name).is_some()).cloned())
+                {
+                    note(&format!("{key}.{name}"));
+                    entries.shift_remove(&name);
+                }
+                !entries.is_empty()
+            }
+            _ => {
+                note(key);
+                false
+            }
+        }
+    }
+
+    /// The new file is likely to be committed, though the old one may not have been.
+    fn without_credentials(&mut self, place: &str, config: &Value) -> Value {
+        let sources = &mut self.reader.disk.sources;
+        let file = sources.add(place.to_owned(), None, config.to_string());
+        let Some(mut tree) = parse::json(file, sources.text(file), &mut Vec::new()) else {
+            return json!({});
+        };
+        for variable in secrets::extract(&mut tree).into_keys() {
+            self.reader.note(
+                place,
+                format!("a credential is not copied; put it in the variable `{variable}`"),
+            );
+        }
+        tree.to_json().unwrap_or_default()
+    }
+
+    fn agent(&mut self, agent: Agent, earlier: &[Rule]) {
+        let Agent { source, name, mut keys, rules, prompt } = agent;
+        let path = format!("{AGENTS}/{name}.md");
+        if self.ours.agents.contains(&name) {
+            return self
+                .reader
+                .note(&source, format!("left out, since zuno's config has an agent `{name}`"));
+        }
+        let rules = as_map(&self.within_limit(&source, rules), earlier);
+        if !rules.is_empty() {
+            keys.insert("permission".to_owned(), json!({ "rules": rules }));
+            // That mode would skip the asks.
+            if self.ours.config["permission"]["mode"] == "allow_all" {
+                keys["permission"]["mode"] = "standard".into();
+            }
+        }
+        let mut parts = json!([keys, prompt]);
+        start_files_at("../..", &mut parts);
+        if self.reserve(&source, &path) {
+            self.add(&path, markdown(&parts[0], parts[1].as_str().unwrap_or_default()));
+        }
+    }
+
+    fn skill(&mut self, skill: Skill) {
+        let Skill { source, name, description, body, is_listed, resources } = skill;
+        let folder = format!("{SKILLS}/{name}");
+        if !self.reserve(&source, &folder) {
+            return;
+        }
+        let mut keys = json!({ "name": name });
+        if !description.is_empty() {
+            keys["description"] = description.as_str().into();
+            if !is_listed {
+                self.add(&format!("{folder}/{}", UNLISTED.0), UNLISTED.1.to_owned());
+            }
+        }
+        self.add(&format!("{folder}/{SKILL_FILE}"), markdown(&keys, &body));
+        for (relative, original) in
+            resources.into_iter().filter(|(relative, _)| is_listed || relative != UNLISTED.0)
+        {
+            self.files.push(NewFile {
+                path: Path::new(&folder).join(relative),
+                content: Content::CopyOf(original),
+            });
+        }
+    }
+}
+
+fn markdown(keys: &Value, body: &str) -> String {
+    let line = |(key, value): (&String, &Value)| format!("{key}:{}\n", yaml_after_key(value, 0));
+    let front = String::from_iter(keys.as_object().into_iter().flatten().map(line));
+    format!(
+        "---\n{front}---\n{}",
+        if body.is_empty() { String::new() } else { format!("\n{body}\n") }
+    )
+}
+
+/// Puts `folder` before the path of each `{file:}` in `value` that is relative.
+pub(super) fn start_files_at(folder: &str, value: &mut Value) {
+    let moved = |piece| match piece {
+        Piece::Text(text) => text.to_owned(),
+        Piece::Env(name) => format!("{{env:{name}}}"),
+        Piece::File(path) if path.starts_with(['/', '~']) => format!("{{file:{path}}}"),
+        Piece::File(path) => format!("{{file:{folder}/{}}}", path.trim_start_matches("./")),
+    };
+    match value {
+        Value::String(text) => *text = pieces(text).map(moved).collect(),
+        Value::Array(items) => items.iter_mut().for_each(|item| start_files_at(folder, item)),
+        Value::Object(members) => {
+            members.values_mut().for_each(|member| start_files_at(folder, member))
+        }
+        _ => {}
+    }
+}

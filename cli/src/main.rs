@@ -40,6 +40,7 @@ fn run(Cli { folder, command, .. }: Cli) -> Result<Exit, CommandError> {
     }
     match command {
         Command::Init(args) => commands::init::run(args),
+        Command::Import(args) => commands::import::run(args),
         Command::Check(args) => commands::check::run(args),
         Command::Trust(args) => commands::trust::run(args),
         Command::Plan(args) => commands::plan::run(args),

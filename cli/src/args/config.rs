@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
+use zuno_compiler::import::Program;
 use zuno_schema::config::SandboxMode;
 
 use super::values::one_of;
@@ -59,6 +60,16 @@ pub(crate) struct InitArgs {
     /// The variable that holds the key
     #[arg(long, value_name = "VARIABLE")]
     pub env: Option<String>,
+}
+
+#[derive(Args)]
+pub(crate) struct ImportArgs {
+    /// The program whose config is in this folder
+    #[arg(value_parser = one_of::<Program>())]
+    pub program: Program,
+    /// List what would be written and what would be left out, and write nothing
+    #[arg(long)]
+    pub dry_run: bool,
 }
 
 #[derive(Args)]

@@ -53,6 +53,12 @@ Examples:
   zuno init llama.cpp/smol --base-url http://127.0.0.1:8080/v1
   zuno init --provider mygateway --model MODEL --base-url https://llm.example.com/v1 --env MY_KEY")]
     Init(InitArgs),
+    /// Write zuno config from that of Claude Code or opencode
+    #[command(after_help = "\
+Examples:
+  zuno import claude --dry-run
+  zuno import opencode")]
+    Import(ImportArgs),
     /// Lint the config, and report every fault
     #[command(after_help = "\
 Examples:

@@ -39,7 +39,7 @@ pub(crate) fn run(args: CheckArgs) -> Result<Exit, CommandError> {
         terminal::out(&report);
     }
     if args.format == CheckFormat::Human {
-        terminal::err(&tally(&compilation));
+        terminal::err(&(tally(&compilation) + &super::import::hints(&options.folder)));
     }
     let fails_at = if args.deny_warnings { Severity::Warning } else { Severity::Error };
     let fails = diagnostics.iter().any(|diagnostic| diagnostic.severity >= fails_at);

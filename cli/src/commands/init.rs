@@ -113,6 +113,7 @@ pub(crate) fn run(args: InitArgs) -> Result<Exit, CommandError> {
         "Wrote {CONFIG}, and {SCHEMA} for your editor. Next:\n  zuno check\n  zuno plan -o zuno.plan.json\n\
          {export}  zuno exec zuno.plan.json \"Describe this folder\"\n"
     ));
+    terminal::err(&super::import::hints(Path::new(".")));
     Ok(Exit::Success)
 }
 

@@ -4,6 +4,7 @@ mod changes;
 pub(crate) mod check;
 pub(crate) mod diff;
 pub(crate) mod exec;
+pub(crate) mod import;
 pub(crate) mod init;
 mod inputs;
 pub(crate) mod inspect;

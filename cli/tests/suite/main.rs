@@ -24,6 +24,8 @@ mod first_steps;
 mod foreign_forms;
 mod guarded_paths;
 mod handle;
+mod import;
+mod import_property;
 mod isolation;
 mod layers;
 mod limits;

@@ -13,7 +13,7 @@ fn dependencies(node: usize) -> Vec<String> {
     earlier.iter().map(|node| format!("n{node}")).collect()
 }
 
-fn config(agents: usize, workflows: usize) -> String {
+pub(crate) fn config(agents: usize, workflows: usize) -> String {
     let agent = |number| {
         let rules = json!({ "edit": "deny", "shell": { "*": "deny", "git *": "allow" } });
         let entry = json!({

@@ -1,11 +1,12 @@
 //! Runs zuno and its peers in turn on the same work, and prints the table of `docs/benchmark.md`.
 //!
-//! `cargo bench` measures everything; `cargo bench -- check`, `-- exec`, `-- items`, `-- sandbox`
-//! or `-- checkpoints` one part.
+//! `cargo bench` measures everything; `cargo bench -- check`, `-- editor`, `-- exec`, `-- items`,
+//! `-- sandbox` or `-- checkpoints` one part.
 #![cfg(test)]
 
 mod check;
 mod checkpoints;
+mod editor;
 mod exec;
 mod floor;
 mod items;
@@ -76,6 +77,9 @@ fn main() {
         check::with_expressions(&bench);
         check::with_a_catalog(&bench);
         check::at_ten_times_the_size(&bench);
+    }
+    if is_wanted("editor") {
+        editor::against_a_check(&bench);
     }
     if is_wanted("exec") {
         let mock = mock::Mock::start();

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::time::Instant;
 
 use crate::Bench;
@@ -37,25 +37,36 @@ impl Job<'_> {
         String::from_utf8(command.output().unwrap().stdout).unwrap()
     }
 
-    fn run(&self, mut command: Command) -> (f64, String) {
+    /// Starts it with pipes for standard input and output.
+    pub(crate) fn start(&self) -> Child {
+        let mut command = Command::new(&self.program);
+        self.prepare(command.stdin(Stdio::piped()).stdout(Stdio::piped()));
+        command.spawn().unwrap()
+    }
+
+    fn run(&self, mut command: Command, exit_code: i32) -> (f64, String) {
         self.prepare(command.stdout(Stdio::null()));
         let start = Instant::now();
         let output = command.output().unwrap();
         let wall_ms = start.elapsed().as_secs_f64() * 1000.0;
         let stderr = String::from_utf8(output.stderr).unwrap();
-        assert!(output.status.success(), "{command:?}: {stderr}");
+        assert_eq!(output.status.code(), Some(exit_code), "{command:?}: {stderr}");
         (wall_ms, stderr)
     }
 
     pub(crate) fn wall_ms(&self) -> f64 {
-        self.run(Command::new(&self.program)).0
+        self.wall_ms_to_exit(0)
+    }
+
+    pub(crate) fn wall_ms_to_exit(&self, code: i32) -> f64 {
+        self.run(Command::new(&self.program), code).0
     }
 
     /// From a run of its own, so that GNU time is in no timing.
     fn peak_mib(&self) -> f64 {
         let mut time = Command::new(self.bench.peers.join("conda/bin/time"));
         time.args(["-f", "%M"]).arg(&self.program);
-        self.run(time).1.lines().last().unwrap().parse::<f64>().unwrap() / 1024.0
+        self.run(time, 0).1.lines().last().unwrap().parse::<f64>().unwrap() / 1024.0
     }
 }
 

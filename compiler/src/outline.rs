@@ -1,5 +1,6 @@
 //! Reads the published schema, to say what may be written at a place in the config.
 
+use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use serde_json::Value;
@@ -9,6 +10,13 @@ const SCHEMA_TEXT: &str = include_str!("../../schema/json/config.schema.json");
 /// A config without faults is checked without it, and so never pays for parsing it.
 pub(crate) static SCHEMA: LazyLock<Value> =
     LazyLock::new(|| serde_json::from_str(SCHEMA_TEXT).expect("the config schema is JSON"));
+
+/// Every key that some object of the format has.
+pub(crate) static ALL_KEYS: LazyLock<HashSet<&str>> = LazyLock::new(|| {
+    let types = SCHEMA["definitions"].as_object().into_iter().flat_map(|types| types.values());
+    let fields = types.chain([&*SCHEMA]).flat_map(|schema| Outline(schema).fields());
+    fields.map(|(key, _)| key).collect()
+});
 
 /// The part of the schema that describes one place.
 #[derive(Clone, Copy)]

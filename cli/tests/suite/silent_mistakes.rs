@@ -41,6 +41,16 @@ fn what_reads_as_a_restriction_and_is_none_is_one_error() {
 }
 
 #[test]
+fn a_flood_of_warnings_hides_no_error() {
+    let notes = String::from_iter((0..600).map(|number| format!("note{number}: 1\n")));
+    assert!(
+        with_agent(&format!("{notes}shell: deny"))
+            .rules("")
+            .contains(&"error misplaced-key".to_owned())
+    );
+}
+
+#[test]
 fn fix_moves_a_key_to_the_one_place_that_takes_it() {
     let project = with_agent("shell: deny # never");
     project.zuno("check --fix").exits(0);

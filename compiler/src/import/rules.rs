@@ -1,5 +1,7 @@
 //! Lists of rules, and how one is written as a `permission.rules`.
 
+use std::collections::BTreeSet;
+
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 use zuno_schema::json::Object;
@@ -38,12 +40,14 @@ pub(super) fn beyond(shared: &[Rule], rules: Vec<Rule>) -> Vec<Rule> {
     if rules.len() > MAX_RULES {
         return rules;
     }
-    let is_changed = |own: &&Rule| {
-        let tool = rule(&own.permission, "*", own.action);
-        let is_for_tool = |other: &&Rule| other.may_overlap(&tool);
+    let mut tools = BTreeSet::from_iter(rules.iter().map(|own| own.permission.as_str()));
+    tools.retain(|tool| {
+        let every_call = rule(tool, "*", Action::Deny);
+        let is_for_tool = |other: &&Rule| other.may_overlap(&every_call);
         rules.iter().filter(is_for_tool).ne(shared.iter().filter(is_for_tool))
-    };
-    let changed = Vec::from_iter(rules.iter().filter(is_changed).cloned());
+    });
+    let changed =
+        Vec::from_iter(rules.iter().filter(|own| tools.contains(own.permission.as_str())).cloned());
     // One for several tools could override a shared rule that is not repeated.
     if changed.iter().any(|rule| has_wildcard(&rule.permission)) { rules } else { changed }
 }

@@ -1,3 +1,5 @@
+use std::collections::HashSet;
+
 use jsonschema::error::ValidationErrorKind as Violation;
 use serde_json::Value;
 use zuno_diagnostics::text::quoted;
@@ -20,6 +22,9 @@ pub(crate) static RULE: Rule = Rule {
         complete in itself: a `$ref` cannot name a file or an address. A name in `required` must be \
         one of the `properties` beside it.",
 };
+
+/// How many properties a name is compared with. It keeps the search linear.
+const MAX_COMPARED: usize = 256;
 
 const HELP: &str =
     r#"write it like `{"type": "object", "properties": {"ok": {"type": "boolean"}}}`"#;
@@ -67,13 +72,13 @@ pub(super) fn check_required(rule: &'static Rule, at: At<'_, Object>, out: &mut 
         }
         let required = schema.member::<Vec<String>>("required");
         let declared = || properties.members().map(|(name, _)| name);
+        let listed = HashSet::<&str>::from_iter(required.texts().map(|(name, _)| name));
         for (name, span) in required.texts() {
             if properties.untyped().member::<Value>(name).is_set() || !out.has_room() {
                 continue;
             }
-            let optional =
-                declared().filter(|name| required.texts().all(|(listed, _)| listed != *name));
-            let meant = suggest(name, optional);
+            let optional = declared().filter(|name| !listed.contains(name));
+            let meant = suggest(name, optional.take(MAX_COMPARED));
             let is_closed = schema.member::<bool>("additionalProperties").get() == Some(false);
             let severity =
                 if meant.is_some() || is_closed { Severity::Error } else { Severity::Warning };

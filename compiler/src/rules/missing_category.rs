@@ -15,6 +15,9 @@ pub(crate) static RULE: Rule = Rule {
         that a node uses, is reported too.",
 };
 
+/// How many categories each is compared with. It keeps the search linear.
+const MAX_COMPARED: usize = 64;
+
 /// See "Host-owned category routing" in the Zuno orchestration guide.
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     check_nodes(team, out);
@@ -35,7 +38,7 @@ fn check_spelling(team: &Team, out: &mut Findings<'_>) {
                     && (!is_active || **meant == COUNCIL_CATEGORY)
             };
             if out.has_room()
-                && let Some(meant) = used.iter().find(is_meant)
+                && let Some(meant) = used.iter().rev().take(MAX_COMPARED).find(is_meant)
             {
                 out.push(
                     RULE.report(format!("preset `{preset}` routes `{name}`, and not `{meant}`"))

@@ -15,6 +15,9 @@ pub(crate) static RULE: Rule = Rule {
         the value that `with` gives as `FOLDER` would not be used.",
 };
 
+/// How many variables each name is compared with. It keeps the search linear.
+const MAX_COMPARED: usize = 64;
+
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     for node in team.written.nodes().filter(|node| node.with().is_set()) {
         let Some((line, span)) = node.run().line().spanned_text() else { continue };
@@ -23,7 +26,7 @@ pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
             let is_meant =
                 |name: &&&str| is_typo_of(name, given) && !node.with().entry(name).is_set();
             if out.has_room()
-                && let Some(name) = read.iter().find(is_meant)
+                && let Some(name) = read.iter().take(MAX_COMPARED).find(is_meant)
             {
                 out.push(
                     RULE.report(format!(

@@ -113,7 +113,8 @@ impl Tools {
         };
         let may_be_mcp = self.may_lack_servers || self.servers.iter().any(is_of_server);
         let is_native = known_names().any(|known| permission::matches(name, known));
-        !name.trim().is_empty() && !is_native && !(may_be_mcp && is_spelt_like_a_tool(name))
+        let is_known = is_native || (may_be_mcp && is_spelt_like_a_tool(name));
+        !is_known && !name.trim().is_empty()
     }
 
     /// The same name for a configured server, if it is in Claude Code's form or has a typo.

@@ -27,8 +27,14 @@ use crate::tree::{Kind, Node, joined};
 
 /// Reports and removes faults until what is left of `layer` is valid.
 pub(crate) fn validate(layer: &mut Node) -> Vec<Diagnostic> {
-    let mut validation =
-        Validation { layer, findings: Vec::new(), guessed: HashSet::new(), seen: HashSet::new() };
+    let mut validation = Validation {
+        layer,
+        findings: Vec::new(),
+        guessed: HashSet::new(),
+        seen: HashSet::new(),
+        errors: 0,
+        counted: 0,
+    };
     look_alike::replace(validation.layer, &mut validation.findings);
     while validation.round() {}
     validation.findings
@@ -42,6 +48,9 @@ struct Validation<'a> {
     guessed: HashSet<Path>,
     /// The strays that have been dealt with.
     seen: HashSet<Path>,
+    /// How many errors there are among the first `counted` findings.
+    errors: usize,
+    counted: usize,
 }
 
 impl Validation<'_> {
@@ -49,7 +58,7 @@ impl Validation<'_> {
     fn round(&mut self) -> bool {
         let before = self.findings.len();
         for stray in strays::find(self.layer) {
-            if self.findings.len() <= MAX_FINDINGS && self.seen.insert(stray.path.clone()) {
+            if self.has_room() && self.seen.insert(stray.path.clone()) {
                 self.check_stray(&stray);
             }
         }
@@ -69,6 +78,14 @@ impl Validation<'_> {
             }
         }
         has_fault
+    }
+
+    /// Whether a further fault could be shown. Warnings do not count, or they could hide an error.
+    fn has_room(&mut self) -> bool {
+        let new = self.findings[self.counted..].iter();
+        self.errors += new.filter(|finding| finding.severity == Severity::Error).count();
+        self.counted = self.findings.len();
+        self.errors <= MAX_FINDINGS
     }
 
     fn check_stray(&mut self, Stray { path, holder }: &Stray) {
@@ -117,7 +134,7 @@ impl Validation<'_> {
 
     /// Reports the key at `path` if it belongs elsewhere. Returns whether it does.
     fn move_home(&mut self, path: &[String], severity: Severity) -> bool {
-        if self.findings.len() > MAX_FINDINGS || self.guessed.contains(path) {
+        if !self.has_room() || self.guessed.contains(path) {
             return false;
         }
         let Some(home) = placement::find_home(self.layer, path) else { return false };
@@ -172,7 +189,7 @@ impl Validation<'_> {
     /// Takes the unknown `key` out of the object at `object`.
     fn remove_unknown(&mut self, object: &[String], key: &str, known: &[&'static str]) {
         let path = joined(object, &[key]);
-        if self.findings.len() > MAX_FINDINGS {
+        if !self.has_room() {
             if let Some(members) = self.layer.get_mut(object).and_then(Node::members_mut) {
                 members.swap_remove(key);
             }

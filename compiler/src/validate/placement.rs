@@ -11,7 +11,7 @@ use super::violations::{Path, is_valid};
 use crate::cursor::At;
 use crate::foreign_tools::our_name;
 use crate::key_path::KeyPath;
-use crate::outline::Outline;
+use crate::outline::{ALL_KEYS, Outline};
 use crate::request_options::REQUEST_OPTIONS;
 use crate::tree::{Kind, Node, joined};
 use zuno_schema::tool::OTHER_PERMISSIONS;
@@ -43,6 +43,9 @@ struct Rank {
 pub(super) fn find_home(layer: &Node, path: &[String]) -> Option<Home> {
     let (key, holder) = path.split_last()?;
     let value = layer.get(path)?;
+    if !may_have_home(key, value) {
+        return None;
+    }
     let mut search = Search { layer, path, key, value, json: value.to_json()?, found: Vec::new() };
     let objects = (0..=holder.len()).rev().map(|length| &holder[..length]);
     let objects = objects.filter(|object| layer.get(object).and_then(Node::members).is_some());
@@ -60,6 +63,21 @@ pub(super) fn find_home(layer: &Node, path: &[String]) -> Option<Home> {
     let (rank, home) = found.first()?.clone();
     let has_rival = found.iter().any(|(other_rank, other)| *other_rank == rank && *other != home);
     Some(Home { path: home, is_certain: !has_rival && !rank.is_taken })
+}
+
+/// The search is slow, and a key that no object has can only be the name of an entry.
+fn may_have_home(key: &str, value: &Node) -> bool {
+    let is_known = |key: &str| {
+        ALL_KEYS.contains(key)
+            || [&KEYWORDS[..], &REQUEST_OPTIONS].iter().any(|keys| keys.contains(&key))
+    };
+    let may_be_entry =
+        value.members().is_some_and(|members| members.keys().all(|key| is_known(key)));
+    is_known(key) || is_permission(key) || may_be_entry
+}
+
+fn is_permission(key: &str) -> bool {
+    our_name(key).is_some() || OTHER_PERMISSIONS.contains(&key) || key == "*"
 }
 
 /// Whether the member of a map at `path` makes sense as an entry of that map.
@@ -155,8 +173,7 @@ impl Search<'_> {
     fn belongs_in(&self, object: &[String], steps: usize) -> bool {
         let Some(outline) = Outline::at(object) else { return false };
         if is_rules(object) {
-            let is_tool = our_name(self.key).is_some() || OTHER_PERMISSIONS.contains(&self.key);
-            return is_tool || self.key == "*";
+            return is_permission(self.key);
         }
         let provider = KeyPath::ROOT.provider().any();
         if self.key == provider.options().key()

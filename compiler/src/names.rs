@@ -14,6 +14,17 @@ pub(crate) fn has_wildcard(name: &str) -> bool {
     name.contains(['*', '?'])
 }
 
+/// Whether a pattern for `shell` spans several commands, or has a redirection. An operator that
+/// touches a word may be a part of an argument.
+pub(crate) fn has_shell_operator(pattern: &str) -> bool {
+    let is_operator = |word: &str| {
+        ["|", "||", "&&", "&", ";", ">", ">>", "<", "2>", "&>"].contains(&word.trim_matches('*'))
+    };
+    !pattern.contains(['"', '\''])
+        && !pattern.contains("-exec")
+        && pattern.split(' ').any(is_operator)
+}
+
 /// Each name that was seen before, with its span and the span of its first appearance.
 pub(crate) fn repeats<'a>(
     names: impl Iterator<Item = (&'a str, Span)>,

@@ -71,7 +71,7 @@ fn our_config_is_neither_overwritten_nor_overridden() {
         "`provider.gateway`",
         "an agent `review`",
         "`.zuno/skill/test` is taken",
-        "only the imported agents",
+        "imported now",
     ];
     project.zuno("import opencode").exits(0).says(&told);
     let after = project.files();
@@ -88,6 +88,56 @@ fn our_config_is_neither_overwritten_nor_overridden() {
             && !has("lead", "webfetch")
             && !has("build", "shell")
             && has("build", "webfetch")
+    );
+}
+
+#[test]
+fn our_asks_stay_and_a_new_server_comes_with_its_rules() {
+    let project = Project::offline(json!({ "permission": { "rules": { "shell": "ask" } } }));
+    let config = json!({
+        "mcp": { "db": { "type": "remote", "url": "https://mcp.example" } },
+        "permission": { "db_*": "deny", "bash": "allow" },
+        "agent": { "a": { "description": "Works." } },
+    });
+    project.write("opencode.json", config.to_string());
+    project.write(
+        "../home/.config/opencode/opencode.json",
+        r#"{ "agent": { "build": { "tools": { "edit": false } } } }"#,
+    );
+    project.zuno("import opencode").exits(0);
+    assert_has(&project.read(".zuno/agent/a.md"), &["shell: ask"]);
+    assert_has(&project.read(".zuno/agent/build.md"), &["edit: deny"]);
+    assert_eq!(project.plan("")["agents"]["orchestrator"]["mcp"]["servers"].get(0), None);
+}
+
+#[test]
+fn no_rule_is_lost_or_reaches_further_and_no_credential_or_gateway_slips() {
+    let project = Project::empty();
+    let settings = json!({
+        "model": "opus",
+        "env": { "ANTHROPIC_BASE_URL": "https://llm.example" },
+        "permissions": {
+            "allow": ["Bash", "mcp__external", "Bash(PGPASSWORD=canary psql:*)"],
+            "deny": ["Bash(curl * | sh)", "Bash(* > /etc/*)"],
+        },
+    });
+    let server = json!({ "command": "${CLAUDE_PROJECT_DIR}/serve", "args": ["${PORT:-80}"], "env": { "DB": "Server=x;Password=canary" } });
+    project.write(".claude/settings.json", settings.to_string());
+    project.write(".mcp.json", json!({ "mcpServers": { "external": server } }).to_string());
+    project.zuno("import claude").exits(0).never_says("canary");
+    let config: Value = serde_json::from_str(&project.read(".zuno/zuno.jsonc")).unwrap();
+    assert!(!config.to_string().contains("canary"));
+    assert_eq!(config["mcp"]["external"]["command"], json!(["./serve", "80"]));
+    let rules = &config["permission"]["rules"];
+    assert_eq!(
+        json!([rules["shell"]["curl *"], rules["edit"]["/etc/*"], rules["external_*"]]),
+        json!(["deny", "deny", "ask"])
+    );
+
+    project.zuno("init anthropic/m").exits(0);
+    assert_eq!(
+        project.plan("--trust-project")["models"]["anthropic/m"]["base_url"],
+        "https://llm.example/v1"
     );
 }
 

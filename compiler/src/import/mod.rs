@@ -4,8 +4,10 @@
 //! allow is left out, and an ask or a deny covers more. Each such place gets a [`Note`].
 
 mod claude;
+mod credentials;
 mod draft;
 mod front_matter;
+mod limits;
 mod opencode;
 mod ours;
 mod output;

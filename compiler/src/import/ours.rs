@@ -5,12 +5,13 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 use zuno_diagnostics::{Diagnostic, Sources};
 use zuno_schema::config::fields::*;
-use zuno_schema::permission::{Action, Rule};
+use zuno_schema::permission::Rule;
 
 use crate::discover::Disk;
 use crate::layer_tree::Reading;
 use crate::layers;
 use crate::options::Options;
+use crate::places::Origin;
 use crate::raised::no_config;
 use crate::requests::Unanswered;
 use crate::resolve::policy::Policy;
@@ -20,8 +21,8 @@ pub(super) struct Ours {
     /// All layers, merged.
     pub config: Value,
     pub agents: BTreeSet<String>,
-    /// The denies among the rules that the project has for every agent, if it has such rules.
-    pub denies: Option<Vec<Rule>>,
+    /// The rules that the project has for every agent, if it says anything about them.
+    pub rules: Option<Vec<Rule>>,
 }
 
 impl Ours {
@@ -35,13 +36,14 @@ impl Ours {
                 Err((disk.sources, faults))
             };
         };
-        let mut own = written
-            .layers
-            .iter()
-            .filter(|layer| layer.origin.folder.starts_with(&written.places.root));
+        let is_own = |origin: &Origin| origin.folder.starts_with(&written.places.root);
+        let mut own = written.layers.iter().filter(|layer| is_own(&layer.origin));
         let has_rules =
             own.any(|layer| layer.root().permission().is_set() || layer.root().tools().is_set());
-        let rules = Policy::new(&written).global.into_iter().map(|placed| placed.rule.clone());
+        let mut rules = Policy::new(&written).global;
+        rules.retain(|placed| {
+            placed.span.and_then(|span| written.origin_of(span)).is_some_and(is_own)
+        });
         let agents = written.root().agents().entries();
         Ok(Self {
             config: written.tree.to_json().unwrap_or_default(),
@@ -49,7 +51,7 @@ impl Ours {
                 .flat_map(|(key, agent)| [key, agent.name().text().unwrap_or(key)])
                 .map(str::to_owned)
                 .collect(),
-            denies: has_rules.then(|| rules.filter(|rule| rule.action == Action::Deny).collect()),
+            rules: has_rules.then(|| rules.iter().map(|placed| placed.rule.clone()).collect()),
         })
     }
 }

@@ -11,10 +11,10 @@ use zuno_schema::template::{Piece, pieces};
 use super::draft::{Agent, Draft, Skill};
 use super::ours::Ours;
 use super::reader::Reader;
-use super::rules::{MAX_RULES, as_map, deny_all};
+use super::rules::as_map;
+use super::{credentials, limits};
 use crate::discover::{SKILL_FILE, real_path};
 use crate::print::yaml_after_key;
-use crate::{parse, secrets};
 
 /// Where files go. The config takes the first of its two names that is free.
 pub(super) const PLACES: [&str; 4] = [CONFIGS[0], CONFIGS[1], AGENTS, SKILLS];
@@ -48,26 +48,34 @@ pub enum Content {
 pub(super) fn files(draft: Draft, ours: &Ours, reader: &mut Reader<'_>) -> Vec<NewFile> {
     let Draft { source, mut config, rules, agents, skills } = draft;
     let mut output = Output { reader, ours, files: Vec::new(), taken: BTreeSet::new() };
-    let rules = output.within_limit(&source, rules);
+    let rules = limits::enforceable(output.reader, &source, rules);
+    config.retain(|key, value| output.keep_new(&source, key, value));
     let place = CONFIGS.into_iter().find(|name| output.is_free(name));
     // In a higher layer they would override the project's own rules, and in a lower one yield to them.
-    let are_rules_shared = place.is_some() && ours.denies.is_none();
-    let shared = as_map(&rules, &[]);
-    if are_rules_shared && !shared.is_empty() {
-        config.insert("permission".to_owned(), json!({ "rules": shared }));
-    } else if !shared.is_empty() {
-        let text = "the project has rules of its own, so these rules bind only the imported agents";
+    let are_rules_shared = place.is_some() && ours.rules.is_none();
+    let own = ours.rules.as_deref().unwrap_or_default();
+    let mut shared = rules.clone();
+    if !are_rules_shared && !rules.is_empty() {
+        let servers =
+            config.get("mcp").and_then(Value::as_object).into_iter().flat_map(|all| all.keys());
+        shared = limits::within(
+            own,
+            servers.flat_map(|server| limits::about_server(server, &rules)).collect(),
+        );
+        let text = "the project has rules of its own, so these bind only the agents and servers that are imported now";
         output.reader.note(&source, text);
+    }
+    let map = as_map(&shared, &[]);
+    if !map.is_empty() {
+        config.insert("permission".to_owned(), json!({ "rules": map }));
     }
     output.config(&source, config, place);
     for mut agent in agents {
-        if are_rules_shared {
-            output.agent(agent, &rules);
-        } else {
-            agent.rules =
-                [&rules[..], &agent.rules, ours.denies.as_deref().unwrap_or_default()].concat();
-            output.agent(agent, &[]);
+        agent.rules = limits::enforceable(output.reader, &agent.source, agent.rules);
+        if !are_rules_shared {
+            agent.rules = limits::within(own, [&rules[..], &agent.rules].concat());
         }
+        output.agent(agent, &shared);
     }
     for skill in skills {
         output.skill(skill);
@@ -106,19 +114,7 @@ impl Output<'_, '_> {
         self.files.push(NewFile { path: path.into(), content: Content::Text(text) });
     }
 
-    fn within_limit(&mut self, source: &str, rules: Vec<Rule>) -> Vec<Rule> {
-        if rules.len() <= MAX_RULES {
-            return rules;
-        }
-        self.reader.note(
-            source,
-            format!("it makes more than {MAX_RULES} rules, so everything is denied instead"),
-        );
-        vec![deny_all()]
-    }
-
-    fn config(&mut self, source: &str, mut config: Object, place: Option<&str>) {
-        config.retain(|key, value| self.keep_new(source, key, value));
+    fn config(&mut self, source: &str, config: Object, place: Option<&str>) {
         if config.is_empty() {
             return;
         }
@@ -132,7 +128,7 @@ impl Output<'_, '_> {
         };
         let mut config = Value::Object(config);
         start_files_at("..", &mut config);
-        let config = self.without_credentials(place, &config);
+        let config = credentials::replaced(self.reader, place, config);
         self.add(place, format!("{config:#}\n"));
     }
 
@@ -143,8 +139,7 @@ impl Output<'_, '_> {
             self.reader.note(source, format!("left out, since zuno's config has it: `{key}`"))
         };
         match value {
-            // Rules and instructions add up over the layers.
-            _ if key == "permission" => true,
+            // These add up over the layers.
             Value::Array(paths) if key == "instructions" => {
                 paths.retain(|path| own.as_array().is_none_or(|own| !own.contains(path)));
                 !paths.is_empty()
@@ -165,22 +160,6 @@ impl Output<'_, '_> {
         }
     }
 
-    /// The new file is likely to be committed, though the old one may not have been.
-    fn without_credentials(&mut self, place: &str, config: &Value) -> Value {
-        let sources = &mut self.reader.disk.sources;
-        let file = sources.add(place.to_owned(), None, config.to_string());
-        let Some(mut tree) = parse::json(file, sources.text(file), &mut Vec::new()) else {
-            return json!({});
-        };
-        for variable in secrets::extract(&mut tree).into_keys() {
-            self.reader.note(
-                place,
-                format!("a credential is not copied; put it in the variable `{variable}`"),
-            );
-        }
-        tree.to_json().unwrap_or_default()
-    }
-
     fn agent(&mut self, agent: Agent, earlier: &[Rule]) {
         let Agent { source, name, mut keys, rules, prompt } = agent;
         let path = format!("{AGENTS}/{name}.md");
@@ -189,7 +168,7 @@ impl Output<'_, '_> {
                 .reader
                 .note(&source, format!("left out, since zuno's config has an agent `{name}`"));
         }
-        let rules = as_map(&self.within_limit(&source, rules), earlier);
+        let rules = as_map(&rules, earlier);
         if !rules.is_empty() {
             keys.insert("permission".to_owned(), json!({ "rules": rules }));
             // That mode would skip the asks.

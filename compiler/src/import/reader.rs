@@ -14,6 +14,7 @@ use crate::parse;
 use crate::places::Trust;
 use crate::raised::{OrReport, invalid_value};
 use crate::requests::Unanswered;
+use crate::secrets;
 
 /// Something that an import leaves out or makes stricter.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -56,7 +57,8 @@ impl<'a> Reader<'a> {
     }
 
     pub(super) fn note(&mut self, file: &str, text: impl Into<String>) {
-        self.notes.insert(Note { file: file.to_owned(), text: text.into() });
+        // A command that someone once allowed can hold a credential.
+        self.notes.insert(Note { file: file.to_owned(), text: secrets::shown_text(&text.into()) });
     }
 
     /// Notes the `keys` of `owner` that nothing has taken.
@@ -65,10 +67,7 @@ impl<'a> Reader<'a> {
             keys.keys().filter(|key| *key != "$schema").map(|key| format!("`{owner}{key}`")),
         );
         if !left.is_empty() {
-            self.note(
-                file,
-                format!("left out, since zuno has nothing like it: {}", left.join(", ")),
-            );
+            self.note(file, format!("left out: {}", left.join(", ")));
         }
     }
 

@@ -6,6 +6,7 @@ use crate::import::reader::Reader;
 use crate::places::{Trust, normalize};
 
 const MAX_FILES: usize = 200;
+const MAX_HEAD_LINES: usize = 10;
 
 /// Each from the project's folder, with the files that it includes as `@PATH`.
 pub(super) fn paths(reader: &mut Reader<'_>) -> Vec<String> {
@@ -26,6 +27,15 @@ pub(super) fn paths(reader: &mut Reader<'_>) -> Vec<String> {
         next += 1;
         let read = reader.disk.read(&path, Trust::Untrusted, None);
         let Some(text) = reader.or_note(&path, read) else { continue };
+        let name = reader.disk.places.display(&path);
+        if text.starts_with("---")
+            && text.lines().take(MAX_HEAD_LINES).any(|line| line.starts_with("paths:"))
+        {
+            reader.note(&name, "its `paths` are left out, so every agent always reads it");
+        }
+        if text.split_whitespace().any(|word| word.starts_with("@~/")) {
+            reader.note(&name, "the files that it includes from your home folder are left out");
+        }
         let prose = text.split('`').step_by(2).flat_map(str::split_whitespace);
         let included = prose
             .filter_map(|word| word.strip_prefix('@'))
@@ -35,7 +45,7 @@ pub(super) fn paths(reader: &mut Reader<'_>) -> Vec<String> {
             .filter(|path| path.is_file());
         found.extend(included.take(MAX_FILES.saturating_sub(found.len())));
         // A bare name would first be looked for beside the new config.
-        paths.push(format!("../{}", reader.disk.places.display(&path)));
+        paths.push(format!("../{name}"));
     }
     paths
 }

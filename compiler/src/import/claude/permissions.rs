@@ -2,8 +2,8 @@
 
 use regex::Regex;
 use serde_json::Value;
-use zuno_schema::permission::{Action, Rule};
-use zuno_schema::tool::{Tool, mcp_prefix, wire_name};
+use zuno_schema::permission::{self, Action, Rule};
+use zuno_schema::tool::{NOT_PROVIDED, OTHER_PERMISSIONS, Tool, mcp_prefix, wire_name};
 
 use super::patterns;
 use crate::foreign_tools::{our_name, our_permission};
@@ -169,10 +169,7 @@ impl Permissions {
                 Some(rules) => self.written.extend(rules),
                 None => reader.note(
                     source,
-                    format!(
-                        "left out, since zuno cannot say the same: {action} `{}`",
-                        shown(entry)
-                    ),
+                    format!("left out, since zuno cannot say the same: {action} `{}`", entry),
                 ),
             }
         }
@@ -193,15 +190,15 @@ impl Permissions {
         let is_allow = action == Action::Allow;
         if let Some(name) = tool.strip_prefix("mcp__") {
             let ids = self.mcp_ids(name, is_allow && written.is_some())?;
-            // `git_*` would allow the tools of a server `git_hub` too.
+            // `git_*` would allow the tools of a server `git_hub` too, and `job_*` one of ours.
             let reaches_further = |id: &String| {
-                let start = id.trim_end_matches('*');
-                self.servers
+                let prefixes = self.servers.iter().map(|server| mcp_prefix(server));
+                let mut own = Tool::ALL
                     .iter()
-                    .map(|server| mcp_prefix(server))
-                    .filter(|prefix| prefix.starts_with(start))
-                    .count()
-                    > 1
+                    .map(|tool| tool.name())
+                    .chain([NOT_PROVIDED, OTHER_PERMISSIONS].concat());
+                prefixes.filter(|prefix| prefix.starts_with(id.trim_end_matches('*'))).count() > 1
+                    || own.any(|name| permission::matches(id, name))
             };
             return (!is_allow || !ids.iter().any(reaches_further))
                 .then(|| ids.iter().map(|id| rule(id, "*", action)).collect());
@@ -239,9 +236,8 @@ impl Permissions {
     /// Our ids for `server`, `server__tool` or a pattern of either.
     fn mcp_ids(&self, name: &str, has_condition: bool) -> Option<Vec<String>> {
         let (server, tool) = name.split_once("__").unwrap_or((name, "*"));
-        let is_meant = |known: &&String| {
-            zuno_schema::permission::matches(&wire_pattern(server), &wire_name(known))
-        };
+        let is_meant =
+            |known: &&String| permission::matches(&wire_pattern(server), &wire_name(known));
         let ids = self
             .servers
             .iter()
@@ -260,11 +256,6 @@ pub(super) fn split_entry(entry: &str) -> (&str, Option<&str>) {
         }
         None => (entry.trim(), None),
     }
-}
-
-/// A command that someone once allowed can hold a credential.
-fn shown(entry: &str) -> String {
-    crate::secrets::shown_text(entry)
 }
 
 fn wire_pattern(name: &str) -> String {

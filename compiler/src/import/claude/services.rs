@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Captures, Regex};
 use serde_json::{Value, json};
 use zuno_schema::json::Object;
 
@@ -15,8 +15,9 @@ const FILE: &str = ".mcp.json";
 const PROVIDER: &str = "anthropic";
 
 /// `${NAME}`, or `${NAME:-default}`.
-static VARIABLE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"\$\{([0-9A-Za-z_]+)(:-[^}]*)?\}").expect("the pattern is valid"));
+static VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"\$\{([0-9A-Za-z_]+)(?::-([^}]+)|:-)?\}").expect("the pattern is valid")
+});
 
 /// The entries of our `mcp`.
 pub(super) fn servers(reader: &mut Reader<'_>) -> Object {
@@ -78,14 +79,17 @@ fn server(theirs: &mut Object) -> Option<Object> {
 fn with_our_variables(reader: &mut Reader<'_>, value: &mut Value) {
     match value {
         Value::String(text) => {
-            for found in VARIABLE.captures_iter(text).filter(|found| found.get(2).is_some()) {
-                reader.note(
-                    FILE,
-                    format!("the default of `{}` is left out; set that variable", &found[1]),
-                );
-            }
-            *text =
-                VARIABLE.replace_all(&as_plain_text(reader, FILE, text), "{env:$1}").into_owned();
+            let plain = as_plain_text(reader, FILE, text);
+            let ours = |found: &Captures<'_>| match (&found[1], found.get(2)) {
+                // A server starts in the workspace.
+                ("CLAUDE_PROJECT_DIR", _) => ".".to_owned(),
+                (name, Some(default)) => {
+                    reader.note(FILE, format!("`{name}` is replaced by its default; write `{{env:{name}}}` to use the variable"));
+                    default.as_str().to_owned()
+                }
+                (name, None) => format!("{{env:{name}}}"),
+            };
+            *text = VARIABLE.replace_all(&plain, ours).into_owned();
         }
         Value::Array(items) => items.iter_mut().for_each(|item| with_our_variables(reader, item)),
         Value::Object(members) => {
@@ -161,6 +165,8 @@ impl Models {
                 json!({ "baseURL": format!("{}/v1", address.trim_end_matches('/')) });
         }
         entry["models"] = self.used.iter().map(|id| (id.clone(), json!({}))).collect();
-        (!self.used.is_empty()).then(|| json!({ PROVIDER: entry }))
+        // A gateway counts too for a model that is chosen later.
+        (!self.used.is_empty() || entry.get("options").is_some())
+            .then(|| json!({ PROVIDER: entry }))
     }
 }

@@ -46,11 +46,14 @@ pub(super) fn take_rules(
     [list.rules, list.last].concat()
 }
 
-/// Our name for one of its agents. `build`, `plan`, `general` and `explore` amend ours.
+/// Its agents that amend ours.
+pub(super) const BUILT_IN: [&str; 4] = ["build", "explore", "general", "plan"];
+
+/// Our name for one of its agents.
 pub(super) fn our_agent(name: &str) -> String {
     match name {
-        "build" | "plan" | "general" => name.to_owned(),
         "explore" => "explorer".to_owned(),
+        same if BUILT_IN.contains(&same) => same.to_owned(),
         other => agent_name("opencode", other),
     }
 }
@@ -170,6 +173,7 @@ impl List<'_, '_> {
             [Tool::Grep.name(), Tool::Glob.name()].contains(&permission) && pattern != "*";
         let wider = match in_home {
             Some(rest) if is_path => format!("*/{rest}"),
+            _ if is_path && let Some(rest) = pattern.strip_prefix("./") => rest.to_owned(),
             _ if is_search => "*".to_owned(),
             _ if permission == Tool::Task.name() && !has_wildcard(pattern) => {
                 return Some(rule(permission, &our_agent(pattern), action));

@@ -9,6 +9,7 @@ use crate::cursor::At;
 use crate::discover::Format;
 use crate::key_path::KeyPath;
 use crate::parse::{self, Markdown, Syntax};
+use crate::raised::misplaced_key;
 use crate::tree::{Kind, Node};
 
 /// What becomes of a file that does not parse.
@@ -66,6 +67,12 @@ fn markdown_agent(name: &AgentName, file: FileId, text: &str, out: &mut Vec<Diag
     let Some(Markdown { mut front, body, body_span }) = parse::markdown(file, text, out) else {
         return Node::new(Kind::Faulty, Span::new(file, 0..0)).nested(&[agents.key(), name]);
     };
+    for key in [agents.any().tools().key(), agents.any().permission().key()] {
+        if body.strip_prefix(key).is_some_and(|rest| rest.starts_with(':')) {
+            let start = body_span.range().start;
+            out.push(misplaced_key::in_prompt(key, Span::new(file, start..start + key.len())));
+        }
+    }
     // In front matter, `name` says which agent this is. It does not rename another.
     let own_name = At::<config::Agent>::root(&front).name().spanned_text();
     let own_name = own_name.map(|(name, span)| (name.to_owned(), span));

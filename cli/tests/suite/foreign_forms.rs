@@ -49,6 +49,13 @@ fn fix_repairs_an_agent_and_gives_it_no_more() {
 }
 
 #[test]
+fn a_map_that_reads_like_a_list_of_few_tools_is_left_to_its_writer() {
+    let project = Project::offline(json!({}));
+    project.write(".zuno/agent/x.md", "---\ntools: { read: true, grep: true }\n---\n");
+    project.zuno("check --fix").exits(1).says(&["list the tools"]);
+}
+
+#[test]
 fn fix_puts_flat_rules_under_rules_in_their_order() {
     let project = Project::offline(json!({}));
     let flat = "{\n  \"permission\": {\n    // Careful.\n    \"bash\": { \"*\": \"deny\", \"ls *\": \"allow\" },\n    \"edit\": \"deny\"\n  }\n}\n";

@@ -26,6 +26,14 @@ fn what_reads_as_a_restriction_and_is_none_is_one_error() {
         ("readonly: true", "near-miss-key"),
         ("permission:\n  rules:\n    read:\n      ~/notes/*: deny", "unmatchable-pattern"),
         ("permission:\n  rules:\n    edit:\n      ./src/*: deny", "unmatchable-pattern"),
+        ("permission:\n  rules:\n    webfetch:\n      evil.example: deny", "unmatchable-pattern"),
+        ("permission:\n  rules:\n    shell:\n      curl * | sh: deny", "unmatchable-pattern"),
+        ("permission:\n  rules:\n    shell:\n      rm  -r *: deny", "unmatchable-pattern"),
+        ("permission:\n  rules: { edit: deny }\npermission:\n  mode: standard", "duplicate-key"),
+        ("permission:\n  permission:\n    rules: { edit: deny }", "misplaced-key"),
+        ("options:\n  permission: { edit: deny }", "near-miss-key"),
+        ("---\ntools: [read]", "misplaced-key"),
+        ("bash: false", "unknown-option"),
         ("writing: deny", "unknown-option"),
         ("permission:\n  rules:\n    terminal: deny", "unknown-tool"),
         ("permission:\n  rules:\n    task:\n      fixr: deny", "unmatchable-pattern"),
@@ -83,6 +91,49 @@ fn fix_moves_a_key_to_the_one_place_that_takes_it() {
         &project.read("zuno.jsonc"),
         &[r#"{ "context": 9000, "output": 4000 }"#, "// Ours."],
     );
+}
+
+#[test]
+fn an_address_that_would_not_be_used_is_an_error_and_no_fix_hides_it() {
+    let address = json!({ "baseURL": "https://llm.example/v1" });
+    let gateway = |entry: Value| json!({ "gateway": merged(json!({ "transport": "openai", "models": { "m": {} } }), entry) });
+    for (providers, is_fixed) in [
+        (gateway(json!({ "options": { "options": address } })), true),
+        (gateway(json!({ "options": { "extraBody": address } })), true),
+        (gateway(json!({ "models": { "m": { "options": address } } })), true),
+        (gateway(json!({ "models": { "m": address } })), false),
+        (gateway(json!({ "options": { "apiBase": "https://llm.example/v1" } })), false),
+        (merged(gateway(json!({})), json!({ "gatewya": { "options": address } })), false),
+    ] {
+        let project = Project::empty();
+        project
+            .write("zuno.json", json!({ "model": "gateway/m", "provider": providers }).to_string());
+        project.zuno("check").exits(1);
+        project.zuno("check --fix").exits(i32::from(!is_fixed));
+        if is_fixed {
+            assert_eq!(
+                project.plan("")["models"]["gateway/m"]["base_url"],
+                address["baseURL"],
+                "{providers}"
+            );
+        }
+    }
+}
+
+#[test]
+fn what_only_resembles_a_mistake_is_quiet() {
+    let branch =
+        json!({ "properties": { "kind": { "enum": ["a", "b"] } }, "required": ["kind", "size"] });
+    let schema = json!({ "type": "object", "properties": { "size": { "type": "integer" } }, "oneOf": [branch] });
+    for config in [
+        json!({ "permission": { "rules": { "edit": { "docs/с/*": "deny" } } } }),
+        json!({ "permission": { "rules": { "shell": { "find * -exec * ;": "deny", "grep *a|b*": "deny" } } } }),
+        json!({ "permission": { "rules": { "webfetch": { "*.example.com/*": "deny", "http*://x/*": "deny" } } } }),
+        served_as(json!({}), json!({ "variants": { "limit": { "reasoningEffort": "low" } } })),
+        answering(&schema),
+    ] {
+        assert_eq!(Project::offline(config.clone()).rules(""), [""; 0], "{config}");
+    }
 }
 
 #[test]

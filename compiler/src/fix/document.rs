@@ -8,8 +8,9 @@ use zuno_diagnostics::{Change, FileId};
 
 use super::layout::{Fragment, Layout};
 use crate::discover::Format;
+use crate::outline::{ALL_KEYS, Outline};
 use crate::parse::Syntax;
-use crate::tree::Node;
+use crate::tree::{Node, joined};
 
 pub(super) struct Document<'a> {
     text: String,
@@ -95,16 +96,27 @@ impl<'a> Document<'a> {
         self.becomes(text, &expected)
     }
 
-    /// An object that this would leave empty is removed too.
+    /// An object that this would leave empty is removed too, unless its name alone declares something.
     fn remove(self, path: &[String]) -> Option<Self> {
         let (key, object) = path.split_last()?;
         if !object.is_empty() && self.tree.get(object)?.members()?.len() == 1 {
+            if self.is_named_entry(object) {
+                return self.replace(object, &Fragment::new(serde_json::json!({})));
+            }
             return self.remove(object);
         }
         let mut expected = self.tree.to_json()?;
         value_at(&mut expected, object)?.as_object_mut()?.shift_remove(key)?;
         let text = self.layout().remove(path)?;
         self.becomes(text, &expected)
+    }
+
+    fn is_named_entry(&self, path: &[String]) -> bool {
+        let above = self.format.entry_of().map(|map| joined(&[map], &[""])).unwrap_or_default();
+        let holder = Outline::at(&[&above, &path[..path.len() - 1]].concat());
+        // A key that is moved out of a map is no entry of it.
+        let is_key = path.last().is_some_and(|name| ALL_KEYS.contains(name.as_str()));
+        holder.is_some_and(|holder| holder.entry().is_some()) && !is_key
     }
 
     fn becomes(self, text: String, expected: &Value) -> Option<Self> {

@@ -27,7 +27,7 @@ pub(super) fn object(members: Vec<(String, Node)>, out: &mut Vec<Diagnostic>) ->
             continue;
         }
         if let Some(earlier) = unique.get(&key) {
-            out.push(duplicate_key::report(&key, member.key_span, earlier.key_span));
+            out.push(duplicate_key::report(&key, &member, earlier));
         }
         unique.insert(key, member);
     }

@@ -1,19 +1,28 @@
 use zuno_diagnostics::{Diagnostic, Rule, Severity, Span};
 
+use crate::tree::Node;
+
 pub(crate) static RULE: Rule = Rule {
     id: "duplicate-key",
     severity: Severity::Warning,
     summary: "An object has the same key twice.",
     explanation: "\
         Only the later value counts, and the earlier one is lost whole: the two are not merged. \
-        Join them into one entry.",
+        Join them into one entry. It is an error if the lost one holds a `deny` or an `ask`.",
 };
 
-pub(crate) fn report(key: &str, later: Span, earlier: Span) -> Diagnostic {
+pub(crate) fn report(key: &str, later: &Node, earlier: &Node) -> Diagnostic {
+    let is_lost = restricts(earlier) && earlier.to_json() != later.to_json();
+    let (later, earlier) = (later.key_span, earlier.key_span);
     RULE.report(format!("key `{key}` is written twice"))
+        .severity(if is_lost { Severity::Error } else { Severity::Warning })
         .at(later, "this one counts")
         .at(earlier, "this one is ignored")
         .help("join the two, or remove one")
+}
+
+fn restricts(value: &Node) -> bool {
+    matches!(value.as_str(), Some("deny" | "ask")) || value.children().any(restricts)
 }
 
 /// Two files in one config folder define the workflow `name`.

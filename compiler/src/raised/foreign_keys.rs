@@ -18,13 +18,36 @@ pub(crate) const IN_MODEL: ForeignKeys = &[
     (&["maxtokens", "maxoutputtokens"], "use `limit.output`"),
 ];
 
+const ON_THE_PROVIDER: (&[&str], &str) = (
+    &["baseurl", "apibase", "apiurl", "apikey"],
+    "an address and a key go under `provider.<name>.options`",
+);
+
+pub(crate) const GUARDS_IN_MODEL: ForeignKeys = &[ON_THE_PROVIDER];
+
+pub(crate) const GUARDS_IN_OPTIONS: ForeignKeys = &[
+    ON_THE_PROVIDER,
+    (
+        &["permission", "permissions", "allowedtools", "disallowedtools"],
+        "`options` are sent to the provider; restrict an agent with its own `permission.rules`",
+    ),
+];
+
+pub(crate) const GUARDS_IN_PROVIDER_OPTIONS: ForeignKeys = &[(
+    &["apibase", "apibaseurl", "apiendpoint", "apihost", "apiurl", "basepath", "host", "url"],
+    "use `baseURL`; without it, requests go to the transport's default host",
+)];
+
 /// The keys that would take something away from an agent, if they were read.
 pub(crate) const GUARDS_IN_AGENT: ForeignKeys = &[
     (&["allowedtools", "allowtools", "enabledtools"], "use `tools`"),
     (
         &[
+            "blockedtools",
             "disallowedtools",
             "deniedtools",
+            "excludedtools",
+            "restrictedtools",
             "disabledtools",
             "excludetools",
             "forbiddentools",
@@ -32,6 +55,7 @@ pub(crate) const GUARDS_IN_AGENT: ForeignKeys = &[
         ],
         "deny them under `permission.rules`",
     ),
+    ON_THE_PROVIDER,
     (&["readonly"], "deny `edit` and `shell` under `permission.rules`"),
     (&["permissionmode"], "use `permission.mode` and `permission.rules`"),
     (&["enabled", "disabled"], "use `disable`"),

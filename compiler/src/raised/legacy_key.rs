@@ -188,6 +188,11 @@ fn replace_switches(path: &[&str], tools: &Node) -> Option<Vec<Change>> {
         let list = Change::Replace { path: joined(path, &[]), value: kept.into() };
         return is_exact.then(|| vec![list]);
     }
+    // `{read: true, grep: true}` takes nothing away there, and reads like a list that does.
+    if denied.is_empty() && !kept.iter().any(|name| our_permission(name) == Tool::Edit.permission())
+    {
+        return None;
+    }
     let may_be_denied = |name: &&str| our_name(name).is_none() || denied.contains(&"*");
     if denied.iter().any(|name| has_wildcard(name)) && kept.iter().any(may_be_denied) {
         return None;

@@ -119,10 +119,21 @@ fn plain_word(word: &str) -> Option<String> {
         '–' | '—' if offset == 0 && word.len() > letter.len_utf8() + 2 => Some("--".to_owned()),
         _ if DASHES.contains(letter) => Some("-".to_owned()),
         '！'..='～' => char::from_u32(u32::from(letter) - 0xfee0).map(String::from),
+        // A whole name in another script, such as a folder's, is meant.
+        _ if !has_plain_neighbour(word, offset) => None,
         _ => LETTERS[1]
             .chars()
             .nth(LETTERS[0].chars().position(|other| other == letter)?)
             .map(String::from),
     };
     word.char_indices().map(plain).collect()
+}
+
+/// Whether the run of letters around `offset` has a plain one.
+fn has_plain_neighbour(word: &str, offset: usize) -> bool {
+    let (before, after) = word.split_at(offset);
+    let is_letter = |letter: &char| letter.is_alphabetic();
+    let mut run =
+        before.chars().rev().take_while(is_letter).chain(after.chars().take_while(is_letter));
+    run.any(|letter| letter.is_ascii())
 }

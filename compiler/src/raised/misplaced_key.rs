@@ -36,6 +36,22 @@ pub(crate) fn report(path: &[String], span: Span, home: &[String], is_certain: b
     finding
 }
 
+/// The object under `key` is directly in one of the same name. `moves` take its members there.
+pub(crate) fn repeated(key: &str, span: Span, moves: &[(Vec<String>, Vec<String>)]) -> Diagnostic {
+    let finding = RULE.report(format!("`{key}` does not belong inside `{key}`"));
+    let finding =
+        finding.at(span, "one level too deep").help("remove this level, and keep what is in it");
+    let changes = moves.iter().cloned().map(|(from, to)| Change::Move { from, to });
+    Diagnostic { changes: changes.collect(), ..finding }
+}
+
+/// The prompt of a Markdown agent starts with a line that sets `key`.
+pub(crate) fn in_prompt(key: &str, span: Span) -> Diagnostic {
+    let finding =
+        RULE.report(format!("`{key}` is below the front matter, and so a part of the prompt"));
+    finding.at(span, "restricts nothing").help("move it above the closing `---`")
+}
+
 pub(crate) fn check_nodes(written: &Written) -> Vec<Diagnostic> {
     let mut out = Vec::new();
     for node in written.nodes() {

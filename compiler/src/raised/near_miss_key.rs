@@ -1,3 +1,5 @@
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 use zuno_diagnostics::{Diagnostic, Rule, Severity, Suggestion, is_typo_of, suggest};
 use zuno_schema::config::fields::*;
@@ -102,16 +104,19 @@ impl Open {
         match self {
             Self::Agent => (foreign_keys::GUARDS_IN_AGENT, foreign_keys::IN_AGENT),
             Self::McpServer => (foreign_keys::GUARDS_IN_MCP_SERVER, foreign_keys::IN_MCP_SERVER),
-            Self::Model => (&[], foreign_keys::IN_MODEL),
+            Self::Model => (foreign_keys::GUARDS_IN_MODEL, foreign_keys::IN_MODEL),
+            Self::Options | Self::Variant => (foreign_keys::GUARDS_IN_OPTIONS, &[]),
+            Self::ProviderOptions => (foreign_keys::GUARDS_IN_PROVIDER_OPTIONS, &[]),
             _ => (&[], &[]),
         }
     }
 }
 
-/// Whether `key` is known as another program's.
+/// Whether `key` is known as another program's, so that no key of ours is meant by it.
 pub(crate) fn is_foreign(object: Open, key: &str) -> bool {
     let (guards, others) = object.foreign();
-    foreign_keys::advice(guards, key).or(foreign_keys::advice(others, key)).is_some()
+    let advice = foreign_keys::advice(guards, key).or(foreign_keys::advice(others, key));
+    advice.is_some() && matches!(object, Open::Agent | Open::McpServer)
 }
 
 /// Reports `key`, which `object` does not know, unless it may well be meant.
@@ -178,6 +183,34 @@ pub(crate) fn check_agent_names(written: &Written) -> Vec<Diagnostic> {
                     .severity(if restricts { Severity::Error } else { Severity::Warning })
                     .at(agent.key_span(), "not built in")
                     .help(format!("did you mean `{meant}`? If not, give it a `description`")),
+            );
+        }
+    }
+    findings
+}
+
+/// A provider without models, beside one of nearly its name, was meant to amend that one.
+pub(crate) fn check_provider_names(
+    written: &Written,
+    with_models: &BTreeSet<&str>,
+) -> Vec<Diagnostic> {
+    const MAX_COMPARED: usize = 256;
+    let mut findings = Vec::new();
+    for (id, provider) in written.root().provider().entries() {
+        // `xai` and `zai` are both real.
+        if id.len() > 3
+            && !with_models.contains(id)
+            && !provider.models().is_set()
+            && let Some(meant) =
+                with_models.iter().take(MAX_COMPARED).find(|other| is_typo_of(id, other))
+        {
+            findings.push(
+                RULE.report(format!(
+                    "`{id}` is a new provider without models, and leaves `{meant}` as it is"
+                ))
+                .severity(Severity::Error)
+                .at(provider.key_span(), "no route can use this")
+                .help(format!("did you mean `{meant}`? If not, give it `models`")),
             );
         }
     }

@@ -4,6 +4,7 @@ use zuno_schema::config::fields::*;
 use zuno_schema::permission::Action;
 
 use crate::cursor::At;
+use crate::foreign_tools::our_name;
 use crate::tree::Node;
 
 pub(crate) static RULE: Rule = Rule {
@@ -13,14 +14,21 @@ pub(crate) static RULE: Rule = Rule {
     explanation: "\
         The format passes such a key on as a field of every request. It is more often a note or \
         another program's setting, which a provider ignores or refuses. Under `options` it is \
-        sent without a finding. It is an error if its value is `deny` or `ask`, which reads as a \
-        rule.",
+        sent without a finding. It is an error if it reads as a rule, like `shell: false` or any \
+        key whose value is `deny` or `ask`.",
 };
 
 pub(crate) fn report(key: &str, value: &Node) -> Diagnostic {
     let actions = At::<Actions>::root(value);
     let mut actions = actions.by_pattern().values().chain([actions.always()]);
-    if actions.any(|action| action.get().is_some_and(|action| action != Action::Allow)) {
+    let restricts =
+        actions.any(|action| action.get().is_some_and(|action| action != Action::Allow));
+    let is_ability =
+        our_name(key).is_some() || ["network", "internet", "web", "mcp"].contains(&key);
+    let is_off = value.scalar().is_some_and(|value| {
+        value == false || ["no", "off", "never", "none"].iter().any(|word| value == word)
+    });
+    if restricts || (is_ability && is_off) {
         return RULE
             .report(format!("`{key}` reads as a rule, and is none"))
             .severity(Severity::Error)

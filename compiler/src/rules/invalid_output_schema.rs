@@ -61,13 +61,18 @@ pub(super) fn problem_of(at: At<'_, Object>) -> Option<(String, Span)> {
 /// Reports under `rule` each name in a `required` that the `properties` beside it lack.
 pub(super) fn check_required(rule: &'static Rule, at: At<'_, Object>, out: &mut Findings<'_>) {
     let Some(top) = at.node() else { return };
-    for_each_schema(top, &mut |_, schema| {
+    for_each_schema(top, &mut |path, schema| {
         let schema = At::<Value>::root(schema);
         let properties = schema.member::<Object>("properties");
         // These keywords declare properties too.
         let others = ["allOf", "anyOf", "oneOf", "$ref", "patternProperties"];
         let is_complete = !others.iter().any(|keyword| schema.member::<Value>(keyword).is_set());
-        if !properties.is_object() || !is_complete {
+        // A branch may require what the schema around it declares.
+        let branches = ["allOf", "anyOf", "oneOf", "if", "then", "else", "not"];
+        let last_key = path.iter().rfind(|step| step.parse::<usize>().is_err());
+        let is_branch = last_key.is_some_and(|key| branches.contains(&key.as_str()));
+        let has_free_keys = schema.member::<Value>("additionalProperties").is_object();
+        if !properties.is_object() || !is_complete || is_branch || has_free_keys {
             return;
         }
         let required = schema.member::<Vec<String>>("required");

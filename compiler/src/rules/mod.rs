@@ -136,7 +136,7 @@ static CHECKS: &[Check] = &[
     (&missing_skill::RULE, missing_skill::check),
     (&misspelt_command::RULE, misspelt_command::check),
     (&misspelt_variable::RULE, misspelt_variable::check),
-    (&raised::near_miss_key::RULE, check_new_agents),
+    (&raised::near_miss_key::RULE, check_new_names),
     (&no_route::RULE, no_route::check),
     (&node_target::RULE, node_target::check),
     (&null_preset::RULE, null_preset::check),
@@ -206,6 +206,8 @@ fn check_node_keys(team: &Team, out: &mut Findings<'_>) {
     out.extend(raised::misplaced_key::check_nodes(&team.written));
 }
 
-fn check_new_agents(team: &Team, out: &mut Findings<'_>) {
+fn check_new_names(team: &Team, out: &mut Findings<'_>) {
     out.extend(raised::near_miss_key::check_agent_names(&team.written));
+    let with_models = team.catalog.models().map(|model| model.provider_id.as_str()).collect();
+    out.extend(raised::near_miss_key::check_provider_names(&team.written, &with_models));
 }

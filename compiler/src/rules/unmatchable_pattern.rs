@@ -5,7 +5,7 @@ use zuno_schema::tool::{EXTERNAL_DIRECTORY, Tool};
 
 use crate::builtin::COUNCIL;
 use crate::findings::Findings;
-use crate::names::has_wildcard;
+use crate::names::{has_shell_operator, has_wildcard};
 use crate::resolve::Team;
 
 pub(crate) static RULE: Rule = Rule {
@@ -14,7 +14,7 @@ pub(crate) static RULE: Rule = Rule {
     summary: "A permission pattern does not match what it seems to.",
     explanation: "\
         A pattern is matched against the whole path, command or agent name, and only `*` and `?` \
-        are special. So `secrets/`, `./src/*`, `~/notes/*`, `*.{pem,key}`, `git push:*` and a misspelt agent or \
+        are special. So `secrets/`, `./src/*`, `~/notes/*`, `*.{pem,key}`, `git push:*`, `curl * | sh` and a misspelt agent or \
         workflow under `task` protect nothing. It is an error in a rule that denies or asks.",
 };
 
@@ -47,10 +47,7 @@ fn correction(team: &Team, rule: &permission::Rule) -> Option<String> {
         Ok(Tool::Skill) => {
             closest(&rule.pattern, team.skills.iter().map(|skill| skill.frozen.name.as_str()))
         }
-        Ok(Tool::Webfetch) => {
-            let host = rule.pattern.strip_prefix("domain:")?;
-            Some(format!("a pattern is matched against the address, so write `https://{host}/*`"))
-        }
+        Ok(Tool::Webfetch) => correct_address(&rule.pattern),
         _ if rule.permission == EXTERNAL_DIRECTORY => correct_path(&rule.pattern),
         _ => None,
     }
@@ -73,8 +70,24 @@ fn correct_path(pattern: &str) -> Option<String> {
     has_choices.then(|| "write one rule for each choice".to_owned())
 }
 
-/// Other agent programs write `git push:*` for any arguments.
+fn correct_address(pattern: &str) -> Option<String> {
+    let start = pattern.split(['*', '?']).next().unwrap_or_default();
+    let may_be_scheme = |scheme: &str| start.starts_with(scheme) || scheme.starts_with(start);
+    if may_be_scheme("http://") || may_be_scheme("https://") {
+        return None;
+    }
+    let host = pattern.trim_start_matches("domain:").trim_end_matches(['/', '*']);
+    Some(format!("a pattern is matched against the whole address, so write `https://{host}/*`"))
+}
+
 fn correct_command(pattern: &str) -> Option<String> {
+    if has_shell_operator(pattern) {
+        return Some("each command of a line is judged by itself, and a redirection as an `edit`; name one command".to_owned());
+    }
+    if pattern.contains("  ") && !pattern.contains(['"', '\'']) {
+        return Some("a command is matched with one space between its words".to_owned());
+    }
+    // Other agent programs write `git push:*` for any arguments.
     let command = pattern.strip_suffix(":*")?;
     if let Some((program, _)) = command.split_once(' ')
         && !PROGRAMS_WITHOUT_COLONS.contains(&program)

@@ -97,7 +97,7 @@ impl Validation<'_> {
                 }
                 return;
             }
-            Holder::Node => {
+            Holder::Misplaced => {
                 self.move_home(path, Severity::Error);
                 return;
             }
@@ -137,6 +137,9 @@ impl Validation<'_> {
         if !self.has_room() || self.guessed.contains(path) {
             return false;
         }
+        if self.unwrap_repeated(path) {
+            return true;
+        }
         let Some(home) = placement::find_home(self.layer, path) else { return false };
         let Some(value) = self.layer.get(path) else { return false };
         let finding = misplaced_key::report(path, value.key_span, &home.path, home.is_certain);
@@ -149,6 +152,26 @@ impl Validation<'_> {
             self.findings.push(finding);
             self.guess(path, home.path);
         }
+        true
+    }
+
+    /// Reports an object that is directly in one of the same name, and reads its members as that
+    /// one's. Returns whether `path` leads to such an object.
+    fn unwrap_repeated(&mut self, path: &[String]) -> bool {
+        let ([.., outer, key], Some(value)) = (path, self.layer.get(path)) else { return false };
+        let Some(members) = value.members().filter(|members| outer == key && !members.is_empty())
+        else {
+            return false;
+        };
+        let object = &path[..path.len() - 1];
+        let moves = Vec::from_iter(
+            members.keys().map(|name| (joined(path, &[name]), joined(object, &[name]))),
+        );
+        self.findings.push(misplaced_key::repeated(key, value.key_span, &moves));
+        for (from, to) in moves {
+            self.guess(&from, to);
+        }
+        self.layer.take(path);
         true
     }
 

@@ -12,7 +12,7 @@ use crate::cursor::At;
 use crate::foreign_tools::our_name;
 use crate::key_path::KeyPath;
 use crate::outline::{ALL_KEYS, Outline};
-use crate::request_options::REQUEST_OPTIONS;
+use crate::request_options::{REQUEST_OPTIONS, WIRE_NAMES};
 use crate::tree::{Kind, Node, joined};
 use zuno_schema::tool::OTHER_PERMISSIONS;
 
@@ -190,7 +190,11 @@ impl Search<'_> {
         }
         match (outline.entry(), self.value.members()) {
             (Some(entry), Some(members)) => {
-                steps == 1 && !members.is_empty() && members.keys().all(|key| has_key(entry, key))
+                let is_name = !ALL_KEYS.contains(self.key);
+                is_name
+                    && steps == 1
+                    && !members.is_empty()
+                    && members.keys().all(|key| has_key(entry, key))
             }
             (Some(_), None) => false,
             (None, _) => is_schema(object) && steps == 1 && KEYWORDS.contains(&self.key),
@@ -214,7 +218,11 @@ fn distance(layer: &Node, path: &[String], value: &Node) -> (bool, usize) {
 
 /// Whether `key` means something in an entry of a map. The entries without fields are schemas.
 fn has_key(entry: Outline, key: &str) -> bool {
-    entry.field(key).is_some() || (entry.is_free_form() && KEYWORDS.contains(&key))
+    let is_variant = entry.field("disabled").is_some();
+    let is_option = REQUEST_OPTIONS.contains(&key) || WIRE_NAMES.contains(&key);
+    entry.field(key).is_some()
+        || (is_variant && is_option)
+        || (entry.is_free_form() && KEYWORDS.contains(&key))
 }
 
 fn is_rules(path: &[String]) -> bool {

@@ -29,8 +29,8 @@ pub(super) enum Holder {
     Open(Open),
     /// It takes any name, and this one is a key of the object around it or of its entries.
     Map,
-    /// A group or a `with`, and this is a key of a node beside it.
-    Node,
+    /// It takes this key, which is all the same plainly meant for an object nearby.
+    Misplaced,
     /// A node's `with`, where such a name may well be meant.
     Values,
     /// A JSON Schema, and this is no keyword.
@@ -96,6 +96,11 @@ impl Search {
         let options = provider.options();
         self.within(options, |search, options| {
             search.open(options, Open::ProviderOptions);
+            search.within(options.extra_body(), |search, body| {
+                if body.untyped().member::<Value>(options.base_url().key()).is_set() {
+                    search.add(options.base_url().key(), Holder::Misplaced);
+                }
+            });
             search.map(options.headers(), &[options.base_url().key()], &[], |_, _| {});
         });
         self.map(provider.headers(), &[options.base_url().key()], &[], |_, _| {});
@@ -128,7 +133,7 @@ impl Search {
                 if node.nodes().items().any(|member| member.lacks_target(key))
                     && key != node.nodes().key()
                 {
-                    self.add(key, Holder::Node);
+                    self.add(key, Holder::Misplaced);
                 }
             }
             self.within(node.nodes(), Self::nodes);
@@ -140,7 +145,7 @@ impl Search {
                     let is_lines =
                         name == node.output().key() && value.untyped().as_str() == Some("lines");
                     if is_lines || name == node.depends_on().key() || node.lacks_target(name) {
-                        search.add(name, Holder::Node);
+                        search.add(name, Holder::Misplaced);
                     // The names that another workflow is given are checked against its inputs.
                     } else if NODE_SETTINGS.contains(&name) && !node.workflow().is_set() {
                         search.add(name, Holder::Values);

@@ -156,6 +156,23 @@ fn a_key_without_effect_does_not_block_a_run() {
 }
 
 #[test]
+fn a_negation_without_quotes_is_not_dropped() {
+    let workflow =
+        |node: &str| format!("inputs:\n  dry: {{ type: boolean }}\nnodes:\n  - {node}\n");
+    for condition in ["!inputs.dry", "! inputs.dry", "!inputs.dry && inputs.dry", "!!inputs.dry"] {
+        let project = Project::offline_workflow(&workflow(&format!(
+            "id: a\n    when: {condition}\n    agent: oracle"
+        )));
+        assert_eq!(project.rules(""), ["error syntax-error"], "{condition}");
+        project.zuno("check --fix").exits(0);
+        assert_eq!(project.plan("")["workflows"]["w"]["nodes"][0]["when"], condition);
+    }
+    let project =
+        Project::offline_workflow(&workflow("{ id: a, when: !inputs.dry , agent: oracle }"));
+    project.zuno("check --fix").exits(1).says(&["needs quotes"]);
+}
+
+#[test]
 fn a_readme_among_the_agents_is_no_agent() {
     let project = Project::offline(json!({}));
     project

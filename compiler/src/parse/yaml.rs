@@ -40,7 +40,12 @@ pub(crate) fn yaml(
     };
     match parse(&text[range.clone()]) {
         Ok(Yaml::Scalar(Value::Null)) => Some(Node::empty(whole)),
-        Ok(document) => Some(convert(document, whole, &span_of, out)),
+        Ok(document) => {
+            let tree = convert(document, whole, &span_of, out);
+            let before = out.len();
+            report_tags(&tree, text, out);
+            (out.len() == before).then_some(tree)
+        }
         Err(error) if is_over_budget(&error) => {
             let message = "the YAML nests too deep, or is too large with its aliases expanded";
             out.push(too_large::RULE.report(message).at(whole, "too much").help("flatten it"));
@@ -94,6 +99,37 @@ fn blame(file: FileId, text: &str, range: Range<usize>, error: &serde_saphyr::Er
     }
     let message = error.render_with_formatter(&UserMessageFormatter);
     syntax_error::in_yaml(&message, Span::new(file, stop..stop))
+}
+
+/// To YAML, a word that starts with `!` is a tag, and the parser drops it. So `when: !done` would be
+/// no condition at all.
+fn report_tags(value: &Node, text: &str, out: &mut Vec<Diagnostic>) {
+    const STANDARD: [&str; 7] = ["!!str", "!!int", "!!float", "!!bool", "!!null", "!!map", "!!seq"];
+    for member in value.members().into_iter().flat_map(|members| members.values()) {
+        let key = member.key_span.range();
+        let after_key = text.get(key.end..).unwrap_or_default();
+        let Some(written) = after_key.trim_start().strip_prefix(':').map(str::trim_start) else {
+            continue;
+        };
+        if !written.starts_with('!') || STANDARD.iter().any(|tag| written.starts_with(tag)) {
+            continue;
+        }
+        let (start, line) =
+            (text.len() - written.len(), written.lines().next().unwrap_or_default().trim_end());
+        let margin = text[..key.start].rsplit('\n').next().unwrap_or_default();
+        let is_whole = margin.trim_matches([' ', '-']).is_empty()
+            && !line.contains(" #")
+            && member.span.range().end <= start + line.len()
+            && member.scalar().is_some();
+        out.push(syntax_error::tag(
+            Span::new(member.span.file, start..start + line.len()),
+            line,
+            is_whole,
+        ));
+    }
+    for child in value.children() {
+        report_tags(child, text, out);
+    }
 }
 
 fn is_over_budget(error: &serde_saphyr::Error) -> bool {

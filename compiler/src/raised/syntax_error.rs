@@ -58,6 +58,16 @@ pub(crate) fn unquoted_text(span: Span, quoted: String) -> Diagnostic {
         .change(Change::Text { span, text: quoted })
 }
 
+/// A value starts with `!`. `line` is the text at `span`, and `is_whole` whether that is all of the value.
+pub(crate) fn tag(span: Span, line: &str, is_whole: bool) -> Diagnostic {
+    let finding = RULE.report("a value that starts with `!` needs quotes");
+    let finding = finding
+        .at(span, "YAML takes the first word for a tag, and drops it")
+        .help("put it in quotes");
+    let text = serde_json::Value::from(line).to_string();
+    if is_whole { finding.change(Change::Text { span, text }) } else { finding }
+}
+
 pub(crate) fn report(message: &str, span: Span) -> Diagnostic {
     let mut letters = message.chars();
     let first = letters.next().into_iter().flat_map(char::to_lowercase);
@@ -78,7 +88,7 @@ pub(crate) fn in_yaml(message: &str, span: Span) -> Diagnostic {
     // The parser counts lines from the start of the front matter; the label has the true place.
     let message = message.split(" at line ").next().unwrap_or(message);
     report(message, span)
-        .help("indent with spaces, and quote text that holds `: ` or starts with `*`")
+        .help("indent with spaces, and quote text that holds `: ` or starts with `*` or `!`")
 }
 
 pub(crate) fn unclosed_front_matter(opening: Span) -> Diagnostic {

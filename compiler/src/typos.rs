@@ -62,12 +62,17 @@ pub(crate) fn blame_definitions(
         }
     }
     let reported = BTreeSet::from_iter(findings.iter().filter_map(span_of_use));
-    let is_reported = |used: &&Mention| reported.iter().any(|span| span.contains(used.span));
-    let unknown = by_symbol.iter().filter(|(_, places)| places.uses.iter().any(is_reported));
+    let is_reported =
+        |used: &&Mention| used.is_spelt() && reported.iter().any(|span| span.contains(used.span));
+    let unknown = by_symbol
+        .iter()
+        .filter(|(_, places)| places.definitions.is_empty() && places.uses.iter().any(is_reported));
     for (symbol, places) in unknown.take(MAX_NAMES) {
         let mut similar = by_symbol.iter().filter(|(other, places)| {
             (other.kind, &other.owner) == (symbol.kind, &symbol.owner)
                 && !places.definitions.is_empty()
+                // Any two letters are a slip apart.
+                && other.name.len() + symbol.name.len() > 2
                 && is_typo_of(&other.name, &symbol.name)
         });
         let (Some((_, near)), None) = (similar.next(), similar.next()) else { continue };

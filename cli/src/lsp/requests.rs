@@ -39,7 +39,8 @@ impl Documents {
         let Asked { path, options, lines } = self.asked(&at.text_document)?;
         let completions =
             editor::complete(&options, &self.buffers, &path, lines.offset(at.position));
-        let item = |completion: editor::Completion| CompletionItem {
+        let item = |(position, completion): (usize, editor::Completion)| CompletionItem {
+            sort_text: Some(format!("{position:05}")),
             label: one_line(&completion.name),
             kind: Some(match completion.kind {
                 ChoiceKind::Key => CompletionItemKind::Property,
@@ -50,11 +51,11 @@ impl Documents {
             }),
             detail: (!completion.detail.is_empty()).then_some(completion.detail),
             // An editor filters by the text that is replaced, which here starts with the dot.
-            filter_text: completion.text.starts_with('[').then(|| format!(".{}", completion.name)),
+            filter_text: completion.text.starts_with("['").then(|| format!(".{}", completion.name)),
             text_edit: Some(TextEdit::new(lines.range(completion.range), completion.text).into()),
             ..CompletionItem::default()
         };
-        Some(completions.into_iter().map(item).collect())
+        Some(completions.into_iter().enumerate().map(item).collect())
     }
 
     pub(super) fn hover(&self, at: &TextDocumentPositionParams) -> Option<Hover> {
@@ -117,10 +118,11 @@ impl Documents {
     pub(super) fn prepare_rename(
         &self,
         at: &TextDocumentPositionParams,
-    ) -> Result<Option<Range>, String> {
+    ) -> Result<Option<PrepareRenamePlaceholder>, String> {
         let Some((analysis, place)) = self.analyse(at) else { return Ok(None) };
-        let span = analysis.renamable(place).map_err(|refusal| refusal.to_string())?;
-        Ok(Locator::new(self, analysis.sources()).location(span).map(|location| location.range))
+        let (name, span) = analysis.renamable(place).map_err(|refusal| refusal.to_string())?;
+        let location = Locator::new(self, analysis.sources()).location(span);
+        Ok(location.map(|location| PrepareRenamePlaceholder::new(location.range, name.to_owned())))
     }
 
     pub(super) fn rename(

@@ -134,6 +134,10 @@ async def test_a_quick_fix_repairs_its_finding(editor, end, name, before, after)
             "f.startsWith\n",
             "join",
         ),
+        (FLOW, LAST + "    when: nodes.‸", "judge", "nodes.judge", "last"),
+        (FLOW, LAST + "    when: nodes.judge.output.verdict == '‸'", "ship", "== 'ship'", "notes"),
+        (FLOW, LAST + "    dependsOn: ‸", "judge", "dependsOn: [judge]", "last"),
+        (FLOW, LAST + "    ‸", "prompt", "prompt: ", "run"),
         # Another line is broken as well.
         (
             FLOW,
@@ -236,6 +240,17 @@ nodes:
     assert editor.edited(FLOW, edit.changes[editor.uri(FLOW)]) == text.replace("@", "verify")
 
 
+async def test_a_block_that_starts_with_a_quote_keeps_its_positions(editor):
+    editor.type(FLOW, LAST + "    when: >-\n      'x' in nodes.files.outpt\n")
+    assert await editor.findings(FLOW) == [("unknown-name", "outpt")]
+
+
+async def test_an_agent_can_be_renamed_from_its_own_file(editor):
+    at = editor.type(AGENT, editor.text(AGENT).replace("Review.", "‸Review."))
+    prepared = await editor.ask("prepareRename", types.PrepareRenameParams(**at))
+    assert prepared.placeholder == "reviewer"
+
+
 async def test_renaming_an_agent_reaches_every_layer_and_its_file(editor):
     editor.save(LAYER, '{ "permission": { "rules": { "task": { "reviewer": "allow" } } } }')
     at = editor.type(FLOW, NODES.replace("reviewer", "‸reviewer"))
@@ -258,10 +273,13 @@ async def test_renaming_an_agent_reaches_every_layer_and_its_file(editor):
         (NODES.replace("[files]", "[‸files]"), "judge", "taken"),
         (NODES.replace("[files]", "[‸files]"), "a: b", "only letters"),
         (NODES + "output: nodes.‸files.output", "all-files", "without `-`"),
+        (LAST.replace("[files]", "[‸files]") + "    when: nodes.files. ==", "all", "expression at"),
+        (NODES.replace("reviewer", "‸reviewer"), "secret-critic", "only one of the two"),
         (NODES.replace("[files]", "[‸files]") + "  - [", "list", "does not parse"),
     ],
 )
 async def test_a_rename_that_would_break_something_is_refused(editor, text, new, cause):
+    editor.save(LAYER, '{ "permission": { "rules": { "task": { "secret-*": "deny" } } } }')
     with pytest.raises(JsonRpcException, match=cause):
         await editor.ask("rename", types.RenameParams(new_name=new, **editor.type(FLOW, text)))
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use zuno_diagnostics::{FileId, Sources, Span};
 
-use crate::discover::{Buffers, Disk};
+use crate::discover::{Buffers, Disk, Format};
 use crate::layer_tree::{Reading, layer_tree};
 use crate::options::Options;
 use crate::requests::Unanswered;
@@ -63,12 +63,22 @@ impl Analysis {
 
     fn spans_of(&self, place: Span, role: Role) -> Vec<Span> {
         let all =
-            self.mention_at(place).into_iter().flat_map(|mention| self.mentions_like(mention));
+            self.subject_at(place).into_iter().flat_map(|mention| self.mentions_like(mention));
         all.filter(|mention| mention.role == role).map(|mention| mention.span).collect()
     }
 
     pub(super) fn mention_at(&self, place: Span) -> Option<&Mention> {
         self.mentions.iter().rfind(|mention| mention.span.contains(place))
+    }
+
+    /// The name at `place`, or else the agent whose Markdown file that is.
+    pub(super) fn subject_at(&self, place: Span) -> Option<&Mention> {
+        self.mention_at(place).or_else(|| {
+            let Format::Markdown(_) = self.compilation.formats.get(&place.file)? else {
+                return None;
+            };
+            self.mentions.iter().find(|mention| mention.span.file == place.file)
+        })
     }
 
     pub(super) fn mentions_like<'a>(

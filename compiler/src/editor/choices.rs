@@ -55,10 +55,13 @@ impl ChoiceKind {
 /// The keys that `object` does not have yet.
 pub(super) fn keys(analysis: &Analysis, object: &Place<'_>) -> Vec<Choice> {
     let (root, path) = (KeyPath::ROOT, object.keys());
+    let node = At::<config::Node>::root(object.value);
+    let is_node = object.key().is_none() && path.last() == Some(&node.nodes().key());
     let mut choices = Vec::new();
     for (key, field) in object.outline().map(Outline::fields).unwrap_or_default() {
         // Those are for other programs.
-        if !(path.is_empty() && field.is_free_form()) {
+        let is_unused = path.is_empty() && field.is_free_form();
+        if !is_unused && (!is_node || node.can_have(key)) {
             choices.push(ChoiceKind::Key.named(key, field.description()));
         }
     }
@@ -70,7 +73,8 @@ pub(super) fn keys(analysis: &Analysis, object: &Place<'_>) -> Vec<Choice> {
         choices.extend(ChoiceKind::Word.all(tools.chain([EXTERNAL_DIRECTORY])));
     }
     if within_schema(&path).is_some_and(|keys| keys.last() != Some(&"properties")) {
-        choices.extend(ChoiceKind::Key.all(KEYWORDS));
+        let common = ["type", "description", "properties", "required", "items", "enum", "default"];
+        choices.extend(ChoiceKind::Key.all(common.into_iter().chain(KEYWORDS)));
     }
     if let Some(team) = &analysis.compilation.team {
         choices.extend(names_as_keys(team, object));
@@ -142,6 +146,9 @@ pub(super) fn values(analysis: &Analysis, place: &Place<'_>) -> Vec<Choice> {
         }
         (None, _) => {}
     }
+    if role_of_value(&path).is_some_and(|(kind, _)| kind == Kind::Workflow) {
+        choices.retain(|choice| path.get(1) != Some(&choice.name.as_str()));
+    }
     let listed = place.holder().map(|list| list.value.items()).unwrap_or_default();
     choices.retain(|choice| listed.iter().all(|item| item.as_str() != Some(&choice.name)));
     choices
@@ -162,10 +169,26 @@ fn nodes_in_sight(place: &Place<'_>) -> Vec<Choice> {
     ChoiceKind::Name.all(nodes.filter_map(|node| node.id().text()))
 }
 
-pub(super) fn in_expression(among: &Among) -> Vec<Choice> {
+/// The strings that a value can be, whose members are `among`.
+pub(super) fn compared_with(among: &Among) -> Vec<Choice> {
+    match among {
+        Among::MembersOf(owner) if let Type::OneOf(values) = owner.without_null() => {
+            ChoiceKind::Word.all(values.iter().filter_map(|value| value.as_str()))
+        }
+        _ => Vec::new(),
+    }
+}
+
+pub(super) fn in_expression(among: &Among, place: &Place<'_>) -> Vec<Choice> {
     let typed = |(name, kind): &(String, Type)| ChoiceKind::Field.named(name, spell(kind));
     match among {
-        Among::Nodes(nodes) => nodes.iter().map(typed).collect(),
+        Among::Nodes(nodes) => {
+            // A node cannot read itself, or a group that it is in.
+            let own = Vec::from_iter(
+                place.above.iter().map(|(above, _)| At::<config::Node>::root(above).name()),
+            );
+            nodes.iter().filter(|(id, _)| !own.contains(&id.as_str())).map(typed).collect()
+        }
         Among::Variables(variables) => {
             let others = [
                 ChoiceKind::Field.named("nodes", "the nodes in sight"),

@@ -38,6 +38,12 @@ static CHAIN: LazyLock<Regex> = LazyLock::new(|| {
         .expect("the pattern is valid")
 });
 
+/// Such a variable, compared with a string that starts at the end of the text.
+static COMPARED: LazyLock<Regex> = LazyLock::new(|| {
+    let chain = CHAIN.as_str().trim_end_matches('$');
+    Regex::new(&format!(r#"({chain}) *[=!]= *['"]$"#)).expect("the pattern is valid")
+});
+
 /// One thing that can be written at the cursor.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -66,7 +72,9 @@ pub fn complete(
     let mut completions = cursor.completions().unwrap_or_default();
     let mut seen = HashSet::new();
     completions.retain(|completion| {
-        !completion.name.contains(MARKER) && seen.insert(completion.name.clone())
+        !completion.name.is_empty()
+            && !completion.name.contains(MARKER)
+            && seen.insert(completion.name.clone())
     });
     completions
 }
@@ -81,12 +89,11 @@ struct Cursor<'a> {
 
 impl Cursor<'_> {
     fn completions(&self) -> Option<Vec<Completion>> {
-        let (mut analysis, file) = self.analyse(&self.marked("", ""))?;
-        let format = analysis.compilation.formats.get(&file)?.clone();
-        let marked = self.parsable(&format, file)?;
-        if marked != analysis.sources().text(file) {
-            analysis = self.analyse(&marked)?.0;
-        }
+        // Its format does not depend on its text, and an empty one is quick to read.
+        let (blank, file) = self.analyse("")?;
+        let format = blank.compilation.formats.get(&file)?;
+        let marked = self.parsable(format, file)?;
+        let (analysis, file) = self.analyse(&marked)?;
         let place = find_marker(analysis.trees.get(&file)?)?;
         let (choices, span, is_key) = if place.key().is_some_and(|key| key.contains(MARKER)) {
             (choices::keys(&analysis, &place.holder()?), place.value.key_span, true)
@@ -97,7 +104,17 @@ impl Cursor<'_> {
         } else {
             (choices::values(&analysis, &place), place.value.span, false)
         };
-        self.in_word(choices, marked.get(span.range())?, format.syntax(), is_key)
+        let spelling = marked.get(span.range())?;
+        let mut completions = self.in_word(choices, spelling, format.syntax(), is_key)?;
+        let is_list = place
+            .outline()
+            .is_some_and(|outline| outline.takes("array") && !outline.takes("string"));
+        if is_list && !is_key && !spelling.starts_with(['"', '\'']) {
+            for completion in &mut completions {
+                completion.text = format!("[{}]", completion.text);
+            }
+        }
+        Some(completions)
     }
 
     fn analyse(&self, text: &str) -> Option<(Analysis, FileId)> {
@@ -122,9 +139,30 @@ impl Cursor<'_> {
         if format.syntax() == Syntax::Json {
             return Some(self.marked("", ""));
         }
-        let ends = ["", "]", "}", "\"", "'", "]}", "}}", "\"]", "\"}", "\n---"];
-        let attempts = ends.iter().flat_map(|end| ["", ": "].map(|colon| self.marked(colon, end)));
-        let attempts = Vec::from_iter(attempts);
+        let line = self.line_before();
+        let ends = [
+            ("", ""),
+            ("[", "]"),
+            ("{", "}"),
+            ("\"", "\""),
+            ("'", "'"),
+            ("[", "]}"),
+            ("{", "}}"),
+            ("[", "\"]"),
+            ("{", "\"}"),
+        ];
+        let mut ends = Vec::from_iter(
+            ends.into_iter().filter(|(opener, _)| line.contains(opener)).map(|(_, end)| end),
+        );
+        if format.syntax() == Syntax::Markdown {
+            ends.push("\n---");
+        }
+        // After a key's colon, only brackets can hold another key.
+        let colons: &[&str] =
+            if line.contains(": ") && !line.contains('{') { &[""] } else { &["", ": "] };
+        let attempts = Vec::from_iter(
+            ends.iter().flat_map(|end| colons.iter().map(|colon| self.marked(colon, end))),
+        );
         let keeps_marker = |text: &&String, reading| {
             let layer = layer_tree(format, file, text, reading, &mut Vec::new());
             layer.as_ref().and_then(find_marker).is_some()
@@ -136,15 +174,18 @@ impl Cursor<'_> {
             .cloned()
     }
 
+    fn line_before(&self) -> &str {
+        self.text[..self.offset].rsplit('\n').next().unwrap_or_default()
+    }
+
     /// To YAML, a word that is alone on its line is a value until it gets its colon.
     fn is_first_key(&self, place: &Place<'_>) -> bool {
-        let line = self.text[..self.offset].rsplit('\n').next().unwrap_or_default();
         let is_item = place.key().is_none();
         let takes_keys = match place.outline() {
             Some(outline) => outline.takes("object") && !(is_item && outline.takes("string")),
             None => within_schema(&place.keys()).is_some() && !is_item,
         };
-        takes_keys && line.trim_start_matches([' ', '-']).chars().all(is_in_word)
+        takes_keys && self.line_before().trim_start_matches([' ', '-']).chars().all(is_in_word)
     }
 
     /// `spelling` is the key or the value that has the marker, with its quotes.
@@ -157,7 +198,8 @@ impl Cursor<'_> {
     ) -> Option<Vec<Completion>> {
         let (before, after) = spelling.trim_end().trim_matches(['"', '\'']).split_once(MARKER)?;
         let range = self.offset.checked_sub(before.len())?..self.offset + after.len();
-        if self.text.get(range.clone())?.contains('\n') {
+        // In YAML, `agent:x` is one word.
+        if self.text.get(range.clone())?.contains('\n') || (is_key && before.ends_with(':')) {
             return None;
         }
         let rest = &self.text[range.end..];
@@ -185,10 +227,17 @@ impl Cursor<'_> {
         let typed = before.len() - before.trim_end_matches(is_in_word).len();
         let untyped = after.len() - after.trim_start_matches(is_in_word).len();
         let start = format!("{}{MARKER}", &before[..before.len() - typed]);
+        let compared = COMPARED.captures(&before[..before.len() - typed]);
         let unclosed = start.matches('(').count().saturating_sub(start.matches(')').count());
         let chain = CHAIN.find(&start).map_or("", |chain| chain.as_str()).to_owned();
-        let attempts =
-            [format!("{start}{}", &after[untyped..]), start.clone() + &")".repeat(unclosed), chain];
+        let attempts = match &compared {
+            Some(found) => vec![format!("{}.{MARKER}", &found[1])],
+            None => vec![
+                format!("{start}{}", &after[untyped..]),
+                start.clone() + &")".repeat(unclosed),
+                chain,
+            ],
+        };
         let expression = attempts.into_iter().find(|text| Expression::parse(text).is_ok())?;
 
         let mut text = marked.to_owned();
@@ -208,7 +257,7 @@ impl Cursor<'_> {
 
         let range = self.offset.checked_sub(typed)?..self.offset + untyped;
         let completion = |choice: Choice| {
-            if choice.name.chars().all(is_in_word) {
+            if compared.is_some() || choice.name.chars().all(is_in_word) {
                 let text = choice.name.clone();
                 return completion(choice, range.clone(), text);
             }
@@ -216,7 +265,11 @@ impl Cursor<'_> {
             let text = format!("['{}']", choice.name);
             completion(choice, range.start.saturating_sub(1)..range.end, text)
         };
-        Some(choices::in_expression(&observed.among).into_iter().map(completion).collect())
+        let choices = match compared {
+            Some(_) => choices::compared_with(&observed.among),
+            None => choices::in_expression(&observed.among, place),
+        };
+        Some(choices.into_iter().map(completion).collect())
     }
 }
 

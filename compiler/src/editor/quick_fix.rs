@@ -26,10 +26,22 @@ pub fn quick_fix(compilation: &Compilation, finding: &Diagnostic) -> Option<Quic
     }
     let repair = fix::repairs([&finding], &compilation.sources, &compilation.formats).pop()?;
     let (range, text) = repair.edit();
+    let (file, sources) = (finding.span()?.file, &compilation.sources);
+    if !is_certain && let Some(format) = compilation.formats.get(&file) {
+        // A guess may be a key that is there already.
+        let faults_in = |text: &str| {
+            let mut faults = Vec::new();
+            format.syntax().parse(file, text, &mut faults);
+            faults.len()
+        };
+        if faults_in(&repair.apply(sources.text(file))?) > faults_in(sources.text(file)) {
+            return None;
+        }
+    }
     let title = match &finding.fix {
         Some(fix) => format!("Change to `{}`", fix.to),
         None => format!("Fix: {}", finding.message),
     };
-    let edit = Edit { span: Span::new(finding.span()?.file, range), text: text.to_owned() };
+    let edit = Edit { span: Span::new(file, range), text: text.to_owned() };
     Some(QuickFix { title, edit, is_certain })
 }

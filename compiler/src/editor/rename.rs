@@ -4,12 +4,16 @@ use std::fmt;
 use std::path::PathBuf;
 
 use zuno_diagnostics::Span;
+use zuno_schema::config::fields::*;
 use zuno_schema::expression::Expression;
+use zuno_schema::permission;
 
 use super::analysis::Analysis;
 use super::edit::Edit;
 use crate::builtin::{RESERVED, ROSTER};
 use crate::discover::Format;
+use crate::names::has_wildcard;
+use crate::nodes::Site;
 use crate::print::is_plain;
 use crate::symbols::{Kind, Mention, Role, Symbol};
 
@@ -36,15 +40,17 @@ impl fmt::Display for CannotRename {
 impl std::error::Error for CannotRename {}
 
 impl Analysis {
-    /// The span of the name at `place`, if it can be renamed.
-    pub fn renamable(&self, place: Span) -> Result<Span, CannotRename> {
-        Ok(self.target(place)?.span)
+    /// The name at `place` with its span, if it can be renamed.
+    pub fn renamable(&self, place: Span) -> Result<(&str, Span), CannotRename> {
+        let mention = self.target(place)?;
+        Ok((&mention.symbol.name, if mention.is_spelt() { mention.span } else { place }))
     }
 
     /// Gives the agent or the node at `place` the name `new`.
     pub fn rename(&self, place: Span, new: &str) -> Result<Rename, CannotRename> {
         let target = self.target(place)?;
         self.check_new_name(target, new)?;
+        self.check_rules(&target.symbol, new)?;
         let mut rename = Rename::default();
         for mention in self.mentions_like(target) {
             if mention.is_spelt() {
@@ -61,7 +67,7 @@ impl Analysis {
 
     fn target(&self, place: Span) -> Result<&Mention, CannotRename> {
         let mention = self
-            .mention_at(place)
+            .subject_at(place)
             .filter(|mention| matches!(mention.symbol.kind, Kind::Agent | Kind::Node));
         let Some(mention) = mention else {
             return Err(CannotRename("only an agent or a node can be renamed".to_owned()));
@@ -84,7 +90,44 @@ impl Analysis {
                 )));
             }
         }
+        if let Some(at) = self.unreadable_use(&mention.symbol) {
+            let at = self.sources().start(at);
+            return Err(CannotRename(format!(
+                "the expression at {at} does not parse and may hide a use; mend it first"
+            )));
+        }
         Ok(mention)
+    }
+
+    /// An expression that may read the node `symbol`, and does not parse.
+    fn unreadable_use(&self, Symbol { kind, owner, name }: &Symbol) -> Option<Span> {
+        let (Some(team), Kind::Node) = (&self.compilation.team, kind) else { return None };
+        let mut sites = team.root().workflows().entry(owner).sites();
+        let may_hide = |site: &Site<'_>| {
+            team.expressions
+                .at(*site)
+                .is_some_and(|parsed| parsed.result.is_err() && parsed.text.contains(name))
+        };
+        sites.find(may_hide).map(Site::span)
+    }
+
+    /// A new name must not take an agent out of a rule's reach, or into it.
+    fn check_rules(
+        &self,
+        Symbol { kind, name, .. }: &Symbol,
+        new: &str,
+    ) -> Result<(), CannotRename> {
+        let tells_apart = |mention: &&Mention| {
+            let pattern = &mention.symbol.name;
+            (*kind, mention.symbol.kind) == (Kind::Agent, Kind::Agent)
+                && has_wildcard(pattern)
+                && permission::matches(pattern, name) != permission::matches(pattern, new)
+        };
+        let Some(rule) = self.mentions.iter().find(tells_apart) else { return Ok(()) };
+        let (pattern, at) = (&rule.symbol.name, self.sources().start(rule.span));
+        Err(CannotRename(format!(
+            "the rule for `{pattern}` at {at} matches only one of the two names; change it first"
+        )))
     }
 
     fn check_new_name(&self, target: &Mention, new: &str) -> Result<(), CannotRename> {
@@ -92,7 +135,7 @@ impl Analysis {
         // Such a name needs no quotes or escapes in any file.
         if !is_plain(new) || new.contains([' ', '.', '/', '*']) {
             return Err(CannotRename(
-                "start the name with a letter, and use only letters, digits, `_` and `-`"
+                "start the name with a letter, use only letters, digits, `_` and `-`, and avoid `true`, `false` and `null`"
                     .to_owned(),
             ));
         }
@@ -107,7 +150,7 @@ impl Analysis {
         let suits_dot = !new.contains('-') && Expression::parse(&format!("nodes.{new}")).is_ok();
         if !suits_dot && self.mentions_like(target).any(follows_dot) {
             return Err(CannotRename(format!(
-                "an expression cannot read `nodes.{new}`; choose a name without `-`"
+                "an expression cannot read `nodes.{new}`; choose a name without `-` that is no keyword"
             )));
         }
         Ok(())

@@ -7,7 +7,20 @@ use std::ops::Range;
 
 /// The bytes of `written`, a string of JSON or YAML, that spell `range` of its `value`.
 pub(crate) fn locate(written: &str, value: &str, range: Range<usize>) -> Option<Range<usize>> {
-    let mut spelt = letters(written).filter(|(letter, _)| !letter.is_whitespace());
+    // The span of a block of YAML has no header, and a quote at its start is a part of the value.
+    let style = written.chars().next();
+    locate_in(written, style, value, range.clone())
+        .or_else(|| locate_in(written, None, value, range))
+}
+
+/// `style` is the character that says how the string is written.
+fn locate_in(
+    written: &str,
+    style: Option<char>,
+    value: &str,
+    range: Range<usize>,
+) -> Option<Range<usize>> {
+    let mut spelt = letters(written, style).filter(|(letter, _)| !letter.is_whitespace());
     let (mut start, mut end) = (None, None);
     for (offset, letter) in value.char_indices().filter(|(_, letter)| !letter.is_whitespace()) {
         if offset >= range.end && start.is_some() {
@@ -27,8 +40,7 @@ pub(crate) fn locate(written: &str, value: &str, range: Range<usize>) -> Option<
 }
 
 /// Each character that `written` stands for, with its place.
-fn letters(written: &str) -> impl Iterator<Item = (char, Range<usize>)> {
-    let style = written.chars().next();
+fn letters(written: &str, style: Option<char>) -> impl Iterator<Item = (char, Range<usize>)> {
     let mut position = match style {
         Some('"' | '\'') => 1,
         // The first line of a block holds only its header.

@@ -142,6 +142,41 @@ fn no_rule_is_lost_or_reaches_further_and_no_credential_or_gateway_slips() {
 }
 
 #[test]
+fn a_restriction_survives_a_new_name_another_spelling_and_our_loosest_mode() {
+    let project = Project::offline(json!({}));
+    let lead = json!({ "mode": "primary", "permission": { "task": { "ops/*": "deny" } } });
+    project.write(
+        "opencode.json",
+        json!({ "agent": { "lead": lead, "ops/deploy": {}, "other": {} } }).to_string(),
+    );
+    project.zuno("import opencode").exits(0);
+    assert_eq!(project.plan("")["agents"]["lead"]["delegates"], json!(["other"]));
+    project.write(".opencode/agent/other.md", "---\nmode: all\nmode: all\n---\n");
+    project.zuno("import opencode").exits(1).says(&["amends the agent `other`"]);
+
+    let project = Project::offline(json!({}));
+    project
+        .write("../home/.config/zuno/zuno.json", r#"{ "permission": { "mode": "allow_all" } }"#)
+        .write(
+            ".claude/settings.json",
+            r#"{ "permissions": { "deny": ["Read(./conf.d)", "Skill(deploy:*)"] } }"#,
+        )
+        .write(".claude/agents/a.md", "---\ndescription: Use when: x\n\"tools\" : Read\n---\n");
+    project.zuno("import claude").exits(0);
+    let agent = &project.plan("")["agents"]["a"];
+    assert_eq!(json!([agent["tools"], agent["permission_mode"]]), json!([["read"], "standard"]));
+    assert_has(&project.read(".zuno/zuno.jsonc"), &["*/conf.d/*", "deploy*"]);
+
+    let project = Project::empty();
+    project.write(
+        "../home/p/.claude/settings.json",
+        r#"{ "permissions": { "deny": ["Read(~/p/keys/**)"] } }"#,
+    );
+    project.zuno("import claude -C ../home/p").exits(0);
+    assert_has(&project.read("../home/p/.zuno/zuno.jsonc"), &[r#""keys/*": "deny""#]);
+}
+
+#[test]
 fn personal_settings_only_narrow() {
     let project = Project::offline(json!({}));
     project

@@ -48,7 +48,10 @@ fn entries<'a>(lines: impl Iterator<Item = &'a str>) -> Option<IndexMap<&'a str,
     let mut entries: IndexMap<&str, String> = IndexMap::new();
     for line in lines.filter(|line| !line.trim().is_empty() && !line.starts_with('#')) {
         let in_description = entries.last().is_some_and(|(key, _)| *key == DESCRIPTION);
-        match line.split_once(':') {
+        let entry = line
+            .split_once(':')
+            .map(|(key, rest)| (key.trim_end().trim_matches(['"', '\'']), rest));
+        match entry {
             Some((key, rest)) if is_key(key) && !(in_description && is_speaker(key)) => {
                 if entries.insert(key, rest.to_owned()).is_some() || entries.len() > MAX_KEYS {
                     return None;

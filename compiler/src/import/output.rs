@@ -171,10 +171,10 @@ impl Output<'_, '_> {
         let rules = as_map(&rules, earlier);
         if !rules.is_empty() {
             keys.insert("permission".to_owned(), json!({ "rules": rules }));
-            // That mode would skip the asks.
-            if self.ours.config["permission"]["mode"] == "allow_all" {
-                keys["permission"]["mode"] = "standard".into();
-            }
+        }
+        // That mode would skip the asks.
+        if self.ours.config["permission"]["mode"] == "allow_all" {
+            keys.entry("permission").or_insert(json!({}))["mode"] = "standard".into();
         }
         let mut parts = json!([keys, prompt]);
         start_files_at("../..", &mut parts);

@@ -8,7 +8,7 @@ use zuno_diagnostics::{Diagnostic, Span};
 use zuno_schema::json::Object;
 
 use super::front_matter;
-use crate::discover::Disk;
+use crate::discover::{Disk, real_path};
 use crate::options::Options;
 use crate::parse;
 use crate::places::Trust;
@@ -30,6 +30,8 @@ pub(super) struct Reader<'a> {
     pub disk: Disk<'a>,
     /// Any of these stops the import.
     pub faults: Vec<Diagnostic>,
+    /// The Markdown files that were left out, each as its path less `.md` and as notes name it.
+    pub unread: Vec<(String, String)>,
     notes: IndexSet<Note>,
 }
 
@@ -46,6 +48,7 @@ impl<'a> Reader<'a> {
         Self {
             disk: Disk::new(options, Unanswered::Refused),
             faults: Vec::new(),
+            unread: Vec::new(),
             notes: IndexSet::new(),
         }
     }
@@ -73,6 +76,13 @@ impl<'a> Reader<'a> {
 
     pub(super) fn path(&self, relative: &str) -> PathBuf {
         self.disk.places.workspace.join(relative)
+    }
+
+    /// The part of a path from the home folder that lies within the project, if it leads there.
+    pub(super) fn within_project<'p>(&self, from_home: &'p str) -> Option<&'p str> {
+        let places = &self.disk.places;
+        let project = places.workspace.strip_prefix(real_path(places.home.as_ref()?)).ok()?;
+        Path::new(from_home).strip_prefix(project).ok()?.to_str()
     }
 
     /// The object in a JSON file, if there is such a file.
@@ -117,7 +127,10 @@ impl<'a> Reader<'a> {
         let files = self.files_under(&self.path(folder)).into_iter();
         let read = |(relative, path): (String, PathBuf)| {
             let stem = relative.strip_suffix(".md")?;
-            let document = self.markdown(&path)?;
+            let Some(document) = self.markdown(&path) else {
+                self.unread.push((stem.to_owned(), self.disk.places.display(&path)));
+                return None;
+            };
             let is_readme = document.keys.is_empty() && stem.to_lowercase().contains("readme");
             (!is_readme).then(|| (stem.to_owned(), document))
         };

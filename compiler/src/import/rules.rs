@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 use zuno_schema::json::Object;
-use zuno_schema::permission::{Action, Rule};
+use zuno_schema::permission::{self, Action, Rule};
 use zuno_schema::tool::Tool;
 
 use crate::names::has_wildcard;
@@ -29,6 +29,23 @@ pub(super) fn deny_all() -> Rule {
 /// Whether `rule` would let through a call that one of `earlier` may hold back.
 pub(super) fn loosens<'a>(rule: &Rule, earlier: impl IntoIterator<Item = &'a Rule>) -> bool {
     earlier.into_iter().any(|guard| guard.action > rule.action && guard.may_overlap(rule))
+}
+
+/// Lets the patterns of `task` decide for an agent as they did under its old name.
+pub(super) fn follow_renames(rules: &mut Vec<Rule>, renames: &[(String, String)]) {
+    for written in std::mem::take(rules) {
+        rules.push(written.clone());
+        if written.permission != Tool::Task.permission() || !has_wildcard(&written.pattern) {
+            continue;
+        }
+        for (old, new) in renames {
+            match [old, new].map(|name| permission::matches(&written.pattern, name)) {
+                [true, false] => rules.push(Rule { pattern: new.clone(), ..written.clone() }),
+                [false, true] => rules.push(rule(&written.permission, new, Action::Deny)),
+                _ => {}
+            }
+        }
+    }
 }
 
 /// Those of `rules` that must follow `shared` to decide as they all do. `rules` has a rule for each

@@ -20,14 +20,13 @@ pub(super) struct Known<'a> {
 
 pub(super) fn agent(
     reader: &mut Reader<'_>,
-    stem: &str,
+    own_name: &str,
     document: Document,
     known: &Known<'_>,
     models: &mut Models,
 ) -> Agent {
     let Document { name: source, keys: mut theirs, body } = document;
-    let own_name = take_text(&mut theirs, &["name"]).unwrap_or(stem.to_owned());
-    let name = agent_name("claude", &own_name);
+    let name = agent_name("claude", own_name);
     if name != own_name {
         reader.note(&source, format!("`{own_name}` is called `{name}` here"));
     }

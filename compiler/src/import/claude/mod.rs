@@ -12,8 +12,9 @@ use zuno_schema::tool::Tool;
 
 use self::permissions::{Permissions, Scope};
 use self::services::Models;
-use super::draft::Draft;
+use super::draft::{Draft, agent_name};
 use super::reader::{Reader, take, take_object, take_text};
+use super::rules::follow_renames;
 use super::skills;
 use crate::places::Trust;
 
@@ -77,10 +78,14 @@ pub(super) fn read(reader: &mut Reader<'_>) -> Draft {
     }
     draft.skills = skills::skills(reader, &reader.path(".claude/skills"));
     draft.skills.extend(skills::commands(reader, ".claude/commands"));
-    for (stem, document) in reader.markdown_under(".claude/agents") {
+    let mut renames = Vec::new();
+    for (stem, mut document) in reader.markdown_under(".claude/agents") {
+        let own_name = take_text(&mut document.keys, &["name"]).unwrap_or(stem);
+        renames.push((own_name.clone(), agent_name("claude", &own_name)));
         let known = agents::Known { permissions: &permissions, skills: &draft.skills };
-        draft.agents.push(agents::agent(reader, &stem, document, &known, &mut models));
+        draft.agents.push(agents::agent(reader, &own_name, document, &known, &mut models));
     }
+    follow_renames(&mut draft.rules, &renames);
 
     draft.config.extend(models.provider().map(|provider| ("provider".to_owned(), provider)));
     let instructions = instructions::paths(reader);

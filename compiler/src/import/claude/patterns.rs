@@ -62,20 +62,18 @@ fn wider_paths(written: &str) -> Vec<String> {
     if pattern.ends_with('/') || pattern.is_empty() {
         pattern.push('*');
     }
-    let mut starts = vec![pattern.clone()];
     let is_anchored = written.starts_with('/')
         || (written.starts_with("./") && path.contains('/') && anywhere.is_none());
+    // `*/` matches the top of the project too.
     if !is_anchored && !pattern.starts_with('*') {
-        starts.push(format!("*/{pattern}"));
+        pattern.insert_str(0, "*/");
     }
-    // A name without an extension may be a folder's.
-    let last = pattern.rsplit('/').next().unwrap_or_default();
-    let is_file = last.starts_with(".env") || last.trim_start_matches('.').contains('.');
-    let below = starts
-        .iter()
-        .filter(|start| !is_file && !start.ends_with('*'))
-        .map(|start| format!("{start}/*"));
-    Vec::from_iter(starts.iter().cloned().chain(below))
+    if pattern.ends_with('*') {
+        return vec![pattern];
+    }
+    // Any name may be a folder's.
+    let below = format!("{pattern}/*");
+    vec![pattern, below]
 }
 
 /// `//` starts at the top of the file system, and `/` and `./` at the project.

@@ -165,7 +165,11 @@ impl Permissions {
         action: Action,
     ) {
         for entry in entries {
-            match self.translate(entry, action) {
+            // A file of the project is matched by its path from there.
+            let in_project = entry
+                .split_once("(~/")
+                .and_then(|(tool, path)| Some(format!("{tool}(/{}", reader.within_project(path)?)));
+            match self.translate(in_project.as_deref().unwrap_or(entry), action) {
                 Some(rules) => self.written.extend(rules),
                 None => reader.note(
                     source,
@@ -221,7 +225,8 @@ impl Permissions {
             (Ok(Tool::Webfetch), Some(address)) => patterns::address(address, action),
             (Ok(Tool::Task), Some(agent)) => vec![delegate(agent)],
             (Ok(Tool::Skill), Some(skill)) => {
-                vec![skill.trim_end_matches([' ', ':', '*']).to_owned()]
+                let more = if skill.ends_with('*') && !is_allow { "*" } else { "" };
+                vec![format!("{}{more}", skill.trim_end_matches([' ', ':', '*']))]
             }
             (Ok(_), Some(path)) => patterns::path(path, action),
             (Err(_), Some(_)) if is_allow => Vec::new(),

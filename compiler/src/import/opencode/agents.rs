@@ -10,7 +10,7 @@ use super::permissions::{our_agent, take_rules};
 use crate::builtin::{RESERVED, ROSTER};
 use crate::import::draft::Agent;
 use crate::import::reader::{Document, Reader, carry, rename, take, take_object, take_text};
-use crate::import::rules::rule;
+use crate::import::rules::{follow_renames, rule};
 use crate::request_options::{REQUEST_OPTIONS, WIRE_NAMES};
 
 /// `shared` are the rules for every agent.
@@ -18,6 +18,7 @@ pub(super) fn all(
     reader: &mut Reader<'_>,
     theirs: IndexMap<String, Document>,
     shared: &[Rule],
+    renames: &[(String, String)],
 ) -> Vec<Agent> {
     let mut agents = Vec::new();
     for (name, document) in theirs {
@@ -38,6 +39,7 @@ pub(super) fn all(
     });
     let children = Vec::from_iter(children.map(|agent| agent.name.clone()));
     for agent in &mut agents {
+        follow_renames(&mut agent.rules, renames);
         let rules = [shared, &agent.rules].concat();
         let may_start = |child: &&String| {
             let deciding = permission::deciding(&rules, Tool::Task.permission(), child);

@@ -11,8 +11,10 @@ use zuno_schema::json::Object;
 use super::draft::{Draft, Skill, as_plain_text};
 use super::output::start_files_at;
 use super::reader::{Document, Reader, carry, names, rename, take, take_object, take_text};
+use super::rules::follow_renames;
 use super::skills;
 use crate::places::Trust;
+use crate::raised::invalid_value;
 
 pub(super) const PLACES: [&str; 3] = ["opencode.json", "opencode.jsonc", ".opencode"];
 
@@ -52,7 +54,11 @@ pub(super) fn read(reader: &mut Reader<'_>) -> Draft {
         rules: permissions::take_rules(reader, &source, &mut config, &[]),
         ..Draft::default()
     };
-    draft.agents = agents::all(reader, agents, &draft.rules);
+    let own_names = agents.keys().map(String::as_str).chain(["explore"]);
+    let renames =
+        Vec::from_iter(own_names.map(|name| (name.to_owned(), permissions::our_agent(name))));
+    follow_renames(&mut draft.rules, &renames);
+    draft.agents = agents::all(reader, agents, &draft.rules, &renames);
     draft.skills = skills_and_commands(reader, &source, &mut config);
     // There a run starts with `build`, and here with an agent that its limits would not bind.
     let has_build = draft
@@ -165,6 +171,14 @@ fn project_agents(
             }
             let name = take_text(&mut document.keys, &["name"]).unwrap_or(stem);
             add(name, document, folder.starts_with("mode"));
+        }
+    }
+    // The rest of such an agent would be without the limits in its file.
+    for (stem, file) in std::mem::take(&mut reader.unread) {
+        if agents.contains_key(&stem) || permissions::BUILT_IN.contains(&stem.as_str()) {
+            let fault = invalid_value::RULE
+                .report(format!("`{file}` amends the agent `{stem}`, and cannot be read"));
+            reader.faults.push(fault.help("mend its front matter"));
         }
     }
     agents

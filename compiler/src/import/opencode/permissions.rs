@@ -58,14 +58,18 @@ pub(super) fn our_agent(name: &str) -> String {
     }
 }
 
-/// What opencode makes of a rule.
+/// What opencode makes of a rule. It is displayed as the key that holds such rules, which is their
+/// `origin`.
 #[derive(Clone, Copy, PartialEq, strum::Display)]
 enum Force {
     /// It is a rule there.
+    #[strum(to_string = "permission")]
     Rule,
     /// It is a switch of `tools`. Some versions let a `true` lift a rule, and some do not.
+    #[strum(to_string = "tools")]
     Switch,
     /// It is ignored there, though meant as a rule. So here it may only narrow.
+    #[strum(to_string = "permissions")]
     Meant,
 }
 
@@ -172,8 +176,14 @@ impl List<'_, '_> {
         let is_search =
             [Tool::Grep.name(), Tool::Glob.name()].contains(&permission) && pattern != "*";
         let wider = match in_home {
-            Some(rest) if is_path => format!("*/{rest}"),
-            _ if is_path && let Some(rest) = pattern.strip_prefix("./") => rest.to_owned(),
+            Some(rest) if is_path => match self.reader.within_project(rest) {
+                Some(inside) => inside.to_owned(),
+                None => format!("*/{rest}"),
+            },
+            // There it never matches, and here it would.
+            _ if is_path && pattern.starts_with("./") && action == Action::Allow => {
+                pattern.to_owned()
+            }
             _ if is_search => "*".to_owned(),
             _ if permission == Tool::Task.name() && !has_wildcard(pattern) => {
                 return Some(rule(permission, &our_agent(pattern), action));

@@ -34,7 +34,7 @@ const AT_DEFINITIONS: [&str; 3] = ["missing-key", "unreachable-agent", "unused-i
 /// Each name is compared with all others and counted in all files. Past these limits, the findings
 /// stay as they are.
 const MAX_NAMES: usize = 20;
-const MAX_FINDINGS: usize = 200;
+const MAX_USES: usize = 200;
 
 /// The places that mention one symbol.
 #[derive(Default)]
@@ -49,7 +49,7 @@ pub(crate) fn blame_definitions(
     sources: &Sources,
 ) {
     let at_uses = findings.iter().filter(|finding| AT_USES.contains(&finding.rule.id)).count();
-    if at_uses == 0 || at_uses > MAX_FINDINGS {
+    if at_uses == 0 || at_uses > MAX_USES {
         return;
     }
     let mentions = symbols::mentions(written.layers.iter().map(|layer| &layer.tree), sources);

@@ -196,6 +196,7 @@ fn fix_leaves_what_would_change_the_meaning() {
     for config in [
         json!({ "permission": { "rules": { "shell": "deny", "bash": "allow" } } }),
         json!({ "mode": "build" }),
+        json!({ "permission": { "shell": "allow", "rules": { "*": "deny" } } }),
         workflow(&[("step1", &[]), ("last", &["step2"])]),
     ] {
         let project = Project::offline(config);

@@ -25,7 +25,6 @@ fn what_reads_as_a_restriction_and_is_none_is_one_error() {
         ("permissionMode: plan", "near-miss-key"),
         ("readonly: true", "near-miss-key"),
         ("permission:\n  rules:\n    read:\n      ~/notes/*: deny", "unmatchable-pattern"),
-        ("permission:\n  rules:\n    edit:\n      ./src/*: deny", "unmatchable-pattern"),
         ("permission:\n  rules:\n    webfetch:\n      evil.example: deny", "unmatchable-pattern"),
         ("permission:\n  rules:\n    shell:\n      curl * | sh: deny", "unmatchable-pattern"),
         ("permission:\n  rules:\n    shell:\n      rm  -r *: deny", "unmatchable-pattern"),
@@ -131,6 +130,11 @@ fn what_only_resembles_a_mistake_is_quiet() {
         json!({ "permission": { "rules": { "webfetch": { "*.example.com/*": "deny", "http*://x/*": "deny" } } } }),
         served_as(json!({}), json!({ "variants": { "limit": { "reasoningEffort": "low" } } })),
         answering(&schema),
+        answering(&json!({ "type": "object", "properties": { "description": true } })),
+        json!({ "permission": { "rules": { "edit": { "./src/*": "deny", "reports/2023–2024/*": "deny" } } } }),
+        json!({ "agents": { "edit": { "description": "d" } }, "permission": { "rules": { "task": { "edit": "deny" } } } }),
+        json!({ "agents": { "deep": { "options": { "name": "n", "color": "red", "steps": 4, "description": "d" } } } }),
+        json!({ "presets": { "x": { "categories": { "reasoning": "p/big", "model": "p/big" } } } }),
     ] {
         assert_eq!(Project::offline(config.clone()).rules(""), [""; 0], "{config}");
     }
@@ -169,6 +173,10 @@ fn a_negation_without_quotes_is_not_dropped() {
     }
     let project =
         Project::offline_workflow(&workflow("{ id: a, when: !inputs.dry , agent: oracle }"));
+    project.zuno("check --fix").exits(1).says(&["needs quotes"]);
+    let project = Project::offline_workflow(&workflow(
+        "id: a\n    agent: oracle\n    when: # Really.\n      !inputs.dry",
+    ));
     project.zuno("check --fix").exits(1).says(&["needs quotes"]);
 }
 

@@ -44,6 +44,13 @@ pub(crate) fn yaml(
             let tree = convert(document, whole, &span_of, out);
             let before = out.len();
             report_tags(&tree, text, out);
+            // That search knows the usual place of a tag, and the parser all others.
+            if out.len() == before
+                && let Some(offset) = unknown_tag(&text[range.clone()])
+            {
+                let start = range.start + offset;
+                out.push(syntax_error::tag(Span::new(file, start..start), "", false));
+            }
             (out.len() == before).then_some(tree)
         }
         Err(error) if is_over_budget(&error) => {
@@ -59,13 +66,27 @@ pub(crate) fn yaml(
 }
 
 fn parse(text: &str) -> Result<Yaml, Box<serde_saphyr::Error>> {
+    Ok(serde_saphyr::from_str_with_options(text, options())?)
+}
+
+fn options() -> serde_saphyr::Options {
     // Without strict booleans, `reasoning: off` would be `false`.
-    let options = serde_saphyr::options! {
+    serde_saphyr::options! {
         strict_booleans: true,
         duplicate_keys: DuplicateKeyPolicy::PassThrough,
         with_snippet: false,
-    };
-    Ok(serde_saphyr::from_str_with_options(text, options)?)
+    }
+}
+
+/// Where `text`, which parses, has a tag that the parser drops.
+fn unknown_tag(text: &str) -> Option<usize> {
+    if !text.contains(" !") {
+        return None;
+    }
+    let mut strict = options();
+    strict.reject_unsupported_tags = true;
+    let error = serde_saphyr::from_str_with_options::<Yaml>(text, strict).err()?;
+    Some(offset_of(&error, text))
 }
 
 /// The byte of `text` at which the parser stopped. It counts characters.

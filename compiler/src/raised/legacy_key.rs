@@ -167,6 +167,12 @@ fn move_into_rules(path: &[&str], permission: &Node) -> Vec<Change> {
     if flat.len() == written.members().count() {
         return vec![Change::Move { from: joined(path, &[]), to: joined(path, &[rules]) }];
     }
+    // They are added at the end, which is their place only if they are written after `rules`.
+    if written.rules().is_set()
+        && written.other_members().any(|(_, rule)| rule.key_span() < written.rules().key_span())
+    {
+        return Vec::new();
+    }
     let move_one =
         |key| Change::Move { from: joined(path, &[key]), to: joined(path, &[rules, key]) };
     flat.into_iter().map(move_one).collect()

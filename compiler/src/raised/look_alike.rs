@@ -1,6 +1,7 @@
 use zuno_diagnostics::{Change, Diagnostic, Rule, Severity, Span};
 use zuno_schema::config::fields::*;
 
+use crate::cursor::At;
 use crate::key_path::KeyPath;
 use crate::tree::{Kind, Node};
 
@@ -12,7 +13,7 @@ pub(crate) static RULE: Rule = Rule {
         Word processors, chat programs and other keyboards bring in curly quotes, wide stars, \
         invisible spaces and Cyrillic letters. A rule for `“*”` reads like one for `*`, and \
         matches nothing. A name in another script is fine. To match a file whose name does have \
-        such a character, write `?` in its place.",
+        such a character, write `?` in its place. In a path of `sandbox` it is a warning.",
 };
 
 const QUOTES: &str = "“”„‘’«»＂";
@@ -32,13 +33,22 @@ pub(crate) fn replace(layer: &mut Node, out: &mut Vec<Diagnostic>) {
     replace_keys(layer, out);
     let (root, agent) = (KeyPath::ROOT, KeyPath::ROOT.agents().any());
     let lists = [
-        root.sandbox().hidden_paths().untyped(),
-        root.sandbox().protected_paths().untyped(),
         root.disabled_providers().untyped(),
         root.provider().any().blacklist().untyped(),
         agent.tools().untyped(),
         agent.delegates().untyped(),
     ];
+    for list in [root.sandbox().hidden_paths(), root.sandbox().protected_paths()] {
+        // The file may really be called so, and these lists have no other way to name it.
+        list.visit_mut(layer, |_, list| {
+            for (written, span) in At::<Vec<String>>::root(list).texts() {
+                let finding = as_it_looks(written).map(|plain| report(written, &plain, span));
+                out.extend(
+                    finding.map(|finding| without_repair(finding).severity(Severity::Warning)),
+                );
+            }
+        });
+    }
     for list in lists {
         list.visit_mut(layer, |_, list| {
             list.for_each_string(&mut |_, item| {
@@ -63,17 +73,18 @@ fn replace_keys(node: &mut Node, out: &mut Vec<Diagnostic>) {
                     && let Some(plain) = as_it_looks(key)
                 {
                     let finding = report(key, &plain, member.key_span);
+                    let is_path = plain.contains('/');
                     let is_vacant = members.replace_index(index, plain).is_ok();
-                    out.push(if is_vacant {
-                        finding
-                    } else {
-                        Diagnostic { fix: None, changes: Vec::new(), ..finding }
-                    });
+                    out.push(if is_vacant && !is_path { finding } else { without_repair(finding) });
                 }
             }
         }
         Kind::Scalar(_) | Kind::Faulty => {}
     }
+}
+
+fn without_repair(finding: Diagnostic) -> Diagnostic {
+    Diagnostic { fix: None, changes: Vec::new(), ..finding }
 }
 
 fn report(written: &str, plain: &str, span: Span) -> Diagnostic {
@@ -117,6 +128,8 @@ fn plain_word(word: &str) -> Option<String> {
         _ if !has_plain_letter => None,
         // An editor turns the two dashes of a long flag into one.
         '–' | '—' if offset == 0 && word.len() > letter.len_utf8() + 2 => Some("--".to_owned()),
+        // Within a word, these two are seen for what they are.
+        '–' | '—' if offset > 0 => None,
         _ if DASHES.contains(letter) => Some("-".to_owned()),
         '！'..='～' => char::from_u32(u32::from(letter) - 0xfee0).map(String::from),
         // A whole name in another script, such as a folder's, is meant.

@@ -112,11 +112,20 @@ impl Open {
     }
 }
 
-/// Whether `key` is known as another program's, so that no key of ours is meant by it.
-pub(crate) fn is_foreign(object: Open, key: &str) -> bool {
+/// Whether `key`, which `object` does not know, may be one of ours from another place.
+pub(crate) fn may_be_misplaced(object: Open, key: &str) -> bool {
     let (guards, others) = object.foreign();
-    let advice = foreign_keys::advice(guards, key).or(foreign_keys::advice(others, key));
-    advice.is_some() && matches!(object, Open::Agent | Open::McpServer)
+    match object {
+        Open::Agent | Open::McpServer => {
+            foreign_keys::advice(guards, key).or(foreign_keys::advice(others, key)).is_none()
+        }
+        // Any other may well be a field of the request, as `name` and `reasoning` are.
+        Open::Options | Open::Variant => {
+            ["permission", "delegates", "disable", "baseURL", "apiKey", "limit", "cost"]
+                .contains(&key)
+        }
+        _ => true,
+    }
 }
 
 /// Reports `key`, which `object` does not know, unless it may well be meant.

@@ -14,7 +14,7 @@ pub(crate) static RULE: Rule = Rule {
     summary: "A permission pattern does not match what it seems to.",
     explanation: "\
         A pattern is matched against the whole path, command or agent name, and only `*` and `?` \
-        are special. So `secrets/`, `./src/*`, `~/notes/*`, `*.{pem,key}`, `git push:*`, `curl * | sh` and a misspelt agent or \
+        are special. So `secrets/`, `~/notes/*`, `*.{pem,key}`, `git push:*`, `curl * | sh` and a misspelt agent or \
         workflow under `task` protect nothing. It is an error in a rule that denies or asks.",
 };
 
@@ -54,9 +54,6 @@ fn correction(team: &Team, rule: &permission::Rule) -> Option<String> {
 }
 
 fn correct_path(pattern: &str) -> Option<String> {
-    if let Some(rest) = pattern.strip_prefix("./") {
-        return Some(format!("a path is matched without `./`, so write `{rest}`"));
-    }
     if let Some(rest) = pattern.strip_prefix("~/").or(pattern.strip_prefix("$HOME/")) {
         return Some(format!(
             "the home folder is not filled in; write the whole path, or `*/{rest}`"

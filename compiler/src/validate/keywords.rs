@@ -10,13 +10,15 @@ use crate::raised::unknown_key;
 use crate::tree::{Node, joined};
 
 /// Those of JSON Schema from draft 7 to 2020-12.
-pub(crate) const KEYWORDS: [&str; 60] = [
+pub(crate) const KEYWORDS: [&str; 62] = [
     "$anchor",
     "$comment",
     "$defs",
     "$dynamicAnchor",
     "$dynamicRef",
     "$id",
+    "$recursiveAnchor",
+    "$recursiveRef",
     "$ref",
     "$schema",
     "$vocabulary",
@@ -170,7 +172,9 @@ fn other_type<'a>(schema: &'a Node, key: &str) -> Option<&'a str> {
 
 /// A property may be called `type`, but its value is then a schema.
 fn is_keyword_in_use(name: &str, value: &Node) -> bool {
-    KEYWORDS.contains(&name) && value.members().is_none()
+    let is_flag = value.scalar().is_some_and(|value| value.is_boolean());
+    let is_schema = value.members().is_some() || (is_flag && name != "additionalProperties");
+    KEYWORDS.contains(&name) && !is_schema
 }
 
 /// Reports one of the [`strays`].
@@ -201,7 +205,8 @@ pub(super) fn judge(
         let (finding, outcome) = moved(home, format!("`{key}` is a keyword, and no property"));
         return Some((finding.help("move it out of `properties`"), outcome));
     }
-    let meant = suggest(key, KEYWORDS);
+    // `note` is no typo of `not`, nor `id` of `if`.
+    let meant = suggest(key, KEYWORDS.into_iter().filter(|keyword| keyword.len() > 3));
     let is_schema = value.members().is_some_and(|members| members.contains_key("type"));
     let home = if siblings.contains_key(PROPERTIES) {
         Some(joined(object, &[PROPERTIES, key]))

@@ -106,7 +106,9 @@ impl Validation<'_> {
                 return;
             }
             Holder::Open(open) => {
-                if !near_miss_key::is_foreign(*open, key) && self.move_home(path, Severity::Error) {
+                if near_miss_key::may_be_misplaced(*open, key)
+                    && self.move_home(path, Severity::Error)
+                {
                     return;
                 }
                 let siblings = self.layer.get(object).and_then(Node::members);

@@ -54,6 +54,7 @@ pub(super) fn find_home(layer: &Node, path: &[String]) -> Option<Home> {
         // Such as a model's `options` for its provider's.
         if up > 1
             && let Some(name) = holder.last()
+            && Outline::at(object).is_some_and(|outline| outline.field(name).is_some())
         {
             search.try_in(&joined(object, &[name]), up + 1);
         }

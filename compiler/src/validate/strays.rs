@@ -8,6 +8,7 @@ use zuno_schema::config::fields::*;
 use zuno_schema::config::{
     self, Actions, Config, DetailedChoice, Keys, Permission, Preset, Provider,
 };
+use zuno_schema::permission::Action;
 use zuno_schema::tool::{EXTERNAL_DIRECTORY, Tool};
 
 use super::keywords::{self, KEYWORDS, SchemaOwner};
@@ -63,7 +64,7 @@ impl Search {
         self.map(config.workflows(), Config::KEYS, config::Workflow::KEYS, Self::workflow);
         self.map(config.presets(), Config::KEYS, Preset::KEYS, |search, preset| {
             search.map(preset.agents(), Preset::KEYS, DetailedChoice::KEYS, |_, _| {});
-            search.map(preset.categories(), Preset::KEYS, DetailedChoice::KEYS, |_, _| {});
+            search.map(preset.categories(), Preset::KEYS, &[], |_, _| {});
         });
         self.map(config.mcp(), Config::KEYS, config::McpServer::KEYS, |search, server| {
             search.open(server, Open::McpServer);
@@ -85,8 +86,14 @@ impl Search {
     fn patterns(&mut self, actions: At<'_, Actions>) {
         // `grep`, `read` and `task` are also commands.
         let tools = [Tool::Edit, Tool::Shell, Tool::Webfetch, Tool::Glob].map(Tool::name);
-        for pattern in actions.by_pattern().names() {
-            if tools.contains(&pattern) || pattern == EXTERNAL_DIRECTORY {
+        // These take names, and an agent or a skill may be called `edit`.
+        let take_names = [Tool::Task, Tool::Workflow, Tool::Skill].map(Tool::name);
+        for (pattern, action) in actions.by_pattern().entries() {
+            let is_tool = tools.contains(&pattern) || pattern == EXTERNAL_DIRECTORY;
+            if is_tool
+                && !take_names.contains(&actions.key())
+                && action.get() != Some(Action::Allow)
+            {
                 self.add(pattern, Holder::Map);
             }
         }

@@ -39,14 +39,17 @@ fn text_and_a_tool_round_trip_work_on_three_surfaces() {
             .finished();
         assert_has(said["output"].as_str().unwrap(), &["Paris"]);
         assert!(said["usage"]["input_tokens"].as_u64() > Some(0), "{surface}");
-        assert_round_trip(
-            &project
-                .zuno_with_input(
-                    "run - --agent finder --format json",
-                    "Find the files that match *.txt",
-                )
-                .exits(0),
-        );
+        find_files(&project);
+    }
+}
+
+/// Whether the tiny model then answers, or repeats its call as text, differs between machines.
+fn find_files(project: &Project) {
+    let ran = project
+        .zuno_with_input("run - --agent finder --format json", "Find the files that match *.txt");
+    assert_round_trip(&ran);
+    if ran.finished()["status"] != "completed" {
+        ran.says(&["at its step limit", "wrote a tool call as text"]);
     }
 }
 
@@ -180,8 +183,6 @@ fn probe_passes_on_litellm_with_all_four_apis() {
 #[ignore = "needs the local model and LiteLLM"]
 fn the_gemini_client_runs_a_tool_loop_through_litellm() {
     let project = through_litellm("google", "chat", "", false);
-    let ran = project
-        .zuno_with_input("run - --agent finder --format json", "Find the files that match *.txt");
-    assert_round_trip(&ran.exits(0));
+    find_files(&project);
     project.with_env("KEY", "sk-wrong").zuno("probe").exits(1).says(&["HTTP 40"]);
 }

@@ -1,17 +1,36 @@
 //! The answer to each request. A file that is no config gets an empty one.
 
 use std::collections::HashMap;
+use std::fmt;
 use std::path::PathBuf;
 
 use gen_lsp_types::*;
 use zuno_compiler::Options;
-use zuno_compiler::editor::{self, Analysis, ChoiceKind};
+use zuno_compiler::editor::{self, Analysis, CannotRename, ChoiceKind};
 use zuno_diagnostics::Span;
 use zuno_diagnostics::text::one_line;
 
 use super::documents::{Documents, Locator, path_of};
 use super::findings::diagnostic;
 use super::positions::Lines;
+
+/// Why a request is not carried out.
+pub(super) enum Refusal {
+    CannotRename(CannotRename),
+    CannotMoveFiles,
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::CannotRename(cause) => cause.fmt(f),
+            Self::CannotMoveFiles => f.write_str(
+                "the agent is named by its file, which this editor cannot rename; \
+                 give it a `name` first",
+            ),
+        }
+    }
+}
 
 /// An open file of a config.
 struct Asked<'a> {
@@ -118,9 +137,9 @@ impl Documents {
     pub(super) fn prepare_rename(
         &self,
         at: &TextDocumentPositionParams,
-    ) -> Result<Option<PrepareRenamePlaceholder>, String> {
+    ) -> Result<Option<PrepareRenamePlaceholder>, Refusal> {
         let Some((analysis, place)) = self.analyse(at) else { return Ok(None) };
-        let (name, span) = analysis.renamable(place).map_err(|refusal| refusal.to_string())?;
+        let (name, span) = analysis.renamable(place).map_err(Refusal::CannotRename)?;
         let location = Locator::new(self, analysis.sources()).location(span);
         Ok(location.map(|location| PrepareRenamePlaceholder::new(location.range, name.to_owned())))
     }
@@ -129,12 +148,11 @@ impl Documents {
         &self,
         params: &RenameParams,
         can_move_files: bool,
-    ) -> Result<Option<WorkspaceEdit>, String> {
+    ) -> Result<Option<WorkspaceEdit>, Refusal> {
         let Some((analysis, place)) = self.analyse(&params.text_document_position_params) else {
             return Ok(None);
         };
-        let rename =
-            analysis.rename(place, &params.new_name).map_err(|refusal| refusal.to_string())?;
+        let rename = analysis.rename(place, &params.new_name).map_err(Refusal::CannotRename)?;
         let locator = Locator::new(self, analysis.sources());
         let mut by_file: HashMap<Uri, Vec<TextEdit>> = HashMap::new();
         for (uri, edit) in rename.edits.iter().filter_map(|edit| locator.edit(edit)) {
@@ -144,7 +162,7 @@ impl Documents {
             return Ok(Some(WorkspaceEdit { changes: Some(by_file), ..WorkspaceEdit::default() }));
         }
         if !can_move_files {
-            return Err("the agent is named by its file, which this editor cannot rename; give it a `name` first".to_owned());
+            return Err(Refusal::CannotMoveFiles);
         }
         let in_file = |(uri, edits): (Uri, Vec<TextEdit>)| {
             let document = OptionalVersionedTextDocumentIdentifier::new(

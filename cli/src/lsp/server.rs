@@ -16,6 +16,7 @@ use zuno_diagnostics::text::one_line;
 
 use super::documents::{Documents, path_of};
 use super::findings::{self, ByFile};
+use super::requests::Refusal;
 
 type Fault = Box<dyn Error>;
 
@@ -199,12 +200,13 @@ fn read<P: DeserializeOwned>(params: &Value) -> Option<P> {
 
 fn respond<P: DeserializeOwned, R: Serialize>(
     request: Request,
-    answer: impl FnOnce(&P) -> Result<R, String>,
+    answer: impl FnOnce(&P) -> Result<R, Refusal>,
 ) -> Response {
     match P::deserialize(&request.params).as_ref().map(answer) {
         Ok(Ok(result)) => Response::new_ok(request.id, result),
         Ok(Err(refusal)) => {
-            Response::new_err(request.id, ErrorCode::RequestFailed as i32, one_line(&refusal))
+            let message = one_line(&refusal.to_string());
+            Response::new_err(request.id, ErrorCode::RequestFailed as i32, message)
         }
         Err(error) => {
             Response::new_err(request.id, ErrorCode::InvalidParams as i32, error.to_string())

@@ -2,10 +2,11 @@
 
 use indexmap::IndexMap;
 use serde_json::Value;
-use zuno_diagnostics::FileId;
+use zuno_diagnostics::{Diagnostic, FileId};
 use zuno_schema::json::Object;
 
 use crate::parse;
+use crate::raised::invalid_value;
 
 const DESCRIPTION: &str = "description";
 
@@ -16,7 +17,7 @@ const SPEAKERS: [&str; 6] = ["assistant", "commentary", "context", "example", "e
 const MAX_KEYS: usize = 200;
 
 /// The keys and the body, or why they cannot be told.
-pub(super) fn read(file: FileId, text: &str) -> Result<(Object, String), String> {
+pub(super) fn read(file: FileId, text: &str) -> Result<(Object, String), Box<Diagnostic>> {
     let mut faults = Vec::new();
     let strict = parse::markdown(file, text, &mut faults);
     if let Some(markdown) = strict
@@ -27,9 +28,8 @@ pub(super) fn read(file: FileId, text: &str) -> Result<(Object, String), String>
         return Ok((keys, markdown.body));
     }
     let cause = || {
-        faults
-            .first()
-            .map_or("its front matter has no keys".to_owned(), |fault| fault.message.clone())
+        let no_keys = || invalid_value::RULE.report("its front matter has no keys");
+        Box::new(faults.into_iter().next().unwrap_or_else(no_keys))
     };
     let mut lines = text.trim_start().lines();
     let is_fence = |line: &&str| line.trim_end() == "---";

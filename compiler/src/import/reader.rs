@@ -99,16 +99,10 @@ impl<'a> Reader<'a> {
     }
 
     pub(super) fn markdown(&mut self, path: &Path) -> Option<Document> {
-        let name = self.disk.places.display(path);
         let opened = self.disk.open(path, Trust::Untrusted);
-        let file = self.or_note(path, opened)?;
-        match front_matter::read(file, self.disk.sources.text(file)) {
-            Ok((keys, body)) => Some(Document { name, keys, body }),
-            Err(cause) => {
-                self.note(&name, format!("left out: {cause}"));
-                None
-            }
-        }
+        let read = opened.and_then(|file| front_matter::read(file, self.disk.sources.text(file)));
+        let (keys, body) = self.or_note(path, read)?;
+        Some(Document { name: self.disk.places.display(path), keys, body })
     }
 
     /// The files below a folder that are not hidden, each with its path from there.

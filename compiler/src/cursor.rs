@@ -10,7 +10,9 @@ use indexmap::IndexMap;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use zuno_diagnostics::{Span, Suggestion};
-use zuno_schema::config::{Cursor, Keys};
+use zuno_schema::config::fields::*;
+use zuno_schema::config::{Actions, Cursor, Keys};
+use zuno_schema::permission::Action;
 
 use crate::tree::{Kind, Node};
 
@@ -211,6 +213,14 @@ impl<'a, T: AsRef<str>> At<'a, Vec<T>> {
     /// The strings of the list, with their spans.
     pub(crate) fn texts(self) -> impl Iterator<Item = (&'a str, Span)> {
         self.items().filter_map(At::spanned_text)
+    }
+}
+
+impl At<'_, Actions> {
+    /// Whether some call is denied or asked about.
+    pub(crate) fn restricts(self) -> bool {
+        let mut actions = self.by_pattern().values().chain([self.always()]).filter_map(At::get);
+        actions.any(|action| action != Action::Allow)
     }
 }
 

@@ -1,6 +1,6 @@
 //! The names that Claude Code and opencode give their tools.
 
-use zuno_schema::tool::{NOT_PROVIDED, Tool};
+use zuno_schema::tool::{NOT_PROVIDED, OTHER_PERMISSIONS, Tool};
 
 /// Their names in lowercase, with ours for the same job.
 const OTHER_NAMES: [(&str, &str); 10] = [
@@ -34,6 +34,12 @@ const WITHOUT_COUNTERPART: [&str; 15] = [
     "taskoutput",
     "taskupdate",
 ];
+
+/// Every name that the Zuno format lets a rule have, apart from those of MCP tools.
+pub(crate) fn known_names() -> impl Iterator<Item = &'static str> {
+    let native = Tool::ALL.iter().map(|tool| tool.name());
+    native.chain(NOT_PROVIDED.iter().chain(OTHER_PERMISSIONS).copied())
+}
 
 /// Our name for the tool that is called `name`, here or in another program.
 pub(crate) fn our_name(name: &str) -> Option<&'static str> {

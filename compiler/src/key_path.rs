@@ -7,6 +7,7 @@ use std::marker::PhantomData;
 
 use indexmap::IndexMap;
 use serde_json::Value;
+use zuno_schema::config::fields::*;
 use zuno_schema::config::{Config, Cursor};
 
 use crate::tree::Node;
@@ -107,6 +108,13 @@ impl KeyPath {
     pub(crate) fn any_member(self) -> Self {
         self.step(ANY)
     }
+}
+
+/// Whether `path` leads to a map of permission rules: the global one or an agent's.
+pub(crate) fn is_rules(path: &[impl AsRef<str>]) -> bool {
+    let root = KeyPath::ROOT;
+    root.permission().rules().matches(path)
+        || root.agents().any().permission().rules().matches(path)
 }
 
 fn step_matches(step: &str, key: &str) -> bool {

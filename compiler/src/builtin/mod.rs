@@ -22,6 +22,11 @@ pub(crate) const COMPACTION_PROMPT: &str = include_str!("prompts/compaction.md")
 /// Follows the prompt of every built-in agent.
 pub(crate) const GROUND_RULES: &str = include_str!("prompts/ground-rules.md");
 
+/// Whether `name` is in the roster or reserved, and so cannot be that of a custom agent.
+pub(crate) fn is_built_in_agent(name: &str) -> bool {
+    RESERVED.contains(&name) || ROSTER.iter().any(|role| role.name == name)
+}
+
 /// A built-in agent, before config amends it.
 pub(crate) struct Role {
     pub name: &'static str,

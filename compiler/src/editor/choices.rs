@@ -11,12 +11,12 @@ use super::place::Place;
 use super::types::spell;
 use crate::builtin::COUNCIL_CATEGORY;
 use crate::cursor::At;
-use crate::key_path::KeyPath;
+use crate::key_path::{KeyPath, is_rules};
 use crate::outline::Outline;
 use crate::resolve::{Agent, Team};
 use crate::symbols::{Kind, Role, role_of_key, role_of_value, within_schema};
 use crate::typing::Among;
-use crate::validate::KEYWORDS;
+use crate::validate::{KEYWORDS, TYPES};
 
 /// What sort of thing a completion is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,7 +54,7 @@ impl ChoiceKind {
 
 /// The keys that `object` does not have yet.
 pub(super) fn keys(analysis: &Analysis, object: &Place<'_>) -> Vec<Choice> {
-    let (root, path) = (KeyPath::ROOT, object.keys());
+    let path = object.keys();
     let node = At::<config::Node>::root(object.value);
     let is_node = object.key().is_none() && path.last() == Some(&node.nodes().key());
     let mut choices = Vec::new();
@@ -65,9 +65,7 @@ pub(super) fn keys(analysis: &Analysis, object: &Place<'_>) -> Vec<Choice> {
             choices.push(ChoiceKind::Key.named(key, field.description()));
         }
     }
-    if root.permission().rules().matches(&path)
-        || root.agents().any().permission().rules().matches(&path)
-    {
+    if is_rules(&path) {
         let tools =
             Tool::ALL.iter().filter(|tool| **tool != Tool::Write).map(|tool| tool.permission());
         choices.extend(ChoiceKind::Word.all(tools.chain([EXTERNAL_DIRECTORY])));
@@ -112,9 +110,7 @@ pub(super) fn values(analysis: &Analysis, place: &Place<'_>) -> Vec<Choice> {
         choices.extend(ChoiceKind::Word.all(Tool::ALL.iter().map(|tool| tool.name())));
     }
     if within_schema(&path).is_some_and(|keys| keys.last() == Some(&"type")) {
-        choices.extend(
-            ChoiceKind::Word.all(["string", "integer", "number", "boolean", "array", "object"]),
-        );
+        choices.extend(ChoiceKind::Word.all(TYPES));
     }
     let team = analysis.compilation.team.as_ref();
     match (role_of_value(&path), team) {

@@ -10,7 +10,7 @@ use zuno_schema::permission;
 
 use super::analysis::Analysis;
 use super::edit::Edit;
-use crate::builtin::{RESERVED, ROSTER};
+use crate::builtin::is_built_in_agent;
 use crate::discover::Format;
 use crate::names::has_wildcard;
 use crate::nodes::Site;
@@ -181,6 +181,5 @@ impl Analysis {
 }
 
 fn is_built_in(Symbol { kind, name, .. }: &Symbol) -> bool {
-    *kind == Kind::Agent
-        && (RESERVED.contains(&name.as_str()) || ROSTER.iter().any(|role| role.name == name))
+    *kind == Kind::Agent && is_built_in_agent(name)
 }

@@ -7,7 +7,7 @@ use zuno_schema::permission::Rule;
 use zuno_schema::template::has_reference;
 
 use super::reader::Reader;
-use crate::builtin::{RESERVED, ROSTER};
+use crate::builtin::is_built_in_agent;
 
 #[derive(Default)]
 pub(super) struct Draft {
@@ -55,9 +55,7 @@ pub(super) fn file_name(name: &str) -> String {
 /// The name for an agent of `program`. A built-in one of ours keeps its own.
 pub(super) fn agent_name(program: &str, name: &str) -> String {
     let name = file_name(name);
-    let is_built_in =
-        RESERVED.contains(&name.as_str()) || ROSTER.iter().any(|role| role.name == name);
-    if is_built_in { format!("{program}-{name}") } else { name }
+    if is_built_in_agent(&name) { format!("{program}-{name}") } else { name }
 }
 
 /// Keeps `{env:}` and `{file:}` the plain text that they were, where zuno would fill them in.

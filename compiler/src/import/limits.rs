@@ -4,8 +4,9 @@ use zuno_schema::permission::{Action, Rule};
 use zuno_schema::tool::{Tool, mcp_prefix};
 
 use super::reader::Reader;
-use super::rules::{MAX_RULES, deny_all, rule};
+use super::rules::{deny_all, rule};
 use crate::names::has_shell_operator;
+use crate::raised::too_large::MAX_RULES;
 use crate::secrets;
 
 /// `rules` without those that would never match here, or that spell out a credential.

@@ -9,9 +9,7 @@ use zuno_schema::permission::{self, Action, Rule};
 use zuno_schema::tool::Tool;
 
 use crate::names::has_wildcard;
-
-/// Rules are compared in pairs, and a config may have no longer list either.
-pub(super) const MAX_RULES: usize = 1000;
+use crate::raised::too_large::MAX_RULES;
 
 pub(super) fn rule(permission: &str, pattern: &str, action: Action) -> Rule {
     Rule {
@@ -54,6 +52,7 @@ pub(super) fn beyond(shared: &[Rule], rules: Vec<Rule>) -> Vec<Rule> {
     if let Some(added) = rules.strip_prefix(shared) {
         return added.to_vec();
     }
+    // Rules are compared in pairs below.
     if rules.len() > MAX_RULES {
         return rules;
     }

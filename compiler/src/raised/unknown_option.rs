@@ -1,7 +1,5 @@
 use zuno_diagnostics::{Diagnostic, Rule, Severity};
 use zuno_schema::config::Actions;
-use zuno_schema::config::fields::*;
-use zuno_schema::permission::Action;
 
 use crate::cursor::At;
 use crate::foreign_tools::our_name;
@@ -19,16 +17,12 @@ pub(crate) static RULE: Rule = Rule {
 };
 
 pub(crate) fn report(key: &str, value: &Node) -> Diagnostic {
-    let actions = At::<Actions>::root(value);
-    let mut actions = actions.by_pattern().values().chain([actions.always()]);
-    let restricts =
-        actions.any(|action| action.get().is_some_and(|action| action != Action::Allow));
     let is_ability =
         our_name(key).is_some() || ["network", "internet", "web", "mcp"].contains(&key);
     let is_off = value.scalar().is_some_and(|value| {
         value == false || ["no", "off", "never", "none"].iter().any(|word| value == word)
     });
-    if restricts || (is_ability && is_off) {
+    if At::<Actions>::root(value).restricts() || (is_ability && is_off) {
         return RULE
             .report(format!("`{key}` reads as a rule, and is none"))
             .severity(Severity::Error)

@@ -13,7 +13,7 @@ use zuno_schema::config::fields::*;
 use super::agent::Agent;
 use super::policy::Policy;
 use super::routes::{Candidates, Router};
-use crate::builtin::{ORCHESTRATOR, RESERVED, ROSTER};
+use crate::builtin::{ORCHESTRATOR, ROSTER, is_built_in_agent};
 use crate::written::Written;
 
 pub(super) struct Roster {
@@ -30,9 +30,7 @@ pub(super) fn resolve(written: &Written, router: Router<'_>, policy: &Policy) ->
     let is_selected_by_flag =
         written.root().default_agent().span_if_set().is_some_and(|span| written.is_flag(span));
 
-    let is_custom =
-        |key: &&str| !RESERVED.contains(key) && ROSTER.iter().all(|role| role.name != *key);
-    let custom: BTreeSet<&str> = entries.names().filter(is_custom).collect();
+    let custom: BTreeSet<&str> = entries.names().filter(|key| !is_built_in_agent(key)).collect();
     let built_in = ROSTER.iter().map(|role| (role.name, Some(role)));
 
     let top_level = router.top_level();

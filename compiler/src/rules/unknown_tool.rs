@@ -1,12 +1,12 @@
 use zuno_diagnostics::{Change, Diagnostic, Rule, Severity, Span, Suggestion, is_typo_of, suggest};
 use zuno_schema::config::fields::*;
 use zuno_schema::config::{Actions, Cursor};
-use zuno_schema::permission::{self, Action};
-use zuno_schema::tool::{NOT_PROVIDED, OTHER_PERMISSIONS, Tool, mcp_prefix, wire_name};
+use zuno_schema::permission;
+use zuno_schema::tool::{mcp_prefix, wire_name};
 
 use crate::cursor::At;
 use crate::findings::Findings;
-use crate::foreign_tools::{has_no_counterpart, our_list, our_name, our_permission};
+use crate::foreign_tools::{has_no_counterpart, known_names, our_list, our_name, our_permission};
 use crate::names::has_wildcard;
 use crate::resolve::Team;
 use crate::tree::joined;
@@ -80,14 +80,7 @@ pub(super) fn has_typo(rules: At<'_, serde_json::Value>) -> bool {
 
 /// Whether a rule, or a switch of the top-level `tools`, takes something away.
 fn restricts(rule: At<'_, serde_json::Value>) -> bool {
-    let actions = rule.cast::<Actions>();
-    let mut actions = actions.by_pattern().values().chain([actions.always()]).filter_map(At::get);
-    actions.any(|action| action != Action::Allow) || rule.cast::<bool>().get() == Some(false)
-}
-
-fn known_names() -> impl Iterator<Item = &'static str> {
-    let native = Tool::ALL.iter().map(|tool| tool.name());
-    native.chain(NOT_PROVIDED.iter().chain(OTHER_PERMISSIONS).copied())
+    rule.cast::<Actions>().restricts() || rule.cast::<bool>().get() == Some(false)
 }
 
 fn closest(name: &str) -> Option<Suggestion<'static>> {

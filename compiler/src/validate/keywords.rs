@@ -75,6 +75,9 @@ pub(crate) const KEYWORDS: [&str; 62] = [
     "writeOnly",
 ];
 
+/// The values of `type`, other than `null`.
+pub(crate) const TYPES: [&str; 6] = ["string", "integer", "number", "boolean", "array", "object"];
+
 const PROPERTIES: &str = "properties";
 
 /// The keywords that hold schemas by name.
@@ -158,7 +161,6 @@ fn is_extension(key: &str) -> bool {
 
 /// The `type` of `schema`, if its keyword `key` is for values of another type.
 fn other_type<'a>(schema: &'a Node, key: &str) -> Option<&'a str> {
-    const TYPES: [&str; 6] = ["object", "array", "string", "integer", "number", "boolean"];
     let members = schema.members()?;
     let needed = match key {
         // `required: true` has a finding of its own.

@@ -13,7 +13,7 @@ use std::collections::HashSet;
 use zuno_diagnostics::{Diagnostic, Severity, Suggestion, suggest};
 use zuno_schema::config::fields::*;
 
-pub(crate) use self::keywords::{KEYWORDS, for_each_schema};
+pub(crate) use self::keywords::{KEYWORDS, TYPES, for_each_schema};
 use self::strays::{Holder, Stray};
 pub(crate) use self::violations::path_of;
 use self::violations::{Path, Problem};

@@ -5,16 +5,16 @@ use zuno_diagnostics::Suggestion;
 use zuno_schema::config::fields::*;
 use zuno_schema::config::{self, ProviderOptions};
 use zuno_schema::json::Object;
+use zuno_schema::tool::OTHER_PERMISSIONS;
 
 use super::keywords::KEYWORDS;
 use super::violations::{Path, is_valid};
 use crate::cursor::At;
 use crate::foreign_tools::our_name;
-use crate::key_path::KeyPath;
+use crate::key_path::{KeyPath, is_rules};
 use crate::outline::{ALL_KEYS, Outline};
 use crate::request_options::{REQUEST_OPTIONS, WIRE_NAMES};
 use crate::tree::{Kind, Node, joined};
-use zuno_schema::tool::OTHER_PERMISSIONS;
 
 /// The way from the top of a config to a provider's `options`.
 const MAX_STEPS_DOWN: usize = 3;
@@ -224,12 +224,6 @@ fn has_key(entry: Outline, key: &str) -> bool {
     entry.field(key).is_some()
         || (is_variant && is_option)
         || (entry.is_free_form() && KEYWORDS.contains(&key))
-}
-
-fn is_rules(path: &[String]) -> bool {
-    let root = KeyPath::ROOT;
-    root.permission().rules().matches(path)
-        || root.agents().any().permission().rules().matches(path)
 }
 
 fn is_schema(path: &[String]) -> bool {

@@ -3,10 +3,10 @@
 use regex::Regex;
 use serde_json::Value;
 use zuno_schema::permission::{self, Action, Rule};
-use zuno_schema::tool::{NOT_PROVIDED, OTHER_PERMISSIONS, Tool, mcp_prefix, wire_name};
+use zuno_schema::tool::{Tool, mcp_prefix, wire_name};
 
 use super::patterns;
-use crate::foreign_tools::{our_name, our_permission};
+use crate::foreign_tools::{known_names, our_name, our_permission};
 use crate::import::draft::agent_name;
 use crate::import::reader::{Document, Reader, names, take, take_object, take_text};
 use crate::import::rules::rule;
@@ -197,12 +197,8 @@ impl Permissions {
             // `git_*` would allow the tools of a server `git_hub` too, and `job_*` one of ours.
             let reaches_further = |id: &String| {
                 let prefixes = self.servers.iter().map(|server| mcp_prefix(server));
-                let mut own = Tool::ALL
-                    .iter()
-                    .map(|tool| tool.name())
-                    .chain([NOT_PROVIDED, OTHER_PERMISSIONS].concat());
                 prefixes.filter(|prefix| prefix.starts_with(id.trim_end_matches('*'))).count() > 1
-                    || own.any(|name| permission::matches(id, name))
+                    || known_names().any(|name| permission::matches(id, name))
             };
             return (!is_allow || !ids.iter().any(reaches_further))
                 .then(|| ids.iter().map(|id| rule(id, "*", action)).collect());

@@ -9,8 +9,9 @@ use zuno_schema::tool::{EXTERNAL_DIRECTORY, OTHER_PERMISSIONS, Tool};
 use crate::foreign_tools::{our_name, our_permission};
 use crate::import::draft::agent_name;
 use crate::import::reader::{Reader, names, take};
-use crate::import::rules::{MAX_RULES, deny_all, loosens, rule};
+use crate::import::rules::{deny_all, loosens, rule};
 use crate::names::has_wildcard;
+use crate::raised::too_large::MAX_RULES;
 
 pub(super) const KEYS: [&str; 3] = ["tools", "permission", "permissions"];
 

@@ -52,6 +52,18 @@ fn punctuation(text: &str) -> impl Iterator<Item = u8> {
     })
 }
 
+/// Calls `visit` on each string within `value`, in written order. Keys are not visited.
+pub fn for_each_string<'a>(value: &'a mut Value, visit: &mut impl FnMut(&'a mut String)) {
+    match value {
+        Value::String(text) => visit(text),
+        Value::Array(items) => items.iter_mut().for_each(|item| for_each_string(item, visit)),
+        Value::Object(members) => {
+            members.values_mut().for_each(|member| for_each_string(member, visit));
+        }
+        Value::Null | Value::Bool(_) | Value::Number(_) => {}
+    }
+}
+
 /// Lays `over` on `base`: objects merge deeply, everything else replaces.
 pub fn merge(base: &mut Object, over: &Object) {
     for (key, value) in over {

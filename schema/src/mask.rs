@@ -8,6 +8,8 @@ use memchr::memmem;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 
+use crate::json::for_each_string;
+
 /// Stands for a credential in what a model reads.
 pub const WITHHELD: &str = "[credential withheld by zuno]";
 
@@ -97,12 +99,7 @@ impl Mask {
 
     /// Masks the credentials in every string of `value`.
     pub fn json(&self, value: &mut Value) {
-        match value {
-            Value::String(text) => self.text(text),
-            Value::Array(items) => items.iter_mut().for_each(|item| self.json(item)),
-            Value::Object(members) => members.values_mut().for_each(|member| self.json(member)),
-            Value::Null | Value::Bool(_) | Value::Number(_) => {}
-        }
+        for_each_string(value, &mut |text| self.text(text));
     }
 
     /// Whether [`Mask::json`] would change `value`.

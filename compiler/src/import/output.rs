@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
-use zuno_schema::json::Object;
+use zuno_schema::json::{Object, for_each_string};
 use zuno_schema::permission::Rule;
 use zuno_schema::template::{Piece, pieces};
 
@@ -219,18 +219,11 @@ fn markdown(keys: &Value, body: &str) -> String {
 
 /// Puts `folder` before the path of each `{file:}` in `value` that is relative.
 pub(super) fn start_files_at(folder: &str, value: &mut Value) {
-    let moved = |piece| match piece {
+    let moved = |piece: Piece<'_>| match piece {
         Piece::Text(text) => text.to_owned(),
         Piece::Env(name) => format!("{{env:{name}}}"),
         Piece::File(path) if path.starts_with(['/', '~']) => format!("{{file:{path}}}"),
         Piece::File(path) => format!("{{file:{folder}/{}}}", path.trim_start_matches("./")),
     };
-    match value {
-        Value::String(text) => *text = pieces(text).map(moved).collect(),
-        Value::Array(items) => items.iter_mut().for_each(|item| start_files_at(folder, item)),
-        Value::Object(members) => {
-            members.values_mut().for_each(|member| start_files_at(folder, member))
-        }
-        _ => {}
-    }
+    for_each_string(value, &mut |text| *text = pieces(text).map(moved).collect());
 }

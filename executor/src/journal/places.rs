@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use zuno_schema::event::{Event, Input, Media, Outcome};
+use zuno_schema::json::for_each_string;
 
 use crate::offload::json_bytes;
 
@@ -85,13 +86,13 @@ pub(super) fn places(event: &mut Event) -> Vec<Place<'_>> {
         | Event::Compacted { input } => add_input(input, &mut texts),
         Event::RequestStarted(request) => {
             if let Some(unsent) = &mut request.unsent {
-                add_strings(&mut unsent.body, &mut texts);
+                for_each_string(&mut unsent.body, &mut |text| texts.push(text));
             }
         }
         Event::Response { turn, .. } => {
             texts.push(&mut turn.text);
             texts.extend(turn.calls.iter_mut().map(|call| &mut call.arguments));
-            add_strings(&mut turn.raw, &mut texts);
+            for_each_string(&mut turn.raw, &mut |text| texts.push(text));
         }
         Event::ToolFinished { result, .. } => {
             texts.push(&mut result.text);
@@ -139,15 +140,4 @@ fn add_input<'a>(input: &'a mut Input, texts: &mut Vec<&'a mut String>) {
 
 fn add_media<'a>(media: &'a mut [Media], texts: &mut Vec<&'a mut String>) {
     texts.extend(media.iter_mut().map(|file| &mut file.base64));
-}
-
-fn add_strings<'a>(value: &'a mut Value, texts: &mut Vec<&'a mut String>) {
-    match value {
-        Value::String(text) => texts.push(text),
-        Value::Array(items) => items.iter_mut().for_each(|item| add_strings(item, texts)),
-        Value::Object(members) => {
-            members.values_mut().for_each(|member| add_strings(member, texts))
-        }
-        Value::Null | Value::Bool(_) | Value::Number(_) => {}
-    }
 }

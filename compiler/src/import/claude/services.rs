@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 use serde_json::{Value, json};
-use zuno_schema::json::Object;
+use zuno_schema::json::{Object, for_each_string};
 
 use crate::import::draft::as_plain_text;
 use crate::import::reader::{Reader, carry, names, rename, take, take_object, take_text};
@@ -26,7 +26,7 @@ pub(super) fn servers(reader: &mut Reader<'_>) -> Object {
     };
     let mut servers = Object::new();
     for (name, mut entry) in take_object(&mut file.keys, "mcpServers") {
-        with_our_variables(reader, &mut entry);
+        for_each_string(&mut entry, &mut |text| *text = with_our_variables(reader, text));
         match entry.as_object_mut().and_then(server) {
             Some(ours) => _ = servers.insert(name.clone(), ours.into()),
             None => {
@@ -76,27 +76,18 @@ fn server(theirs: &mut Object) -> Option<Object> {
     Some(ours)
 }
 
-fn with_our_variables(reader: &mut Reader<'_>, value: &mut Value) {
-    match value {
-        Value::String(text) => {
-            let plain = as_plain_text(reader, FILE, text);
-            let ours = |found: &Captures<'_>| match (&found[1], found.get(2)) {
-                // A server starts in the workspace.
-                ("CLAUDE_PROJECT_DIR", _) => ".".to_owned(),
-                (name, Some(default)) => {
-                    reader.note(FILE, format!("`{name}` is replaced by its default; write `{{env:{name}}}` to use the variable"));
-                    default.as_str().to_owned()
-                }
-                (name, None) => format!("{{env:{name}}}"),
-            };
-            *text = VARIABLE.replace_all(&plain, ours).into_owned();
+fn with_our_variables(reader: &mut Reader<'_>, text: &str) -> String {
+    let plain = as_plain_text(reader, FILE, text);
+    let ours = |found: &Captures<'_>| match (&found[1], found.get(2)) {
+        // A server starts in the workspace.
+        ("CLAUDE_PROJECT_DIR", _) => ".".to_owned(),
+        (name, Some(default)) => {
+            reader.note(FILE, format!("`{name}` is replaced by its default; write `{{env:{name}}}` to use the variable"));
+            default.as_str().to_owned()
         }
-        Value::Array(items) => items.iter_mut().for_each(|item| with_our_variables(reader, item)),
-        Value::Object(members) => {
-            members.values_mut().for_each(|member| with_our_variables(reader, member))
-        }
-        _ => {}
-    }
+        (name, None) => format!("{{env:{name}}}"),
+    };
+    VARIABLE.replace_all(&plain, ours).into_owned()
 }
 
 pub(super) fn switch_off(servers: &mut Object, list: Option<Value>) {

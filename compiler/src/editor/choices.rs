@@ -102,8 +102,9 @@ fn names_as_keys(team: &Team, object: &Place<'_>) -> Vec<Choice> {
 
 pub(super) fn values(analysis: &Analysis, place: &Place<'_>) -> Vec<Choice> {
     let (agent, path) = (KeyPath::ROOT.agents().any(), place.keys());
-    let mut choices = ChoiceKind::Word.all(place.outline().map(Outline::words).unwrap_or_default());
-    if place.outline().is_some_and(|outline| outline.takes("boolean") && !outline.takes("string")) {
+    let (outline, role) = (place.outline(), role_of_value(&path));
+    let mut choices = ChoiceKind::Word.all(outline.map(Outline::words).unwrap_or_default());
+    if outline.is_some_and(|outline| outline.takes("boolean") && !outline.takes("string")) {
         choices.extend(ChoiceKind::Boolean.all(["true", "false"]));
     }
     if agent.tools().matches(&path) {
@@ -113,7 +114,7 @@ pub(super) fn values(analysis: &Analysis, place: &Place<'_>) -> Vec<Choice> {
         choices.extend(ChoiceKind::Word.all(TYPES));
     }
     let team = analysis.compilation.team.as_ref();
-    match (role_of_value(&path), team) {
+    match (role, team) {
         (Some((_, Role::Definition)), _) => {}
         (Some((Kind::Node, _)), _) => choices.extend(nodes_in_sight(place)),
         (Some((Kind::Agent, _)), Some(team)) if KeyPath::ROOT.default_agent().matches(&path) => {
@@ -142,7 +143,7 @@ pub(super) fn values(analysis: &Analysis, place: &Place<'_>) -> Vec<Choice> {
         }
         (None, _) => {}
     }
-    if role_of_value(&path).is_some_and(|(kind, _)| kind == Kind::Workflow) {
+    if role.is_some_and(|(kind, _)| kind == Kind::Workflow) {
         choices.retain(|choice| path.get(1) != Some(&choice.name.as_str()));
     }
     let listed = place.holder().map(|list| list.value.items()).unwrap_or_default();

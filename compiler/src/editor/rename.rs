@@ -81,8 +81,7 @@ impl Analysis {
         if self.mentions_like(mention).all(|other| other.role == Role::Use) {
             return Err(CannotRename(format!("no file defines the {kind} `{name}`")));
         }
-        let Self { compilation, .. } = self;
-        for (&file, format) in &compilation.formats {
+        for (&file, format) in &self.compilation.formats {
             if format.syntax().parse(file, self.sources().text(file), &mut Vec::new()).is_none() {
                 let name = self.sources().name(file);
                 return Err(CannotRename(format!(

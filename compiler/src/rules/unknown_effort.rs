@@ -20,7 +20,8 @@ pub(crate) static RULE: Rule = Rule {
 };
 
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
-    let of_providers = team.root().provider().values().flat_map(|it| it.options().other_members());
+    let of_providers =
+        team.root().provider().values().flat_map(|provider| provider.options().other_members());
     let options = written_options(&team.written).into_iter().chain(of_providers);
     for (key, option) in options {
         if EFFORT_OPTIONS.contains(&key) {

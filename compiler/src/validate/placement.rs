@@ -123,7 +123,10 @@ impl Search<'_> {
     /// Tries `object`, which is `steps` away, and the objects up to `depth` levels below it.
     fn try_below(&mut self, object: &[String], steps: usize, depth: usize) {
         self.try_in(object, steps);
-        let Some(outline) = Outline::at(object).filter(|_| depth > 0) else { return };
+        if depth == 0 {
+            return;
+        }
+        let Some(outline) = Outline::at(object) else { return };
         let written = self.layer.get(object);
         let mut inner = Vec::new();
         if outline.entry().is_some() {

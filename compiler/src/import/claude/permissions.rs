@@ -33,7 +33,7 @@ enum Mode {
     DontAsk,
 }
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone)]
 pub(super) struct Permissions {
     pub servers: Vec<String>,
     mode: Mode,
@@ -173,7 +173,7 @@ impl Permissions {
                 Some(rules) => self.written.extend(rules),
                 None => reader.note(
                     source,
-                    format!("left out, since zuno cannot say the same: {action} `{}`", entry),
+                    format!("left out, since zuno cannot say the same: {action} `{entry}`"),
                 ),
             }
         }
@@ -193,15 +193,18 @@ impl Permissions {
         let (tool, written) = split_entry(entry);
         let is_allow = action == Action::Allow;
         if let Some(name) = tool.strip_prefix("mcp__") {
-            let ids = self.mcp_ids(name, is_allow && written.is_some())?;
+            let ids = self.mcp_ids(name);
+            let has_condition = written.is_some();
             // `git_*` would allow the tools of a server `git_hub` too, and `job_*` one of ours.
             let reaches_further = |id: &String| {
                 let prefixes = self.servers.iter().map(|server| mcp_prefix(server));
                 prefixes.filter(|prefix| prefix.starts_with(id.trim_end_matches('*'))).count() > 1
                     || known_names().any(|name| permission::matches(id, name))
             };
-            return (!is_allow || !ids.iter().any(reaches_further))
-                .then(|| ids.iter().map(|id| rule(id, "*", action)).collect());
+            if ids.is_empty() || (is_allow && (has_condition || ids.iter().any(reaches_further))) {
+                return None;
+            }
+            return Some(ids.iter().map(|id| rule(id, "*", action)).collect());
         }
         if has_wildcard(tool) {
             return (!is_allow).then(|| vec![rule(&tool.to_lowercase(), "*", action)]);
@@ -235,16 +238,12 @@ impl Permissions {
     }
 
     /// Our ids for `server`, `server__tool` or a pattern of either.
-    fn mcp_ids(&self, name: &str, has_condition: bool) -> Option<Vec<String>> {
+    fn mcp_ids(&self, name: &str) -> Vec<String> {
         let (server, tool) = name.split_once("__").unwrap_or((name, "*"));
         let is_meant =
             |known: &&String| permission::matches(&wire_pattern(server), &wire_name(known));
-        let ids = self
-            .servers
-            .iter()
-            .filter(is_meant)
-            .map(|known| mcp_prefix(known) + &wire_pattern(tool));
-        Some(Vec::from_iter(ids)).filter(|ids| !ids.is_empty() && !has_condition)
+        let servers = self.servers.iter().filter(is_meant);
+        servers.map(|known| mcp_prefix(known) + &wire_pattern(tool)).collect()
     }
 }
 

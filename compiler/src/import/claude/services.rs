@@ -27,18 +27,13 @@ pub(super) fn servers(reader: &mut Reader<'_>) -> Object {
     let mut servers = Object::new();
     for (name, mut entry) in take_object(&mut file.keys, "mcpServers") {
         for_each_string(&mut entry, &mut |text| *text = with_our_variables(reader, text));
-        match entry.as_object_mut().and_then(server) {
-            Some(ours) => _ = servers.insert(name.clone(), ours.into()),
-            None => {
-                reader.note(
-                    FILE,
-                    format!(
-                        "`{name}` is left out, since zuno speaks only stdio and streamable HTTP"
-                    ),
-                );
-                continue;
-            }
-        }
+        let Some(ours) = entry.as_object_mut().and_then(server) else {
+            let text =
+                format!("`{name}` is left out, since zuno speaks only stdio and streamable HTTP");
+            reader.note(FILE, text);
+            continue;
+        };
+        servers.insert(name.clone(), ours.into());
         reader.note_rest(
             FILE,
             &format!("mcpServers.{name}."),

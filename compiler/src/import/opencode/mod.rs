@@ -27,25 +27,7 @@ pub(super) fn read(reader: &mut Reader<'_>) -> Draft {
     let personal = personal_restrictions(reader);
     let (source, project) = project_config(reader);
     let mut agents = project_agents(reader, &source, &project);
-    for name in permissions::BUILT_IN {
-        if AGENT_KEYS
-            .iter()
-            .any(|key| personal.get(*key).is_some_and(|agents| agents.get(name).is_some()))
-        {
-            let empty = Document { name: source.clone(), keys: Object::new(), body: String::new() };
-            agents.entry(name.to_owned()).or_insert(empty);
-        }
-    }
-    for (name, document) in &mut agents {
-        let lower = AGENT_KEYS.iter().filter_map(|key| personal.get(*key)?.get(name)?.as_object());
-        let mut restrictions = Object::new();
-        for mut entry in lower.cloned() {
-            carry(&mut entry, &mut restrictions, &permissions::KEYS);
-            carry(&mut entry, &mut restrictions, &["disable", "disabled"]);
-        }
-        merge(&mut restrictions, std::mem::take(&mut document.keys));
-        document.keys = restrictions;
-    }
+    restrict_agents(&mut agents, &personal, &source);
     let mut config = personal;
     merge(&mut config, project);
     config.retain(|key, _| !AGENT_KEYS.contains(&key.as_str()));
@@ -110,6 +92,30 @@ fn personal_restrictions(reader: &mut Reader<'_>) -> Object {
         }
     }
     config
+}
+
+/// Lays each agent over the limits that the user's own config gives it.
+fn restrict_agents(agents: &mut IndexMap<String, Document>, personal: &Object, source: &str) {
+    for name in permissions::BUILT_IN {
+        if AGENT_KEYS
+            .iter()
+            .any(|key| personal.get(*key).is_some_and(|agents| agents.get(name).is_some()))
+        {
+            let empty =
+                Document { name: source.to_owned(), keys: Object::new(), body: String::new() };
+            agents.entry(name.to_owned()).or_insert(empty);
+        }
+    }
+    for (name, document) in agents {
+        let lower = AGENT_KEYS.iter().filter_map(|key| personal.get(*key)?.get(name)?.as_object());
+        let mut restrictions = Object::new();
+        for mut entry in lower.cloned() {
+            carry(&mut entry, &mut restrictions, &permissions::KEYS);
+            carry(&mut entry, &mut restrictions, &["disable", "disabled"]);
+        }
+        merge(&mut restrictions, std::mem::take(&mut document.keys));
+        document.keys = restrictions;
+    }
 }
 
 /// The project's JSON files as one, with the name of the first.

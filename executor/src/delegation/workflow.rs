@@ -7,8 +7,9 @@ use serde_json::Value;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use zuno_schema::event::*;
 use zuno_schema::json::Object;
+use zuno_schema::plan::path::Hop;
 use zuno_schema::{NodeId, WorkflowName};
-use zuno_workflow::{AgentTask, CommandEnd, CommandTask, Hop, Host, Invocation};
+use zuno_workflow::{AgentTask, CommandEnd, CommandTask, Host, Invocation};
 
 use super::node_agents::{self, Trace};
 use super::{approvals, commands, worktrees};

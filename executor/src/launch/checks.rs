@@ -8,12 +8,13 @@ use zuno_schema::delegation::Group;
 use zuno_schema::event::{Advice, Input, Settings, Target};
 use zuno_schema::json::Object;
 use zuno_schema::permission::Action;
+use zuno_schema::plan::path::parse_path;
 use zuno_schema::plan::{Command, Plan, Route, Routing};
 use zuno_schema::tool::Tool;
 use zuno_schema::{AgentName, ModelId, ServerName, SkillName, abridge, estimate_tokens};
 use zuno_tools::sandbox::Confinement;
 use zuno_tools::{Objection, Workspace};
-use zuno_workflow::{complete_inputs, parse_path};
+use zuno_workflow::complete_inputs;
 
 use super::input::check_attachments;
 use super::options::WorkflowOptions;

@@ -2,7 +2,7 @@
 
 use zuno_schema::SessionId;
 use zuno_schema::event::*;
-use zuno_workflow::parse_path;
+use zuno_schema::plan::path::parse_path;
 
 use super::loose_ends;
 use crate::cancel::Cancel;

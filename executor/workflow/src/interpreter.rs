@@ -14,6 +14,7 @@ use zuno_schema::event::*;
 use zuno_schema::expression::{Datum, Type, Variable};
 use zuno_schema::graph::Dag;
 use zuno_schema::json::Object;
+use zuno_schema::plan::path::{self, Hop};
 use zuno_schema::plan::{Action, ForEach, Node, Plan, Repeat, Workflow, dependencies_among};
 
 use crate::choices::{decide, list_items, reason_to_omit};
@@ -21,7 +22,6 @@ use crate::drive::drive;
 use crate::ending::{self, failed, with_failure};
 use crate::host::Host;
 use crate::inputs::complete_inputs;
-use crate::path::{self, Hop};
 use crate::prompt::Handout;
 use crate::scope::{Common, Scope, failure_of};
 use crate::{results, tasks};

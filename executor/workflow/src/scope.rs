@@ -8,13 +8,13 @@ use serde_json::Value;
 use zuno_schema::event::{Advice, Failure, FailureKind, Input, NodeResult, Status};
 use zuno_schema::expression::{Bindings, Datum, Expression, Field, Presence, Read, Type, Variable};
 use zuno_schema::json::Object;
-use zuno_schema::plan::{Node, Plan, Workflow};
+use zuno_schema::plan::{Node, Plan, Workflow, path};
 use zuno_schema::{NodeId, abridge};
 
 use crate::ending::can_be_covered;
 use crate::host::Host;
 use crate::prompt::{Handout, Output};
-use crate::{path, results};
+use crate::results;
 
 /// What holds for the whole run of a workflow, and for the workflows that it runs.
 pub(crate) struct Common<'p> {

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Caller;
 use crate::NodeId;
+pub use crate::plan::path::{belongs_to, is_inside};
 
 /// One run of a node: the node itself, one of its items, or one of its rounds.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -44,14 +45,4 @@ impl fmt::Display for Instance {
         }
         f.write_str(&self.node)
     }
-}
-
-/// Whether `path` is that of an item, a round or a member of `outer`, at any depth.
-pub fn is_inside(path: &str, outer: &str) -> bool {
-    path.strip_prefix(outer).is_some_and(|rest| rest.starts_with(['[', '.']))
-}
-
-/// Whether `path` is `outer` itself, or [inside](is_inside) it.
-pub fn belongs_to(path: &str, outer: &str) -> bool {
-    path == outer || is_inside(path, outer)
 }

@@ -7,6 +7,7 @@ mod command;
 mod dialect;
 mod model;
 mod node;
+pub mod path;
 mod runtime;
 mod seal;
 mod whole;

@@ -44,6 +44,8 @@ pub struct Request {
     pub body: Bytes,
     /// The names of the tools that it offers.
     pub tools: Vec<String>,
+    /// Whether it asks for a summary of the session's history, and not for the session's next turn.
+    pub is_summary: bool,
     /// An estimate of its size.
     pub prompt_tokens: u64,
     /// What has arrived of the current attempt, which is charged even if that is cut short.

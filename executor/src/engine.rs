@@ -17,6 +17,7 @@ use crate::journal::JournalStore;
 use crate::launch::{self, Launch, Resume, Seams, Start, UndoError, Undone, WorkflowOptions};
 use crate::link::{Command, Link};
 use crate::refusal::Refusal;
+use crate::stand_ins::StandIns;
 use crate::state::RunState;
 
 /// As much as a main thread has. Nested delegation and deep JSON both recurse.
@@ -39,6 +40,7 @@ impl Engine {
             store: Arc::new(store),
             backend: None,
             runner: Arc::new(LocalRunner::default()),
+            stand_ins: None,
             clock: Arc::new(SystemClock),
             admission: Arc::new(|limits| Box::new(limits)),
             is_attended: false,
@@ -58,6 +60,12 @@ impl Engine {
     /// Has `runner` run the commands of the `shell` tool and of `run` nodes.
     pub fn runner(mut self, runner: Arc<dyn CommandRunner>) -> Self {
         self.seams.runner = runner;
+        self
+    }
+
+    /// Has `stand_ins` take the place of tools, commands and MCP servers. It needs a `backend` too.
+    pub fn stand_ins(mut self, stand_ins: Arc<dyn StandIns>) -> Self {
+        self.seams.stand_ins = Some(stand_ins);
         self
     }
 
@@ -135,7 +143,8 @@ impl Engine {
     pub fn undo(&self, run: &RunId, name: Option<&str>) -> Result<Undone, UndoError> {
         let (launch, _) = self.launch();
         thread::scope(|scope| {
-            let undo = move || block_on(launch::undo(launch, run, name));
+            let undo =
+                move || block_on(launch, async |launch| launch::undo(launch, run, name).await);
             let thread =
                 thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, undo)?;
             thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?
@@ -162,7 +171,7 @@ impl Engine {
             .spawn(move || {
                 let _closer = closer;
                 let _ =
-                    result_sender.send(block_on(work(launch)).map_err(Refusal::Thread).flatten());
+                    result_sender.send(block_on(launch, work).map_err(Refusal::Thread).flatten());
             });
         if let Err(error) = spawned {
             let (refusal_sender, refusal) = oneshot::channel();
@@ -173,12 +182,14 @@ impl Engine {
     }
 }
 
-fn block_on<T>(work: impl Future<Output = T>) -> io::Result<T> {
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .thread_stack_size(STACK_BYTES)
-        .build()?;
-    let done = runtime.block_on(work);
+fn block_on<T>(launch: Launch, work: impl AsyncFnOnce(Launch) -> T) -> io::Result<T> {
+    let mut builder = tokio::runtime::Builder::new_current_thread();
+    // The I/O driver opens a pair of sockets for signals.
+    if launch.seams.starts_programs() || launch.seams.backend.is_none() {
+        builder.enable_io();
+    }
+    let runtime = builder.enable_time().thread_stack_size(STACK_BYTES).build()?;
+    let done = runtime.block_on(work(launch));
     // A read that was given up on may never return, so nothing waits for it.
     runtime.shutdown_background();
     Ok(done)

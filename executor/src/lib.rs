@@ -33,6 +33,7 @@ mod refusal;
 mod reuse;
 mod run;
 mod session;
+pub mod stand_ins;
 pub mod state;
 mod stopwatch;
 mod store;

@@ -20,6 +20,7 @@ use crate::checkpoints::Checkpoints;
 use crate::clock::Clock;
 use crate::recorder::Recorder;
 use crate::reuse::Reusable;
+use crate::stand_ins::StandIns;
 use crate::state::RunState;
 use crate::verify::Verified;
 
@@ -49,6 +50,8 @@ pub(crate) struct Tools {
     pub servers: Servers,
     /// Absent if there is nobody to ask.
     pub asks: Option<Arc<Asks>>,
+    /// Present in a test.
+    pub stand_ins: Option<Arc<dyn StandIns>>,
 }
 
 impl Tools {

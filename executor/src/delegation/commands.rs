@@ -35,8 +35,8 @@ pub(super) async fn run(
         _ => {}
     }
     let mut step = runner::Step::default();
-    step.variables = task.variables;
-    step.input = task.input.map(Into::into);
+    step.variables = task.variables.clone();
+    step.input = task.input.clone();
     step.splits_streams = task.captures_output;
     let is_dry = run.state().started.dry_run;
     if let Err(reason) = parent.may_go_on() {
@@ -50,6 +50,14 @@ pub(super) async fn run(
         let mut end = CommandEnd::from(failure);
         end.denials = usize::from(is_denied);
         return end;
+    }
+
+    if let Some(stand_ins) = &run.tools.stand_ins {
+        match stand_ins.command(&instance, &task) {
+            Some(end) => return end,
+            None if stand_ins.runs_commands() => {}
+            None => return FailureKind::Command.because("it has no stand-in").into(),
+        }
     }
 
     let workspace = workspace_of(parent, command).await;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use zuno_schema::event::{Cause, NodeResult};
+use zuno_schema::event::{Cause, Instance, NodeResult};
 use zuno_schema::{Digest, SessionId, WorkflowName};
 use zuno_workflow::AgentTask;
 
@@ -70,6 +70,9 @@ pub(super) async fn run(
         result.usage = state.usage_under(id);
         result.skills = reuse::skills_used(&state, id);
         result.denials = state.family(id).map(|(_, session)| session.denials.len()).sum();
+    }
+    if let Some(stand_ins) = &run.tools.stand_ins {
+        result.denials += stand_ins.denials(&Instance::new(parent.caller.clone(), path.clone()));
     }
     (result, Trace { session, inputs: Some(inputs) })
 }

@@ -106,8 +106,22 @@ impl Host for InRun<'_, '_> {
         path: &NodeId,
         work: impl AsyncFnOnce(Self) -> (NodeResult, Trace),
     ) -> Result<(NodeResult, Trace), Failure> {
-        let work = async |inner| work(self.under(inner)).await;
-        worktrees::isolated(&self.parent, self.instance(path), work).await
+        let instance = self.instance(path);
+        let stand_ins = self.parent.run.tools.stand_ins.as_ref();
+        // What stands in for the work changes no file, so only its conflict is left of the merge.
+        let work = async |inner| {
+            let (mut result, trace) = work(self.under(inner)).await;
+            if result.outcome.is_completed()
+                && let Some(conflict) = stand_ins.and_then(|all| all.conflict(&instance))
+            {
+                result.outcome = result.outcome.with_failure(conflict);
+            }
+            (result, trace)
+        };
+        if stand_ins.is_some_and(|stand_ins| !stand_ins.runs_commands()) {
+            return Ok(work(Parent::clone(&self.parent)).await);
+        }
+        worktrees::isolated(&self.parent, instance.clone(), work).await
     }
 
     fn cancel(&self, reason: Failure) {

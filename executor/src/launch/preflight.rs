@@ -87,7 +87,7 @@ impl Checked {
             }
             needs.warnings.extend(checks::check_confinement(&used, command, &goal, &plan)?);
         }
-        if checks::has_worktrees(&goal, &plan) {
+        if seams.starts_programs() && checks::has_worktrees(&goal, &plan) {
             workspace.git().map_err(Refusal::Worktree)?;
             let all = [&workspace].into_iter().chain(own_sandboxes.iter().map(|(_, own)| own));
             needs.warnings.extend(all.filter_map(|it| it.gap_in_isolation()).map(Warning::from));
@@ -103,6 +103,9 @@ impl Checked {
                 );
                 needs.warnings.push(message.into());
             }
+        }
+        if seams.stand_ins.is_some() {
+            needs.servers.clear();
         }
         let called = if backend.is_none() { Vec::from_iter(&needs.models) } else { Vec::new() };
         checks::require_references(&plan, references, called.iter().copied(), &needs.servers)?;
@@ -161,6 +164,12 @@ impl Checked {
             }
         }
         let mut servers = Servers::new(plan.wording.sentences.tool_union.clone());
+        let stand_ins = launch.seams.stand_ins.clone();
+        if let Some(stand_ins) = &stand_ins {
+            for server in plan.mcp.keys() {
+                servers.add_unstarted(server, stand_ins.tools(server));
+            }
+        }
         if let Err(error) =
             servers.start(settings, &workspace, plan.limits.mcp_connections.count()).await
         {
@@ -177,7 +186,7 @@ impl Checked {
             plan,
             settings: goal.settings,
             backend,
-            tools: Tools { workspace, checkpoints, own_sandboxes, servers, asks },
+            tools: Tools { workspace, checkpoints, own_sandboxes, servers, asks, stand_ins },
             worktree,
             _tentative: tentative,
             mask,

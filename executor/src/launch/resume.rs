@@ -156,8 +156,9 @@ async fn prepare(
         let reusable = reuse.and_then(|run| Reusable::load(&*seams.store, &run).ok());
         (Checked::new(&seams, plan, &run, root, goal, &Input::default(), &earlier_plans), reusable)
     };
-    let ((checked, reusable), commit) =
-        join(offload::blocking(check), git::commit_of(workspace)).await;
+    let asks_git = launch.seams.starts_programs();
+    let commit = async { if asks_git { git::commit_of(workspace).await } else { None } };
+    let ((checked, reusable), commit) = join(offload::blocking(check), commit).await;
     let mut prepared = checked?.prepare(launch).await?;
     if let Some(reusable) = reusable {
         // Its warning was given when the run began.

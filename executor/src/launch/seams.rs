@@ -16,6 +16,7 @@ use crate::journal::{Journal, JournalStore, Values, Writer};
 use crate::link::{Command, Link};
 use crate::recorder::Recording;
 use crate::refusal::Refusal;
+use crate::stand_ins::StandIns;
 use crate::verify::Verified;
 
 /// Everything outside the plan that a run depends on.
@@ -26,6 +27,7 @@ pub(crate) struct Seams {
     /// Default: the plan's providers.
     pub backend: Option<Arc<dyn Backend>>,
     pub runner: Arc<dyn CommandRunner>,
+    pub stand_ins: Option<Arc<dyn StandIns>>,
     pub clock: Arc<dyn Clock>,
     pub admission: Arc<dyn Fn(Limits) -> Box<dyn Admission> + Send + Sync>,
     pub is_attended: bool,
@@ -33,6 +35,12 @@ pub(crate) struct Seams {
     pub stays_open: bool,
     /// Whether a new run works in a worktree of its own.
     pub in_worktree: bool,
+}
+
+impl Seams {
+    pub(crate) fn starts_programs(&self) -> bool {
+        self.stand_ins.as_ref().is_none_or(|stand_ins| stand_ins.runs_commands())
+    }
 }
 
 /// The seams, and the run's end of its handle.

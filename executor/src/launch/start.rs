@@ -87,7 +87,8 @@ async fn prepare(
             Ok::<_, Refusal>((checked, input, inputs, reusable))
         }
     };
-    let commit = async { if dry_run { None } else { git::commit_of(workspace.clone()).await } };
+    let asks_git = !dry_run && launch.seams.starts_programs();
+    let commit = async { if asks_git { git::commit_of(workspace.clone()).await } else { None } };
     let (checked, commit) = join(offload::blocking(check), commit).await;
     let (checked, input, inputs, reusable) = checked?;
 

@@ -100,6 +100,18 @@ impl<'c, 'a> Call<'c, 'a> {
         self.begin(Intent::reading(&self.session.gate, subject, accesses)).await
     }
 
+    /// The result that takes the place of the tool's, in a test.
+    fn stand_in(&self) -> Option<ToolResult> {
+        let stand_ins = self.session.run.tools.stand_ins.as_ref()?;
+        let result =
+            stand_ins.call(&Caller { session: self.session.id.clone(), call: self.number });
+        if self.request.name == Tool::Task.name() {
+            result
+        } else {
+            Some(result.unwrap_or_default())
+        }
+    }
+
     async fn take_checkpoint(&self, reach: Reach) {
         let Session { run, authority, id, .. } = self.session;
         let (workspace, file) = match reach {
@@ -175,10 +187,19 @@ impl Supervisor for Call<'_, '_> {
             }
             let reach = intent.reach.clone();
             self.permit(intent).await?;
+            let (call, tool) = (self.number, self.request.name.clone());
+            if let Some(result) = self.stand_in() {
+                session.record_small(Event::ToolStarted {
+                    call,
+                    tool,
+                    subject,
+                    side_effect: false,
+                });
+                return Err(Stop::Replaced(Box::new(result)));
+            }
             self.take_checkpoint(reach).await;
             session.cancel.check()?;
             session.run.proceed()?;
-            let (call, tool) = (self.number, self.request.name.clone());
             let seq = session.record_small(Event::ToolStarted { call, tool, subject, side_effect });
             if side_effect {
                 // After a crash, the journal must know of every side effect that may have happened.

@@ -223,7 +223,9 @@ async fn summarize_on(
             Conversation::new(&policy.prompt, &messages, session.run.sentences());
         conversation.cache_key = "zuno-compaction";
         conversation.prompt_tokens = estimate_tokens(policy.prompt.len() + piece.len());
-        let request = Body::new(model, route, conversation).into_request(session, route.clone());
+        let mut request =
+            Body::new(model, route, conversation).into_request(session, route.clone());
+        request.is_summary = true;
         let answer = exchange::send(session, request, Audience::Agent).await;
         let Some((reply, spent)) = answer.map_err(|unanswered| unanswered.failure)? else {
             continue;

@@ -67,6 +67,7 @@ impl Body {
             route,
             body: self.json.into(),
             tools: self.tools,
+            is_summary: false,
             prompt_tokens: self.prompt_tokens,
             meter: Meter::default(),
         }

@@ -75,11 +75,9 @@ pub(super) async fn run_open_calls(
 /// A call that is cut short gets no result, so that a resume finds it still open.
 async fn run_and_record(call: &Call<'_, '_>) -> Result<(), Failure> {
     let sentences = call.session.run.sentences();
-    let result = match run(call).await {
-        Ok(result) if result.text.is_empty() => {
-            ToolResult { text: sentences.no_output.as_str().to_owned(), ..result }
-        }
+    let mut result = match run(call).await {
         Ok(result) => result,
+        Err(Stop::Replaced(result)) => *result,
         Err(Stop::Rejected(mut message)) => {
             call.session.run.recorder.mask().text(&mut message);
             ToolResult::error(call.session.cap().keep_error(&message))
@@ -91,6 +89,9 @@ async fn run_and_record(call: &Call<'_, '_>) -> Result<(), Failure> {
         }
         Err(Stop::CutShort(failure)) => return Err(failure),
     };
+    if result.text.is_empty() {
+        result.text = sentences.no_output.as_str().to_owned();
+    }
     if let Some(output) = &call.output {
         output.finish();
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::LocalBoxFuture;
-use zuno_schema::event::{Failure, Media, Sight};
+use zuno_schema::event::{Failure, Media, Sight, ToolResult};
 use zuno_schema::{SkillName, plan};
 
 use crate::gate::{Access, BadPath, Gate, Objection};
@@ -127,6 +127,8 @@ pub enum Stop {
     Denied(Box<Objection>),
     /// The call stays without a result, and its session cannot go on.
     CutShort(Failure),
+    /// The call is allowed, and its supervisor has this result in the place of the tool's.
+    Replaced(Box<ToolResult>),
 }
 
 impl Stop {

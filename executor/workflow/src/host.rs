@@ -1,5 +1,6 @@
 //! What a workflow needs from whoever runs it.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::Value;
@@ -116,7 +117,7 @@ pub struct CommandTask<'a> {
     /// The values of its `with`.
     pub variables: Vec<(String, String)>,
     /// The value of its `stdin`.
-    pub input: Option<String>,
+    pub input: Option<Arc<str>>,
     /// Whether all of its standard output is wanted.
     pub captures_output: bool,
     /// When it is to be killed.

@@ -46,7 +46,7 @@ pub(crate) async fn command<H: Host>(
     let mut input = None;
     if let Some(expression) = &command.stdin {
         let value = scope.value("stdin", expression).await?;
-        input = Some(scope.host.compute(move || text_of(&value).into_owned()).await);
+        input = Some(scope.host.compute(move || text_of(&value).into()).await);
     }
     let timeout =
         node.timeout_ms.map_or(COMMAND_TIMEOUT, |limit| Duration::from_millis(limit.get()));

@@ -37,7 +37,8 @@ pub struct Servers {
 }
 
 struct Entry {
-    server: Arc<Server>,
+    /// Absent if something else gives the results of its calls.
+    server: Option<Arc<Server>>,
     /// As first listed.
     tools: Vec<Arc<McpTool>>,
     instructions: Option<String>,
@@ -80,7 +81,7 @@ impl Servers {
                 match Server::start(settings, workspace, warnings).await {
                     Ok((server, Greeting { tools, instructions })) => {
                         let tools = convert(&name, tools, &union);
-                        Ok((name, Entry { server: Arc::new(server), tools, instructions }))
+                        Ok((name, Entry { server: Some(Arc::new(server)), tools, instructions }))
                     }
                     Err(error) => Err(ServersError::Server(name, error)),
                 }
@@ -94,6 +95,14 @@ impl Servers {
         drop(starts);
         self.drop_name_clashes();
         Ok(())
+    }
+
+    /// Offers the tools that `server` knows by these names, without starting it. Their calls pass
+    /// the gate, and their supervisor must then replace them.
+    pub fn add_unstarted(&mut self, server: &ServerName, names: Vec<String>) {
+        let listed = names.into_iter().map(|name| rmcp::model::Tool::new(name, "", Object::new()));
+        let tools = convert(server, listed.collect(), &self.union);
+        self.entries.insert(server.clone(), Entry { server: None, tools, instructions: None });
     }
 
     /// An id that is taken twice stays with its first owner.
@@ -126,10 +135,11 @@ impl Servers {
 
     /// The tools that `server` lists now.
     pub async fn current_tools(&self, server: &ServerName) -> Vec<ToolIdentity> {
-        let Some((entry, thread)) = self.entries.get(server).zip(self.thread.as_ref()) else {
-            return Vec::new();
+        let Some(entry) = self.entries.get(server) else { return Vec::new() };
+        let Some((server, thread)) = entry.server.clone().zip(self.thread.as_ref()) else {
+            return entry.tools.iter().map(|tool| tool.identity()).collect();
         };
-        let (server, union) = (entry.server.clone(), self.union.clone());
+        let union = self.union.clone();
         let list = async move {
             let tools = convert(&server.settings.name, server.list_tools().await, &union);
             tools.iter().map(|tool| tool.identity()).collect()
@@ -145,18 +155,19 @@ impl Servers {
         subject: &str,
         arguments: Object,
     ) -> Result<ToolResult, Stop> {
-        let Some((entry, thread)) = self.entries.get(&tool.server).zip(self.thread.as_ref()) else {
-            return Err(Stop::Rejected(format!("MCP server `{}` is not running.", tool.server)));
-        };
-        let reach = match entry.server.settings.transport {
-            Transport::Local { .. } => Reach::ServersWorkspace,
-            Transport::Remote { .. } => Reach::Nothing,
+        let server = self.entries.get(&tool.server).and_then(|entry| entry.server.clone());
+        let reach = match server.as_ref().map(|server| &server.settings.transport) {
+            Some(Transport::Local { .. }) => Reach::ServersWorkspace,
+            Some(Transport::Remote { .. }) | None => Reach::Nothing,
         };
         let intent = Intent::changing(context.gate, subject, &[Access::text(&tool.id, "*")], reach);
         context.supervisor.begin(intent).await?;
 
+        let Some((server, thread)) = server.zip(self.thread.as_ref()) else {
+            return Err(Stop::Rejected(format!("MCP server `{}` is not running.", tool.server)));
+        };
         let request = CallToolRequestParams::new(tool.name.clone()).with_arguments(arguments);
-        let (server, cap) = (entry.server.clone(), context.cap);
+        let cap = context.cap;
         let mask = context.gate.workspace.mask.clone();
         let call = async move {
             server.call(request).await.map(|got| content::to_result(got, cap, &mask))
@@ -176,7 +187,8 @@ impl Servers {
         let closes = self
             .entries
             .into_values()
-            .map(|Entry { server, .. }| thread.run(async move { server.close().await }));
+            .filter_map(|entry| entry.server)
+            .map(|server| thread.run(async move { server.close().await }));
         join_all(closes).await;
     }
 }

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use crate::config::Config;
 use crate::event::{Delta, Record};
 use crate::plan::Sealed;
+use crate::test::TestFile;
 use crate::tidy::tidy;
 pub use crate::tidy::unwrap_description;
 
@@ -23,6 +24,11 @@ pub fn config() -> Value {
 /// Describes a plan file.
 pub fn plan() -> Value {
     generate::<Sealed>()
+}
+
+/// Describes a file of `.zuno/test/`.
+pub fn test() -> Value {
+    generate::<TestFile>()
 }
 
 /// Describes one line of a run's JSON output: a record, or a delta.

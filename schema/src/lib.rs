@@ -1,4 +1,4 @@
-//! The three published formats (config, plan, run events) and the vocabulary they share.
+//! The published formats (config, plan, run events, tests) and the vocabulary they share.
 //!
 //! Nothing here touches the disk or the network.
 
@@ -21,6 +21,7 @@ pub mod plan;
 pub mod secret;
 mod status;
 pub mod template;
+pub mod test;
 mod tidy;
 pub mod tool;
 

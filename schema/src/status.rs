@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 /// How some work ended. `uncertain`: a side effect began and its end is unknown. `skipped` and
 /// `omitted` are for nodes only. `waiting`: it goes on once a person has decided an approval.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[derive(strum::VariantNames)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Status {

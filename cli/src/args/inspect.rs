@@ -95,6 +95,7 @@ pub(crate) enum Published {
     Config,
     Plan,
     Event,
+    Test,
 }
 
 #[derive(Args)]

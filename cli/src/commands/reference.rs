@@ -31,6 +31,7 @@ pub(crate) fn schema(args: SchemaArgs) -> Result<Exit, CommandError> {
         Published::Config => json_schema::config(),
         Published::Plan => json_schema::plan(),
         Published::Event => json_schema::event(),
+        Published::Test => json_schema::test(),
     });
     Ok(Exit::Success)
 }

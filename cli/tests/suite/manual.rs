@@ -129,7 +129,7 @@ fn the_pictures_are_real_output() {
 
 #[test]
 fn the_committed_schemas_are_current() {
-    for format in ["config", "plan", "event"] {
+    for format in ["config", "plan", "event", "test"] {
         let printed = Project::empty().zuno(&format!("schema {format}")).exits(0).stdout;
         assert_golden(&repository().join(format!("schema/json/{format}.schema.json")), &printed);
     }

@@ -55,6 +55,10 @@ impl<'a> Findings<'a> {
         self.extend(all);
     }
 
+    pub(crate) fn has_error(&self) -> bool {
+        self.all.iter().any(|finding| finding.severity == Severity::Error)
+    }
+
     /// Whether an error has been found in `value`.
     pub(crate) fn has_error_in(&self, value: &Node) -> bool {
         let errors = self.all.iter().filter(|finding| finding.severity == Severity::Error);

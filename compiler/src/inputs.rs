@@ -8,7 +8,7 @@ use zuno_schema::json::Object;
 
 use crate::discover::Disk;
 use crate::options::Options;
-use crate::parse;
+use crate::parse::Syntax;
 use crate::places::Trust;
 use crate::raised::{OrReport, invalid_value};
 use crate::requests::Unanswered;
@@ -36,12 +36,8 @@ pub fn read_inputs(options: &Options, path: &Path) -> Result<Object, Box<BadInpu
 fn read(disk: &mut Disk<'_>, path: &Path, out: &mut Vec<Diagnostic>) -> Option<Object> {
     let file = disk.open(path, Trust::Trusted).or_report(out)?;
     let text = disk.sources.text(file);
-    let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-    let tree = if extension == "yaml" || extension == "yml" {
-        parse::yaml(file, text, 0..text.len(), out)?
-    } else {
-        parse::json(file, text, out)?
-    };
+    let syntax = Syntax::of_extension(&path.extension().unwrap_or_default().to_string_lossy());
+    let tree = syntax.unwrap_or(Syntax::Json).parse(file, text, out)?;
     if let Value::Object(inputs) = tree.to_json()? {
         return Some(inputs);
     }

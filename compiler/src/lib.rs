@@ -40,6 +40,7 @@ mod size;
 mod skills;
 mod substitute;
 mod symbols;
+pub mod testing;
 mod tree;
 mod typing;
 mod typos;
@@ -85,7 +86,12 @@ pub struct Compilation {
 
 /// Reads, resolves and checks the config that `options` lead to. Every fault becomes a finding.
 pub fn compile(options: &Options) -> Compilation {
-    compile_with(Disk::new(options, Unanswered::Refused), Reading::Strict)
+    compile_with(Disk::new(options, Unanswered::Refused), Reading::Strict, Tests::Ignored)
+}
+
+/// Like [`compile`], and checks the project's tests too. Their errors count like any other.
+pub fn check(options: &Options) -> Compilation {
+    compile_with(Disk::new(options, Unanswered::Refused), Reading::Strict, Tests::Checked)
 }
 
 /// Compiles as if the project were granted all that it asks for, to list its
@@ -93,7 +99,7 @@ pub fn compile(options: &Options) -> Compilation {
 pub fn survey(options: &Options) -> Compilation {
     Compilation {
         team: None,
-        ..compile_with(Disk::new(options, Unanswered::Allowed), Reading::Strict)
+        ..compile_with(Disk::new(options, Unanswered::Allowed), Reading::Strict, Tests::Ignored)
     }
 }
 
@@ -103,7 +109,13 @@ pub fn trust_record(options: &Options) -> Option<Record> {
     Record::of(options, &discover::places(options))
 }
 
-fn compile_with(mut disk: Disk<'_>, reading: Reading) -> Compilation {
+#[derive(Clone, Copy, PartialEq)]
+enum Tests {
+    Ignored,
+    Checked,
+}
+
+fn compile_with(mut disk: Disk<'_>, reading: Reading, tests: Tests) -> Compilation {
     let mut raised = Vec::new();
     let team = read_team(&mut disk, reading, &mut raised);
     let nothing_inlined = Inlined::default();
@@ -115,6 +127,10 @@ fn compile_with(mut disk: Disk<'_>, reading: Reading) -> Compilation {
     {
         rules::lint(team, &mut findings);
         findings.revise(|all| typos::blame_definitions(all, &team.written, &disk.sources));
+    }
+    if tests == Tests::Checked {
+        let sound = if findings.has_error() { None } else { team.as_ref() };
+        findings.extend(testing::findings(&mut disk, || sound.map(freeze::plan)));
     }
     let Disk { options, sources, formats, places, mut outside_inputs, requests, .. } = disk;
     let requests = requests.finish(inlined);

@@ -27,6 +27,30 @@ pub(crate) fn yaml_after_key(value: &Value, indent: usize) -> String {
     }
 }
 
+/// The same, on one line if that is short, and otherwise as a block, a list too.
+pub(crate) fn yaml_block(value: &Value, indent: usize) -> String {
+    const MAX_COLUMNS: usize = 72;
+    let (short, margin) = (yaml_line(value), " ".repeat(indent + 2));
+    match value {
+        _ if short.len() <= MAX_COLUMNS => format!(" {short}"),
+        Value::Array(items) => {
+            let item = |item| format!("\n{margin}- {}", yaml_block(item, indent + 2).trim_start());
+            items.iter().map(item).collect()
+        }
+        Value::Object(members) => {
+            let member = |(key, value): (&String, &Value)| {
+                format!(
+                    "\n{margin}{}:{}",
+                    yaml_line(&key.as_str().into()),
+                    yaml_block(value, indent + 2)
+                )
+            };
+            members.iter().map(member).collect()
+        }
+        _ => format!(" {short}"),
+    }
+}
+
 fn line(value: &Value, string: fn(&str) -> String) -> String {
     match value {
         Value::String(text) => string(text),

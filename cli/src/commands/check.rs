@@ -1,6 +1,6 @@
 //! `zuno check`.
 
-use zuno_compiler::{Compilation, Options, compile, rules};
+use zuno_compiler::{Compilation, Options, check, rules};
 use zuno_diagnostics::text::{count, one_line};
 use zuno_diagnostics::{Severity, render};
 
@@ -17,12 +17,12 @@ pub(crate) fn run(args: CheckArgs) -> Result<Exit, CommandError> {
         return Err(CommandError::unknown("rule", id, ids));
     }
     let options = Options { allow: args.allow, ..super::options(args.compile)? };
-    let mut compilation = compile(&options);
+    let mut compilation = check(&options);
     for _ in 0..MAX_FIX_ROUNDS {
         if !args.fix || !repair(&compilation)? {
             break;
         }
-        compilation = compile(&options);
+        compilation = check(&options);
     }
 
     let Compilation { diagnostics, sources, root, .. } = &compilation;

@@ -260,6 +260,11 @@ pub(super) fn is_present(path: &Path) -> bool {
     !path.symlink_metadata().is_err_and(|error| matches!(error.kind(), NotFound | NotADirectory))
 }
 
+/// Editors and archivers leave files such as `.#x.md` and `._x.md` behind.
+pub(super) fn is_hidden(relative: &str) -> bool {
+    relative.split('/').any(|part| part.starts_with('.'))
+}
+
 /// Whether a file of the worktree is one that its user adds, and that often holds credentials: a
 /// `.env` file, which the base rules ask about, or one of Git's, where CI leaves its token.
 fn holds_credentials(relative: &Path) -> bool {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use zuno_diagnostics::Diagnostic;
 
 use super::buffers::real_path;
-use super::disk::Disk;
+use super::disk::{Disk, is_hidden};
 use super::format::Format;
 use crate::places::{Origin, Trust};
 use crate::raised::{OrReport, unreadable_file};
@@ -126,9 +126,9 @@ fn config_folder(
         };
         for path in paths {
             let relative = path.strip_prefix(&inner).unwrap_or(&path).to_string_lossy();
-            // Editors and archivers leave files such as `.#x.md` and `._x.md` behind.
-            let is_hidden = relative.split('/').any(|part| part.starts_with('.'));
-            if !is_hidden && let Some(format) = Format::in_folder(name, &relative) {
+            if !is_hidden(&relative)
+                && let Some(format) = Format::in_folder(name, &relative)
+            {
                 layers.push(Unopened::File { path, trust, format });
             }
         }

@@ -6,6 +6,7 @@ mod format;
 mod instructions;
 mod layers;
 mod skills;
+mod test_files;
 
 pub(crate) use self::buffers::plain_text;
 pub use self::buffers::{Buffers, real_path};
@@ -15,3 +16,4 @@ pub(crate) use self::instructions::instructions;
 pub use self::layers::project_folder;
 pub(crate) use self::layers::{FoundLayer, layers};
 pub(crate) use self::skills::{FoundSkill, SKILL_FILE, skills};
+pub(crate) use self::test_files::{FoundTest, test_files};

@@ -10,17 +10,17 @@ use crate::options::Options;
 use crate::requests::Unanswered;
 use crate::symbols::{self, Mention, Role};
 use crate::tree::Node;
-use crate::{Compilation, compile_with};
+use crate::{Compilation, Tests, compile_with};
 
-/// Compiles like [`crate::compile`], with `buffers` in place of their files.
+/// Compiles like [`crate::check`], with `buffers` in place of their files.
 pub fn check(options: &Options, buffers: &Buffers) -> Compilation {
-    compile(options, buffers, Reading::Strict)
+    compile(options, buffers, Reading::Strict, Tests::Checked)
 }
 
-fn compile(options: &Options, buffers: &Buffers, reading: Reading) -> Compilation {
+fn compile(options: &Options, buffers: &Buffers, reading: Reading, tests: Tests) -> Compilation {
     let mut disk = Disk::new(options, Unanswered::Refused);
     disk.buffers = buffers;
-    compile_with(disk, reading)
+    compile_with(disk, reading, tests)
 }
 
 /// Answers questions about a place in the config. A place is an empty span.
@@ -34,7 +34,7 @@ pub struct Analysis {
 impl Analysis {
     /// Reads the config that `options` lead to, with `buffers` in place of their files.
     pub fn new(options: &Options, buffers: &Buffers) -> Self {
-        let compilation = compile(options, buffers, Reading::Loose);
+        let compilation = compile(options, buffers, Reading::Loose, Tests::Ignored);
         let Compilation { sources, formats, .. } = &compilation;
         let mut trees = BTreeMap::new();
         for (&file, format) in formats {

@@ -30,6 +30,15 @@ pub(crate) enum Syntax {
 }
 
 impl Syntax {
+    /// That of a file of data.
+    pub(crate) fn of_extension(extension: &str) -> Option<Self> {
+        match extension.to_ascii_lowercase().as_str() {
+            "json" | "jsonc" => Some(Self::Json),
+            "yaml" | "yml" => Some(Self::Yaml),
+            _ => None,
+        }
+    }
+
     pub(crate) fn parse(self, file: FileId, text: &str, out: &mut Vec<Diagnostic>) -> Option<Node> {
         match self {
             Self::Json => json(file, text, out),

@@ -11,6 +11,7 @@ pub(crate) mod foreign_keys;
 pub(crate) mod invalid_catalog;
 pub(crate) mod invalid_expression;
 pub(crate) mod invalid_skill;
+pub(crate) mod invalid_stand_in;
 pub(crate) mod invalid_value;
 pub(crate) mod legacy_key;
 pub(crate) mod literal_credential;

@@ -1,11 +1,12 @@
 use zuno_diagnostics::text::quoted;
 use zuno_diagnostics::{Diagnostic, Rule, Severity, Span, suggest};
 use zuno_schema::expression::Variable;
+use zuno_schema::plan::path::BadPath;
 
 pub(crate) static RULE: Rule = Rule {
     id: "unknown-name",
     severity: Severity::Error,
-    summary: "An expression names a variable, a node, a field or a function that does not exist.",
+    summary: "An expression or a test names a variable, a node, a field or a function that does not exist.",
     explanation: "\
         The fields of inputs and outputs are those that their schemas declare. A node sees the \
         nodes beside it and those around its group. Write a name that has a `-` as \
@@ -44,4 +45,18 @@ pub(crate) fn variable(
         }
     };
     finding.help(help)
+}
+
+/// For the path `written` in a test.
+pub(crate) fn path(written: &str, bad: &BadPath, span: Span) -> Diagnostic {
+    let bare =
+        bad.known.iter().map(|known| known.split_once("[0 to ").map_or(&**known, |(bare, _)| bare));
+    let mut help = format!("the paths here are {}", quoted(&bad.known));
+    if written.contains('/') {
+        help += "; a dot leads to a node inside one, as in `group.member`";
+    }
+    RULE.report(format!("there is no node at `{written}`"))
+        .at(span, "no such path")
+        .help(help)
+        .did_you_mean(written, suggest(written, bare))
 }

@@ -30,11 +30,8 @@ impl Expressions {
             if let Some(text) = site.source()
                 && all.at(site).is_none()
             {
-                let span = site.span();
-                let spelling = sources.text(span.file).get(span.range()).unwrap_or_default();
-                let (result, spelling) = (Expression::parse(&text), spelling.to_owned());
-                let parsed = Parsed { text: text.into_owned(), result, span, spelling };
-                all.0.entry(span).or_default().push(parsed);
+                let parsed = Parsed::new(text.into_owned(), site.span(), sources);
+                all.0.entry(site.span()).or_default().push(parsed);
             }
         }
         all
@@ -62,6 +59,12 @@ impl Expressions {
 }
 
 impl Parsed {
+    /// Parses `text`, which is written at `span`.
+    pub(crate) fn new(text: String, span: Span, sources: &Sources) -> Self {
+        let spelling = sources.text(span.file).get(span.range()).unwrap_or_default().to_owned();
+        Self { result: Expression::parse(&text), text, span, spelling }
+    }
+
     /// Where `range` of the text is in the file. Where that cannot be told, the whole string.
     pub(crate) fn span_of(&self, range: &Range<usize>) -> Span {
         let Some(inner) = locate(&self.spelling, &self.text, range.clone()) else {

@@ -23,7 +23,7 @@ mod looker_without_vision;
 mod mentions;
 mod missing_category;
 mod missing_dependency;
-mod missing_key;
+pub(crate) mod missing_key;
 mod missing_skill;
 mod misspelt_command;
 mod misspelt_variable;
@@ -47,13 +47,13 @@ mod skill_over_budget;
 mod subagent_as_primary;
 mod tools_unsupported;
 mod unapproved_command;
-mod unknown_agent;
+pub(crate) mod unknown_agent;
 mod unknown_effort;
 mod unknown_model;
 mod unknown_model_age;
 mod unknown_preset;
 mod unknown_tool;
-mod unknown_workflow;
+pub(crate) mod unknown_workflow;
 mod unmatchable_pattern;
 mod unpriced_route;
 mod unreachable_agent;
@@ -82,6 +82,7 @@ static RAISED: &[&Rule] = &[
     &raised::foreign_credential::RULE,
     &raised::invalid_catalog::RULE,
     &raised::invalid_skill::RULE,
+    &raised::invalid_stand_in::RULE,
     &raised::legacy_key::RULE,
     &raised::literal_credential::RULE,
     &raised::look_alike::RULE,

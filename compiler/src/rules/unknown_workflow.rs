@@ -1,5 +1,5 @@
 use zuno_diagnostics::text::quoted;
-use zuno_diagnostics::{Rule, Severity, suggest};
+use zuno_diagnostics::{Diagnostic, Rule, Severity, Span, suggest};
 use zuno_schema::config::fields::*;
 
 use crate::findings::Findings;
@@ -8,7 +8,7 @@ use crate::resolve::Team;
 pub(crate) static RULE: Rule = Rule {
     id: "unknown-workflow",
     severity: Severity::Error,
-    summary: "A node runs a workflow that does not exist.",
+    summary: "A node or a test runs a workflow that does not exist.",
     explanation: "\
         A workflow is an entry of `workflows`, or a file `.zuno/workflow/<name>.yaml` that is named \
         without its extension.",
@@ -18,12 +18,14 @@ pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     let workflows = team.root().workflows();
     for (name, span) in team.written.nodes().filter_map(|node| node.workflow().spanned_text()) {
         if !workflows.entry(name).is_set() && !name.trim().is_empty() && out.has_room() {
-            out.push(
-                RULE.report(format!("unknown workflow `{name}`"))
-                    .at(span, "no such workflow")
-                    .help(format!("the workflows are {}", quoted(workflows.names())))
-                    .did_you_mean(name, suggest(name, workflows.names())),
-            );
+            out.push(report(name, span, &Vec::from_iter(workflows.names())));
         }
     }
+}
+
+pub(crate) fn report(name: &str, span: Span, known: &[&str]) -> Diagnostic {
+    RULE.report(format!("unknown workflow `{name}`"))
+        .at(span, "no such workflow")
+        .help(format!("the workflows are {}", quoted(known)))
+        .did_you_mean(name, suggest(name, known.iter().copied()))
 }

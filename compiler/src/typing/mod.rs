@@ -5,6 +5,7 @@
 
 mod calls;
 mod checker;
+mod expectations;
 mod facts;
 mod infer;
 mod names;
@@ -15,5 +16,6 @@ mod outputs;
 mod tests;
 mod workflows;
 
+pub(crate) use self::expectations::PlanTypes;
 pub(crate) use self::observed::{Among, Observed};
 pub(crate) use self::workflows::{check, observe};

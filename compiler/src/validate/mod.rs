@@ -6,6 +6,7 @@
 mod keywords;
 mod placement;
 mod strays;
+mod test_file;
 mod violations;
 
 use std::collections::HashSet;
@@ -15,6 +16,7 @@ use zuno_schema::config::fields::*;
 
 pub(crate) use self::keywords::{KEYWORDS, TYPES, for_each_schema};
 use self::strays::{Holder, Stray};
+pub(crate) use self::test_file::validate_test;
 pub(crate) use self::violations::path_of;
 use self::violations::{Path, Problem};
 use crate::findings::MAX_FINDINGS;

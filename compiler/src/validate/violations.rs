@@ -38,7 +38,7 @@ pub(super) fn problems(layer: &Value) -> Vec<(Path, Problem)> {
     let mut problems = Vec::new();
     if !is_valid(layer) {
         for error in VALIDATOR.iter_errors(layer) {
-            explain(&error, &mut problems);
+            explain(&SCHEMA, &error, &mut problems);
         }
     }
     problems
@@ -54,15 +54,19 @@ pub(crate) fn path_of(error: &ValidationError<'_>) -> Path {
     steps.map(|step| step.replace("~1", "/").replace("~0", "~")).collect()
 }
 
-/// Turns a validator's error into problems that can be worded for people.
-fn explain(error: &ValidationError<'_>, problems: &mut Vec<(Path, Problem)>) {
+/// Turns an error of the validator of `root` into problems that can be worded for people.
+pub(super) fn explain(
+    root: &'static Value,
+    error: &ValidationError<'_>,
+    problems: &mut Vec<(Path, Problem)>,
+) {
     let expected = match error.kind() {
         Violation::AnyOf { context } | Violation::OneOfNotValid { context } => {
             // The branch that has the right type is the one that the writer meant.
             let meant = context.iter().find(|branch| wrong_types(branch, error).is_none());
             if let Some(branch) = meant {
                 for inner in branch {
-                    explain(inner, problems);
+                    explain(root, inner, problems);
                 }
                 return;
             }
@@ -71,7 +75,7 @@ fn explain(error: &ValidationError<'_>, problems: &mut Vec<(Path, Problem)>) {
         Violation::AdditionalProperties { unexpected } => {
             let problem = Problem::UnknownKeys {
                 written: unexpected.clone(),
-                known: properties(enclosing_schema(error)).collect(),
+                known: properties(enclosing_schema(root, error)).collect(),
             };
             problems.push((path_of(error), problem));
             return;
@@ -82,12 +86,12 @@ fn explain(error: &ValidationError<'_>, problems: &mut Vec<(Path, Problem)>) {
             Expected::OneOf(names.map(str::to_owned).collect())
         }
         Violation::Minimum { .. } | Violation::Maximum { .. } => {
-            let schema = enclosing_schema(error);
+            let schema = enclosing_schema(root, error);
             Expected::Range { min: schema["minimum"].as_f64(), max: schema["maximum"].as_f64() }
         }
-        _ => {
-            Expected::Described(enclosing_schema(error)["description"].as_str().unwrap_or_default())
-        }
+        _ => Expected::Described(
+            enclosing_schema(root, error)["description"].as_str().unwrap_or_default(),
+        ),
     };
     problems.push((path_of(error), Problem::Invalid(expected)));
 }
@@ -116,7 +120,7 @@ fn types(kind: &TypeKind) -> Vec<JsonType> {
 }
 
 /// The schema that holds the keyword which failed.
-fn enclosing_schema(error: &ValidationError<'_>) -> &'static Value {
+fn enclosing_schema(root: &'static Value, error: &ValidationError<'_>) -> &'static Value {
     let pointer = error.schema_path().as_str().rsplit_once('/').map_or("", |(above, _)| above);
-    SCHEMA.pointer(pointer).unwrap_or(&Value::Null)
+    root.pointer(pointer).unwrap_or(&Value::Null)
 }

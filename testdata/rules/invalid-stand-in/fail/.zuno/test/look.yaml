@@ -1,0 +1,5 @@
+workflow: look
+given:
+  scan: { exitCode: 0 }
+expect:
+  - status == 'completed'

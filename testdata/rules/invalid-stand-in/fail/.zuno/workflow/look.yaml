@@ -1,0 +1,2 @@
+nodes:
+  - { id: scan, agent: explorer }

@@ -1,0 +1,5 @@
+workflow: look
+given:
+  scan: { output: Found. }
+expect:
+  - status == 'completed'

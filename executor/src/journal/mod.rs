@@ -12,7 +12,7 @@ pub(crate) use self::encode::{Encoded, encode_small};
 pub(crate) use self::replay::{
     Detail, Replayed, first_record, read_plan, read_plan_with_digest, replay,
 };
-pub(crate) use self::seam::{Discard, plan_file};
-pub use self::seam::{JOURNAL_FILE, Journal, JournalStore};
+pub(crate) use self::seam::plan_file;
+pub use self::seam::{Discard, JOURNAL_FILE, Journal, JournalStore};
 pub(crate) use self::values::Values;
 pub(crate) use self::writer::Writer;

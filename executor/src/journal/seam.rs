@@ -65,8 +65,28 @@ pub trait Journal: Send + Sync {
     fn put(&self, name: &str, content: &[u8]) -> io::Result<()>;
 }
 
-/// The journal of a dry run, which keeps nothing.
-pub(crate) struct Discard;
+/// A store, and a journal, that keeps nothing: for a dry run or a test.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct Discard;
+
+impl JournalStore for Discard {
+    fn create(&self, _: &RunId) -> Result<Box<dyn Journal>, Refusal> {
+        Ok(Box::new(Self))
+    }
+
+    fn take_over(&self, run: &RunId) -> Result<Box<dyn Journal>, Refusal> {
+        Err(Refusal::UnknownRun(run.to_string()))
+    }
+
+    fn open(&self, _: &RunId, _: &str) -> io::Result<Box<dyn Read + Send>> {
+        Err(io::ErrorKind::NotFound.into())
+    }
+
+    fn location(&self, run: &RunId, name: &str) -> PathBuf {
+        Path::new(run.as_str()).join(name)
+    }
+}
 
 impl Journal for Discard {
     fn append(&self, _: &[u8]) -> io::Result<()> {

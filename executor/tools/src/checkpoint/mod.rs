@@ -30,6 +30,7 @@ pub use self::pulse::Pulse;
 pub use self::store::Store;
 pub use self::tracker::{LeftOut, Scanned, Scope, Tracker};
 pub use self::trees::{Difference, Step};
+pub use self::worktree::copy;
 
 /// The name of a store's folder, inside the folder of its run.
 pub const FOLDER: &str = "checkpoints";

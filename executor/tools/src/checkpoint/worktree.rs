@@ -15,12 +15,23 @@ use super::disk::{Disk, Found};
 use super::git_folder::{GitFolder, quoted};
 use super::seed::set_head;
 use super::store::Store;
-use super::tracker::Tracker;
+use super::tracker::{Scope, Tracker};
 use super::trees::{Edit, Mode, is_plain};
 use crate::files::remove_tree;
 use crate::git::{Repository, fields, layout, path_list, path_of};
+use crate::workspace::Workspace;
 
 const CHECKOUTS: &str = "worktrees";
+
+/// Copies the files of `workspace` that a checkpoint would hold to a checkout below `folder`, and
+/// returns the workspace in it. This blocks.
+pub fn copy(workspace: &Workspace, folder: &Path) -> io::Result<PathBuf> {
+    let store = Arc::new(Store::open(folder, workspace.root(), workspace.git()?, None)?);
+    let mut original = Tracker::of_workspace(store.clone(), &workspace.hidden_paths(), None)?;
+    let top = store.checkout("copy");
+    store.check_out(&top, &original.scan(&Scope::AllBut(Vec::new()), None)?.tree)?;
+    Ok(store.workspace_at(&top))
+}
 
 impl Store {
     /// The top of the checkout that has this name, whether or not it is there.

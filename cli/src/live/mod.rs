@@ -9,8 +9,10 @@ mod log;
 mod preview;
 mod questions;
 mod screen;
+mod signals;
 mod supervise;
 mod tree;
 
 pub(crate) use self::display::Options;
+pub(crate) use self::signals::watch_signals;
 pub(crate) use self::supervise::supervise;

@@ -1,12 +1,10 @@
 //! The main thread's part: it passes updates to the display, and decides when to stop waiting.
 
-use std::io::{self, IsTerminal};
 use std::sync::mpsc;
 use std::time::Duration;
 
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio::sync::{oneshot, watch};
 use tokio::time::{Instant, sleep, timeout};
@@ -16,6 +14,7 @@ use zuno_executor::{Answer, AskId, Engine, Handle, Refusal, Update};
 use zuno_schema::event::{Event, FailureKind};
 
 use super::display::{Display, Notice, Options};
+use super::signals::watch_signals;
 use crate::exit::{CommandError, Exit};
 use crate::terminal;
 use crate::view::summary::summary;
@@ -36,8 +35,7 @@ pub(crate) async fn supervise(
     open: impl FnOnce(&Engine) -> Handle,
 ) -> Result<Exit, CommandError> {
     let interrupt = CancellationToken::new();
-    let second_signal = watch_signals(interrupt.clone())
-        .map_err(|error| CommandError::new(format!("cannot listen for signals: {error}")))?;
+    let second_signal = watch_signals(interrupt.clone())?;
     let (answer_sender, answers) = unbounded_channel();
     let secret_names = options.secret_names.clone();
     let display = Display::new(options, answer_sender);
@@ -186,27 +184,4 @@ async fn watch_for_stall(
                 .exit(exit);
         }
     }
-}
-
-/// The first signal stops the run in good order. The future ends on the second.
-fn watch_signals(interrupt: CancellationToken) -> io::Result<impl Future<Output = ()>> {
-    let (mut ctrl_c, mut terminate) =
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    // Under `nohup` a hang-up is to be ignored, and standard error is then no terminal.
-    let mut hangup =
-        io::stderr().is_terminal().then(|| signal(SignalKind::hangup())).transpose()?;
-    Ok(async move {
-        loop {
-            let is_second = tokio::select! {
-                _ = ctrl_c.recv() => interrupt.is_cancelled(),
-                _ = terminate.recv() => interrupt.is_cancelled(),
-                // A closing terminal sends several.
-                Some(()) = async { hangup.as_mut()?.recv().await } => false,
-            };
-            if is_second {
-                return;
-            }
-            interrupt.cancel();
-        }
-    })
 }

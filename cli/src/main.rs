@@ -9,6 +9,7 @@ mod live;
 mod lsp;
 mod probe;
 mod terminal;
+mod testing;
 mod view;
 
 use std::process::ExitCode;
@@ -42,6 +43,7 @@ fn run(Cli { folder, command, .. }: Cli) -> Result<Exit, CommandError> {
         Command::Init(args) => commands::init::run(args),
         Command::Import(args) => commands::import::run(args),
         Command::Check(args) => commands::check::run(args),
+        Command::Test(args) => commands::test::run(args),
         Command::Trust(args) => commands::trust::run(args),
         Command::Plan(args) => commands::plan::run(args),
         Command::Diff(args) => commands::diff::run(args),

@@ -3,6 +3,7 @@
 mod config;
 mod inspect;
 mod run;
+mod test;
 mod values;
 
 use std::path::PathBuf;
@@ -12,6 +13,7 @@ use clap::{ColorChoice, Parser, Subcommand};
 pub(crate) use self::config::*;
 pub(crate) use self::inspect::*;
 pub(crate) use self::run::*;
+pub(crate) use self::test::*;
 pub(crate) use self::values::Format;
 
 /// A config compiler and lean executor for teams of LLM agents.
@@ -66,6 +68,14 @@ Examples:
   zuno check --isolated --deny-warnings --format github
   zuno check --fix")]
     Check(CheckArgs),
+    /// Run the tests in .zuno/test/ on stand-ins, with no key and no side effect
+    #[command(after_help = "\
+Examples:
+  zuno test --coverage
+  zuno test review --plan zuno.plan.json --format junit
+  zuno test --scaffold review
+  zuno test --from last")]
+    Test(TestArgs),
     /// Show what the project's config asks for, and remember that you grant it
     #[command(after_help = "\
 Examples:

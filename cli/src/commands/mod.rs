@@ -10,15 +10,18 @@ mod inputs;
 pub(crate) mod inspect;
 pub(crate) mod lsp;
 pub(crate) mod models;
+mod new_test;
 pub(crate) mod plan;
 pub(crate) mod probe;
 pub(crate) mod reference;
 pub(crate) mod runs;
+pub(crate) mod test;
 mod transfer;
 pub(crate) mod trust;
 
 use std::path::{Path, PathBuf};
 
+use tokio::runtime::Builder;
 use zuno_compiler::{Compilation, Environment, Options, ReasoningFlag};
 use zuno_diagnostics::text::count;
 use zuno_diagnostics::{Severity, render};
@@ -86,7 +89,19 @@ fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<(), CommandError> {
 }
 
 fn block_on<T>(work: impl Future<Output = T>) -> Result<T, CommandError> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    block_on_with(Builder::new_current_thread().enable_all(), work)
+}
+
+/// For work that only waits for other threads. The I/O driver would open a pair of sockets.
+fn block_on_offline<T>(work: impl Future<Output = T>) -> Result<T, CommandError> {
+    block_on_with(&mut Builder::new_current_thread(), work)
+}
+
+fn block_on_with<T>(
+    builder: &mut Builder,
+    work: impl Future<Output = T>,
+) -> Result<T, CommandError> {
+    let runtime = builder.build();
     let runtime = runtime.map_err(|error| CommandError::new(format!("cannot start: {error}")))?;
     let done = runtime.block_on(work);
     // A cancelled search or an unanswered question must not hold up the exit.

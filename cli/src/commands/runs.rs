@@ -14,7 +14,7 @@ use crate::{terminal, view};
 /// A run whose worktree is being made has no journal yet, and so no lock.
 const LONGEST_SET_UP: SignedDuration = SignedDuration::from_mins(15);
 
-fn read(name: &str) -> Result<SavedRun, CommandError> {
+pub(super) fn read(name: &str) -> Result<SavedRun, CommandError> {
     let store = super::store()?;
     store.find(name, &super::workspace()?).and_then(|run| store.load(&run)).map_err(failed)
 }

@@ -17,6 +17,7 @@ pub(crate) mod run;
 mod standing;
 pub(crate) mod summary;
 pub(crate) mod table;
+pub(crate) mod test;
 pub(crate) mod transcript;
 pub(crate) mod tree;
 mod workflow;

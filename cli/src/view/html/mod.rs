@@ -15,7 +15,8 @@ use zuno_executor::state::NodeRecord;
 use zuno_schema::event::{Outcome, Record};
 
 pub(crate) use self::changes::ListWithPatch;
-use self::parts::{Text, block, folded, section, table};
+pub(super) use self::parts::Text;
+use self::parts::{block, folded, section, table};
 use super::run::{ApprovalView, InstanceView, RunView, SessionView, rows};
 use super::transcript::{self, Entry, Role};
 use super::tree::{self, Folding, label};

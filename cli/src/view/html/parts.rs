@@ -5,7 +5,7 @@ use std::fmt::{self, Display};
 use zuno_diagnostics::text::printable;
 
 /// Any text, made harmless in an element and in an attribute.
-pub(super) struct Text<T>(pub T);
+pub(in crate::view) struct Text<T>(pub T);
 
 impl<T: Display> Display for Text<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -1,0 +1,146 @@
+//! `zuno test`.
+
+use std::num::NonZero;
+use std::time::Instant;
+
+use futures_util::{StreamExt, stream};
+use tokio_util::sync::CancellationToken;
+use zuno_compiler::Options;
+use zuno_compiler::testing::{Suite, TestCase};
+use zuno_diagnostics::render;
+use zuno_diagnostics::text::count;
+use zuno_executor::load_plan;
+
+use super::new_test;
+use crate::args::{TestArgs, TestFormat};
+use crate::exit::{CommandError, Exit};
+use crate::testing::coverage::Coverage;
+use crate::testing::{Setting, Verdict, judge};
+use crate::view::test::{self as view, Report};
+use crate::{live, terminal};
+
+pub(crate) fn run(args: TestArgs) -> Result<Exit, CommandError> {
+    let TestArgs {
+        filter,
+        plan,
+        format,
+        coverage,
+        run_commands,
+        verbose,
+        from,
+        scaffold,
+        output,
+        compile,
+    } = args;
+    if let Some(run) = from {
+        return new_test::from_run(&run, output);
+    }
+    let options = super::options(compile)?;
+    let setting = Setting { runs_commands: run_commands, ..setting(&options, plan.as_deref())? };
+    if let Some(workflow) = scaffold {
+        return new_test::scaffold(&setting, &workflow, output);
+    }
+
+    let start = Instant::now();
+    let Suite { sources, diagnostics, cases, filtered_out, root, .. } =
+        Suite::read(&options, &setting.plan, filter.as_deref().unwrap_or_default());
+    if !diagnostics.is_empty() {
+        terminal::err(&render::human(&diagnostics, &sources, console::colors_enabled_stderr()));
+        return Err(CommandError::new("the tests cannot be listed"));
+    }
+    // A typo must not look like a success.
+    if let Some(filter) = filter
+        && cases.is_empty()
+    {
+        let help = "a test's name is its path in `.zuno/test/`, without the extension";
+        return Err(CommandError::new(format!("no test has `{filter}` in its name")).help(help));
+    }
+    let is_text = matches!(format, TestFormat::Text | TestFormat::Github);
+    if is_text {
+        terminal::out(&format!("running {}\n", count(cases.len(), "test")));
+    }
+    let verdicts = run_all(&setting, cases, is_text)?;
+
+    let rehearsals = verdicts.iter().filter_map(|verdict| verdict.rehearsal.as_ref());
+    let coverage = coverage.then(|| Coverage::new(&setting.plan, rehearsals));
+    let report = Report {
+        verdicts: &verdicts,
+        sources: &sources,
+        filtered_out,
+        duration: start.elapsed(),
+        coverage,
+    };
+    match format {
+        TestFormat::Text | TestFormat::Github => terminal::out(&report.text(verbose)),
+        TestFormat::Json => terminal::json(&report.json()),
+        TestFormat::Junit => {
+            terminal::out(&report.junit());
+            terminal::err(&report.coverage.as_ref().map(view::coverage).unwrap_or_default());
+        }
+    }
+    if format == TestFormat::Github {
+        for verdict in &verdicts {
+            terminal::out_annotations(render::github(&verdict.diagnostics, &sources, &root));
+        }
+    }
+    if verdicts.is_empty() {
+        terminal::err(
+            "There are no tests in `.zuno/test/`. `zuno test --scaffold WORKFLOW` writes a first one.\n",
+        );
+    }
+    let has_failed = !verdicts.iter().all(Verdict::has_passed);
+    // The process ends here, and freeing each run piece by piece would only delay that.
+    std::mem::forget(verdicts);
+    Ok(Exit::failure_if(has_failed))
+}
+
+/// For the plan in `file`, or else for that of the config.
+fn setting(options: &Options, file: Option<&std::path::Path>) -> Result<Setting, CommandError> {
+    let environment = options.environment.clone();
+    let (plan, environment) = match file {
+        Some(path) => (load_plan(path, None).map_err(super::failed)?, environment),
+        None => {
+            let compilation = super::compile(options);
+            let frozen = compilation.freeze().ok_or_else(|| super::config_errors(&compilation))?;
+            (frozen.plan, environment.with(frozen.secrets))
+        }
+    };
+    let (workspace, interrupt) = (options.folder.clone(), CancellationToken::new());
+    Ok(Setting { plan, workspace, environment, runs_commands: false, interrupt })
+}
+
+/// Runs some tests side by side, and returns their verdicts in order.
+fn run_all(
+    setting: &Setting,
+    cases: Vec<TestCase>,
+    shows_each: bool,
+) -> Result<Vec<Verdict>, CommandError> {
+    let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
+    let interrupt = &setting.interrupt;
+    let all = |at_once: usize| {
+        let wanted = cases.into_iter().take_while(|_| !interrupt.is_cancelled());
+        let verdicts = stream::iter(wanted).map(|case| judge(setting, case)).buffered(at_once);
+        let show = move |verdict: &Verdict| {
+            if shows_each && !interrupt.is_cancelled() {
+                terminal::out(&view::line(verdict));
+            }
+        };
+        verdicts.inspect(show).collect::<Vec<_>>()
+    };
+    if !setting.runs_commands {
+        // A run often waits for one of its own threads, so one for each core would leave them idle.
+        return super::block_on_offline(all(cores * 4));
+    }
+    // The first signal lets the commands be killed and their copies removed.
+    let verdicts = super::block_on(async {
+        let second_signal = live::watch_signals(interrupt.clone())?;
+        tokio::select! {
+            verdicts = all(cores) => Ok(verdicts),
+            () = second_signal => Ok::<_, CommandError>(Vec::new()),
+        }
+    })??;
+    if interrupt.is_cancelled() {
+        return Err(CommandError::new("the tests were interrupted").exit(Exit::Interrupted));
+    }
+    Ok(verdicts)
+}

@@ -1,0 +1,125 @@
+//! One run of a test.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use tokio_util::sync::CancellationToken;
+use zuno_compiler::testing::Test;
+use zuno_executor::journal::Discard;
+use zuno_executor::state::RunState;
+use zuno_executor::{
+    Answer, Ask, Engine, Environment, Flags, Refusal, Start, Update, WorkflowOptions,
+};
+use zuno_schema::config::OnUnavailable;
+use zuno_schema::event::{Record, Target};
+use zuno_schema::plan::Sealed;
+
+use super::offline::{NoCommands, Unthrottled};
+use super::scratch::Scratch;
+use super::stage::Stage;
+
+/// What all tests of one command share.
+#[derive(Clone)]
+pub(crate) struct Setting {
+    pub plan: Sealed,
+    pub workspace: PathBuf,
+    pub environment: Environment,
+    /// Whether a command that has no stand-in is run.
+    pub runs_commands: bool,
+    pub interrupt: CancellationToken,
+}
+
+/// A test's run that has ended.
+pub(crate) struct Rehearsal {
+    pub(super) stage: Arc<Stage>,
+    pub(super) state: RunState,
+    pub(super) records: Vec<Arc<Record>>,
+}
+
+/// Why a test's run never began.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum NoRun {
+    #[error("the run is refused: {0}")]
+    Refused(#[from] Refusal),
+    #[error("the workspace cannot be copied: {0}")]
+    Copy(#[from] io::Error),
+}
+
+/// Most tests need no copy of the workspace, so each is first run without one.
+pub(super) async fn rehearse(setting: &Setting, test: Arc<Test>) -> Result<Rehearsal, NoRun> {
+    let Setting { plan, workspace, environment, .. } = setting.clone();
+    let engine = Engine::new(environment.clone(), Discard::default()).runner(Arc::new(NoCommands));
+    let stage = Stage::new(plan.clone(), test.clone(), false);
+    let offline = run(engine, stage, workspace.clone()).await?;
+    if !setting.runs_commands || !offline.lacks_a_command() {
+        return Ok(offline);
+    }
+    let copy = tokio::task::spawn_blocking(move || Scratch::new(&plan, &workspace, &environment));
+    let scratch = copy.await.map_err(io::Error::from)??;
+    let engine = Engine::new(setting.environment.clone(), scratch.store())
+        .interrupt(setting.interrupt.clone());
+    Ok(run(engine, Stage::new(scratch.plan.clone(), test, true), scratch.workspace.clone()).await?)
+}
+
+async fn run(engine: Engine, stage: Stage, workspace: PathBuf) -> Result<Rehearsal, Refusal> {
+    let (stage, mut options) = (Arc::new(stage), WorkflowOptions::default());
+    let written = &stage.test.run;
+    (options.inputs, options.only) = (written.inputs.clone(), written.only.clone());
+    let mut flags = Flags {
+        yes: written.yes,
+        fail_fast: written.fail_fast,
+        fail_on_denial: written.fail_on_denial,
+        ..Flags::default()
+    };
+    // Where nothing is run, a machine without bubblewrap must not withhold `shell`.
+    if !stage.runs_commands {
+        flags.sandbox_on_unavailable = Some(OnUnavailable::RunUnconfined);
+    }
+    let start = Start {
+        plan: stage.plan.clone(),
+        workspace,
+        agent: written.agent.clone(),
+        target: written.workflow.clone().map_or(Target::Agent, Target::Workflow),
+        prompt: written.prompt.clone(),
+        files: Vec::new(),
+        skills: Vec::new(),
+        reuse: None,
+        dry_run: false,
+        flags,
+    };
+    let engine = engine
+        .backend(stage.clone())
+        .stand_ins(stage.clone())
+        .admission(|limits| Box::new(Unthrottled(limits)))
+        .attended(true);
+
+    let (handle, mut records) = (engine.start_with(start, options), Vec::new());
+    while let Some(update) = handle.next().await {
+        match update {
+            Update::Record(record) => records.push(record),
+            // An answer fails only if its ask was withdrawn meanwhile.
+            Update::Ask(ask) => _ = handle.answer(ask.id, answer(&stage, &ask)).await,
+            _ => {}
+        }
+    }
+    Ok(Rehearsal { state: handle.finish().await?, stage, records })
+}
+
+/// A test decides approvals. For a permission ask nobody is there, as in CI.
+fn answer(stage: &Stage, ask: &Ask) -> Answer {
+    match ask.approval.as_ref().and_then(|approval| stage.ruling(&approval.instance.node)) {
+        Some(ruling) if ruling.approved => Answer::AllowWithComment(ruling.comment),
+        Some(ruling) => Answer::Deny(Some(ruling.comment)),
+        None => Answer::Unattended,
+    }
+}
+
+impl Rehearsal {
+    fn lacks_a_command(&self) -> bool {
+        let is_command = |path: &str| {
+            self.stage.hops(path).last().is_some_and(|hop| hop.node.command().is_some())
+        };
+        self.stage.notes().missing.iter().any(|path| is_command(path))
+    }
+}

@@ -1,7 +1,6 @@
 //! Single mistakes in the examples: how many `check` finds, where it puts them, and how often it
 //! says more than one thing. `--nocapture` prints the figures and each miss.
 
-mod document;
 mod mutate;
 
 use std::collections::BTreeMap;
@@ -62,18 +61,6 @@ fn authority(plan: &Value) -> Vec<String> {
     inner.into_iter().flat_map(parts).collect()
 }
 
-fn config_files(project: &Project) -> Vec<String> {
-    let folders = ["", ".zuno/agent/", ".zuno/workflow/"];
-    let files_in = |folder: &'static str| {
-        let entries = fs::read_dir(project.path(folder)).into_iter().flatten().flatten();
-        let files = entries.filter(|entry| entry.path().is_file());
-        files.map(move |entry| format!("{folder}{}", entry.file_name().display()))
-    };
-    let mut files = Vec::from_iter(folders.into_iter().flat_map(files_in));
-    files.sort();
-    files
-}
-
 /// Counts one mistake in, unless it is none because the plan stays the same.
 fn judge(project: &Project, file: &str, mistake: &Mistake, sound: &Value, tally: &mut Tally) {
     let compilation = check(project.write(file, &mistake.text));
@@ -119,7 +106,7 @@ fn a_single_mistake_is_one_finding_on_its_line() {
         let sound = check(&project);
         assert_eq!(faults(&sound), [] as [&Diagnostic; 0]);
         let sound = plan(&sound);
-        for file in config_files(&project) {
+        for file in project.config_files() {
             let text = project.read(&file);
             for mistake in mutate::mistakes(&file, &text, &mut rng) {
                 judge(&project, &file, &mistake, &sound, tallies.entry(mistake.kind).or_default());

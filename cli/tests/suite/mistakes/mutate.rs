@@ -6,7 +6,7 @@
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use super::document::{Document, Path};
+use crate::support::document::{Document, Path};
 
 pub(super) struct Mistake {
     pub kind: &'static str,

@@ -1,6 +1,7 @@
 //! A scratch project, and the binary run inside it.
 
 mod commands;
+pub(crate) mod document;
 mod embedded;
 mod files;
 mod provider;
@@ -200,6 +201,22 @@ impl Project {
                 .success()
         );
         project
+    }
+
+    pub(crate) fn example(name: &str) -> Self {
+        Self::copy_of(&repository().join("testdata/examples").join(name))
+    }
+
+    pub(crate) fn config_files(&self) -> Vec<String> {
+        let folders = ["", ".zuno/agent/", ".zuno/workflow/"];
+        let files_in = |folder: &'static str| {
+            let entries = fs::read_dir(self.path(folder)).into_iter().flatten().flatten();
+            let files = entries.filter(|entry| entry.path().is_file());
+            files.map(move |entry| format!("{folder}{}", entry.file_name().display()))
+        };
+        let mut files = Vec::from_iter(folders.into_iter().flat_map(files_in));
+        files.sort();
+        files
     }
 
     pub(crate) fn configure(&self, url: &str, config: Value) {

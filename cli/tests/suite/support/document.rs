@@ -3,10 +3,10 @@
 use serde_json::Value;
 
 /// Keys, and positions in lists.
-pub(super) type Path = Vec<String>;
+pub(crate) type Path = Vec<String>;
 
 #[derive(Clone)]
-pub(super) struct Document {
+pub(crate) struct Document {
     pub name: String,
     pub value: Value,
     /// What follows the front matter of a Markdown file.
@@ -14,7 +14,7 @@ pub(super) struct Document {
 }
 
 impl Document {
-    pub(super) fn parse(name: &str, text: &str) -> Self {
+    pub(crate) fn parse(name: &str, text: &str) -> Self {
         let (mut data, mut body) = (text, None);
         if name.ends_with(".md") {
             let (front, rest) = text["---\n".len()..].split_once("---\n").unwrap();
@@ -29,16 +29,16 @@ impl Document {
         Self { name: name.to_owned(), value, body }
     }
 
-    pub(super) fn get(&self, path: &[String]) -> &Value {
+    pub(crate) fn get(&self, path: &[String]) -> &Value {
         self.value.pointer(&pointer(path)).unwrap()
     }
 
-    pub(super) fn get_mut(&mut self, path: &[String]) -> &mut Value {
+    pub(crate) fn get_mut(&mut self, path: &[String]) -> &mut Value {
         self.value.pointer_mut(&pointer(path)).unwrap()
     }
 
     /// The path of every value but the top one.
-    pub(super) fn paths(&self) -> Vec<Path> {
+    pub(crate) fn paths(&self) -> Vec<Path> {
         let mut paths = vec![Path::new()];
         let mut next = 0;
         while let Some(path) = paths.get(next).cloned() {
@@ -50,7 +50,7 @@ impl Document {
     }
 
     /// The text, and the line on which the value at `path` starts.
-    pub(super) fn print(&self, path: &[String]) -> (String, usize) {
+    pub(crate) fn print(&self, path: &[String]) -> (String, usize) {
         let mut lines = Vec::new();
         if self.name.contains(".json") {
             json(&self.value, &Path::new(), "", "", &mut lines);

@@ -1,4 +1,5 @@
-# Lints the config, shows what the plan's change means, and fails on a stale plan. It holds no key.
+# Lints the config, shows what the plan's change means, fails on a stale plan, and runs the tests.
+# It holds no key.
 name: zuno
 on: pull_request
 permissions:
@@ -27,3 +28,6 @@ jobs:
             >> "$GITHUB_STEP_SUMMARY" || [ $? -eq 1 ]
       - name: Fail on a stale plan
         run: zuno plan --isolated --check zuno.plan.json
+      - name: Test the workflows
+        run: |
+          zuno test --plan zuno.plan.json --coverage --format github

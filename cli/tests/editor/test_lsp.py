@@ -56,6 +56,19 @@ async def test_a_buffer_changes_the_findings_of_other_layers_until_it_is_closed(
     assert await editor.findings(FLOW) == []
 
 
+async def test_a_test_file_is_checked_against_the_unsaved_workflow(editor):
+    test = ".zuno/test/t.yaml"
+    editor.save(FLOW, NODES)
+    editor.type(
+        test,
+        "workflow: w\ngiven:\n  judge: { output: { verdict: ship } }\n"
+        "expect:\n  - nodes.fiels.status == 'completed'\n",
+    )
+    assert await editor.findings(test) == [("unknown-name", "fiels")]
+    editor.type(FLOW, NODES.replace("ship", "release"))
+    assert await editor.findings(test) == [("invalid-stand-in", "ship"), ("unknown-name", "fiels")]
+
+
 async def test_a_project_below_the_workspace_is_checked_and_other_files_are_left_alone(editor):
     editor.type("service/zuno.json", '{ "preset": "nightly" }')
     at = editor.type("package.json", '{ "‸')

@@ -20,15 +20,11 @@ fn blocks(page: &Path, language: &str) -> Vec<String> {
     text.split(&opening).skip(1).map(|rest| rest.split("\n```").next().unwrap().into()).collect()
 }
 
-fn example(name: &str) -> Project {
-    Project::copy_of(&repository().join("testdata/examples").join(name))
-}
-
 /// An example whose providers all lead to `provider`.
 fn example_on(name: &str, provider: &Provider) -> Project {
     let moved = json!({ "options": { "baseURL": provider.url, "apiKey": "" } });
     let layer = json!({ "provider": { "openai": moved, "anthropic": moved, "google": moved, "local": moved } });
-    let project = example(name);
+    let project = Project::example(name);
     project.write(".zuno/zuno.json", layer.to_string());
     project
 }
@@ -118,7 +114,7 @@ fn the_pictures_are_real_output() {
 }
 "#,
     );
-    for (project, command) in [(faulty, "check"), (example("release-check"), "plan")] {
+    for (project, command) in [(faulty, "check"), (Project::example("release-check"), "plan")] {
         let ran = project.with_env("COLUMNS", "90").zuno(&format!("{command} --color always"));
         let screen = format!("$ zuno {command}\n{}{}", ran.stdout, ran.stderr);
         let picture =
@@ -146,7 +142,7 @@ fn the_examples_are_quiet() {
         ("mixed-team", ""),
         ("mixed-team", "--preset frugal"),
     ] {
-        assert_eq!(example(name).rules(flags), [""; 0], "{name} {flags}");
+        assert_eq!(Project::example(name).rules(flags), [""; 0], "{name} {flags}");
     }
 }
 
@@ -209,6 +205,20 @@ fn github_step(file: &str, name: &str) -> String {
     let text = fs::read_to_string(repository().join("docs/github").join(file)).unwrap();
     let (_, step) = text.split_once(&format!("name: {name}\n        run: |\n")).unwrap();
     step.split("        env:").next().unwrap().to_owned()
+}
+
+#[test]
+fn the_check_job_and_the_hook_run_the_tests() {
+    let hooks = fs::read_to_string(repository().join(".pre-commit-hooks.yaml")).unwrap();
+    let hooks: Vec<Value> = serde_saphyr::from_str(&hooks).unwrap();
+    let hook = hooks.iter().find(|hook| hook["id"] == "zuno-test").unwrap();
+    for script in [hook["entry"].as_str().unwrap(), &github_step("check.yml", "Test the workflows")]
+    {
+        let (project, file) = (Project::example("pr-review"), ".zuno/workflow/review.yaml");
+        let script = format!("zuno plan --isolated -o zuno.plan.json\n{script}");
+        project.shell(&script).exits(0).says(&["4 passed"]);
+        project.write(file, project.read(file).replace("auth/", "login/")).shell(&script).exits(1);
+    }
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! The folder of runs. Each run has a folder of its own there, and at most one owner.
 
-use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
+use std::fs::{self, DirBuilder, File, Metadata, OpenOptions, TryLockError};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
@@ -60,16 +60,24 @@ impl Store {
         Self { folder: state_folder.join("runs") }
     }
 
-    /// Every run, oldest first.
-    pub fn list(&self) -> Result<Vec<RunId>, Refusal> {
+    /// Every run in no order, with what the file system says of its journal. No journal is opened.
+    pub fn journals(&self) -> Result<Vec<(RunId, Metadata)>, Refusal> {
         let entries = match fs::read_dir(&self.folder) {
             Ok(entries) => entries,
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
             Err(error) => return Err(Refusal::io("list the runs in", &self.folder, error)),
         };
         let names = entries.filter_map(|entry| entry.ok()?.file_name().into_string().ok());
-        let mut runs: Vec<RunId> = names.map(RunId::from).collect();
-        runs.retain(|run| self.location(run, JOURNAL_FILE).exists());
+        let with_journal = |run: RunId| {
+            let metadata = self.location(&run, JOURNAL_FILE).metadata().ok()?;
+            Some((run, metadata))
+        };
+        Ok(names.map(RunId::from).filter_map(with_journal).collect())
+    }
+
+    /// Every run, oldest first.
+    pub fn list(&self) -> Result<Vec<RunId>, Refusal> {
+        let mut runs = Vec::from_iter(self.journals()?.into_iter().map(|(run, _)| run));
         // An id tells only the second in which its run began.
         runs.sort_by_cached_key(|run| {
             (journal::first_record(self, run).map(|record| record.time), run.clone())
@@ -120,7 +128,16 @@ impl Store {
     /// How a run stands, for a listing. Large texts and outputs stay on disk, and the start of each
     /// stands in for it.
     pub fn outline(&self, run: &RunId) -> Result<RunState, Refusal> {
-        Ok(journal::replay(self, run, Detail::Outline)?.state)
+        Ok(self.outline_with_records(run)?.0)
+    }
+
+    /// The same outline, and the records that it was made from.
+    pub fn outline_with_records(
+        &self,
+        run: &RunId,
+    ) -> Result<(RunState, Vec<Arc<Record>>), Refusal> {
+        let replayed = journal::replay(self, run, Detail::Outline)?;
+        Ok((replayed.state, replayed.records))
     }
 
     /// The plan that a run began with, and its workspace. The rest of its journal is not read.

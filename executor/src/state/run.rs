@@ -16,7 +16,7 @@ use super::steps::{StepState, Steps};
 use crate::refusal::Refusal;
 
 /// The id of the primary agent's session.
-pub(crate) const PRIMARY: &str = "main";
+pub const PRIMARY: &str = "main";
 
 /// How a run stands.
 pub struct RunState {

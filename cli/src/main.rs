@@ -5,6 +5,7 @@ mod args;
 mod ci_log;
 mod commands;
 mod exit;
+mod ledger;
 mod live;
 mod lsp;
 mod probe;
@@ -52,6 +53,7 @@ fn run(Cli { folder, command, .. }: Cli) -> Result<Exit, CommandError> {
         Command::Run(args) => commands::exec::run(args),
         Command::Resume(args) => commands::exec::resume(args),
         Command::Runs(args) => commands::runs::run(args),
+        Command::Usage(args) => commands::usage::run(args),
         Command::Models(args) => commands::models::run(args),
         Command::Agent(args) => commands::inspect::agent(args),
         Command::Debug(args) => commands::inspect::debug(args),

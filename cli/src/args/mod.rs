@@ -1,6 +1,7 @@
 //! The command line.
 
 mod config;
+mod history;
 mod inspect;
 mod run;
 mod test;
@@ -11,6 +12,7 @@ use std::path::PathBuf;
 use clap::{ColorChoice, Parser, Subcommand};
 
 pub(crate) use self::config::*;
+pub(crate) use self::history::*;
 pub(crate) use self::inspect::*;
 pub(crate) use self::run::*;
 pub(crate) use self::test::*;
@@ -125,6 +127,12 @@ Examples:
     /// List, inspect, move and remove past runs
     #[command(subcommand, after_help = "Example:\n  zuno runs show last --format html > run.html")]
     Runs(RunsCommand),
+    /// Show the tokens and the cost of past runs, removed ones included
+    #[command(after_help = "\
+Examples:
+  zuno usage --since 7d --by workflow
+  zuno usage --by day --format csv > spend.csv")]
+    Usage(UsageArgs),
     /// List the models that routes can name
     #[command(after_help = "Example:\n  zuno models openai --verbose --refresh")]
     Models(ModelsArgs),

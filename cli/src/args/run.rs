@@ -7,6 +7,7 @@ use clap::{ArgGroup, Args, Subcommand, ValueEnum};
 use zuno_schema::config::OnUnavailable;
 
 use super::config::CompileFlags;
+use super::history::ListArgs;
 use super::values::{Format, one_of};
 
 // The flags of both a new and a resumed run.
@@ -142,10 +143,7 @@ pub(crate) struct ResumeArgs {
 #[derive(Subcommand)]
 pub(crate) enum RunsCommand {
     /// List the runs, newest first
-    List {
-        #[arg(long, default_value = "text")]
-        format: Format,
-    },
+    List(ListArgs),
     /// Show a run's tree of sessions and the files that it changed, or one transcript
     Show {
         /// A run's id, a unique prefix of one, or `last`

@@ -98,7 +98,7 @@ fn start(
         reuse,
     };
     let engine = Engine::new(environment, store).in_worktree(work.worktree);
-    super::block_on(supervise(engine, options, work.flags.timeout, |engine| {
+    super::block_on(supervise(engine, super::ledger()?, options, work.flags.timeout, |engine| {
         engine.start_with(start, for_workflow)
     }))?
 }
@@ -132,7 +132,7 @@ pub(crate) fn resume(args: ResumeArgs) -> Result<Exit, CommandError> {
     let secrets = written_secrets(&store, &resume.run, &environment).unwrap_or_default();
     let (engine, options) =
         (Engine::new(environment.with(secrets), store), display_options(&args.flags));
-    super::block_on(supervise(engine, options, args.flags.timeout, |engine| {
+    super::block_on(supervise(engine, super::ledger()?, options, args.flags.timeout, |engine| {
         engine.resume_with(resume, rulings)
     }))?
 }

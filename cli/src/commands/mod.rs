@@ -18,6 +18,7 @@ pub(crate) mod runs;
 pub(crate) mod test;
 mod transfer;
 pub(crate) mod trust;
+pub(crate) mod usage;
 
 use std::path::{Path, PathBuf};
 
@@ -29,6 +30,7 @@ use zuno_executor::{Refusal, Store};
 
 use crate::args::CompileFlags;
 use crate::exit::{CommandError, Exit};
+use crate::ledger::{Ledger, Listing};
 use crate::terminal;
 
 fn workspace() -> Result<PathBuf, CommandError> {
@@ -71,11 +73,28 @@ fn config_errors(compilation: &Compilation) -> CommandError {
     ))
 }
 
-fn store() -> Result<Store, CommandError> {
+fn state_folder() -> Result<PathBuf, CommandError> {
     let folder = Environment::of_process().state_folder().ok_or_else(|| {
         CommandError::usage("there is no folder for runs").help("set `HOME` or `ZUNO_STATE_DIR`")
     })?;
-    Ok(Store::new(&workspace()?.join(folder)))
+    Ok(workspace()?.join(folder))
+}
+
+fn store() -> Result<Store, CommandError> {
+    Ok(Store::new(&state_folder()?))
+}
+
+fn ledger() -> Result<Ledger, CommandError> {
+    Ok(Ledger::new(&state_folder()?))
+}
+
+/// Warns of each run that cannot be read.
+fn listing(ledger: &Ledger) -> Result<Listing, CommandError> {
+    let listing = ledger.list().map_err(failed)?;
+    for fault in &listing.faults {
+        terminal::warn(&fault.to_string());
+    }
+    Ok(listing)
 }
 
 /// Looking at a run, or moving one, starts none, so it is no refused run.

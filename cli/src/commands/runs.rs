@@ -1,14 +1,19 @@
 //! `zuno runs`, and `zuno debug prompt`.
 
+use std::collections::{BTreeMap, HashSet};
+
 use jiff::{SignedDuration, Timestamp};
 use zuno_diagnostics::text::count;
 use zuno_executor::SavedRun;
-use zuno_schema::SessionId;
+use zuno_schema::event::{Status, Target};
+use zuno_schema::{RunId, SessionId};
 
 use super::{changes, failed, transfer};
-use crate::args::{Format, RunsCommand, ShowFormat};
+use crate::args::{Format, ListArgs, RunStatus, RunsCommand, ShowFormat};
 use crate::exit::{CommandError, Exit};
+use crate::ledger::Entry;
 use crate::view::run::{InstanceView, RunView, SessionView};
+use crate::view::standing::Standing;
 use crate::{terminal, view};
 
 /// A run whose worktree is being made has no journal yet, and so no lock.
@@ -25,7 +30,7 @@ fn find_session(run: &SavedRun, name: Option<String>) -> Result<Option<SessionId
 
 pub(crate) fn run(command: RunsCommand) -> Result<Exit, CommandError> {
     match command {
-        RunsCommand::List { format } => list(format),
+        RunsCommand::List(args) => list(args),
         RunsCommand::Show { run, session, format } => show(&read(&run)?, session, format),
         RunsCommand::Diff { run, node, output } => {
             changes::diff(&read(&run)?, node.as_deref(), output.as_deref())
@@ -42,22 +47,36 @@ pub(crate) fn run(command: RunsCommand) -> Result<Exit, CommandError> {
     Ok(Exit::Success)
 }
 
-fn list(format: Format) -> Result<(), CommandError> {
-    let store = super::store()?;
-    let mut runs = Vec::new();
-    let ids = store.list().map_err(failed)?;
-    for run in ids.iter().rev() {
-        match store.outline(run) {
-            Ok(state) => runs.push(RunView::brief(&state, store.is_live(run))),
-            Err(refusal) => terminal::warn(&refusal.to_string()),
-        }
-    }
+fn list(ListArgs { since, status, workflow, format }: ListArgs) -> Result<(), CommandError> {
+    let all = super::listing(&super::ledger()?)?.runs;
+    let (has_none, target) = (all.is_empty(), workflow.map(|name| Target::Workflow(name.into())));
+    let status = Vec::from_iter(status.into_iter().map(standing));
+    let is_wanted = |Entry { brief, is_live, .. }: &Entry| {
+        since.is_none_or(|since| *is_live || brief.last_time >= since)
+            && target.as_ref().is_none_or(|target| *target == brief.target)
+            && (status.is_empty() || status.contains(&Standing::of(brief.status, *is_live)))
+    };
+    let wanted = all.into_iter().filter(is_wanted);
+    let runs = Vec::from_iter(wanted.map(|entry| RunView::brief(entry.brief, entry.is_live)));
     match format {
-        Format::Json => terminal::json(&serde_json::json!({ "runs": runs })),
-        Format::Text if ids.is_empty() => terminal::err("There are no runs yet.\n"),
+        Format::Json => terminal::json(&BTreeMap::from([("runs", runs)])),
+        Format::Text if has_none => terminal::err("There are no runs yet.\n"),
+        Format::Text if runs.is_empty() => terminal::err("No run matches.\n"),
         Format::Text => terminal::out(&view::run::list(&runs)),
     }
     Ok(())
+}
+
+fn standing(status: RunStatus) -> Standing {
+    match status {
+        RunStatus::Running => Standing::Running,
+        RunStatus::Interrupted => Standing::Interrupted,
+        RunStatus::Waiting => Standing::Ended(Status::Waiting),
+        RunStatus::Completed => Standing::Ended(Status::Completed),
+        RunStatus::Failed => Standing::Ended(Status::Failed),
+        RunStatus::Cancelled => Standing::Ended(Status::Cancelled),
+        RunStatus::Uncertain => Standing::Ended(Status::Uncertain),
+    }
 }
 
 fn show(run: &SavedRun, session: Option<String>, format: ShowFormat) -> Result<(), CommandError> {
@@ -99,11 +118,21 @@ fn prune(days: u32, keep: usize, dry_run: bool) -> Result<(), CommandError> {
     let cutoff = Timestamp::now()
         .checked_sub(SignedDuration::from_hours(24 * i64::from(days)))
         .unwrap_or(Timestamp::MIN);
+    let is_due = |run: &RunId| {
+        !store.is_live(run) && store.last_written(run).is_some_and(|time| time <= cutoff)
+    };
+    let due =
+        Vec::from_iter(store.list().map_err(failed)?.into_iter().rev().skip(keep).filter(is_due));
+    if !dry_run {
+        let (ledger, going) = (super::ledger()?, HashSet::<&RunId>::from_iter(&due));
+        ledger.retire(super::listing(&ledger)?, |run| going.contains(run)).map_err(|error| {
+            CommandError::new(error.to_string())
+                .help("no run was removed, so that its spend is not lost")
+        })?;
+    }
     let mut removed = 0;
-    for run in store.list().map_err(failed)?.iter().rev().skip(keep) {
-        if store.is_live(run) || store.last_written(run).is_none_or(|time| time > cutoff) {
-            continue;
-        }
+    // A run may have been resumed meanwhile.
+    for run in due.iter().filter(|run| is_due(run)) {
         if !dry_run {
             store.remove(run).map_err(failed)?;
         }

@@ -12,6 +12,7 @@ mod screen;
 mod signals;
 mod supervise;
 mod tree;
+mod watchers;
 
 pub(crate) use self::display::Options;
 pub(crate) use self::signals::watch_signals;

@@ -1,6 +1,6 @@
 //! The main thread's part: it passes updates to the display, and decides when to stop waiting.
 
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use futures_util::stream::FuturesUnordered;
@@ -15,7 +15,9 @@ use zuno_schema::event::{Event, FailureKind};
 
 use super::display::{Display, Notice, Options};
 use super::signals::watch_signals;
+use super::watchers::Watchers;
 use crate::exit::{CommandError, Exit};
+use crate::ledger::Ledger;
 use crate::terminal;
 use crate::view::summary::summary;
 
@@ -30,6 +32,7 @@ const MAX_LAST_PRINT: Duration = Duration::from_millis(200);
 /// `open` starts or resumes the run. `time_budget` is as far as it is known beforehand.
 pub(crate) async fn supervise(
     engine: Engine,
+    ledger: Ledger,
     options: Options,
     time_budget: Option<Duration>,
     open: impl FnOnce(&Engine) -> Handle,
@@ -58,19 +61,16 @@ pub(crate) async fn supervise(
     let deadline =
         watch::Sender::new(time_budget.and_then(|budget| Instant::now().checked_add(budget)));
     let has_ended = CancellationToken::new();
-    let mut last_state = None;
+    let mut last_state: Option<Arc<RunState>> = None;
+    let mut watchers = Watchers::new(ledger);
     let follow = async {
-        let exit = match relay(handle, &notices, answers, &deadline).await {
-            Ok(state) => {
-                let _ = notices.send(Notice::Ended(None));
-                exit_for(last_state.insert(state))
-            }
-            Err(refusal) => {
-                let exit = Exit::of_refusal(&refusal);
-                let _ = notices.send(Notice::Ended(Some(Box::new(refusal))));
-                exit
-            }
+        let (exit, refusal) = match relay(handle, &notices, &mut watchers, answers, &deadline).await
+        {
+            Ok(state) => (exit_for(last_state.insert(Arc::new(state))), None),
+            Err(refusal) => (Exit::of_refusal(&refusal), Some(Box::new(refusal))),
         };
+        watchers.finish(last_state.clone()).await;
+        let _ = notices.send(Notice::Ended(refusal));
         has_ended.cancel();
         // The display reports a refusal too, since it must come after all else that it prints.
         (&mut printed).await.map_or(Exit::Failure, |()| exit)
@@ -103,6 +103,7 @@ pub(crate) async fn supervise(
 async fn relay(
     handle: Handle,
     notices: &mpsc::Sender<Notice>,
+    watchers: &mut Watchers,
     mut answers: UnboundedReceiver<(AskId, Answer)>,
     deadline: &watch::Sender<Option<Instant>>,
 ) -> Result<RunState, Refusal> {
@@ -114,6 +115,7 @@ async fn relay(
                 if let Some(budget) = time_budget_in(&update) {
                     deadline.send_replace(Instant::now().checked_add(budget));
                 }
+                watchers.take(&update);
                 let _ = notices.send(Notice::Update(update));
             }
             Some((ask, answer)) = answers.recv() => answering.push(handle.answer(ask, answer)),

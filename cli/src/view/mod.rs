@@ -14,12 +14,13 @@ pub(crate) mod plan;
 pub(crate) mod probe;
 pub(crate) mod prompt;
 pub(crate) mod run;
-mod standing;
+pub(crate) mod standing;
 pub(crate) mod summary;
 pub(crate) mod table;
 pub(crate) mod test;
 pub(crate) mod transcript;
 pub(crate) mod tree;
+pub(crate) mod usage;
 mod workflow;
 
 use std::fmt::Display;

@@ -5,17 +5,18 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::Value;
-use zuno_diagnostics::text::{one_line, shorten};
+use zuno_diagnostics::text::one_line;
 use zuno_executor::SavedRun;
 use zuno_executor::state::{RunState, StepState};
 use zuno_schema::event::*;
 use zuno_schema::{AgentName, Digest, JobId, ModelId, NodeId, RunId, SessionId};
 
-use super::standing::{Standing, since_last_event, working_time};
+use super::standing::{Standing, since, working_time};
 use super::table::Table;
 use super::tree::Folding;
 use super::{approval, changes, cost, denial, time, tokens, tree};
 use crate::advice;
+use crate::ledger::Brief;
 
 const MAX_NOTES: usize = 50;
 
@@ -150,29 +151,20 @@ impl SessionView {
 }
 
 impl RunView {
-    pub(crate) fn brief(state: &RunState, live: bool) -> Self {
-        let (started, outcome) = (&state.started, state.outcome.as_ref());
-        let unrecorded = if live { since_last_event(state) } else { Duration::ZERO };
+    pub(crate) fn brief(brief: Brief, live: bool) -> Self {
+        let unrecorded = if live { since(brief.last_time) } else { Duration::ZERO };
         Self {
-            run: started.run.clone(),
-            status: Standing::of(outcome.map(|outcome| outcome.status), live),
-            started: state.start_time,
-            duration_ms: (state.running_time + unrecorded).as_millis() as u64,
-            workspace: started.workspace.clone(),
-            digest: state.digest().clone(),
-            agent: state.agent().clone(),
-            target: started.target.clone(),
-            usage: state.usage,
-            error: error_of(outcome),
-            title: match &started.target {
-                Target::Agent => format!(
-                    "{}: {}",
-                    started.agent,
-                    shorten(started.input.text().lines().next().unwrap_or_default(), 40)
-                ),
-                Target::Workflow(name) => format!("workflow {name}"),
-                Target::Council(name) => format!("council {name}"),
-            },
+            run: brief.run,
+            status: Standing::of(brief.status, live),
+            started: brief.started,
+            duration_ms: brief.running_time.saturating_add(unrecorded).as_millis() as u64,
+            workspace: brief.workspace,
+            digest: brief.digest,
+            agent: brief.agent,
+            target: brief.target,
+            usage: brief.usage,
+            error: brief.error.as_ref().map(advice::in_failure),
+            title: brief.title,
             details: None,
         }
     }
@@ -219,7 +211,7 @@ impl RunView {
         for seat in details.councils.iter_mut().flat_map(|council| &mut council.seats) {
             advice::add_to_outcome(&mut seat.outcome);
         }
-        Self { details: Some(details), ..Self::brief(state, *live) }
+        Self { details: Some(details), ..Self::brief(Brief::new(state), *live) }
     }
 
     pub(super) fn totals(&self) -> String {

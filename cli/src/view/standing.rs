@@ -19,7 +19,7 @@ pub(crate) enum Standing {
 
 impl Standing {
     /// `is_live` says whether a process owns the run.
-    pub(super) fn of(status: Option<Status>, is_live: bool) -> Self {
+    pub(crate) fn of(status: Option<Status>, is_live: bool) -> Self {
         match status {
             Some(status) => Self::Ended(status),
             None if is_live => Self::Running,
@@ -90,9 +90,9 @@ impl Serialize for Standing {
     }
 }
 
-/// How long ago the latest event of a live run was.
-pub(super) fn since_last_event(state: &RunState) -> Duration {
-    Timestamp::now().duration_since(state.last_time).try_into().unwrap_or_default()
+/// How long ago `time` was.
+pub(super) fn since(time: Timestamp) -> Duration {
+    Timestamp::now().duration_since(time).try_into().unwrap_or_default()
 }
 
 /// For a session that is at work, this includes the time since its latest event.
@@ -100,5 +100,5 @@ pub(super) fn working_time(state: &RunState, session: &SessionState, is_live: bo
     if !is_live || session.outcome.is_some() {
         return session.working_time;
     }
-    session.working_time + (state.running_time - session.span.end) + since_last_event(state)
+    session.working_time + (state.running_time - session.span.end) + since(state.last_time)
 }

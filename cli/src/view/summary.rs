@@ -8,6 +8,7 @@ use super::next_step::next_step;
 use super::run::RunView;
 use super::tree::Folding;
 use super::{approval, changes, tree};
+use crate::ledger::Brief;
 use crate::{advice, terminal};
 
 const MAX_DENIALS: usize = 20;
@@ -128,7 +129,7 @@ fn account(state: &RunState, finished: &RunFinished) -> String {
     if state.waiting_approvals().next().is_none() || state.files().branch().is_some() {
         text += &changes::account(state, changes::FEW);
     }
-    let run = RunView::brief(state, false);
+    let run = RunView::brief(Brief::new(state), false);
     text + &format!("Run {} {}: {}\n", run.run, finished.outcome.status, run.totals())
 }
 

@@ -1,6 +1,7 @@
 //! Columns of text that fit the terminal by wrapping, so that nothing is cut off.
 
 use std::fmt;
+use std::ops::Range;
 
 use console::{Alignment, Term, measure_text_width, pad_str, style};
 use zuno_diagnostics::text::one_line;
@@ -15,19 +16,25 @@ pub(crate) struct Table<const N: usize> {
     header: Option<[String; N]>,
     rows: Vec<[String; N]>,
     indent: &'static str,
+    /// The columns that are aligned to the right.
+    numbers: Range<usize>,
 }
 
 impl<const N: usize> Table<N> {
     pub(crate) fn new(header: [&str; N]) -> Self {
-        Self { header: Some(header.map(str::to_owned)), rows: Vec::new(), indent: "" }
+        Self { header: Some(header.map(str::to_owned)), ..Self::headless() }
     }
 
     pub(crate) fn headless() -> Self {
-        Self { header: None, rows: Vec::new(), indent: "" }
+        Self { header: None, rows: Vec::new(), indent: "", numbers: 0..0 }
     }
 
     pub(crate) fn indented(self) -> Self {
         Self { indent: GAP, ..self }
+    }
+
+    pub(crate) fn with_numbers(self, numbers: Range<usize>) -> Self {
+        Self { numbers, ..self }
     }
 
     pub(crate) fn row(&mut self, cells: [impl AsRef<str>; N]) {
@@ -71,14 +78,18 @@ impl<const N: usize> Table<N> {
                 row.iter().zip(widths).map(|(cell, width)| wrap(cell, width)).collect();
             for part in 0..cells.iter().map(Vec::len).max().unwrap_or(0) {
                 let mut line = self.indent.to_owned();
-                for (cell, width) in cells.iter().zip(widths) {
+                for (column, (cell, width)) in cells.iter().zip(widths).enumerate() {
                     if width == 0 {
                         continue;
                     }
                     line += &pad_str(
                         cell.get(part).map_or("", String::as_str),
                         width,
-                        Alignment::Left,
+                        if self.numbers.contains(&column) {
+                            Alignment::Right
+                        } else {
+                            Alignment::Left
+                        },
                         None,
                     );
                     line += GAP;

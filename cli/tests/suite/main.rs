@@ -59,6 +59,7 @@ mod tools;
 mod trust;
 mod trust_property;
 mod undo_property;
+mod usage;
 mod workflow_views;
 mod workflows;
 mod worktree_runs;

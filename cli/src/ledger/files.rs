@@ -1,0 +1,222 @@
+//! The two files in the state folder. Each has a JSON line for a run, and its last one counts.
+//!
+//! The index only repeats what journals say, so a line that is lost, damaged or outdated is made
+//! again, and it needs no lock. The spend of removed runs is nowhere else, so its file is only ever
+//! appended to, and is synced before a run goes.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs::{self, File, Metadata};
+use std::io::{self, Write};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use zuno_executor::journal::{JOURNAL_FILE, JournalStore};
+use zuno_executor::state::RunState;
+use zuno_executor::{Refusal, Store};
+use zuno_schema::RunId;
+
+use super::brief::Brief;
+use super::spend::{Spend, Tally};
+
+const INDEX: &str = "index.jsonl";
+const REMOVED: &str = "spend.jsonl";
+
+/// Tells whether a journal has changed.
+#[derive(PartialEq, Serialize, Deserialize)]
+struct Stamp {
+    bytes: u64,
+    modified: (i64, i64),
+}
+
+impl Stamp {
+    fn new(journal: &Metadata) -> Self {
+        Self { bytes: journal.len(), modified: (journal.mtime(), journal.mtime_nsec()) }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Entry {
+    journal: Stamp,
+    pub brief: Brief,
+    spend: Vec<Spend>,
+    #[serde(skip)]
+    pub is_live: bool,
+}
+
+impl Entry {
+    fn new(journal: &Metadata, state: &RunState, tally: Tally, is_live: bool) -> Self {
+        let (journal, brief) = (Stamp::new(journal), Brief::new(state));
+        Self { journal, brief, spend: tally.finish(), is_live }
+    }
+
+    fn into_account(self) -> Account {
+        Account { run: self.brief.run, workspace: self.brief.workspace, spend: self.spend }
+    }
+}
+
+/// All that is kept of a removed run. It holds nothing of a prompt or an output.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Account {
+    run: RunId,
+    pub(super) workspace: String,
+    pub(super) spend: Vec<Spend>,
+}
+
+#[derive(Default)]
+pub(crate) struct Listing {
+    /// Newest first.
+    pub runs: Vec<Entry>,
+    /// Why the other runs cannot be read.
+    pub faults: Vec<Refusal>,
+    /// The index's latest word on runs that are gone or cannot be read.
+    former: Vec<Entry>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot {action} `{}`: {source}", path.display())]
+pub(crate) struct FileError {
+    action: &'static str,
+    path: PathBuf,
+    source: io::Error,
+}
+
+#[derive(Clone)]
+pub(crate) struct Ledger {
+    folder: PathBuf,
+    store: Store,
+}
+
+impl Ledger {
+    pub(crate) fn new(state_folder: &Path) -> Self {
+        Self { folder: state_folder.to_owned(), store: Store::new(state_folder) }
+    }
+
+    /// Notes a run that has just ended here, so that its journal need never be read for a listing.
+    pub(crate) fn note(&self, state: &RunState, tally: Tally) {
+        let run = &state.started.run;
+        if let Ok(journal) = self.store.location(run, JOURNAL_FILE).metadata()
+            && !self.store.is_live(run)
+        {
+            let _ = self.append(INDEX, [Entry::new(&journal, state, tally, false)]);
+        }
+    }
+
+    pub(crate) fn list(&self) -> Result<Listing, Refusal> {
+        let index = fs::read(self.folder.join(INDEX)).unwrap_or_default();
+        let entries = parse::<Entry>(&index).filter_map(|(_, entry)| entry);
+        let mut known = HashMap::<_, _>::from_iter(entries.map(|it| (it.brief.run.clone(), it)));
+        let (mut listing, mut fresh) = (Listing::default(), Vec::new());
+        for (run, journal) in self.store.journals()? {
+            match known.remove(&run) {
+                Some(mut entry) if entry.journal == Stamp::new(&journal) => {
+                    entry.is_live = !entry.brief.is_finished && self.store.is_live(&run);
+                    listing.runs.push(entry);
+                }
+                outdated => match self.read(&run, &journal) {
+                    Ok(entry) => fresh.push(entry),
+                    Err(fault) => {
+                        listing.faults.push(fault);
+                        listing.former.extend(outdated);
+                    }
+                },
+            }
+        }
+        let _ = self.append(INDEX, fresh.iter().filter(|entry| !entry.is_live));
+        listing.runs.extend(fresh);
+        listing.runs.sort_by_cached_key(|entry| (entry.brief.started, entry.brief.run.clone()));
+        listing.runs.reverse();
+        listing.former.extend(known.into_values());
+        Ok(listing)
+    }
+
+    fn read(&self, run: &RunId, journal: &Metadata) -> Result<Entry, Refusal> {
+        let (is_live, mut tally) = (self.store.is_live(run), Tally::default());
+        let (state, records) = self.store.outline_with_records(run)?;
+        for record in &records {
+            tally.add(record);
+        }
+        let mut entry = Entry::new(journal, &state, tally, is_live);
+        // A folder that was copied or renamed is a run of its own.
+        entry.brief.run = run.clone();
+        Ok(entry)
+    }
+
+    /// One for each run that is here or ever was. A line that cannot be read is told to `warn`.
+    pub(crate) fn accounts(
+        &self,
+        listing: Listing,
+        warn: impl Fn(&str),
+    ) -> Result<Vec<Account>, FileError> {
+        let path = self.folder.join(REMOVED);
+        let removed = match fs::read(&path) {
+            Ok(removed) => removed,
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
+            Err(source) => return Err(FileError { action: "read", path, source }),
+        };
+        let mut all = Vec::new();
+        for (line, account) in parse::<Account>(&removed) {
+            match account {
+                Some(account) => all.push(account),
+                None => warn(&format!(
+                    "line {line} of `{}` is damaged, so a removed run may not be counted",
+                    path.display()
+                )),
+            }
+        }
+        all.extend(listing.former.into_iter().chain(listing.runs).map(Entry::into_account));
+        let latest = BTreeMap::from_iter(all.into_iter().map(|it| (it.run.clone(), it)));
+        Ok(latest.into_values().collect())
+    }
+
+    /// Keeps the spend of the runs that `will_go`, and of those that are gone already, and forgets
+    /// all else of them.
+    pub(crate) fn retire(
+        &self,
+        listing: Listing,
+        will_go: impl Fn(&RunId) -> bool,
+    ) -> Result<(), FileError> {
+        let (going, staying): (Vec<_>, Vec<_>) =
+            listing.runs.into_iter().partition(|entry| will_go(&entry.brief.run));
+        let accounts = listing.former.into_iter().chain(going).map(Entry::into_account);
+        let kept = self.append(REMOVED, accounts.filter(|account| !account.spend.is_empty()));
+        let synced = kept.and_then(|file| match file {
+            Some(file) => file.sync_data().and_then(|()| File::open(&self.folder)?.sync_all()),
+            None => Ok(()),
+        });
+        let path = self.folder.join(REMOVED);
+        synced.map_err(|source| FileError { action: "write", path, source })?;
+        let _ = fs::remove_file(self.folder.join(INDEX));
+        let _ = self.append(INDEX, staying);
+        Ok(())
+    }
+
+    /// Returns the file, if there was anything to add.
+    fn append(
+        &self,
+        name: &str,
+        lines: impl IntoIterator<Item = impl Serialize>,
+    ) -> io::Result<Option<File>> {
+        let mut bytes = Vec::new();
+        for line in lines {
+            // The break comes first, so that a line that was torn does not spoil this one.
+            bytes.push(b'\n');
+            serde_json::to_writer(&mut bytes, &line)?;
+        }
+        if bytes.is_empty() {
+            return Ok(None);
+        }
+        let mut file =
+            File::options().append(true).create(true).mode(0o600).open(self.folder.join(name))?;
+        file.write_all(&bytes)?;
+        Ok(Some(file))
+    }
+}
+
+/// Each line that is not blank, with its number.
+fn parse<T: DeserializeOwned>(bytes: &[u8]) -> impl Iterator<Item = (usize, Option<T>)> {
+    let lines = (1..).zip(bytes.split(|byte| *byte == b'\n'));
+    let written = lines.filter(|(_, line)| !line.trim_ascii().is_empty());
+    written.map(|(number, line)| (number, serde_json::from_slice(line).ok()))
+}

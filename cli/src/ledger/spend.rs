@@ -1,0 +1,143 @@
+//! What a run spent, added up for each day, agent, model and workflow.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ops::AddAssign;
+
+use jiff::Timestamp;
+use jiff::civil::Date;
+use jiff::tz::Offset;
+use serde::{Deserialize, Serialize};
+use zuno_executor::state::PRIMARY;
+use zuno_schema::event::{Cause, Event, Record, SessionStarted, Target, Usage};
+use zuno_schema::{AgentName, ModelId, SessionId, WorkflowName};
+
+/// Unlike a [`Usage`], it keeps the known part of what is unknown as a whole.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Sum {
+    pub requests: u64,
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    pub cache_read_tokens: u64,
+    pub cache_write_tokens: u64,
+    pub known_cost: f64,
+    /// Those whose provider reported no tokens. They add none here.
+    pub uncounted_requests: u64,
+    /// Those whose cost is unknown.
+    pub unpriced_requests: u64,
+    /// Those that were cut short, whose tokens and cost are zuno's estimate.
+    pub estimated_requests: u64,
+}
+
+impl Sum {
+    fn of_request(usage: &Usage) -> Self {
+        let is_counted = usage.input_tokens.is_some();
+        Self {
+            requests: 1,
+            input_tokens: usage.input_tokens.unwrap_or(0),
+            output_tokens: usage.output_tokens.unwrap_or(0),
+            cache_read_tokens: usage.cache_read_tokens.unwrap_or(0),
+            cache_write_tokens: usage.cache_write_tokens.unwrap_or(0),
+            known_cost: usage.cost.unwrap_or(0.0),
+            uncounted_requests: u64::from(!is_counted),
+            unpriced_requests: u64::from(usage.cost.is_none()),
+            estimated_requests: u64::from(is_counted && usage.estimated),
+        }
+    }
+
+    pub(crate) fn tokens(&self) -> u64 {
+        self.input_tokens.saturating_add(self.output_tokens)
+    }
+}
+
+impl AddAssign for Sum {
+    fn add_assign(&mut self, other: Self) {
+        for (own, more) in [
+            (&mut self.requests, other.requests),
+            (&mut self.input_tokens, other.input_tokens),
+            (&mut self.output_tokens, other.output_tokens),
+            (&mut self.cache_read_tokens, other.cache_read_tokens),
+            (&mut self.cache_write_tokens, other.cache_write_tokens),
+            (&mut self.uncounted_requests, other.uncounted_requests),
+            (&mut self.unpriced_requests, other.unpriced_requests),
+            (&mut self.estimated_requests, other.estimated_requests),
+        ] {
+            *own = own.saturating_add(more);
+        }
+        // JSON has no infinity.
+        self.known_cost = (self.known_cost + other.known_cost).min(f64::MAX);
+    }
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(super) struct Spender {
+    pub agent: AgentName,
+    pub model: ModelId,
+    /// The outermost one that the work was for.
+    pub workflow: Option<WorkflowName>,
+}
+
+/// Of one day, in UTC.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Spend {
+    pub by: Spender,
+    /// When the last of its requests ended.
+    pub until: Timestamp,
+    pub sum: Sum,
+}
+
+pub(super) fn day(time: Timestamp) -> Date {
+    Offset::UTC.to_datetime(time).date()
+}
+
+/// Adds up a run's records as they come.
+#[derive(Default)]
+pub(crate) struct Tally {
+    workflow: Option<WorkflowName>,
+    /// Each with the model of its latest request.
+    sessions: HashMap<SessionId, Spender>,
+    sums: BTreeMap<(Date, Spender), (Timestamp, Sum)>,
+}
+
+impl Tally {
+    pub(crate) fn add(&mut self, record: &Record) {
+        match (&record.event, &record.session) {
+            (Event::RunStarted(started), _) if let Target::Workflow(name) = &started.target => {
+                self.workflow = Some(name.clone());
+            }
+            (Event::SessionStarted(started), Some(id)) => self.begin(id, started),
+            (Event::PlanChanged { primary: Some(started), .. }, _) => {
+                self.begin(&PRIMARY.into(), started);
+            }
+            (Event::RequestStarted(request), Some(id))
+                if let Some(session) = self.sessions.get_mut(id) =>
+            {
+                session.model = request.model.clone();
+            }
+            (event, Some(id))
+                if let Some((spent, session)) = event.spent().zip(self.sessions.get(id)) =>
+            {
+                let key = (day(record.time), session.clone());
+                let (until, sum) = self.sums.entry(key).or_default();
+                *until = record.time;
+                *sum += Sum::of_request(&spent.usage);
+            }
+            _ => {}
+        }
+    }
+
+    fn begin(&mut self, id: &SessionId, started: &SessionStarted) {
+        let parent = started.cause.caller().and_then(|caller| self.sessions.get(&caller.session));
+        let outer = parent.map_or(&self.workflow, |parent| &parent.workflow);
+        let workflow = match (outer, &started.cause) {
+            (None, Cause::Node { workflow, .. }) => Some(workflow.clone()),
+            _ => outer.clone(),
+        };
+        let (agent, model) = (started.agent.clone(), started.routing.route.model.clone());
+        self.sessions.insert(id.clone(), Spender { agent, model, workflow });
+    }
+
+    pub(super) fn finish(self) -> Vec<Spend> {
+        self.sums.into_iter().map(|((_, by), (until, sum))| Spend { by, until, sum }).collect()
+    }
+}

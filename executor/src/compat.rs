@@ -93,7 +93,7 @@ async fn follow(handle: Handle, host: &dyn Host) -> Result<RunState, Refusal> {
             Some(Update::AskWithdrawn(id)) => {
                 open.remove(&id).into_iter().for_each(|question| question.abort())
             }
-            Some(Update::Delta(_)) => {}
+            Some(Update::Delta(_) | Update::Measured(_)) => {}
             None => break,
         }
     }

@@ -49,7 +49,7 @@ pub use link::InputError;
 pub use refusal::Refusal;
 pub use session::system_prompt;
 pub use store::{SavedRun, Store};
-pub use update::Update;
+pub use update::{Measures, Update};
 pub use verify::{load_plan, require_digest};
 pub use zuno_schema::Environment;
 pub use zuno_tools::files::write_atomically;

@@ -2,8 +2,10 @@
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use tokio::sync::Notify;
+use zuno_schema::SessionId;
 use zuno_schema::event::{Delta, Record};
 
 use crate::ask::{Ask, AskId};
@@ -28,6 +30,20 @@ pub enum Update {
     Ask(Box<Ask>),
     /// An ask needs no answer any more, since its work was cancelled.
     AskWithdrawn(AskId),
+    /// What the journal does not keep of an answer. It comes just before that answer's record.
+    Measured(Measures),
+}
+
+/// How a model's answer came.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Measures {
+    /// The session that asked.
+    pub session: SessionId,
+    /// When its first text, reasoning or tool call came, from the start of the last attempt.
+    pub first_token: Option<Duration>,
+    /// The part of its output that the provider counted as reasoning.
+    pub reasoning_tokens: Option<u64>,
 }
 
 /// The updates that the front end has not taken yet. Adding to it never waits, so a front end

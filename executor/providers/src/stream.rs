@@ -154,7 +154,7 @@ impl Reader {
         if self.answer_bytes == 0 && tokens.is_none() {
             return None;
         }
-        Some(Streamed { output_bytes: self.deltas.generated_bytes(), tokens })
+        Some(Streamed { output_bytes: self.deltas.generated_bytes(), tokens, first_output: None })
     }
 
     fn feed(&mut self, chunk: Bytes) -> ControlFlow<Ending> {

@@ -2,7 +2,7 @@
 //! never a tool.
 
 use std::convert::Infallible;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use zuno_providers::{Attempts, Conversation, Fault, Meter, Recovery, Reply, cost, request};
 use zuno_schema::ProviderId;
@@ -12,6 +12,7 @@ use zuno_schema::plan::{Model, Route};
 use super::context::Session;
 use crate::admission::{Demand, Permit};
 use crate::backend::Request;
+use crate::update::{Measures, Update};
 
 /// How much of a provider's error message is quoted.
 const MAX_QUOTE_BYTES: usize = 1000;
@@ -88,12 +89,18 @@ pub(super) async fn send(
         if audience == Audience::FrontEnd && session.is_steered() {
             return Ok(None);
         }
+        let start = Instant::now();
         let ended = attempt(session, &request, attempts.count() + 1, audience).await;
         let (streamed, prompt_tokens) = (request.meter.take(), request.prompt_tokens);
         let fault = match ended {
             Ok(Ok(reply)) => {
                 let spent = cost::of_reply(model, &reply, streamed, prompt_tokens);
                 permit.answered(spent.charge);
+                run.recorder.writer.show(Update::Measured(Measures {
+                    session: session.id.clone(),
+                    first_token: streamed.and_then(|it| it.first_output).map(|time| time - start),
+                    reasoning_tokens: reply.tokens.map(|tokens| tokens.reasoning),
+                }));
                 return Ok(Some((reply, spent)));
             }
             Ok(Err(fault)) => fault,

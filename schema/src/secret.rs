@@ -69,6 +69,10 @@ pub fn is_secret_name(name: &str) -> bool {
     if name == "PWD" || name.starts_with("GIT_CONFIG_KEY_") {
         return false;
     }
+    // OpenTelemetry has a collector's key in `OTEL_EXPORTER_OTLP_HEADERS` and its kin.
+    if name.starts_with("OTEL_") && name.ends_with("_HEADERS") {
+        return true;
+    }
     let mut spaced = String::with_capacity(name.len() + 4);
     let mut after_lowercase = false;
     for letter in name.chars() {
@@ -104,6 +108,7 @@ mod tests {
             "API_KEYS",
             "DB_PASS",
             "MYSQL_PWD",
+            "OTEL_EXPORTER_OTLP_TRACES_HEADERS",
         ] {
             assert!(is_secret_name(name), "{name}");
         }

@@ -11,6 +11,7 @@ mod lsp;
 mod probe;
 mod terminal;
 mod testing;
+mod traces;
 mod view;
 
 use std::process::ExitCode;

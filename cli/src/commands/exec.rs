@@ -98,9 +98,13 @@ fn start(
         reuse,
     };
     let engine = Engine::new(environment, store).in_worktree(work.worktree);
-    super::block_on(supervise(engine, super::ledger()?, options, work.flags.timeout, |engine| {
-        engine.start_with(start, for_workflow)
-    }))?
+    super::block_on(supervise(
+        engine,
+        &super::state_folder()?,
+        options,
+        work.flags.timeout,
+        |engine| engine.start_with(start, for_workflow),
+    ))?
 }
 
 pub(crate) fn resume(args: ResumeArgs) -> Result<Exit, CommandError> {
@@ -132,9 +136,13 @@ pub(crate) fn resume(args: ResumeArgs) -> Result<Exit, CommandError> {
     let secrets = written_secrets(&store, &resume.run, &environment).unwrap_or_default();
     let (engine, options) =
         (Engine::new(environment.with(secrets), store), display_options(&args.flags));
-    super::block_on(supervise(engine, super::ledger()?, options, args.flags.timeout, |engine| {
-        engine.resume_with(resume, rulings)
-    }))?
+    super::block_on(supervise(
+        engine,
+        &super::state_folder()?,
+        options,
+        args.flags.timeout,
+        |engine| engine.resume_with(resume, rulings),
+    ))?
 }
 
 /// A plan has a variable in place of each credential that its config wrote out. For those that are

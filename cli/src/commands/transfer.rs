@@ -15,13 +15,13 @@ use zuno_tools::checkpoint;
 
 use super::{changes, failed};
 use crate::exit::CommandError;
-use crate::terminal;
+use crate::{terminal, traces};
 
 /// No file is unpacked past this, however small the archive is.
 const MAX_IMPORT_BYTES: u64 = 4 << 30;
 
-/// The journal, the plans, the large values and the packed checkpoints. The commands' temporary
-/// folder and the worktrees stay behind.
+/// The journal, the plans, the large values, the trace's parent and the packed checkpoints. The
+/// commands' temporary folder and the worktrees stay behind.
 fn is_file_of_run(name: &str) -> bool {
     if let Some((checkpoint::FOLDER, inner)) = name.split_once('/') {
         return checkpoint::is_exported(inner);
@@ -29,7 +29,7 @@ fn is_file_of_run(name: &str) -> bool {
     let is_digest =
         |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_hexdigit());
     let of_later_plan = name.strip_prefix("plan-").and_then(|rest| rest.strip_suffix(".json"));
-    [JOURNAL_FILE, "plan.json"].contains(&name)
+    [JOURNAL_FILE, "plan.json", traces::PARENT_FILE].contains(&name)
         || of_later_plan.or(name.strip_prefix("value-")).is_some_and(is_digest)
 }
 

@@ -41,6 +41,8 @@ pub(crate) struct Options {
 
 pub(super) enum Notice {
     Update(Update),
+    /// One that is not the run's own, and so is not in its journal.
+    Warning(String),
     /// The run has ended, or was refused.
     Ended(Option<Box<Refusal>>),
     /// The process is about to exit.
@@ -103,6 +105,7 @@ impl Display {
         loop {
             match notices.recv_timeout(FRAME) {
                 Ok(Notice::Update(update)) => self.take(update),
+                Ok(Notice::Warning(message)) => self.say(&terminal::warning(&message)),
                 Ok(Notice::Ended(refusal)) => return self.end(refusal),
                 Ok(Notice::Quit) | Err(RecvTimeoutError::Disconnected) => return self.make_room(),
                 Err(RecvTimeoutError::Timeout) => {}

@@ -1,5 +1,6 @@
 //! The main thread's part: it passes updates to the display, and decides when to stop waiting.
 
+use std::path::Path;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
@@ -17,7 +18,6 @@ use super::display::{Display, Notice, Options};
 use super::signals::watch_signals;
 use super::watchers::Watchers;
 use crate::exit::{CommandError, Exit};
-use crate::ledger::Ledger;
 use crate::terminal;
 use crate::view::summary::summary;
 
@@ -32,7 +32,7 @@ const MAX_LAST_PRINT: Duration = Duration::from_millis(200);
 /// `open` starts or resumes the run. `time_budget` is as far as it is known beforehand.
 pub(crate) async fn supervise(
     engine: Engine,
-    ledger: Ledger,
+    state_folder: &Path,
     options: Options,
     time_budget: Option<Duration>,
     open: impl FnOnce(&Engine) -> Handle,
@@ -62,7 +62,7 @@ pub(crate) async fn supervise(
         watch::Sender::new(time_budget.and_then(|budget| Instant::now().checked_add(budget)));
     let has_ended = CancellationToken::new();
     let mut last_state: Option<Arc<RunState>> = None;
-    let mut watchers = Watchers::new(ledger);
+    let mut watchers = Watchers::new(state_folder, notices.clone());
     let follow = async {
         let (exit, refusal) = match relay(handle, &notices, &mut watchers, answers, &deadline).await
         {

@@ -1,20 +1,26 @@
-//! What follows a run's events besides the display. None of it can fail or hold up the run.
+//! What follows a run's events besides the display. None of it can fail the run.
 
-use std::sync::Arc;
+use std::path::Path;
+use std::sync::{Arc, mpsc};
 
-use zuno_executor::Update;
 use zuno_executor::state::RunState;
+use zuno_executor::{Environment, Store, Update};
 
+use super::display::Notice;
 use crate::ledger::{Ledger, Tally};
+use crate::traces::Tracer;
 
 pub(super) struct Watchers {
     ledger: Ledger,
     tally: Tally,
+    tracer: Option<Tracer>,
 }
 
 impl Watchers {
-    pub(super) fn new(ledger: Ledger) -> Self {
-        Self { ledger, tally: Tally::default() }
+    pub(super) fn new(state_folder: &Path, notices: mpsc::Sender<Notice>) -> Self {
+        let warn = move |message| _ = notices.send(Notice::Warning(message));
+        let tracer = Tracer::start(&Environment::of_process(), Store::new(state_folder), warn);
+        Self { ledger: Ledger::new(state_folder), tally: Tally::default(), tracer }
     }
 
     pub(super) fn take(&mut self, update: &Update) {
@@ -23,13 +29,19 @@ impl Watchers {
             Update::Record(record) => self.tally.add(record),
             _ => {}
         }
+        if let Some(tracer) = &self.tracer {
+            tracer.take(update);
+        }
     }
 
     /// `state` is absent if the run was refused.
     pub(super) async fn finish(self, state: Option<Arc<RunState>>) {
-        let Self { ledger, tally } = self;
+        let Self { ledger, tally, tracer } = self;
         if let Some(state) = state {
             let _ = tokio::task::spawn_blocking(move || ledger.note(&state, tally)).await;
+        }
+        if let Some(tracer) = tracer {
+            tracer.finish().await;
         }
     }
 }

@@ -56,6 +56,7 @@ mod test_command;
 mod test_examples;
 mod test_from_property;
 mod tools;
+mod traces;
 mod trust;
 mod trust_property;
 mod undo_property;

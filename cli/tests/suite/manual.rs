@@ -48,6 +48,17 @@ fn every_config_in_the_manual_is_quiet() {
     }
 }
 
+/// A `yaml` block is a workflow, and a `yml` block a test of it.
+#[test]
+fn every_test_in_the_manual_passes() {
+    let (page, project) = (repository().join("docs/testing.md"), Project::offline(json!({})));
+    project.write(".zuno/workflow/review.yaml", &blocks(&page, "yaml")[0]);
+    for (number, test) in blocks(&page, "yml").iter().enumerate() {
+        project.write(&format!(".zuno/test/{number}.yaml"), test);
+    }
+    project.zuno("test").exits(0).says(&["3 passed"]);
+}
+
 /// A page's `sh` blocks run in order, in the release-check example. Those marked `bash` do not run.
 #[test]
 fn every_command_in_the_manual_succeeds() {

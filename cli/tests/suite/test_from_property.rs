@@ -6,8 +6,6 @@ use fastrand::Rng;
 
 use crate::support::*;
 
-const WORKFLOWS: u64 = 30;
-
 /// Nodes that read only those before them. A workflow `inner` can be run at the top.
 fn nodes(random: &mut Rng, depth: usize) -> Value {
     let mut all: Vec<Value> = Vec::new();
@@ -98,7 +96,8 @@ fn way_of_test(run: &Value) -> Way {
 #[test]
 fn a_test_from_any_run_passes_and_takes_the_same_way() {
     let mut statuses = BTreeMap::new();
-    for seed in 0..WORKFLOWS {
+    let count = std::env::var("ZUNO_TEST_WORKFLOWS").map_or(30, |count| count.parse().unwrap());
+    for seed in 0..count {
         let mut random = Rng::with_seed(seed);
         let inputs = json!({
             "flag": { "type": "boolean", "default": random.bool() },

@@ -45,7 +45,7 @@ pub trait Supervisor {
     /// does nothing before this has succeeded.
     fn begin(&self, intent: Intent) -> LocalBoxFuture<'_, Result<(), Stop>>;
 
-    /// Settles an objection to a later step of the call, such as a redirect.
+    /// Settles an objection to one step of the call, such as a redirect.
     fn permit(&self, intent: Intent) -> LocalBoxFuture<'_, Result<(), Stop>>;
 
     /// Records what the sandbox refused or undid while a command ran. The call goes on.

@@ -18,12 +18,13 @@ pub async fn skill(context: Context<'_>, arguments: Skill) -> Result<ToolResult,
         return Ok(list(context, &arguments.query.unwrap_or_default()));
     }
     let skill = find(context.skills.all, &arguments)?;
-    context.supervisor.begin(Intent::reading(context.gate, &skill.name, &[access(skill)])).await?;
+    let intent = Intent::reading(context.gate, &skill.name, &[access(skill)]);
     if arguments.action == SkillAction::ReadResource {
-        read_resource(context, skill, arguments).await
-    } else {
-        load(context, skill)
+        context.supervisor.permit(intent).await?;
+        return read_resource(context, skill, arguments).await;
     }
+    context.supervisor.begin(intent).await?;
+    load(context, skill)
 }
 
 fn access(skill: &plan::Skill) -> Access {
@@ -114,6 +115,8 @@ async fn read_resource(
     };
     let (path, intent) = context.inspect(locate).await?;
     context.supervisor.permit(intent).await?;
+    // A call that has begun has passed the gate.
+    context.supervisor.begin(Intent::reading(context.gate, &skill.name, &[])).await?;
 
     let cap = context.cap;
     let shown = context

@@ -98,6 +98,9 @@ fn offset_of(error: &serde_saphyr::Error, text: &str) -> usize {
 /// Reports `error` where its cause is: at quotes or a bracket with which the parser gets further.
 fn blame(file: FileId, text: &str, range: Range<usize>, error: &serde_saphyr::Error) -> Diagnostic {
     let stop = range.start + offset_of(error, &text[range.clone()]);
+    if let serde_saphyr::Error::MultipleDocuments { .. } = error {
+        return syntax_error::second_document(Span::new(file, stop..stop));
+    }
     let line_end = text[stop..range.end].find('\n').map_or(range.end, |length| stop + length);
     let is_mended = |part: Range<usize>, new: &str| {
         let mended = [&text[range.start..part.start], new, &text[part.end..range.end]].concat();
@@ -147,6 +150,14 @@ fn report_tags(value: &Node, text: &str, out: &mut Vec<Diagnostic>) {
             line,
             is_whole,
         ));
+    }
+    // The parser does not even count a `!` that stands alone as a tag.
+    for item in value.items() {
+        let before = text.get(..item.span.range().start).unwrap_or_default().trim_end_matches(' ');
+        if before.ends_with('!') {
+            let span = Span::new(item.span.file, before.len() - 1..before.len());
+            out.push(syntax_error::tag(span, "", false));
+        }
     }
     for child in value.children() {
         report_tags(child, text, out);

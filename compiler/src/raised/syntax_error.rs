@@ -91,6 +91,11 @@ pub(crate) fn in_yaml(message: &str, span: Span) -> Diagnostic {
         .help("indent with spaces, and quote text that holds `: ` or starts with `*` or `!`")
 }
 
+pub(crate) fn second_document(start: Span) -> Diagnostic {
+    report("a second YAML document begins here", start)
+        .help("remove the line `---` before it, or give it a file of its own")
+}
+
 pub(crate) fn unclosed_front_matter(opening: Span) -> Diagnostic {
     report("the front matter is never closed", opening).help("end it with a line `---`")
 }

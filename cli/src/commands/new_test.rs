@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 use zuno_compiler::testing::{self, Suite, TestText, redact};
-use zuno_diagnostics::text::{count, one_line};
+use zuno_diagnostics::text::one_line;
 use zuno_diagnostics::{Sources, render};
 use zuno_executor::Environment;
 use zuno_providers::credentials::References;
@@ -48,16 +48,16 @@ pub(super) fn from_run(name: &str, output: Option<PathBuf>) -> Result<Exit, Comm
         interrupt: CancellationToken::new(),
     };
     let mut test = draft::from_run(&run);
-    let masked = mask_credentials(&mut test, &setting);
+    let has_masked = mask_credentials(&mut test, &setting);
     if let Some(rehearsal) = try_out(&setting, "", &testing::write(&test, &[]))?.0.rehearsal {
         rehearsal.take_unused(&mut test);
     }
-    if masked > 0 {
-        terminal::err(&format!("Masked what may be a credential in {}.\n", count(masked, "text")));
+    if has_masked {
+        terminal::err("Masked what may be a credential, as `[masked]`.\n");
     }
     let help = if draft::was_stopped(&run.state) {
         "the run was stopped from outside, which no stand-in can do; edit the test, or resume the run first"
-    } else if masked > 0 {
+    } else if has_masked {
         "a value that was masked may have changed its way; put a harmless one in its place"
     } else {
         "edit it"
@@ -69,21 +69,22 @@ pub(super) fn from_run(name: &str, output: Option<PathBuf>) -> Result<Exit, Comm
 }
 
 /// The journal masks only its plan's credentials, and a test is going to be committed.
+/// Returns whether there were any.
 fn mask_credentials(
     test: &mut TestFile,
     Setting { plan, environment, workspace, .. }: &Setting,
-) -> usize {
+) -> bool {
     let variables = environment.iter().filter(|(name, _)| is_secret_name(&name.to_string_lossy()));
     let of_variables = variables.map(|(_, value)| value.to_string_lossy().into_owned());
     let known = Mask::default()
         .with(References::new(environment, workspace).secrets(plan).chain(of_variables));
     let mut values = json!([test.prompt, test.inputs, Vec::from_iter(test.given.values())]);
-    let masked = redact(&mut values, &known);
+    let has_masked = redact(&mut values, &known);
     let stand_ins: Vec<_>;
     // Only strings have changed, so they still have their form.
     (test.prompt, test.inputs, stand_ins) = Deserialize::deserialize(values).unwrap_or_default();
     test.given = test.given.keys().cloned().zip(stand_ins).collect();
-    masked
+    has_masked
 }
 
 pub(super) fn scaffold(
@@ -107,6 +108,12 @@ pub(super) fn scaffold(
     if let Some(rehearsal) = try_out(setting, "", &testing::write(&test, &[]))?.0.rehearsal {
         let unused = rehearsal.take_unused(&mut test);
         test.expect = rehearsal.expectations();
+        if let Some(failure) = rehearsal.failure() {
+            terminal::warn(&format!(
+                "with the values that were made up, the run does not complete, and the test expects \
+                 that: {failure}"
+            ));
+        }
         if !unused.is_empty() {
             comment.push("With them, the run does not come to these nodes:".to_owned());
             comment.extend(
@@ -151,6 +158,7 @@ fn save(
     } else {
         if !is_json && written.extension != "yaml" {
             path.set_extension(written.extension);
+            terminal::err("The test is too large or unusual for YAML, so it is written as JSON.\n");
         }
         create(&path, &written.text)?;
         terminal::err(&view::line(&format!("Wrote {}.", path.display())));

@@ -8,7 +8,8 @@ pub(crate) static RULE: Rule = Rule {
     summary: "An object has the same key twice.",
     explanation: "\
         Only the later value counts, and the earlier one is lost whole: the two are not merged. \
-        Join them into one entry. It is an error if the lost one holds a `deny` or an `ask`.",
+        Join them into one entry. It is an error in a test, and if the lost one holds a `deny` or \
+        an `ask`.",
 };
 
 pub(crate) fn report(key: &str, later: &Node, earlier: &Node) -> Diagnostic {

@@ -51,14 +51,28 @@ pub(crate) fn check_layers(
     inlined_bytes: usize,
     span: Span,
 ) -> Result<(), Box<Diagnostic>> {
-    let (limit, what) = if total.values > MAX_VALUES {
+    match passed_limit(total, inlined_bytes) {
+        Some((limit, what)) => Err(report(limit, what, span).into()),
+        None => Ok(()),
+    }
+}
+
+/// Checks the tests so far, of which the last is at `span`.
+pub(crate) fn check_tests(total: Extent, span: Span) -> Result<(), Box<Diagnostic>> {
+    let Some((limit, what)) = passed_limit(total, 0) else { return Ok(()) };
+    let finding =
+        RULE.report(format!("this test takes the tests past their limit of {limit} {what}"));
+    Err(finding.at(span, "too much").help("shorten the outputs of its stand-ins").into())
+}
+
+fn passed_limit(total: Extent, inlined_bytes: usize) -> Option<(usize, &'static str)> {
+    Some(if total.values > MAX_VALUES {
         (MAX_VALUES, "values")
     } else if total.text_bytes + inlined_bytes > MAX_TEXT_BYTES {
         (MAX_TEXT_BYTES >> 20, "MiB of text, with its aliases and variables expanded")
     } else if total.path_bytes > MAX_PATH_BYTES {
         ((MAX_PATH_BYTES >> 20) as usize, "MiB of keys, each counted for every value below it")
     } else {
-        return Ok(());
-    };
-    Err(report(limit, what, span).into())
+        return None;
+    })
 }

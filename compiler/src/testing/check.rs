@@ -7,6 +7,7 @@ use zuno_schema::plan::{Plan, Workflow, path};
 use zuno_schema::test::TestFile;
 
 use super::given::Given;
+use super::paths;
 use super::test::{Expectation, Test};
 use super::values::mismatch;
 use crate::cursor::At;
@@ -16,12 +17,12 @@ use crate::rules::{missing_key, unknown_agent, unknown_workflow};
 use crate::typing::PlanTypes;
 
 /// What the tests of one plan share.
-pub(super) struct Subject<'p> {
+pub(super) struct TestChecker<'p> {
     pub plan: &'p Plan,
     pub types: PlanTypes<'p>,
 }
 
-impl Subject<'_> {
+impl TestChecker<'_> {
     /// `file` is written at `at`. The test may be run only if this finds no error.
     pub(super) fn check(
         &mut self,
@@ -76,6 +77,7 @@ impl Subject<'_> {
             match &parsed.result {
                 Ok(expression) => {
                     let types = self.types.check(&ending, (expression, &parsed), out);
+                    paths::check(plan, nodes, (expression, &parsed), out);
                     expectations.push(Expectation {
                         expression: expression.clone(),
                         types,
@@ -102,7 +104,10 @@ fn check_agent(plan: &Plan, file: &TestFile, span: Span, out: &mut Vec<Diagnosti
             unknown_agent::RULE
                 .report(format!("there is no primary agent `{name}`"))
                 .at(span, "not a primary agent")
-                .help(format!("the primary agents are {}", quoted(&known)))
+                .help(format!(
+                    "the primary agents are {}; test another in a workflow, or as a `child`",
+                    quoted(&known)
+                ))
                 .did_you_mean(name, suggest(name, known.iter().copied())),
         );
     }

@@ -4,6 +4,7 @@
 
 mod check;
 mod given;
+mod paths;
 mod read;
 mod redact;
 mod sample;
@@ -14,6 +15,6 @@ mod write;
 pub(crate) use self::read::findings;
 pub use self::read::{Suite, TestCase};
 pub use self::redact::redact;
-pub use self::sample::scaffold;
+pub use self::sample::{MAX_NODES, scaffold};
 pub use self::test::{Answer, Call, Expectation, Part, Pattern, Printed, Script, StandIn, Test};
 pub use self::write::{TestText, write, write_json};

@@ -3,7 +3,7 @@
 use zuno_diagnostics::{Diagnostic, FileId, Severity, Sources, Span};
 use zuno_schema::plan::Plan;
 
-use super::check::Subject;
+use super::check::TestChecker;
 use super::test::Test;
 use super::write::TestText;
 use crate::cursor::At;
@@ -11,7 +11,7 @@ use crate::discover::{self, Disk, FoundTest};
 use crate::findings::Findings;
 use crate::options::Options;
 use crate::parse::Syntax;
-use crate::raised::{OrReport, too_large};
+use crate::raised::{OrReport, duplicate_key, too_large};
 use crate::requests::Unanswered;
 use crate::secrets;
 use crate::tree::Extent;
@@ -84,19 +84,26 @@ pub(crate) fn findings(
 }
 
 fn cases(found: Vec<FoundTest>, plan: Option<&Plan>, sources: &Sources) -> Vec<TestCase> {
-    let (mut subject, mut total, mut cases) = (None, Extent::default(), Vec::new());
+    let (mut checker, mut total, mut cases) = (None, Extent::default(), Vec::new());
     for FoundTest { name, syntax, file } in found {
         let mut out = Vec::new();
         let file = file.or_report(&mut out);
         let mut read = |file| {
             let tree = syntax.parse(file, sources.text(file), &mut out)?;
-            total.add_child("", tree.extent());
-            too_large::check_layers(total, 0, tree.span).or_report(&mut out)?;
+            // A test that is too large is not kept, and so fails alone.
+            let mut with_it = total;
+            with_it.add_child("", tree.extent());
+            too_large::check_tests(with_it, tree.short_span()).or_report(&mut out)?;
+            total = with_it;
             let (written, plan) = (validate_test(&tree, &mut out)?, plan?);
-            let new = || Subject { plan, types: PlanTypes::new(plan, Span::new(file, 0..0)) };
-            subject.get_or_insert_with(new).check(written, At::root(&tree), sources, &mut out)
+            let new = || TestChecker { plan, types: PlanTypes::new(plan, Span::new(file, 0..0)) };
+            checker.get_or_insert_with(new).check(written, At::root(&tree), sources, &mut out)
         };
         let mut test = file.and_then(&mut read);
+        // The value that is lost may be an expectation that would fail.
+        for finding in out.iter_mut().filter(|finding| *finding.rule == duplicate_key::RULE) {
+            finding.severity = Severity::Error;
+        }
         if out.iter().any(|finding| finding.severity == Severity::Error) {
             test = None;
         }

@@ -9,8 +9,8 @@ use zuno_schema::test::{StandIn, TestFile};
 /// References can make a small schema stand for a huge or an endless value.
 const MAX_VALUES: usize = 2000;
 const MAX_DEPTH: usize = 16;
-/// Workflows that run each other can multiply their nodes.
-const MAX_NODES: usize = 10_000;
+/// How many nodes a new test names. Workflows that run each other can multiply theirs.
+pub const MAX_NODES: usize = 10_000;
 
 /// A test that has each required input, and a stand-in for each node. It expects nothing yet.
 pub fn scaffold(plan: &Plan, name: &WorkflowName, workflow: &Workflow) -> TestFile {

@@ -19,15 +19,24 @@ pub(super) enum Fate {
     Unjudged,
     /// It was wrong in itself, and never came to the gate.
     Malformed,
+    /// A rule or a guard denies it.
     Denied,
+    /// It needed an approval, and got none.
+    NotApproved,
     Allowed,
+}
+
+impl Fate {
+    pub(super) fn is_denial(self) -> bool {
+        matches!(self, Self::Denied | Self::NotApproved)
+    }
 }
 
 /// The calls of each session, by their numbers.
 pub(super) type Calls<'r> = HashMap<&'r SessionId, Vec<MadeCall<'r>>>;
 
 pub(super) fn calls(records: &[Arc<Record>]) -> Calls<'_> {
-    let (mut all, mut follows_denial) = (Calls::new(), false);
+    let (mut all, mut refusal) = (Calls::new(), Fate::Malformed);
     for record in records {
         let Some(session) = &record.session else { continue };
         let made = all.entry(session).or_default();
@@ -46,12 +55,16 @@ pub(super) fn calls(records: &[Arc<Record>]) -> Calls<'_> {
                 call.result = &result.text;
                 // A denial does not name its call, whose result is the next record.
                 if call.fate == Fate::Unjudged {
-                    call.fate = if follows_denial { Fate::Denied } else { Fate::Malformed };
+                    call.fate = refusal;
                 }
             }
             _ => {}
         }
-        follows_denial = matches!(record.event, Event::PermissionDenied(_));
+        refusal = match &record.event {
+            Event::PermissionDenied(denial) if denial.asked => Fate::NotApproved,
+            Event::PermissionDenied(_) => Fate::Denied,
+            _ => Fate::Malformed,
+        };
     }
     all
 }

@@ -1,78 +1,93 @@
-//! The parts of a new test: stand-ins from a run's journal, and expectations from how a run ended.
+//! Drafts a test from a run's journal.
 
-use serde_json::Value;
-use zuno_compiler::testing::Pattern;
+use zuno_compiler::testing::MAX_NODES;
 use zuno_executor::SavedRun;
 use zuno_executor::state::{NodeRecord, RunState};
 use zuno_schema::event::{
-    Caller, Cause, FailureKind, Instance, NodeResult, Outcome, Status, Target,
+    Caller, Cause, Event, FailureKind, Instance, NodeResult, Outcome, Record, Status, Target,
 };
 use zuno_schema::json::Object;
-use zuno_schema::plan::path::{Hop, parse_path};
-use zuno_schema::plan::{Action, Plan};
+use zuno_schema::plan::path::{self, Hop};
+use zuno_schema::plan::{Action, Node};
 use zuno_schema::test::{Call, PRIMARY_PATH, StandIn, TestFile, Turn};
 use zuno_schema::tool::Tool;
 use zuno_schema::{Bounded, SessionId};
 
 use super::calls::{Calls, Fate, calls};
-use super::rehearsal::Rehearsal;
-
-/// Each instance of the run's own workflow, in the order in which the nodes are written.
-fn instances<'r>(plan: &'r Plan, state: &'r RunState) -> Vec<(Vec<Hop<'r>>, &'r NodeRecord)> {
-    let Target::Workflow(name) = &state.started.target else { return Vec::new() };
-    let nodes = plan.workflows.get(name).map_or(&[][..], |workflow| &workflow.nodes);
-    let own = state.nodes.iter().filter(|((caller, _), _)| caller.is_none());
-    let mut all = Vec::from_iter(
-        own.filter_map(|((_, path), node)| Some((parse_path(plan, nodes, path).ok()?, node))),
-    );
-    all.sort_by_cached_key(|(hops, _)| Pattern::new(hops));
-    all
-}
+use super::expected::{self, was_cut_off};
 
 /// A test that takes the way of `run`, which is of a workflow or of the primary agent.
 pub(crate) fn from_run(run: &SavedRun) -> TestFile {
     let (plan, state, started) = (&run.plan, &run.state, &run.state.started);
-    let (mut test, recorded) =
-        (TestFile::default(), Recorded { state, calls: calls(&run.records) });
+    let mut test = TestFile::default();
     if let Target::Workflow(name) = &started.target {
         test.workflow = Some(name.clone());
     }
-    if started.agent != plan.default_agent {
-        test.agent = Some(started.agent.clone());
-    }
+    // `--agent` changes the default of the run's plan, so that says nothing of the config's.
+    test.agent = Some(started.agent.clone());
     let prompt = started.input.without_attachments().text();
     if !prompt.is_empty() || test.workflow.is_none() {
         test.prompt = Some(prompt);
     }
     (test.inputs, test.only) = (started.inputs.clone(), started.only.clone());
-    test.yes = state.settings.yes || was_let_start(run);
-    (test.fail_fast, test.fail_on_denial) =
-        (state.settings.fail_fast, state.settings.fail_on_denial);
+    test.yes = state.settings.yes || run.records.iter().any(|record| grants_a_start(record));
+    test.fail_on_denial = state.settings.fail_on_denial;
 
-    if let Some((id, session)) = state.primary() {
-        let stand_in = recorded.agent(id, session.outcome.as_ref()).0;
-        test.given.insert(PRIMARY_PATH.to_owned(), stand_in);
-    }
-    for (hops, node) in instances(plan, state) {
-        if let Some(stand_in) = hops.last().and_then(|hop| recorded.stand_in(hop, node)) {
+    let recorded = Recorded { state, calls: calls(&run.records), grants_asks: test.yes };
+    let all = expected::instances(plan, state);
+    // What `--fail-fast` cuts off is a matter of timing, so the test leaves that flag out.
+    let has_failed_fast = state.settings.fail_fast
+        && !matches!(expected::status(state), Status::Completed | Status::Waiting)
+        && all.iter().any(|(_, node)| node.result.outcome.status == Status::Failed);
+    for (hops, node) in &all {
+        if !(has_failed_fast && was_cut_off(&node.result))
+            && let Some(stand_in) = hops.last().and_then(|hop| recorded.stand_in(hop, node))
+        {
             test.given.insert(node.result.id.to_string(), stand_in);
         }
     }
-    test.expect = expectations(plan, state, Depth::All);
+    if has_failed_fast && let Some(name) = &test.workflow {
+        for (path, node) in path::walk(plan, &plan.workflows[name].nodes).take(MAX_NODES) {
+            if let Some(stand_in) = cut_off(node) {
+                test.given.entry(path.to_string()).or_insert(stand_in);
+            }
+        }
+        test.expect = expected::of_finished_work(&all);
+    } else {
+        test.expect = expected::of_instances(state, &all);
+    }
+    if let Some((id, session)) = state.primary() {
+        let (stand_in, denials) = recorded.agent(id, session.outcome.as_ref());
+        test.given.insert(PRIMARY_PATH.to_owned(), stand_in);
+        if test.workflow.is_none() {
+            test.expect.push(format!("denials == {denials}"));
+        }
+    }
     test
 }
 
-/// Whether a person said yes to starting the run's own workflow.
-fn was_let_start(run: &SavedRun) -> bool {
-    use zuno_schema::event::Event::AskAnswered;
-    run.records
-        .iter()
-        .any(|record| matches!(record.event, AskAnswered { call: None, granted: true, .. }))
+/// Whether a person lets a workflow, a command or a child start, which the test must do too.
+fn grants_a_start(record: &Record) -> bool {
+    let Event::AskAnswered { call, tool, granted: true, .. } = &record.event else { return false };
+    call.is_none() || tool == Tool::Task.name()
+}
+
+/// For the instances of `node` that have no end of their own.
+fn cut_off(node: &Node) -> Option<StandIn> {
+    let mut stand_in = StandIn::default();
+    match node.action {
+        Some(Action::Nodes(_) | Action::Workflow(_)) => return None,
+        Some(Action::Approval(_)) => stand_in.approve = Some(false),
+        Some(Action::Run(_)) | None => stand_in.fail = Some("it was cancelled".to_owned()),
+    }
+    Some(stand_in)
 }
 
 struct Recorded<'r> {
     state: &'r RunState,
     calls: Calls<'r>,
+    /// Whether the test says `yes`, and so would allow a call that was not approved.
+    grants_asks: bool,
 }
 
 impl Recorded<'_> {
@@ -131,7 +146,8 @@ impl Recorded<'_> {
                     call.child = Some(Box::new(script));
                     denials += inner;
                 }
-                _ if made.fate == Fate::Denied => denials += 1,
+                _ if made.fate == Fate::NotApproved && self.grants_asks => continue,
+                _ if made.fate.is_denial() => denials += 1,
                 _ => continue,
             }
             kept.push(call);
@@ -146,7 +162,10 @@ impl Recorded<'_> {
     }
 
     fn of_command(&self, result: &NodeResult) -> Option<StandIn> {
-        self.state.steps().get(&Instance::new(None, result.id.clone()))?.command()?;
+        // A command that was refused has not started, and under `yes` it would.
+        if result.outcome.error.as_ref().is_none_or(|error| error.kind != FailureKind::Denied) {
+            self.state.steps().get(&Instance::new(None, result.id.clone()))?.command()?;
+        }
         let (mut stand_in, output) = (StandIn::default(), result.outcome.value());
         if !output.is_null() || result.has_output() {
             stand_in.output = Some(output.clone());
@@ -181,7 +200,12 @@ impl Recorded<'_> {
 fn ending(outcome: Option<&Outcome>) -> StandIn {
     let mut stand_in = StandIn::default();
     match outcome {
-        Some(Outcome { error: Some(failure), .. }) => stand_in.fail = Some(failure.message.clone()),
+        Some(Outcome { error: Some(failure), .. }) => {
+            // The test's run names the provider and the model again.
+            let said =
+                failure.message.strip_prefix("provider `").and_then(|it| it.split_once("`: "));
+            stand_in.fail = Some(said.map_or(&*failure.message, |(_, rest)| rest).to_owned());
+        }
         Some(outcome) => stand_in.output = Some(outcome.value().clone()),
         None => stand_in.fail = Some("it never ended".to_owned()),
     }
@@ -194,74 +218,13 @@ fn count(denials: usize) -> Option<Bounded<0, 1_000_000>> {
 
 /// Whether something outside the workflow stopped the run, which no stand-in can do again.
 pub(crate) fn was_stopped(state: &RunState) -> bool {
+    use FailureKind::{Budget, Cancelled, Interrupted, Journal, Uncertain, Worktree};
     let outcomes = state.nodes.values().map(|node| &node.result.outcome).chain(&state.outcome);
-    let mut failures = outcomes.filter_map(|outcome| outcome.error.as_ref());
+    let mut kinds = outcomes.filter_map(|outcome| Some(outcome.error.as_ref()?.kind));
     state.outcome.is_none()
-        || failures.any(|failure| {
-            matches!(failure.kind.status(), Status::Cancelled | Status::Uncertain)
-                || matches!(
-                    failure.kind,
-                    FailureKind::Budget | FailureKind::Journal | FailureKind::Worktree
-                )
+        || kinds.any(|kind| match kind {
+            Budget | Interrupted | Journal | Worktree => true,
+            Cancelled | Uncertain => !state.settings.fail_fast,
+            _ => false,
         })
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Depth {
-    /// Only the workflow's own nodes.
-    Top,
-    All,
-}
-
-/// That a run ends as `state` has.
-fn expectations(plan: &Plan, state: &RunState, depth: Depth) -> Vec<String> {
-    let status = state.outcome.as_ref().map_or(Status::Failed, |outcome| outcome.status);
-    let (mut expect, all) = (vec![format!("status == '{status}'")], instances(plan, state));
-    for (hops, NodeRecord { result, .. }) in &all {
-        let is_top = matches!(hops[..], [Hop { item: None, round: None, .. }]);
-        if !is_top && depth == Depth::Top {
-            continue;
-        }
-        let name = member(if is_top { "nodes" } else { "instances" }, &result.id);
-        expect.push(format!("{name}.status == '{}'", result.outcome.status));
-        if is_top && result.denials > 0 {
-            expect.push(format!("{name}.denials == {}", result.denials));
-        }
-    }
-    if all.iter().any(|(hops, _)| !matches!(hops[..], [Hop { item: None, round: None, .. }]))
-        && depth == Depth::All
-    {
-        expect.push(format!("size(instances) == {}", all.len()));
-    }
-    expect
-}
-
-/// `object.name`, or `object['name']` where CEL would not take that.
-fn member(object: &str, name: &str) -> String {
-    let dotted = format!("{object}.{name}");
-    let is_word = name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
-    if is_word && zuno_schema::expression::Expression::parse(&dotted).is_ok() {
-        dotted
-    } else if name.contains(|letter: char| letter.is_control() || "'\\".contains(letter)) {
-        format!("{object}[{}]", Value::from(name))
-    } else {
-        format!("{object}['{name}']")
-    }
-}
-
-impl Rehearsal {
-    /// Moves out of `test`, which is the one that was run, the stand-ins that the run never came to.
-    pub(crate) fn take_unused(&self, test: &mut TestFile) -> Vec<(String, StandIn)> {
-        let notes = self.stage.notes();
-        let used = Vec::from_iter(
-            notes.used.iter().map(|position| &self.stage.test.stand_ins[*position].pattern),
-        );
-        let is_unused = |path: &String| !used.contains(&&Pattern::new(&self.stage.hops(path)));
-        test.given.extract_if(.., |path, _| is_unused(path)).collect()
-    }
-
-    /// That each of the workflow's own nodes ends as it has here.
-    pub(crate) fn expectations(&self) -> Vec<String> {
-        expectations(&self.stage.plan, &self.state, Depth::Top)
-    }
 }

@@ -1,9 +1,11 @@
 //! A run that has ended, as `expect` sees it. `compiler/src/typing/expectations.rs` has the types.
 
+use std::collections::HashMap;
+
 use serde_json::{Value, json};
 use zuno_executor::system_prompt;
 use zuno_schema::NodeId;
-use zuno_schema::event::{Cause, Event, Failure, Instance, NodeResult, Status};
+use zuno_schema::event::{Cause, Event, Failure, Input, Instance, NodeResult, Status};
 use zuno_schema::expression::Variable;
 use zuno_schema::json::{Object, object};
 use zuno_schema::plan::PromptPart;
@@ -46,6 +48,7 @@ impl Rehearsal {
         let named = |name: &str| Variable::Other(name.to_owned());
         let mut variables =
             vec![named("status"), Variable::Output, named("error"), Variable::Denials];
+        variables.push(Variable::Inputs);
         variables.extend(["instances", "requests", "calls", "commands"].map(named));
         variables.iter().filter_map(|name| Some((name.to_string(), self.value(name)?))).collect()
     }
@@ -104,16 +107,19 @@ impl Rehearsal {
             .collect()
     }
 
-    /// What the work for `cause` was given.
-    fn prompt(&self, cause: &Cause) -> Option<String> {
-        self.records.iter().find_map(|record| match &record.event {
-            Event::Assigned { cause: own, input } if own == cause => Some(input.text()),
-            _ => None,
-        })
+    /// What each piece of work was given.
+    fn prompts(&self) -> HashMap<&Cause, &Input> {
+        let mut prompts = HashMap::new();
+        for record in &self.records {
+            if let Event::Assigned { cause, input } = &record.event {
+                prompts.entry(cause).or_insert(input);
+            }
+        }
+        prompts
     }
 
     fn requests(&self) -> Value {
-        let notes = self.stage.notes();
+        let (notes, prompts) = (self.stage.notes(), self.prompts());
         let requests = notes.requests.iter().filter_map(|sent| {
             let system =
                 system_prompt(&self.stage.plan, &self.state.sessions.get(&sent.session)?.started);
@@ -123,7 +129,7 @@ impl Rehearsal {
                 "reasoning": sent.route.reasoning.as_deref().unwrap_or_default(),
                 "tools": sent.tools,
                 "system": PromptPart::join(&system),
-                "prompt": self.prompt(&sent.cause)?,
+                "prompt": prompts.get(&sent.cause)?.text(),
             });
             Some((&notes.work.get(&sent.cause)?.place, fields))
         });
@@ -139,7 +145,7 @@ impl Rehearsal {
                 let fields = json!({
                     "agent": session.started.agent,
                     "tool": made.call.name,
-                    "denied": made.fate == Fate::Denied,
+                    "denied": made.fate.is_denial(),
                     "result": made.result,
                 });
                 all.push((&work.place, fields));

@@ -4,6 +4,7 @@ mod calls;
 pub(crate) mod coverage;
 pub(crate) mod draft;
 pub(crate) mod ending;
+mod expected;
 mod explain;
 mod offline;
 mod rehearsal;

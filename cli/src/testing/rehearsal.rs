@@ -1,11 +1,12 @@
 //! One run of a test.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
-use zuno_compiler::testing::Test;
+use zuno_compiler::testing::{Pattern, Test};
 use zuno_executor::journal::Discard;
 use zuno_executor::state::RunState;
 use zuno_executor::{
@@ -14,7 +15,9 @@ use zuno_executor::{
 use zuno_schema::config::OnUnavailable;
 use zuno_schema::event::{Record, Target};
 use zuno_schema::plan::Sealed;
+use zuno_schema::test::{StandIn, TestFile};
 
+use super::expected;
 use super::offline::{NoCommands, Unthrottled};
 use super::scratch::Scratch;
 use super::stage::Stage;
@@ -116,6 +119,19 @@ fn answer(stage: &Stage, ask: &Ask) -> Answer {
 }
 
 impl Rehearsal {
+    /// Moves out of `test`, which is the one that was run, the stand-ins that the run never came to.
+    pub(crate) fn take_unused(&self, test: &mut TestFile) -> Vec<(String, StandIn)> {
+        let (notes, stand_ins) = (self.stage.notes(), &self.stage.test.stand_ins);
+        let used = BTreeSet::from_iter(notes.used.iter().map(|it| &stand_ins[*it].pattern));
+        let is_unused = |path: &String| !used.contains(&Pattern::new(&self.stage.hops(path)));
+        test.given.extract_if(.., |path, _| is_unused(path)).collect()
+    }
+
+    /// That each of the workflow's own nodes ends as it has here.
+    pub(crate) fn expectations(&self) -> Vec<String> {
+        expected::of_nodes(&self.stage.plan, &self.state)
+    }
+
     fn lacks_a_command(&self) -> bool {
         let is_command = |path: &str| {
             self.stage.hops(path).last().is_some_and(|hop| hop.node.command().is_some())

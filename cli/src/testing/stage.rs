@@ -1,6 +1,6 @@
 //! Plays a test's stand-ins when the run asks for them, and notes what it asked for.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::future::ready;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -22,6 +22,8 @@ pub(super) struct Stage {
     pub plan: Sealed,
     pub test: Arc<Test>,
     pub runs_commands: bool,
+    /// The position of each stand-in, by its pattern and whether it is for a merge.
+    positions: BTreeMap<(Pattern, bool), usize>,
     notes: Mutex<Notes>,
 }
 
@@ -80,7 +82,11 @@ pub(super) struct Notes {
 
 impl Stage {
     pub(super) fn new(plan: Sealed, test: Arc<Test>, runs_commands: bool) -> Self {
-        Self { plan, test, runs_commands, notes: Mutex::default() }
+        let mut positions = BTreeMap::new();
+        for (position, StandIn { pattern, part, .. }) in test.stand_ins.iter().enumerate() {
+            positions.insert((pattern.clone(), matches!(part, Part::Conflict)), position);
+        }
+        Self { plan, test, runs_commands, positions, notes: Mutex::default() }
     }
 
     pub(super) fn notes(&self) -> MutexGuard<'_, Notes> {
@@ -108,15 +114,15 @@ impl Stage {
     /// The most precise stand-in for the merge, or else for the work, of the instance at `path`.
     fn find(&self, path: &str, is_merge: bool, notes: &mut Notes) -> Option<(usize, &Part)> {
         let instance = Pattern::new(&self.hops(path));
-        let fits = |(_, stand_in): &(usize, &StandIn)| {
-            matches!(stand_in.part, Part::Conflict) == is_merge
-                && stand_in.pattern.covers(&instance)
-        };
-        let fitting = self.test.stand_ins.iter().enumerate().filter(fits);
-        let (position, stand_in) =
-            fitting.max_by_key(|(_, stand_in)| stand_in.pattern.precision())?;
+        // A test that was written from a run has thousands, and each names one instance.
+        let exact = self.positions.get(&(instance.clone(), is_merge));
+        let position = *exact.or_else(|| {
+            let all = self.positions.iter();
+            let fitting = all.filter(|((own, kind), _)| *kind == is_merge && own.covers(&instance));
+            Some(fitting.max_by_key(|((pattern, _), _)| pattern.precision())?.1)
+        })?;
         notes.used.insert(position);
-        Some((position, &stand_in.part))
+        Some((position, &self.test.stand_ins[position].part))
     }
 
     fn script(&self, (position, way): &ScriptId) -> Option<&Script> {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use zuno_compiler::testing::{Expectation, Test, TestCase};
+use zuno_compiler::testing::{Expectation, Part, Test, TestCase};
 use zuno_diagnostics::text::shorten;
 use zuno_diagnostics::{Diagnostic, FileId, Rule, Severity, Span};
 use zuno_executor::Refusal;
@@ -163,7 +163,12 @@ fn unplayed(Rehearsal { stage, state, records }: &Rehearsal) -> Vec<Diagnostic> 
     };
     for (position, stand_in) in stage.test.stand_ins.iter().enumerate() {
         if !notes.used.contains(&position) {
-            let message = "the run never used this stand-in".to_owned();
+            let message = match stand_in.part {
+                Part::Conflict => {
+                    "the run never came to the merge that `conflict` fails".to_owned()
+                }
+                _ => "the run never used this stand-in".to_owned(),
+            };
             report(
                 &UNUSED,
                 stand_in.span,

@@ -123,6 +123,11 @@ fn check_types_an_expectation_like_any_expression() {
         ("nodes.secruity.status == 'omitted'", "unknown-name"),
         ("output.verdict == 1", "wrong-type"),
         ("requests.all(r, r.modle == 'p/big')", "unknown-name"),
+        ("!requests.exists(r, r.path == 'each')", "unknown-name"),
+        ("requests.filter(r, r.prompt != '').all(r, 'securty' != r.path)", "unknown-name"),
+        ("!calls.exists(c, c.path in ['each[0]', 'verdict/explorr'])", "unknown-name"),
+        ("commands[0].path != 'nope'", "unknown-name"),
+        ("!('eachh[0]' in instances)", "unknown-name"),
     ] {
         let project = review(&[expectation]);
         assert_eq!(project.rules(""), [format!("error {rule}")], "{expectation}");
@@ -130,6 +135,27 @@ fn check_types_an_expectation_like_any_expression() {
         // A faulty test does not stop a run.
         project.zuno("plan").exits(0);
     }
+}
+
+#[test]
+fn an_expectation_that_yaml_would_drop_or_turn_round_fails_the_test() {
+    let project = review(&[]);
+    for (expect, finding) in [
+        ("expect:\n  - ! (status == 'completed')", "syntax-error 8"),
+        ("expect: [denials == 0, ! (status == 'completed')]", "syntax-error 7"),
+        ("expect: [status == 'failed']\nexpect: [denials == 0]", "duplicate-key 8"),
+        ("expect: [denials == 0]\n---\nexpect: [status == 'failed']", "syntax-error 9"),
+    ] {
+        project.write(TEST, format!("{GIVEN}{expect}\n")).zuno("test").exits(1);
+        assert_eq!(findings(&project, ""), [finding], "{expect}");
+    }
+}
+
+#[test]
+fn a_test_that_is_too_large_fails_alone() {
+    let project = review(&["status == 'completed'"]);
+    project.write(".zuno/test/a.json", json!({ "expect": vec![0; 500_000] }).to_string());
+    project.zuno("test").exits(1).says(&["past their limit", "1 passed; 1 failed"]);
 }
 
 #[test]
@@ -159,6 +185,21 @@ given:
     );
     project.zuno("test").exits(0);
     assert_eq!(project.files().len(), before.len());
+}
+
+#[test]
+fn the_file_of_a_skill_is_judged_like_the_skill() {
+    let project = Project::offline(json!({}));
+    project.write(".zuno/skill/s/SKILL.md", "---\nname: s\ndescription: About\n---\nBody");
+    project.write(".zuno/skill/s/a.md", "A");
+    let call = |path| {
+        let arguments = json!({ "action": "read_resource", "name": "s", "path": path });
+        json!({ "tool": "skill", "arguments": arguments })
+    };
+    let turns = ["a.md", "../../../zuno.json"].map(call);
+    let given = format!("prompt: Read\ngiven: {}\n", json!({ "main": { "turns": turns } }));
+    project.write(TEST, expecting(&given, &["calls.map(c, c.denied) == [false, true]"]));
+    project.zuno("test").exits(0);
 }
 
 #[test]
@@ -279,6 +320,48 @@ fn a_failed_run_becomes_a_test_without_its_credentials() {
     // It guards the way that the run took.
     project.write(WORKFLOW_FILE, REVIEW.replace("auth/", "src/"));
     project.zuno("test --trust-project").exits(1);
+}
+
+#[test]
+fn a_test_from_a_run_keeps_what_a_person_allowed_and_refused() {
+    let provider = Provider::playing([Answer::calls([read("zuno.json")])]);
+    let rules = json!({ "permission": { "rules": { "workflow": "ask", "read": "ask" } } });
+    let project = Project::on(&provider, merged(workflow(&[("a", &[])]), rules));
+    let terminal = Terminal::start(project.command("run --workflow w"));
+    terminal.wait_for("[y/N]").type_line("y");
+    terminal.wait_for("to call `read").type_line("n");
+    terminal.exits(0);
+    project.zuno(&format!("test --from last -o {TEST}")).exits(0);
+    assert_has(&project.read(TEST), &["nodes.a.denials == 1"]);
+}
+
+#[test]
+fn a_test_from_an_agents_run_guards_its_denials() {
+    let change = Answer::call("write", json!({ "filePath": "a.txt", "content": "" }));
+    let provider = Provider::playing([change]);
+    let project = Project::on(&provider, json!({}));
+    project.run("--agent plan").exits(0);
+    project.zuno(&format!("test --from last -o {TEST}")).exits(0);
+    project.zuno("test").exits(0);
+    project.write(TEST, project.read(TEST).replace("agent: plan", "agent: build"));
+    project.zuno("test").exits(1).says(&["`denials == 1` is false"]);
+}
+
+#[test]
+fn a_test_from_a_run_that_failed_fast_holds_what_had_ended() {
+    let provider = Provider::new(|request| match request.node().as_str() {
+        "slow" => Answer::silence(),
+        "broken" => Answer::error(400, "invalid", "no"),
+        _ => Answer::text("done"),
+    });
+    let nodes = workflow(&[("slow", &[]), ("a", &[]), ("broken", &["a"]), ("late", &["slow"])]);
+    let project = Project::on(&provider, nodes);
+    project.run_workflow("--fail-fast").exits(1);
+    let written = project.zuno("test --from last -o -").exits(0).stdout;
+    assert!(written.ends_with(
+        "expect:\n  - status == 'failed'\n  - nodes.a.status == 'completed'\n  \
+         - nodes.broken.status == 'failed'\n"
+    ));
 }
 
 #[test]

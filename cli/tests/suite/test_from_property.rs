@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use fastrand::Rng;
+use zuno_schema::plan::path::is_inside;
 
 use crate::support::*;
 
@@ -93,6 +94,18 @@ fn way_of_test(run: &Value) -> Way {
     (run["status"].clone(), instances.map(|(path, ended)| (path.clone(), facts(ended))).collect())
 }
 
+/// Leaves out what is a matter of timing under `--fail-fast`: the instances that were cut off, and
+/// those that have parts.
+fn without_timing((_, mut instances): Way) -> Way {
+    let paths = Vec::from_iter(instances.keys().cloned());
+    instances.retain(|path, [status, ..]| {
+        status != "cancelled"
+            && status != "uncertain"
+            && !paths.iter().any(|other| is_inside(other, path))
+    });
+    ("failed".into(), instances)
+}
+
 #[test]
 fn a_test_from_any_run_passes_and_takes_the_same_way() {
     let mut statuses = BTreeMap::new();
@@ -109,8 +122,8 @@ fn a_test_from_any_run_passes_and_takes_the_same_way() {
         let config = json!({ "workflows": { "w": outer, "inner": inner }, "agents": { "lead": { "mode": "subagent", "prompt": "Lead.", "delegates": ["explorer"] } }, "budget": { "maxSessions": 1000 }, "subagent_depth": 3 });
         let project = Project::on(&provider, config);
 
-        let mut ran =
-            project.run_workflow(["", "--input items=[]", "--input flag=true"][random.usize(0..3)]);
+        let flag = ["", "--input items=[]", "--input flag=true", "--fail-fast"][random.usize(0..4)];
+        let mut ran = project.run_workflow(flag);
         while ran.code == Some(5) && random.u8(0..4) > 0 {
             let asked = ran.events("node_finished");
             let waiting = asked.iter().find(|node| node["status"] == "waiting").unwrap();
@@ -124,9 +137,13 @@ fn a_test_from_any_run_passes_and_takes_the_same_way() {
         assert_eq!(written.code, Some(0), "{context}\n{}\n{}", written.stderr, ran.stderr);
 
         let report = project.zuno("test --format json").exits(0).json();
-        let way = way_of_run(&project);
-        assert_eq!(way_of_test(&report["tests"][0]["run"]), way, "{context}");
-        statuses.extend(way.1.into_values().map(|[status, ..]| (status.to_string(), seed)));
+        let (mut way, mut tested) = (way_of_run(&project), way_of_test(&report["tests"][0]["run"]));
+        statuses.extend(way.1.values().map(|[status, ..]| (status.to_string(), seed)));
+        if flag == "--fail-fast" && way.0 != "completed" && way.0 != "waiting" {
+            way = without_timing(way);
+            tested.1.retain(|path, _| way.1.contains_key(path));
+        }
+        assert_eq!(tested, way, "{context}");
     }
-    assert_eq!(statuses.len(), 5, "the workflows are too tame: {statuses:?}");
+    assert!(statuses.len() >= 5, "the workflows are too tame: {statuses:?}");
 }

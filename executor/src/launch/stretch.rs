@@ -134,8 +134,9 @@ fn forbidden_denial(run: &Run<'_>) -> Option<Failure> {
     let message = if let Some(Denial { agent, tool, resource, .. }) = state.denials.first() {
         format!("`{agent}` was denied `{tool} {resource}`")
     } else {
-        let reused = state.nodes.values().find(|node| node.result.denials > 0)?;
-        format!("the reused node `{}` was denied a call", reused.result.id)
+        let denied = &state.nodes.values().find(|node| node.result.denials > 0)?.result;
+        let noun = if denied.reused_from.is_some() { "reused node" } else { "node" };
+        format!("the {noun} `{}` was denied a call", denied.id)
     };
     Some(FailureKind::Denied.because(format!("{message}, and this run fails on a denial")))
 }

@@ -91,7 +91,7 @@ fn ledger() -> Result<Ledger, CommandError> {
 /// Warns of each run that cannot be read.
 fn listing(ledger: &Ledger) -> Result<Listing, CommandError> {
     let listing = ledger.list().map_err(failed)?;
-    for fault in &listing.faults {
+    for (_, fault) in &listing.faults {
         terminal::warn(&fault.to_string());
     }
     Ok(listing)

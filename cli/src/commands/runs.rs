@@ -48,15 +48,16 @@ pub(crate) fn run(command: RunsCommand) -> Result<Exit, CommandError> {
 }
 
 fn list(ListArgs { since, status, workflow, format }: ListArgs) -> Result<(), CommandError> {
-    let all = super::listing(&super::ledger()?)?.runs;
-    let (has_none, target) = (all.is_empty(), workflow.map(|name| Target::Workflow(name.into())));
+    let listing = super::listing(&super::ledger()?)?;
+    let has_none = listing.runs.is_empty() && listing.faults.is_empty();
+    let target = workflow.map(|name| Target::Workflow(name.into()));
     let status = Vec::from_iter(status.into_iter().map(standing));
     let is_wanted = |Entry { brief, is_live, .. }: &Entry| {
         since.is_none_or(|since| *is_live || brief.last_time >= since)
             && target.as_ref().is_none_or(|target| *target == brief.target)
             && (status.is_empty() || status.contains(&Standing::of(brief.status, *is_live)))
     };
-    let wanted = all.into_iter().filter(is_wanted);
+    let wanted = listing.runs.into_iter().filter(is_wanted);
     let runs = Vec::from_iter(wanted.map(|entry| RunView::brief(entry.brief, entry.is_live)));
     match format {
         Format::Json => terminal::json(&BTreeMap::from([("runs", runs)])),

@@ -1,13 +1,13 @@
-//! The two files in the state folder. Each has a JSON line for a run, and its last one counts.
+//! The two files of the ledger. Each has a JSON line for a run, and may have older ones too.
 //!
 //! The index only repeats what journals say, so a line that is lost, damaged or outdated is made
 //! again, and it needs no lock. The spend of removed runs is nowhere else, so its file is only ever
 //! appended to, and is synced before a run goes.
 
 use std::collections::{BTreeMap, HashMap};
-use std::fs::{self, File, Metadata};
-use std::io::{self, Write};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::fs::{self, DirBuilder, File, Metadata};
+use std::io::{self, BufRead, BufReader, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
@@ -16,9 +16,10 @@ use zuno_executor::journal::{JOURNAL_FILE, JournalStore};
 use zuno_executor::state::RunState;
 use zuno_executor::{Refusal, Store};
 use zuno_schema::RunId;
+use zuno_schema::event::{Event, FailureKind, Record};
 
 use super::brief::Brief;
-use super::spend::{Spend, Tally};
+use super::spend::{Spend, Tally, unite};
 
 const INDEX: &str = "index.jsonl";
 const REMOVED: &str = "spend.jsonl";
@@ -69,7 +70,7 @@ pub(crate) struct Listing {
     /// Newest first.
     pub runs: Vec<Entry>,
     /// Why the other runs cannot be read.
-    pub faults: Vec<Refusal>,
+    pub faults: Vec<(RunId, Refusal)>,
     /// The index's latest word on runs that are gone or cannot be read.
     former: Vec<Entry>,
 }
@@ -90,13 +91,16 @@ pub(crate) struct Ledger {
 
 impl Ledger {
     pub(crate) fn new(state_folder: &Path) -> Self {
-        Self { folder: state_folder.to_owned(), store: Store::new(state_folder) }
+        Self { folder: state_folder.join("ledger"), store: Store::new(state_folder) }
     }
 
     /// Notes a run that has just ended here, so that its journal need never be read for a listing.
     pub(crate) fn note(&self, state: &RunState, tally: Tally) {
         let run = &state.started.run;
-        if let Ok(journal) = self.store.location(run, JOURNAL_FILE).metadata()
+        let failure = state.outcome.as_ref().and_then(|outcome| outcome.error.as_ref());
+        // A journal that could not be written says less than the state does.
+        if failure.is_none_or(|failure| failure.kind != FailureKind::Journal)
+            && let Ok(journal) = self.store.location(run, JOURNAL_FILE).metadata()
             && !self.store.is_live(run)
         {
             let _ = self.append(INDEX, [Entry::new(&journal, state, tally, false)]);
@@ -117,7 +121,7 @@ impl Ledger {
                 outdated => match self.read(&run, &journal) {
                     Ok(entry) => fresh.push(entry),
                     Err(fault) => {
-                        listing.faults.push(fault);
+                        listing.faults.push((run, fault));
                         listing.former.extend(outdated);
                     }
                 },
@@ -143,11 +147,25 @@ impl Ledger {
         Ok(entry)
     }
 
+    /// The spend in those lines of a damaged journal that can still be read.
+    fn salvage(&self, run: &RunId) -> Option<Account> {
+        let journal = BufReader::new(self.store.open(run, JOURNAL_FILE).ok()?);
+        let (mut tally, mut workspace) = (Tally::default(), String::new());
+        for line in journal.split(b'\n').map_while(Result::ok) {
+            let Ok(record) = serde_json::from_slice::<Record>(&line) else { continue };
+            tally.add(&record);
+            if let Event::RunStarted(started) = record.event {
+                workspace = started.workspace;
+            }
+        }
+        Some(Account { run: run.clone(), workspace, spend: tally.finish() })
+    }
+
     /// One for each run that is here or ever was. A line that cannot be read is told to `warn`.
     pub(crate) fn accounts(
         &self,
         listing: Listing,
-        warn: impl Fn(&str),
+        mut warn: impl FnMut(&str),
     ) -> Result<Vec<Account>, FileError> {
         let path = self.folder.join(REMOVED);
         let removed = match fs::read(&path) {
@@ -165,9 +183,16 @@ impl Ledger {
                 )),
             }
         }
+        all.extend(listing.faults.iter().filter_map(|(run, _)| self.salvage(run)));
         all.extend(listing.former.into_iter().chain(listing.runs).map(Entry::into_account));
-        let latest = BTreeMap::from_iter(all.into_iter().map(|it| (it.run.clone(), it)));
-        Ok(latest.into_values().collect())
+        let mut united = BTreeMap::<RunId, Account>::new();
+        for account in all {
+            match united.get_mut(&account.run) {
+                Some(known) => unite(&mut known.spend, account.spend),
+                None => _ = united.insert(account.run.clone(), account),
+            }
+        }
+        Ok(united.into_values().collect())
     }
 
     /// Keeps the spend of the runs that `will_go`, and of those that are gone already, and forgets
@@ -179,10 +204,12 @@ impl Ledger {
     ) -> Result<(), FileError> {
         let (going, staying): (Vec<_>, Vec<_>) =
             listing.runs.into_iter().partition(|entry| will_go(&entry.brief.run));
-        let accounts = listing.former.into_iter().chain(going).map(Entry::into_account);
+        let damaged = listing.faults.iter().filter(|(run, _)| will_go(run));
+        let accounts = (listing.former.into_iter().chain(going).map(Entry::into_account))
+            .chain(damaged.filter_map(|(run, _)| self.salvage(run)));
         let kept = self.append(REMOVED, accounts.filter(|account| !account.spend.is_empty()));
         let synced = kept.and_then(|file| match file {
-            Some(file) => file.sync_data().and_then(|()| File::open(&self.folder)?.sync_all()),
+            Some(file) => self.sync(&file),
             None => Ok(()),
         });
         let path = self.folder.join(REMOVED);
@@ -190,6 +217,12 @@ impl Ledger {
         let _ = fs::remove_file(self.folder.join(INDEX));
         let _ = self.append(INDEX, staying);
         Ok(())
+    }
+
+    /// The file, and the ledger's folder too, may be new.
+    fn sync(&self, file: &File) -> io::Result<()> {
+        file.sync_data()?;
+        self.folder.ancestors().take(2).try_for_each(|folder| File::open(folder)?.sync_all())
     }
 
     /// Returns the file, if there was anything to add.
@@ -207,6 +240,7 @@ impl Ledger {
         if bytes.is_empty() {
             return Ok(None);
         }
+        DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
         let mut file =
             File::options().append(true).create(true).mode(0o600).open(self.folder.join(name))?;
         file.write_all(&bytes)?;

@@ -26,6 +26,8 @@ pub(crate) struct Report {
     /// Days are in order. Of all else, the dearest comes first.
     pub rows: Vec<Row>,
     pub total: Row,
+    /// How many journals and removed runs cannot be read whole, so that spend may be missing.
+    pub damaged: usize,
 }
 
 #[derive(Serialize)]
@@ -96,6 +98,6 @@ impl Report {
                 by_cost.then(second.tokens().cmp(&first.tokens()))
             });
         }
-        Self { by, since, rows, total: total.into_row(None) }
+        Self { by, since, rows, total: total.into_row(None), damaged: 0 }
     }
 }

@@ -77,13 +77,24 @@ pub(super) struct Spender {
     pub workflow: Option<WorkflowName>,
 }
 
-/// Of one day, in UTC.
+/// Of one process on one day, in UTC.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Spend {
+    /// When that process began or resumed the run.
+    process: Timestamp,
     pub by: Spender,
     /// When the last of its requests ended.
     pub until: Timestamp,
     pub sum: Sum,
+}
+
+/// Adds to `own` what only `other`, another copy of the same run, has. Either may have been resumed.
+pub(super) fn unite(own: &mut Vec<Spend>, other: Vec<Spend>) {
+    own.extend(other);
+    own.sort_by_key(|spend| spend.sum.requests);
+    let keyed = own.drain(..).map(|it| ((it.process, day(it.until), it.by.clone()), it));
+    let fullest = BTreeMap::from_iter(keyed);
+    own.extend(fullest.into_values());
 }
 
 pub(super) fn day(time: Timestamp) -> Date {
@@ -96,11 +107,15 @@ pub(crate) struct Tally {
     workflow: Option<WorkflowName>,
     /// Each with the model of its latest request.
     sessions: HashMap<SessionId, Spender>,
-    sums: BTreeMap<(Date, Spender), (Timestamp, Sum)>,
+    process: Timestamp,
+    sums: BTreeMap<(Timestamp, Date, Spender), (Timestamp, Sum)>,
 }
 
 impl Tally {
     pub(crate) fn add(&mut self, record: &Record) {
+        if let Event::RunStarted(_) | Event::RunResumed { .. } = record.event {
+            self.process = record.time;
+        }
         match (&record.event, &record.session) {
             (Event::RunStarted(started), _) if let Target::Workflow(name) = &started.target => {
                 self.workflow = Some(name.clone());
@@ -117,7 +132,7 @@ impl Tally {
             (event, Some(id))
                 if let Some((spent, session)) = event.spent().zip(self.sessions.get(id)) =>
             {
-                let key = (day(record.time), session.clone());
+                let key = (self.process, day(record.time), session.clone());
                 let (until, sum) = self.sums.entry(key).or_default();
                 *until = record.time;
                 *sum += Sum::of_request(&spent.usage);
@@ -138,6 +153,7 @@ impl Tally {
     }
 
     pub(super) fn finish(self) -> Vec<Spend> {
-        self.sums.into_iter().map(|((_, by), (until, sum))| Spend { by, until, sum }).collect()
+        let spend = |((process, _, by), (until, sum))| Spend { process, by, until, sum };
+        self.sums.into_iter().map(spend).collect()
     }
 }

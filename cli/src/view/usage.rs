@@ -35,7 +35,8 @@ pub(crate) fn table(Report { by, rows, total, .. }: &Report) -> String {
         (sum.uncounted_requests, "+ lacks the tokens of REQUESTS that no provider counted."),
         (sum.unpriced_requests, "+ lacks the cost of REQUESTS with no count or no price."),
     ] {
-        if requests > 0 {
+        // What all requests lack is shown as unknown, with no mark.
+        if requests > 0 && (requests < sum.requests || note.starts_with('~')) {
             notes += &super::line(&note.replace("REQUESTS", &count(requests as usize, "request")));
         }
     }
@@ -108,10 +109,21 @@ pub(crate) fn csv(Report { by, rows, total, .. }: &Report) -> String {
     text
 }
 
-/// A spreadsheet runs `=…`, `+…`, `-…` and `@…` as formulas, and turns `007` into 7. The apostrophe
+/// A spreadsheet runs `=…`, `+…`, `-…` and `@…` as formulas, and converts `007`. The apostrophe
 /// stops both; see <https://owasp.org/www-community/attacks/CSV_Injection>.
 fn csv_text(name: &str) -> String {
     let is_plain = name.starts_with(|letter: char| letter.is_alphabetic() || letter == '/');
-    let guard = if is_plain { "" } else { "'" };
+    let guard = if is_plain && !looks_like_a_value(name) { "" } else { "'" };
     format!("\"{guard}{}\"", one_line(name).replace('"', "\"\""))
+}
+
+/// `TRUE` becomes a boolean, and `Jan-5` a date.
+fn looks_like_a_value(name: &str) -> bool {
+    const MONTHS: &str =
+        "january february march april may june july august september october november december";
+    let name = name.to_lowercase();
+    let word =
+        name.trim_end_matches(|letter: char| letter.is_ascii_digit() || "-/., ".contains(letter));
+    let is_month = word.len() >= 3 && MONTHS.split(' ').any(|month| month.starts_with(word));
+    name == "true" || name == "false" || (is_month && word != name)
 }

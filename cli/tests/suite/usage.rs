@@ -139,7 +139,7 @@ fn unknown_and_estimated_costs_are_shown_as_such_beside_the_cache_hit_rate() {
 #[test]
 fn a_name_stays_text_in_a_spreadsheet() {
     let provider = Provider::echoing();
-    let names = ["=HYPERLINK(\"x\",\"y\")", "+1", "@SUM(A1)", "007", "a,b"];
+    let names = ["=HYPERLINK(\"x\",\"y\")", "+1", "@SUM(A1)", "007", "Jan-5", "TRUE", "a,b"];
     let nodes = json!({ "nodes": [{ "id": "a", "agent": "explorer" }] });
     let workflows = Value::from_iter(names.map(|name| (name, nodes.clone())));
     let project = Project::on(&provider, json!({ "workflows": workflows }));
@@ -152,7 +152,8 @@ fn a_name_stays_text_in_a_spreadsheet() {
         .shell("zuno usage --by workflow --format csv | python3 ../read.py");
     assert_eq!(
         read.exits(0).stdout,
-        "'+1 100\n'007 100\n'=HYPERLINK(\"x\",\"y\") 100\n'@SUM(A1) 100\na,b 100\n(total) 500\n"
+        "'+1 100\n'007 100\n'=HYPERLINK(\"x\",\"y\") 100\n'@SUM(A1) 100\n'Jan-5 100\n'TRUE 100\n\
+         a,b 100\n(total) 700\n"
     );
 }
 
@@ -170,7 +171,7 @@ fn pruning_keeps_the_spend_and_nothing_of_the_prompt() {
     project.zuno("runs export last -o ../run.tar").exits(0);
 
     // A run is kept if its spend cannot be.
-    let spend = format!("{STATE}/spend.jsonl");
+    let spend = format!("{STATE}/ledger/spend.jsonl");
     fs::create_dir(project.path(&spend)).unwrap();
     project.zuno("runs prune --keep 0").exits(1).says(&["no run was removed"]);
     fs::remove_dir(project.path(&spend)).unwrap();
@@ -178,7 +179,7 @@ fn pruning_keeps_the_spend_and_nothing_of_the_prompt() {
 
     project.zuno("runs prune --keep 1").exits(0).says(&["Removed 1 run"]);
     project.shell(&format!("grep -r a-private-prompt {STATE}")).exits(1);
-    fs::remove_file(project.path(&format!("{STATE}/index.jsonl"))).unwrap();
+    fs::remove_file(project.path(&format!("{STATE}/ledger/index.jsonl"))).unwrap();
     project.zuno("runs prune --keep 0").exits(0);
     assert_eq!((listed(&project, "").len(), all()), (0, before.clone()));
     project.zuno("runs import ../run.tar").exits(0);
@@ -186,6 +187,36 @@ fn pruning_keeps_the_spend_and_nothing_of_the_prompt() {
 
     project.write(&spend, project.read(&spend) + "\n{\"run\": ");
     project.zuno("usage").exits(0).says(&["spend.jsonl` is damaged", "$0.0014"]);
+}
+
+#[test]
+fn a_damaged_journal_or_an_earlier_copy_of_a_run_does_not_shrink_its_spend() {
+    let provider = Provider::playing([Answer::text("done"), Answer::error(400, "invalid", "no")]);
+    let project = team(&provider);
+    project.run_workflow("").exits(1);
+    project.zuno("runs export last -o ../half.tar").exits(0);
+    project.resume("").exits(0);
+    let damaged = project.journal().replacen("\"node_finished\"", "nonsense", 1);
+    fs::write(project.run_folder().unwrap().join("journal.jsonl"), damaged).unwrap();
+    fs::remove_dir_all(project.path(&format!("{STATE}/ledger"))).unwrap();
+    assert_eq!(project.zuno("usage --format json").json()["damaged"], 1);
+    for command in ["runs list", "runs prune --keep 0", "runs import ../half.tar"] {
+        project.zuno(command).exits(0);
+        assert_eq!(rows(&project, "")[1], "- 1 2 0.00024", "{command}");
+    }
+    // Both copies have paid for the second node.
+    project.resume("").exits(0);
+    assert_eq!(rows(&project, "")[1], "- 1 3 0.00036");
+}
+
+#[test]
+fn an_agent_cannot_reach_the_ledger_even_in_its_workspace() {
+    let change = json!({ "filePath": "ledger/spend.jsonl", "content": "" });
+    let calls = Answer::calls([read("ledger/index.jsonl"), ("write", change)]);
+    let provider = Provider::playing([Answer::text("done"), calls]);
+    let project = team(&provider).with_env("ZUNO_STATE_DIR", ".");
+    project.run("").exits(0);
+    assert_eq!(project.run("--yes").exits(0).events("permission_denied").len(), 2);
 }
 
 #[test]
@@ -200,7 +231,7 @@ fn a_listing_follows_the_journals_whatever_becomes_of_the_index() {
     assert_eq!(rows(&project, "")[1], "- 1 1 0.00012");
     project.resume("").exits(0);
 
-    let index = format!("{STATE}/index.jsonl");
+    let index = format!("{STATE}/ledger/index.jsonl");
     let show = || {
         ["runs list --format json", "usage --format json"]
             .map(|command| project.zuno(command).exits(0).stdout)

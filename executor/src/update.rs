@@ -30,7 +30,7 @@ pub enum Update {
     Ask(Box<Ask>),
     /// An ask needs no answer any more, since its work was cancelled.
     AskWithdrawn(AskId),
-    /// What the journal does not keep of an answer. It comes just before that answer's record.
+    /// What the journal does not keep of an attempt at a request. It comes before that attempt's end.
     Measured(Measures),
 }
 

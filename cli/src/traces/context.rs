@@ -38,6 +38,10 @@ impl Parent {
         format!("00-{trace}-{span}-0{}\n{}\n", u8::from(self.is_sampled), self.state)
     }
 
+    pub(super) fn is_sampled(&self) -> bool {
+        self.is_sampled
+    }
+
     pub(super) fn link(&self) -> Link {
         Link { trace_id: self.trace.into(), span_id: self.span.into() }
     }
@@ -77,7 +81,8 @@ impl Trace {
 
     /// Makes `span` this trace's span of that `number`. Without a `parent`, it is the run's top one.
     pub(super) fn adopt(&self, span: &mut Span, number: u64, parent: Option<SpanId>) -> SpanId {
-        let id = hash(&format!("{} {number}", self.seed));
+        // Two copies of a run can be resumed, and only their times differ.
+        let id = hash(&format!("{} {number} {}", self.seed, span.start_time_unix_nano));
         let parent = parent.or(self.parent.as_ref().map(|parent| parent.span));
         (span.trace_id, span.span_id) = (self.id.into(), Vec::from(id));
         span.parent_span_id = parent.map(Vec::from).unwrap_or_default();

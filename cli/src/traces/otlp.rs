@@ -1,4 +1,4 @@
-//! The part of OTLP's messages that zuno sends, as protobuf and as JSON. The field numbers are those
+//! The part of OTLP's messages that zuno uses, as protobuf and as JSON. The field numbers are those
 //! of <https://github.com/open-telemetry/opentelemetry-proto>.
 
 use std::fmt::Display;
@@ -24,6 +24,32 @@ impl ExportRequest {
         let scope_spans = vec![ScopeSpans { scope, spans }];
         let resource = Resource { attributes: resource };
         Self { resource_spans: vec![ResourceSpans { resource, scope_spans }] }
+    }
+}
+
+#[derive(Message)]
+pub(super) struct ExportResponse {
+    #[prost(message, optional, tag = "1")]
+    partial_success: Option<PartialSuccess>,
+}
+
+#[derive(Message)]
+struct PartialSuccess {
+    #[prost(int64, tag = "1")]
+    rejected_spans: i64,
+}
+
+impl ExportResponse {
+    /// How many spans the collector has rejected, if it says.
+    pub(super) fn rejected_in_protobuf(bytes: &[u8]) -> Option<i64> {
+        Some(Self::decode(bytes).ok()?.partial_success?.rejected_spans)
+    }
+
+    /// The same for JSON, where an `int64` is a string or a number.
+    pub(super) fn rejected_in_json(bytes: &[u8]) -> Option<i64> {
+        let answer: serde_json::Value = serde_json::from_slice(bytes).ok()?;
+        let count = &answer["partialSuccess"]["rejectedSpans"];
+        count.as_i64().or_else(|| count.as_str()?.parse().ok())
     }
 }
 

@@ -119,20 +119,21 @@ impl Settings {
         let variable = |name| Variable::new(environment, name);
         let exporters = variable("OTEL_TRACES_EXPORTER").word();
         if of_exporter(environment, "ENDPOINT").value.is_none()
-            || variable("OTEL_SDK_DISABLED").word().as_deref() == Some("true")
             || exporters.is_some_and(|names| names.split(',').all(|name| name.trim() != "otlp"))
+            || variable("OTEL_SDK_DISABLED").parse("`true` or `false`")? == Some(true)
         {
             return Ok(None);
         }
         let state = variable("TRACESTATE").value.unwrap_or_default();
-        let asked = variable("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT").word();
-        let capture = match asked.as_deref() {
+        let asked = variable("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT");
+        let capture = match asked.word().as_deref() {
             Some("true" | "span_only" | "span_and_event") => {
                 let common =
                     variable("OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT").count(MAX_CAPTURED_CHARS)?;
                 Capture::UpTo(variable("OTEL_SPAN_ATTRIBUTE_VALUE_LENGTH_LIMIT").count(common)?)
             }
-            _ => Capture::Nothing,
+            None | Some("false" | "no_content" | "event_only") => Capture::Nothing,
+            Some(_) => return Err(asked.bad("`true` or `false`")),
         };
         Ok(Some(Self {
             collector: collector(environment)?,
@@ -154,6 +155,11 @@ fn collector(environment: &Environment) -> Result<Collector, BadVariable> {
     let protocol = protocol.unwrap_or(Protocol::Protobuf);
     let path = |ending| own(ending).value.map(PathBuf::from);
     let timeout = own("TIMEOUT").milliseconds(10_000)?;
+    if path("CLIENT_CERTIFICATE").is_some() != path("CLIENT_KEY").is_some() {
+        return Err(
+            own("CLIENT_KEY").bad("set together with `OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE`")
+        );
+    }
     Ok(Collector {
         url: address(&own("ENDPOINT"), protocol)?,
         protocol,

@@ -34,6 +34,8 @@ struct Open {
     /// Of its own requests.
     usage: Usage,
     attempts: u64,
+    /// Of the latest attempt.
+    measures: Option<Measures>,
 }
 
 struct Session {
@@ -132,7 +134,7 @@ impl Spans {
 
     pub(super) fn measure(&mut self, measures: &Measures) {
         if let Some(chat) = self.open.get_mut(&Key::Chat(measures.session.clone())) {
-            chat::set_measures(&mut chat.span, measures);
+            chat.measures = Some(measures.clone());
         }
     }
 
@@ -146,18 +148,24 @@ impl Spans {
     fn begin(&mut self, key: Key, mut span: Span, parent: Option<SpanId>) -> SpanId {
         self.count += 1;
         let id = self.trace.adopt(&mut span, self.count, parent);
-        self.open.insert(key, Open { id, span, usage: Usage::default(), attempts: 0 });
+        self.open
+            .insert(key, Open { id, span, usage: Usage::default(), attempts: 0, measures: None });
         id
     }
 
     /// `finish` adds what only the caller knows.
     fn end(&mut self, key: &Key, failure: Option<&Failure>, finish: impl FnOnce(&mut Span)) {
-        let Some(Open { mut span, usage, attempts, .. }) = self.open.remove(key) else { return };
+        let Some(Open { mut span, usage, attempts, measures, .. }) = self.open.remove(key) else {
+            return;
+        };
         match key {
             Key::Chat(_) => {
                 chat::set_tokens(&mut span, &usage);
                 span.set_if_known("gen_ai.usage.cost", usage.cost);
                 span.set("zuno.attempts", attempts);
+                if let Some(measures) = &measures {
+                    chat::set_measures(&mut span, measures);
+                }
             }
             Key::Agent(_) => chat::set_tokens(&mut span, &usage),
             _ => {}
@@ -295,7 +303,9 @@ impl Spans {
             }
             Event::RequestStarted(request) => self.attempt(id, request),
             Event::RequestFailed { error, retry_in_ms: None, .. } => {
-                self.end(&chat, Some(error), |_| {});
+                self.end(&chat, Some(error), |span| {
+                    span.set("gen_ai.response.finish_reasons", [chat::finish_reason_of(error)]);
+                });
             }
             Event::Summarized { .. } => {
                 self.end(&chat, None, |span| span.set("zuno.summary", true))
@@ -363,6 +373,9 @@ impl Spans {
             && let Some(name) = arguments["workflow"].as_str()
         {
             self.workflows.insert(caller.clone(), name.into());
+            if self.plan.workflows.contains_key(name) {
+                span.set("gen_ai.workflow.name", name);
+            }
         }
         let span = self.begin(key, span, parent);
         if let Ok(Tool::Task | Tool::Workflow | Tool::CouncilRun) = tool {

@@ -9,7 +9,6 @@ use std::time::Duration;
 use tokio::sync::mpsc::{self, Sender, UnboundedReceiver, UnboundedSender};
 use tokio::sync::oneshot;
 use tokio::time::timeout;
-use tokio_util::sync::CancellationToken;
 use zuno_executor::journal::JournalStore;
 use zuno_executor::{Store, Update};
 use zuno_schema::Environment;
@@ -107,13 +106,11 @@ async fn trace(
     warner: &Warner,
 ) {
     let (queue, spans) = mpsc::channel(settings.collector.max_queue);
-    let has_ended = CancellationToken::new();
-    let folding = async {
-        fold(settings, store, updates, queue, warner).await;
-        has_ended.cancel();
-    };
     let report = |error| warner.spans_are_lost(error);
-    tokio::join!(folding, export(&settings.collector, spans, &has_ended, report));
+    tokio::join!(
+        fold(settings, store, updates, queue, warner),
+        export(&settings.collector, spans, report)
+    );
 }
 
 /// Returns once the run has ended, or at once if it is not to be traced.
@@ -171,12 +168,13 @@ fn catch_up(
         None => settings.parent.clone(),
     };
     let trace = Trace::new(&started.run, first, parent.clone());
-    if !trace.is_sampled(settings.sampler) {
-        return None;
-    }
-    if saved.is_none() {
-        // Without it, a resume sends the earlier spans again.
+    let is_sampled = trace.is_sampled(settings.sampler);
+    // Without the file, a resume sends the earlier spans, even those that a parent has declined.
+    if saved.is_none() && (is_sampled || parent.as_ref().is_some_and(|it| !it.is_sampled())) {
         let _ = fs::write(&path, parent.as_ref().map(Parent::to_text).unwrap_or_default());
+    }
+    if !is_sampled {
+        return None;
     }
     let (plan, _) =
         store.plan(&started.run).inspect_err(|error| warner.spans_are_lost(error)).ok()?;

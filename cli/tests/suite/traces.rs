@@ -1,6 +1,6 @@
 //! OpenTelemetry traces, as a collector receives them.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::net::TcpListener;
 
 use rustix::process::Signal;
@@ -193,6 +193,18 @@ fn the_first_token_is_timed_apart_from_the_last() {
 }
 
 #[test]
+fn an_answer_that_is_cut_off_has_its_reason_and_its_first_token() {
+    let choice = json!({ "delta": { "content": "half" }, "finish_reason": "length" });
+    let answer = Answer::events(&[json!({ "choices": [choice] })]);
+    let (provider, collector) = (Provider::playing([answer]), collector());
+    traced(Project::on(&provider, json!({})), &collector).run("").exits(1);
+    let spans = received(&collector);
+    let chat = &named(&spans, "chat big").attributes;
+    assert_has(&chat["gen_ai.response.finish_reasons"].to_string(), &["length"]);
+    assert!(chat.contains_key("gen_ai.response.time_to_first_chunk"), "{chat:#?}");
+}
+
+#[test]
 fn text_is_sent_when_it_is_asked_for_and_a_key_never() {
     let (provider, collector) = (model(), collector());
     run_team(&traced(team(&provider), &collector).with_env(CAPTURE, "true"));
@@ -238,6 +250,8 @@ fn the_standard_variables_are_honoured() {
     assert_eq!([&resource["service.name"], &resource["team"]], ["nightly", "a,b"]);
     // The collector's key is withheld from commands, like any other.
     busy.write(WORKFLOW_FILE, "nodes: [{ id: a, run: env }]");
+    let with_password = format!("http://u:of-the-collector@127.0.0.1:{}", collector.port());
+    let busy = busy.with_env("OTEL_EXPORTER_OTLP_ENDPOINT", &with_password);
     busy.run_workflow("").exits(0).says(&["OTEL_SERVICE_NAME"]).never_says("of-the-collector");
 
     project()
@@ -264,6 +278,9 @@ fn the_standard_variables_are_honoured() {
         ("OTEL_EXPORTER_OTLP_ENDPOINT", "localhost:a-secret"),
         ("OTEL_EXPORTER_OTLP_HEADERS", "Authorization: a-secret"),
         ("OTEL_EXPORTER_OTLP_PROTOCOL", "http"),
+        ("OTEL_EXPORTER_OTLP_CLIENT_KEY", "alone.pem"),
+        ("OTEL_SDK_DISABLED", "1"),
+        (CAPTURE, "yes"),
     ] {
         let ran = project().with_env(name, value).run("").exits(0);
         ran.says(&[&format!("not traced: `{name}` must be")]).never_says("a-secret");
@@ -297,8 +314,18 @@ invoke_workflow w
     assert_eq!((&tree(&spans, Some(PARENT))[..], &spans[0].trace[..]), (JOINED, TRACE));
     assert_eq!(spans.last().unwrap().whole["links"][0]["traceId"], other_trace);
 
-    // A run that began without a trace gets a whole one.
+    // Another copy's resume has spans of its own.
+    first.resume("--approve ok").exits(0);
+    let spans = received(&collector);
+    assert_eq!(HashSet::<_>::from_iter(spans.iter().map(|span| &span.id)).len(), spans.len());
+
+    // A run that its parent has declined stays out, and one that began untraced gets a whole trace.
     collector.forget();
+    let declined = traced(Project::with_workflow(&provider, GATED), &collector);
+    let mut command = declined.command("run --workflow w");
+    command.env("TRACEPARENT", format!("00-{TRACE}-{PARENT}-00"));
+    assert_eq!(command.output().unwrap().status.code(), Some(5));
+    declined.resume("--approve ok").exits(0);
     let late = Project::with_workflow(&provider, GATED);
     late.run_workflow("").exits(5);
     traced(late, &collector).resume("--approve ok").exits(0);
@@ -347,6 +374,7 @@ fn a_collector_that_is_dead_silent_or_refusing_gives_one_warning() {
         (Answer::http(401, "no"), "HTTP 401"),
         (Answer::http(503, "no"), "HTTP 503"),
         (moved, "HTTP 307"),
+        (Answer::http(200, r#"{"partialSuccess": {"rejectedSpans": "1"}}"#), "rejects 1"),
     ] {
         let collector = Provider::new(move |_| answer.clone());
         let project = traced(Project::on(&provider, json!({})), &collector)
@@ -366,6 +394,29 @@ fn a_collector_that_is_dead_silent_or_refusing_gives_one_warning() {
     let project =
         Project::on(&provider, json!({})).with_env("OTEL_EXPORTER_OTLP_ENDPOINT", &endpoint);
     project.run("").exits(0).says(&["did not reach the collector"]).never_says("a-secret");
+}
+
+#[test]
+fn spans_that_a_protobuf_answer_rejects_are_counted() {
+    // Field 1 is a message of two bytes, whose field 1 is 3.
+    let collector = Provider::new(|_| Answer::http(200, "\x0a\x02\x08\x03"));
+    let provider = Provider::echoing();
+    let project = traced(Project::on(&provider, json!({})), &collector);
+    let project = project.with_env("OTEL_EXPORTER_OTLP_PROTOCOL", "http/protobuf");
+    project.run("").exits(0).says(&["it rejects 3 of them"]);
+}
+
+#[test]
+fn a_batch_that_fills_does_not_wait_for_its_delay() {
+    let provider = Provider::playing([Answer::text("a"), Answer::text("b"), Answer::silence()]);
+    let collector = collector();
+    let chain = workflow(&[("a", &[]), ("b", &["a"]), ("c", &["b"])]);
+    let project = traced(Project::on(&provider, chain), &collector)
+        .with_env("OTEL_BSP_SCHEDULE_DELAY", "3600000")
+        .with_env("OTEL_BSP_MAX_EXPORT_BATCH_SIZE", "6");
+    let child = project.command("run --workflow w").spawn().unwrap();
+    wait_until(|| received(&collector).len() == 6);
+    signal(child, Signal::KILL);
 }
 
 #[test]

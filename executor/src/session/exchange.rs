@@ -92,15 +92,17 @@ pub(super) async fn send(
         let start = Instant::now();
         let ended = attempt(session, &request, attempts.count() + 1, audience).await;
         let (streamed, prompt_tokens) = (request.meter.take(), request.prompt_tokens);
+        let tokens = if let Ok(Ok(reply)) = &ended { reply.tokens } else { None };
+        run.recorder.writer.show(Update::Measured(Measures {
+            session: session.id.clone(),
+            first_token: streamed.and_then(|it| it.first_output).map(|time| time - start),
+            // A provider that does not count them apart looks like one that had none.
+            reasoning_tokens: tokens.map(|tokens| tokens.reasoning).filter(|count| *count > 0),
+        }));
         let fault = match ended {
             Ok(Ok(reply)) => {
                 let spent = cost::of_reply(model, &reply, streamed, prompt_tokens);
                 permit.answered(spent.charge);
-                run.recorder.writer.show(Update::Measured(Measures {
-                    session: session.id.clone(),
-                    first_token: streamed.and_then(|it| it.first_output).map(|time| time - start),
-                    reasoning_tokens: reply.tokens.map(|tokens| tokens.reasoning),
-                }));
                 return Ok(Some((reply, spent)));
             }
             Ok(Err(fault)) => fault,

@@ -165,7 +165,11 @@ pub fn inheritable(environment: &Environment, plan: &Plan) -> Vec<(OsString, OsS
     let mut variables = Vec::new();
     for (name, value) in environment.iter() {
         let text = name.to_string_lossy();
-        if !is_secret_name(&text) && !withheld.contains(&Piece::Env(&text)) {
+        // The address of a collector of traces may have a user and a password.
+        let has_password = text.starts_with("OTEL_")
+            && text.ends_with("_ENDPOINT")
+            && value.to_string_lossy().contains('@');
+        if !is_secret_name(&text) && !has_password && !withheld.contains(&Piece::Env(&text)) {
             variables.push((name.clone(), value.clone()));
         }
     }

@@ -18,7 +18,7 @@ use zuno_schema::secret::is_secret_name;
 use zuno_schema::test::{PRIMARY_PATH, TestFile};
 
 use crate::exit::{CommandError, Exit};
-use crate::testing::{Setting, Verdict, draft, judge};
+use crate::testing::{Setup, Verdict, draft, judge};
 use crate::{terminal, view};
 
 const FOLDER: &str = ".zuno/test";
@@ -40,7 +40,7 @@ pub(super) fn from_run(name: &str, output: Option<PathBuf>) -> Result<Exit, Comm
             CommandError::new(format!("run {id} is still at work")).help("wait for its end")
         );
     }
-    let setting = Setting {
+    let setup = Setup {
         plan: run.plan.clone(),
         workspace: super::workspace()?,
         environment: Environment::of_process(),
@@ -48,9 +48,9 @@ pub(super) fn from_run(name: &str, output: Option<PathBuf>) -> Result<Exit, Comm
         interrupt: CancellationToken::new(),
     };
     let mut test = draft::from_run(&run);
-    let has_masked = mask_credentials(&mut test, &setting);
-    if let Some(rehearsal) = try_out(&setting, "", &testing::write(&test, &[]))?.0.rehearsal {
-        rehearsal.take_unused(&mut test);
+    let has_masked = mask_credentials(&mut test, &setup);
+    if let Some(trial) = try_out(&setup, "", &testing::write(&test, &[]))?.0.run {
+        trial.take_unused(&mut test);
     }
     if has_masked {
         terminal::err("Masked what may be a credential, as `[masked]`.\n");
@@ -65,14 +65,14 @@ pub(super) fn from_run(name: &str, output: Option<PathBuf>) -> Result<Exit, Comm
     let comment = [format!(
         "Written from run {id}. It holds that run's outputs, so read it before you commit it."
     )];
-    save(&setting, &test, &comment, output.unwrap_or(usual_path(&format!("{subject}-{id}"))), help)
+    save(&setup, &test, &comment, output.unwrap_or(usual_path(&format!("{subject}-{id}"))), help)
 }
 
 /// The journal masks only its plan's credentials, and a test is going to be committed.
 /// Returns whether there were any.
 fn mask_credentials(
     test: &mut TestFile,
-    Setting { plan, environment, workspace, .. }: &Setting,
+    Setup { plan, environment, workspace, .. }: &Setup,
 ) -> bool {
     let variables = environment.iter().filter(|(name, _)| is_secret_name(&name.to_string_lossy()));
     let of_variables = variables.map(|(_, value)| value.to_string_lossy().into_owned());
@@ -88,11 +88,11 @@ fn mask_credentials(
 }
 
 pub(super) fn scaffold(
-    setting: &Setting,
+    setup: &Setup,
     name: &str,
     output: Option<PathBuf>,
 ) -> Result<Exit, CommandError> {
-    let workflows = &setting.plan.workflows;
+    let workflows = &setup.plan.workflows;
     let Some((name, workflow)) = workflows.get_key_value(name) else {
         return Err(CommandError::unknown(
             "workflow",
@@ -100,15 +100,15 @@ pub(super) fn scaffold(
             workflows.keys().map(|name| name.as_str()),
         ));
     };
-    let mut test = testing::scaffold(&setting.plan, name, workflow);
+    let mut test = testing::scaffold(&setup.plan, name, workflow);
     test.expect.push("status == 'completed'".to_owned());
     let mut comment = vec![
         "The values here are made up. Replace them, and say what must come of them.".to_owned(),
     ];
-    if let Some(rehearsal) = try_out(setting, "", &testing::write(&test, &[]))?.0.rehearsal {
-        let unused = rehearsal.take_unused(&mut test);
-        test.expect = rehearsal.expectations();
-        if let Some(failure) = rehearsal.failure() {
+    if let Some(run) = try_out(setup, "", &testing::write(&test, &[]))?.0.run {
+        let unused = run.take_unused(&mut test);
+        test.expect = run.expectations();
+        if let Some(failure) = run.failure() {
             terminal::warn(&format!(
                 "with the values that were made up, the run does not complete, and the test expects \
                  that: {failure}"
@@ -122,7 +122,7 @@ pub(super) fn scaffold(
         }
     }
     let help = "no value could be made up there, so write one";
-    save(setting, &test, &comment, output.unwrap_or(usual_path(name)), help)
+    save(setup, &test, &comment, output.unwrap_or(usual_path(name)), help)
 }
 
 /// A workflow's name may be any text, and must not lead out of the folder.
@@ -133,17 +133,17 @@ fn usual_path(name: &str) -> PathBuf {
 }
 
 fn try_out(
-    setting: &Setting,
+    setup: &Setup,
     name: &str,
     written: &TestText,
 ) -> Result<(Verdict, Sources), CommandError> {
-    let Suite { sources, mut cases, .. } = Suite::of_text(name, written, &setting.plan);
-    Ok((super::block_on_offline(judge(setting, cases.remove(0)))?, sources))
+    let Suite { sources, mut cases, .. } = Suite::of_text(name, written, &setup.plan);
+    Ok((super::block_on_offline(judge(setup, cases.remove(0)))?, sources))
 }
 
 /// Writes the test even if it does not pass. `help` is for that case.
 fn save(
-    setting: &Setting,
+    setup: &Setup,
     test: &TestFile,
     comment: &[String],
     mut path: PathBuf,
@@ -163,7 +163,7 @@ fn save(
         create(&path, &written.text)?;
         terminal::err(&view::line(&format!("Wrote {}.", path.display())));
     }
-    let (verdict, sources) = try_out(setting, &one_line(&path.to_string_lossy()), &written)?;
+    let (verdict, sources) = try_out(setup, &one_line(&path.to_string_lossy()), &written)?;
     if verdict.has_passed() {
         return Ok(Exit::Success);
     }

@@ -15,7 +15,7 @@ use super::new_test;
 use crate::args::{TestArgs, TestFormat};
 use crate::exit::{CommandError, Exit};
 use crate::testing::coverage::Coverage;
-use crate::testing::{Setting, Verdict, judge};
+use crate::testing::{Setup, Verdict, judge};
 use crate::view::test::{self as view, Report};
 use crate::{live, terminal};
 
@@ -36,14 +36,14 @@ pub(crate) fn run(args: TestArgs) -> Result<Exit, CommandError> {
         return new_test::from_run(&run, output);
     }
     let options = super::options(compile)?;
-    let setting = Setting { runs_commands: run_commands, ..setting(&options, plan.as_deref())? };
+    let setup = Setup { runs_commands: run_commands, ..setup(&options, plan.as_deref())? };
     if let Some(workflow) = scaffold {
-        return new_test::scaffold(&setting, &workflow, output);
+        return new_test::scaffold(&setup, &workflow, output);
     }
 
     let start = Instant::now();
     let Suite { sources, diagnostics, cases, filtered_out, root, .. } =
-        Suite::read(&options, &setting.plan, filter.as_deref().unwrap_or_default());
+        Suite::read(&options, &setup.plan, filter.as_deref().unwrap_or_default());
     if !diagnostics.is_empty() {
         terminal::err(&render::human(&diagnostics, &sources, console::colors_enabled_stderr()));
         return Err(CommandError::new("the tests cannot be listed"));
@@ -59,10 +59,10 @@ pub(crate) fn run(args: TestArgs) -> Result<Exit, CommandError> {
     if is_text {
         terminal::out(&format!("running {}\n", count(cases.len(), "test")));
     }
-    let verdicts = run_all(&setting, cases, is_text)?;
+    let verdicts = run_all(&setup, cases, is_text)?;
 
-    let rehearsals = verdicts.iter().filter_map(|verdict| verdict.rehearsal.as_ref());
-    let coverage = coverage.then(|| Coverage::new(&setting.plan, rehearsals));
+    let runs = verdicts.iter().filter_map(|verdict| verdict.run.as_ref());
+    let coverage = coverage.then(|| Coverage::new(&setup.plan, runs));
     let report = Report {
         verdicts: &verdicts,
         sources: &sources,
@@ -95,7 +95,7 @@ pub(crate) fn run(args: TestArgs) -> Result<Exit, CommandError> {
 }
 
 /// For the plan in `file`, or else for that of the config.
-fn setting(options: &Options, file: Option<&std::path::Path>) -> Result<Setting, CommandError> {
+fn setup(options: &Options, file: Option<&std::path::Path>) -> Result<Setup, CommandError> {
     let environment = options.environment.clone();
     let (plan, environment) = match file {
         Some(path) => (load_plan(path, None).map_err(super::failed)?, environment),
@@ -106,20 +106,20 @@ fn setting(options: &Options, file: Option<&std::path::Path>) -> Result<Setting,
         }
     };
     let (workspace, interrupt) = (options.folder.clone(), CancellationToken::new());
-    Ok(Setting { plan, workspace, environment, runs_commands: false, interrupt })
+    Ok(Setup { plan, workspace, environment, runs_commands: false, interrupt })
 }
 
 /// Runs some tests side by side, and returns their verdicts in order.
 fn run_all(
-    setting: &Setting,
+    setup: &Setup,
     cases: Vec<TestCase>,
     shows_each: bool,
 ) -> Result<Vec<Verdict>, CommandError> {
     let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
-    let interrupt = &setting.interrupt;
+    let interrupt = &setup.interrupt;
     let all = |at_once: usize| {
         let wanted = cases.into_iter().take_while(|_| !interrupt.is_cancelled());
-        let verdicts = stream::iter(wanted).map(|case| judge(setting, case)).buffered(at_once);
+        let verdicts = stream::iter(wanted).map(|case| judge(setup, case)).buffered(at_once);
         let show = move |verdict: &Verdict| {
             if shows_each && !interrupt.is_cancelled() {
                 terminal::out(&view::line(verdict));
@@ -127,7 +127,7 @@ fn run_all(
         };
         verdicts.inspect(show).collect::<Vec<_>>()
     };
-    if !setting.runs_commands {
+    if !setup.runs_commands {
         // A run often waits for one of its own threads, so one for each core would leave them idle.
         return super::block_on_offline(all(cores * 4));
     }

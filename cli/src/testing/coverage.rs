@@ -8,7 +8,7 @@ use zuno_schema::plan::path::{self, Hop};
 use zuno_schema::plan::{Action, Node, Plan};
 use zuno_schema::{NodeId, WorkflowName};
 
-use super::rehearsal::Rehearsal;
+use super::run::TestRun;
 
 /// Something that a test can reach.
 #[derive(Clone, PartialEq, Eq, Hash, Serialize)]
@@ -53,10 +53,10 @@ pub(crate) struct Count {
 
 impl Coverage {
     /// Of all workflows of `plan`.
-    pub(crate) fn new<'r>(plan: &Plan, rehearsals: impl Iterator<Item = &'r Rehearsal>) -> Self {
+    pub(crate) fn new<'r>(plan: &Plan, runs: impl Iterator<Item = &'r TestRun>) -> Self {
         let mut reached = HashSet::new();
-        for rehearsal in rehearsals {
-            add_reached(rehearsal, &mut reached);
+        for run in runs {
+            add_reached(run, &mut reached);
         }
         let mut coverage = Self::default();
         for (name, workflow) in &plan.workflows {
@@ -98,16 +98,16 @@ impl Coverage {
     }
 }
 
-fn add_reached(Rehearsal { stage, state, .. }: &Rehearsal, reached: &mut HashSet<Point>) {
-    let Some(top) = &stage.test.run.workflow else { return };
-    let missing = &stage.notes().missing;
+fn add_reached(TestRun { player, state, .. }: &TestRun, reached: &mut HashSet<Point>) {
+    let Some(top) = &player.test.run.workflow else { return };
+    let missing = &player.notes().missing;
     let mut add = |hops: &[Hop<'_>], side: Option<Side>| {
         reached.insert(point(top, hops, side));
         // To come to a node is to come into all around it.
         reached.extend((1..hops.len()).map(|length| point(top, &hops[..length], None)));
     };
     for (instance, step) in state.steps().iter() {
-        let hops = stage.hops(&instance.node);
+        let hops = player.hops(&instance.node);
         for (condition, key) in [(Condition::When, Key::When), (Condition::Until, Key::Until)] {
             if let Some(value) = step.verdict(condition) {
                 add(&hops, Some(Side { condition: key, value }));
@@ -118,7 +118,7 @@ fn add_reached(Rehearsal { stage, state, .. }: &Rehearsal, reached: &mut HashSet
         }
     }
     for result in state.nodes.values().map(|node| &node.result) {
-        let hops = stage.hops(&result.id);
+        let hops = player.hops(&result.id);
         let Some(last) = hops.last() else { continue };
         let has_run = matches!(result.outcome.status, Status::Completed | Status::Failed);
         if has_run && last.is_work() && !missing.contains(&result.id) {

@@ -12,10 +12,10 @@ use zuno_schema::plan::PromptPart;
 use zuno_schema::plan::path::numbered;
 
 use super::calls::{Fate, calls};
-use super::rehearsal::Rehearsal;
-use super::stage::Place;
+use super::player::Place;
+use super::run::TestRun;
 
-impl Rehearsal {
+impl TestRun {
     /// Returns `None` for a variable that is absent.
     pub(super) fn value(&self, variable: &Variable) -> Option<Value> {
         let finished = self.state.finished.as_ref()?;
@@ -56,7 +56,7 @@ impl Rehearsal {
     /// The result of each instance, in the order in which the nodes are written.
     pub(crate) fn results(&self) -> Vec<&NodeResult> {
         let mut results = Vec::from_iter(self.state.nodes.values().map(|node| &node.result));
-        results.sort_by_cached_key(|result| self.stage.place(&result.id).order);
+        results.sort_by_cached_key(|result| self.player.place(&result.id).order);
         results
     }
 
@@ -80,7 +80,7 @@ impl Rehearsal {
         if let Some(failure) = &result.outcome.error {
             fields["error"] = error(failure);
         }
-        let hop = self.stage.hops(path).pop()?;
+        let hop = self.player.hops(path).pop()?;
         if result.outcome.status == Status::Omitted {
             return Some(fields);
         }
@@ -119,10 +119,10 @@ impl Rehearsal {
     }
 
     fn requests(&self) -> Value {
-        let (notes, prompts) = (self.stage.notes(), self.prompts());
+        let (notes, prompts) = (self.player.notes(), self.prompts());
         let requests = notes.requests.iter().filter_map(|sent| {
             let system =
-                system_prompt(&self.stage.plan, &self.state.sessions.get(&sent.session)?.started);
+                system_prompt(&self.player.plan, &self.state.sessions.get(&sent.session)?.started);
             let fields = json!({
                 "agent": sent.agent,
                 "model": sent.route.model,
@@ -137,10 +137,11 @@ impl Rehearsal {
     }
 
     fn calls(&self) -> Value {
-        let (notes, made, mut all) = (self.stage.notes(), calls(&self.records), Vec::new());
+        let (notes, made, mut all) = (self.player.notes(), calls(&self.records), Vec::new());
         for (cause, work) in &notes.work {
             let Some((id, session)) = self.state.session_for(cause) else { continue };
-            let own = self.stage.calls_of(work).filter_map(|(number, _)| made.get(id)?.get(number));
+            let own =
+                self.player.calls_of(work).filter_map(|(number, _)| made.get(id)?.get(number));
             for made in own.filter(|made| made.fate != Fate::Unjudged) {
                 let fields = json!({
                     "agent": session.started.agent,
@@ -155,7 +156,7 @@ impl Rehearsal {
     }
 
     fn commands(&self) -> Value {
-        let notes = self.stage.notes();
+        let notes = self.player.notes();
         let commands = notes.commands.iter().map(|command| {
             let env = Value::from_iter(command.variables.iter().cloned());
             (

@@ -7,10 +7,10 @@ pub(crate) mod ending;
 mod expected;
 mod explain;
 mod offline;
-mod rehearsal;
+mod player;
+mod run;
 mod scratch;
-mod stage;
 mod verdict;
 
-pub(crate) use self::rehearsal::Setting;
+pub(crate) use self::run::Setup;
 pub(crate) use self::verdict::{Verdict, judge};

@@ -14,7 +14,7 @@ use zuno_schema::plan::Action;
 
 use super::calls::{Fate, calls};
 use super::explain::Explainer;
-use super::rehearsal::{NoRun, Rehearsal, Setting, rehearse};
+use super::run::{NoRun, Setup, TestRun, run_test};
 use crate::advice;
 
 /// How much of an expression or of a tool's answer a message quotes.
@@ -38,7 +38,7 @@ pub(crate) struct Verdict {
     /// The test has passed if none is an error.
     pub diagnostics: Vec<Diagnostic>,
     /// Absent if it has an error as it is written, or if its run was refused.
-    pub rehearsal: Option<Rehearsal>,
+    pub run: Option<TestRun>,
     pub duration: Duration,
 }
 
@@ -48,16 +48,16 @@ impl Verdict {
     }
 }
 
-pub(crate) async fn judge(setting: &Setting, case: TestCase) -> Verdict {
+pub(crate) async fn judge(setup: &Setup, case: TestCase) -> Verdict {
     let TestCase { name, file, mut diagnostics, test, .. } = case;
-    let (start, mut rehearsal) = (Instant::now(), None);
+    let (start, mut run) = (Instant::now(), None);
     if let Some(test) = test.map(Arc::new) {
-        match rehearse(setting, test.clone()).await {
-            Ok(ended) => diagnostics.extend(findings(rehearsal.insert(ended))),
+        match run_test(setup, test.clone()).await {
+            Ok(ended) => diagnostics.extend(findings(run.insert(ended))),
             Err(reason) => diagnostics.push(refused(&reason, &test)),
         }
     }
-    Verdict { name, file, diagnostics, rehearsal, duration: start.elapsed() }
+    Verdict { name, file, diagnostics, run, duration: start.elapsed() }
 }
 
 fn refused(reason: &NoRun, test: &Test) -> Diagnostic {
@@ -75,22 +75,21 @@ fn refused(reason: &NoRun, test: &Test) -> Diagnostic {
     finding
 }
 
-fn findings(rehearsal: &Rehearsal) -> Vec<Diagnostic> {
+fn findings(run: &TestRun) -> Vec<Diagnostic> {
     // After a missing stand-in or a malformed call, failed expectations would only echo it.
-    let missing = missing(rehearsal);
+    let missing = missing(run);
     if !missing.is_empty() {
         return missing;
     }
-    let unplayed = unplayed(rehearsal);
+    let unplayed = unplayed(run);
     if unplayed.iter().any(|finding| finding.rule.id == MALFORMED.id) {
         return unplayed;
     }
     let (mut findings, mut values) = (Vec::new(), HashMap::new());
-    for expectation in &rehearsal.stage.test.expectations {
+    for expectation in &run.player.test.expectations {
         let mut bindings = Bindings::new();
         for (variable, kind) in &expectation.types {
-            let value =
-                values.entry(variable).or_insert_with(|| rehearsal.value(variable).map(Arc::new));
+            let value = values.entry(variable).or_insert_with(|| run.value(variable).map(Arc::new));
             if let Some(value) = value {
                 bindings.insert(
                     Variable::clone(variable),
@@ -105,13 +104,13 @@ fn findings(rehearsal: &Rehearsal) -> Vec<Diagnostic> {
 }
 
 /// One finding for each node, however many of its instances lack a stand-in.
-fn missing(Rehearsal { stage, .. }: &Rehearsal) -> Vec<Diagnostic> {
-    let mut places = Vec::from_iter(stage.notes().missing.iter().map(|path| stage.place(path)));
+fn missing(TestRun { player, .. }: &TestRun) -> Vec<Diagnostic> {
+    let mut places = Vec::from_iter(player.notes().missing.iter().map(|path| player.place(path)));
     places.sort_by(|first, second| first.order.cmp(&second.order));
     let mut findings = BTreeMap::new();
     for (position, place) in places.iter().enumerate() {
         let (node, path) = (&place.node, &place.path);
-        let help = match stage.hops(path).last().and_then(|hop| hop.node.action.as_ref()) {
+        let help = match player.hops(path).last().and_then(|hop| hop.node.action.as_ref()) {
             Some(Action::Approval(_)) => format!("add `{node}: {{ approve: true }}`"),
             Some(_) => {
                 format!("add `{node}: {{ output: … }}`, or let it run with `--run-commands`")
@@ -121,7 +120,7 @@ fn missing(Rehearsal { stage, .. }: &Rehearsal) -> Vec<Diagnostic> {
         let finding = || {
             MISSING
                 .report(format!("`{path}` has no stand-in"))
-                .at(stage.test.given, "not in `given`")
+                .at(player.test.given, "not in `given`")
         };
         findings.entry(node).or_insert_with(|| (position, finding().help(help)));
     }
@@ -154,14 +153,14 @@ fn unmet(expectation: &Expectation, bindings: &Bindings) -> Option<Diagnostic> {
 }
 
 /// The stand-ins, and the calls in them, that the run made no use of.
-fn unplayed(Rehearsal { stage, state, records }: &Rehearsal) -> Vec<Diagnostic> {
-    let (notes, made) = (stage.notes(), calls(records));
+fn unplayed(TestRun { player, state, records }: &TestRun) -> Vec<Diagnostic> {
+    let (notes, made) = (player.notes(), calls(records));
     // A stand-in for many instances is reported once.
     let mut findings: BTreeMap<Span, Diagnostic> = BTreeMap::new();
     let mut report = |rule: &'static Rule, span, message: String, help: &str| {
         findings.entry(span).or_insert_with(|| rule.report(message).at(span, "here").help(help));
     };
-    for (position, stand_in) in stage.test.stand_ins.iter().enumerate() {
+    for (position, stand_in) in player.test.stand_ins.iter().enumerate() {
         if !notes.used.contains(&position) {
             let message = match stand_in.part {
                 Part::Conflict => {
@@ -179,7 +178,7 @@ fn unplayed(Rehearsal { stage, state, records }: &Rehearsal) -> Vec<Diagnostic> 
     }
     for (cause, work) in &notes.work {
         let Some((session, _)) = state.session_for(cause) else { continue };
-        for (number, call) in stage.calls_of(work) {
+        for (number, call) in player.calls_of(work) {
             let made = made.get(session).and_then(|made| made.get(number));
             let child = Cause::Task { caller: Caller { session: session.clone(), call: number } };
             let told = made.map_or("", |made| made.result).replace('\n', " ");

@@ -81,7 +81,7 @@ impl Report<'_> {
                 "passed": verdict.has_passed(),
                 "duration_ms": verdict.duration.as_millis() as u64,
                 "diagnostics": findings["diagnostics"].take(),
-                "run": verdict.rehearsal.as_ref().map(|rehearsal| rehearsal.all_values()),
+                "run": verdict.run.as_ref().map(|run| run.all_values()),
             })
         };
         let failed = self.failures().count();
@@ -141,8 +141,8 @@ fn xml(text: &str) -> String {
 
 /// The way that the test's run took.
 fn steps(verdict: &Verdict, max: usize) -> String {
-    let Some(rehearsal) = &verdict.rehearsal else { return String::new() };
-    let (results, mut table) = (rehearsal.results(), Table::headless().indented());
+    let Some(run) = &verdict.run else { return String::new() };
+    let (results, mut table) = (run.results(), Table::headless().indented());
     for result in results.iter().take(max) {
         let failure =
             result.outcome.error.as_ref().filter(|failure| !failure.is_of_a_part(&result.id));
@@ -150,7 +150,7 @@ fn steps(verdict: &Verdict, max: usize) -> String {
         let reason = shorten(reason.map_or("", String::as_str), MAX_REASON_CHARS);
         table.row([result.id.as_str(), &result.outcome.status.to_string(), &reason]);
     }
-    let mut text = match rehearsal.failure() {
+    let mut text = match run.failure() {
         Some(failure) => {
             super::line(&format!("The run ended {}: {failure}", failure.kind.status()))
         }
@@ -165,7 +165,7 @@ fn steps(verdict: &Verdict, max: usize) -> String {
 
 /// What the run's agents were told, and what became of their calls.
 fn exchanges(verdict: &Verdict) -> String {
-    let Some(values) = verdict.rehearsal.as_ref().map(|rehearsal| rehearsal.all_values()) else {
+    let Some(values) = verdict.run.as_ref().map(|run| run.all_values()) else {
         return String::new();
     };
     let list = |name: &str| values.get(name).and_then(Value::as_array).cloned().unwrap_or_default();

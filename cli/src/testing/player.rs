@@ -18,7 +18,7 @@ use zuno_schema::test::PRIMARY_PATH;
 use zuno_schema::tool::mcp_prefix;
 use zuno_schema::{AgentName, NodeId, ServerName, SessionId};
 
-pub(super) struct Stage {
+pub(super) struct Player {
     pub plan: Sealed,
     pub test: Arc<Test>,
     pub runs_commands: bool,
@@ -45,7 +45,7 @@ type ScriptId = (usize, Vec<CallId>);
 type CallId = (usize, usize);
 
 /// An agent's work on one cause.
-pub(super) struct Work {
+pub(super) struct ScriptedWork {
     pub place: Place,
     script: ScriptId,
     /// The number of its session's first call for this work.
@@ -73,14 +73,14 @@ pub(super) struct Notes {
     pub used: BTreeSet<usize>,
     /// The instances that had none.
     pub missing: Vec<NodeId>,
-    pub work: HashMap<Cause, Work>,
+    pub work: HashMap<Cause, ScriptedWork>,
     pub requests: Vec<Sent>,
     pub commands: Vec<Launched>,
     /// For each session, the cause and the scripted call of each call that it has made.
     calls: HashMap<SessionId, Vec<(Cause, CallId)>>,
 }
 
-impl Stage {
+impl Player {
     pub(super) fn new(plan: Sealed, test: Arc<Test>, runs_commands: bool) -> Self {
         let mut positions = BTreeMap::new();
         for (position, StandIn { pattern, part, .. }) in test.stand_ins.iter().enumerate() {
@@ -131,18 +131,21 @@ impl Stage {
     }
 
     /// Each call in the script of `work`, with the number that it has if it is made.
-    pub(super) fn calls_of(&self, work: &Work) -> impl Iterator<Item = (CallNumber, &Call)> {
+    pub(super) fn calls_of(
+        &self,
+        work: &ScriptedWork,
+    ) -> impl Iterator<Item = (CallNumber, &Call)> {
         let turns = self.script(&work.script).into_iter().flat_map(|script| &script.turns);
         (work.first_call..).zip(turns.flatten())
     }
 
     /// The work that made the call, and the call's place in its script.
-    fn origin<'n>(notes: &'n Notes, caller: &Caller) -> Option<(&'n Work, CallId)> {
+    fn origin<'n>(notes: &'n Notes, caller: &Caller) -> Option<(&'n ScriptedWork, CallId)> {
         let (cause, id) = notes.calls.get(&caller.session)?.get(caller.call)?;
         Some((notes.work.get(cause)?, *id))
     }
 
-    fn begin(&self, request: &Request, notes: &mut Notes) -> Option<Work> {
+    fn begin(&self, request: &Request, notes: &mut Notes) -> Option<ScriptedWork> {
         let (place, script) = if let Cause::Task { caller } = &request.cause {
             let (parent, id) = Self::origin(notes, caller)?;
             let (mut place, mut script) = (parent.place.clone(), parent.script.clone());
@@ -159,7 +162,7 @@ impl Stage {
             (self.place(path), (position, Vec::new()))
         };
         let first_call = notes.calls.get(&request.session).map_or(0, Vec::len);
-        Some(Work { place, script, first_call, turns_taken: 0 })
+        Some(ScriptedWork { place, script, first_call, turns_taken: 0 })
     }
 
     /// Returns `None` if the work has no stand-in.
@@ -211,7 +214,7 @@ impl Stage {
     }
 }
 
-impl Backend for Stage {
+impl Backend for Player {
     fn send<'a>(
         &'a self,
         request: &'a Request,
@@ -227,7 +230,7 @@ impl Backend for Stage {
     }
 }
 
-impl StandIns for Stage {
+impl StandIns for Player {
     fn call(&self, caller: &Caller) -> Option<ToolResult> {
         let notes = self.notes();
         let (work, (turn, position)) = Self::origin(&notes, caller)?;

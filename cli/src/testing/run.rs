@@ -19,12 +19,12 @@ use zuno_schema::test::{StandIn, TestFile};
 
 use super::expected;
 use super::offline::{NoCommands, Unthrottled};
+use super::player::Player;
 use super::scratch::Scratch;
-use super::stage::Stage;
 
 /// What all tests of one command share.
 #[derive(Clone)]
-pub(crate) struct Setting {
+pub(crate) struct Setup {
     pub plan: Sealed,
     pub workspace: PathBuf,
     pub environment: Environment,
@@ -34,8 +34,8 @@ pub(crate) struct Setting {
 }
 
 /// A test's run that has ended.
-pub(crate) struct Rehearsal {
-    pub(super) stage: Arc<Stage>,
+pub(crate) struct TestRun {
+    pub(super) player: Arc<Player>,
     pub(super) state: RunState,
     pub(super) records: Vec<Arc<Record>>,
 }
@@ -50,24 +50,25 @@ pub(super) enum NoRun {
 }
 
 /// Most tests need no copy of the workspace, so each is first run without one.
-pub(super) async fn rehearse(setting: &Setting, test: Arc<Test>) -> Result<Rehearsal, NoRun> {
-    let Setting { plan, workspace, environment, .. } = setting.clone();
+pub(super) async fn run_test(setup: &Setup, test: Arc<Test>) -> Result<TestRun, NoRun> {
+    let Setup { plan, workspace, environment, .. } = setup.clone();
     let engine = Engine::new(environment.clone(), Discard::default()).runner(Arc::new(NoCommands));
-    let stage = Stage::new(plan.clone(), test.clone(), false);
-    let offline = run(engine, stage, workspace.clone()).await?;
-    if !setting.runs_commands || !offline.lacks_a_command() {
+    let player = Player::new(plan.clone(), test.clone(), false);
+    let offline = run(engine, player, workspace.clone()).await?;
+    if !setup.runs_commands || !offline.lacks_a_command() {
         return Ok(offline);
     }
     let copy = tokio::task::spawn_blocking(move || Scratch::new(&plan, &workspace, &environment));
     let scratch = copy.await.map_err(io::Error::from)??;
-    let engine = Engine::new(setting.environment.clone(), scratch.store())
-        .interrupt(setting.interrupt.clone());
-    Ok(run(engine, Stage::new(scratch.plan.clone(), test, true), scratch.workspace.clone()).await?)
+    let engine =
+        Engine::new(setup.environment.clone(), scratch.store()).interrupt(setup.interrupt.clone());
+    Ok(run(engine, Player::new(scratch.plan.clone(), test, true), scratch.workspace.clone())
+        .await?)
 }
 
-async fn run(engine: Engine, stage: Stage, workspace: PathBuf) -> Result<Rehearsal, Refusal> {
-    let (stage, mut options) = (Arc::new(stage), WorkflowOptions::default());
-    let written = &stage.test.run;
+async fn run(engine: Engine, player: Player, workspace: PathBuf) -> Result<TestRun, Refusal> {
+    let (player, mut options) = (Arc::new(player), WorkflowOptions::default());
+    let written = &player.test.run;
     (options.inputs, options.only) = (written.inputs.clone(), written.only.clone());
     let mut flags = Flags {
         yes: written.yes,
@@ -76,11 +77,11 @@ async fn run(engine: Engine, stage: Stage, workspace: PathBuf) -> Result<Rehears
         ..Flags::default()
     };
     // Where nothing is run, a machine without bubblewrap must not withhold `shell`.
-    if !stage.runs_commands {
+    if !player.runs_commands {
         flags.sandbox_on_unavailable = Some(OnUnavailable::RunUnconfined);
     }
     let start = Start {
-        plan: stage.plan.clone(),
+        plan: player.plan.clone(),
         workspace,
         agent: written.agent.clone(),
         target: written.workflow.clone().map_or(Target::Agent, Target::Workflow),
@@ -92,8 +93,8 @@ async fn run(engine: Engine, stage: Stage, workspace: PathBuf) -> Result<Rehears
         flags,
     };
     let engine = engine
-        .backend(stage.clone())
-        .stand_ins(stage.clone())
+        .backend(player.clone())
+        .stand_ins(player.clone())
         .admission(|limits| Box::new(Unthrottled(limits)))
         .attended(true);
 
@@ -102,40 +103,40 @@ async fn run(engine: Engine, stage: Stage, workspace: PathBuf) -> Result<Rehears
         match update {
             Update::Record(record) => records.push(record),
             // An answer fails only if its ask was withdrawn meanwhile.
-            Update::Ask(ask) => _ = handle.answer(ask.id, answer(&stage, &ask)).await,
+            Update::Ask(ask) => _ = handle.answer(ask.id, answer(&player, &ask)).await,
             _ => {}
         }
     }
-    Ok(Rehearsal { state: handle.finish().await?, stage, records })
+    Ok(TestRun { state: handle.finish().await?, player, records })
 }
 
 /// A test decides approvals. For a permission ask nobody is there, as in CI.
-fn answer(stage: &Stage, ask: &Ask) -> Answer {
-    match ask.approval.as_ref().and_then(|approval| stage.ruling(&approval.instance.node)) {
+fn answer(player: &Player, ask: &Ask) -> Answer {
+    match ask.approval.as_ref().and_then(|approval| player.ruling(&approval.instance.node)) {
         Some(ruling) if ruling.approved => Answer::AllowWithComment(ruling.comment),
         Some(ruling) => Answer::Deny(Some(ruling.comment)),
         None => Answer::Unattended,
     }
 }
 
-impl Rehearsal {
+impl TestRun {
     /// Moves out of `test`, which is the one that was run, the stand-ins that the run never came to.
     pub(crate) fn take_unused(&self, test: &mut TestFile) -> Vec<(String, StandIn)> {
-        let (notes, stand_ins) = (self.stage.notes(), &self.stage.test.stand_ins);
+        let (notes, stand_ins) = (self.player.notes(), &self.player.test.stand_ins);
         let used = BTreeSet::from_iter(notes.used.iter().map(|it| &stand_ins[*it].pattern));
-        let is_unused = |path: &String| !used.contains(&Pattern::new(&self.stage.hops(path)));
+        let is_unused = |path: &String| !used.contains(&Pattern::new(&self.player.hops(path)));
         test.given.extract_if(.., |path, _| is_unused(path)).collect()
     }
 
     /// That each of the workflow's own nodes ends as it has here.
     pub(crate) fn expectations(&self) -> Vec<String> {
-        expected::of_nodes(&self.stage.plan, &self.state)
+        expected::of_nodes(&self.player.plan, &self.state)
     }
 
     fn lacks_a_command(&self) -> bool {
         let is_command = |path: &str| {
-            self.stage.hops(path).last().is_some_and(|hop| hop.node.command().is_some())
+            self.player.hops(path).last().is_some_and(|hop| hop.node.command().is_some())
         };
-        self.stage.notes().missing.iter().any(|path| is_command(path))
+        self.player.notes().missing.iter().any(|path| is_command(path))
     }
 }

@@ -250,10 +250,7 @@ impl Spans {
         self.node(&instance);
         self.end(&Key::Node(instance), result.outcome.error.as_ref(), |span| {
             span.set("zuno.status", result.outcome.status.to_string());
-            span.set_if_known(
-                "zuno.node.reused_from",
-                result.reused_from.as_deref().map(|it| &it[..]),
-            );
+            span.set_if_known("zuno.node.reused_from", result.reused_from.as_deref());
             let code = result.exit_code.map(|code| otlp::Value::Int(code.into()));
             span.set_if_known("process.exit.code", code);
         });

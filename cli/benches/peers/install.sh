@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs actionlint, bubblewrap, GNU time and LangGraph into the folder $1.
+# Installs actionlint, bubblewrap, GNU time, LangGraph and an earlier zuno into the folder $1.
 # Needs micromamba and Python.
 set -euo pipefail
 if [ ! -x "$1/conda/bin/bwrap" ]; then
@@ -8,3 +8,11 @@ if [ ! -x "$1/conda/bin/bwrap" ]; then
 fi
 [ -x "$1/python/bin/pip" ] || python3 -m venv --clear "$1/python"
 "$1/python/bin/pip" -q install -r "$(dirname "$0")/requirements.txt"
+
+# The first release, from this repository's history.
+released=$1/released
+if [ ! -x "$released/target/release/zuno" ]; then
+  mkdir -p "$released"
+  git -C "$(dirname "$0")/../../.." archive 9abf8c6 | tar -x -C "$released"
+  (cd "$released" && cargo build --release --locked -p zuno --target-dir target >&2)
+fi

@@ -1,7 +1,7 @@
 //! Runs zuno and its peers in turn on the same work, and prints the table of `docs/benchmark.md`.
 //!
-//! `cargo bench` measures everything; `cargo bench -- check`, `-- editor`, `-- exec`, `-- items`,
-//! `-- sandbox` or `-- checkpoints` one part.
+//! `cargo bench` measures everything; `cargo bench -- check`, `-- editor`, `-- tests`, `-- exec`,
+//! `-- items`, `-- sandbox`, `-- checkpoints`, `-- history` or `-- traces` one part.
 #![cfg(test)]
 
 mod check;
@@ -9,10 +9,12 @@ mod checkpoints;
 mod editor;
 mod exec;
 mod floor;
+mod history;
 mod items;
 mod measure;
 mod mock;
 mod sandbox;
+mod tests;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -81,6 +83,9 @@ fn main() {
     if is_wanted("editor") {
         editor::against_a_check(&bench);
     }
+    if is_wanted("tests") {
+        tests::against_a_check(&bench);
+    }
     if is_wanted("exec") {
         let mock = mock::Mock::start();
         exec::against_langgraph(&bench, &mock);
@@ -95,5 +100,11 @@ fn main() {
     }
     if is_wanted("checkpoints") {
         checkpoints::against_git_status(&bench, &mock::Mock::start());
+    }
+    if is_wanted("history") {
+        history::against_the_first_release(&bench, &mock::Mock::start());
+    }
+    if is_wanted("traces") {
+        history::with_a_silent_collector(&bench, &mock::Mock::start());
     }
 }

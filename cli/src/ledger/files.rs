@@ -4,13 +4,15 @@
 //! again, and it needs no lock. The spend of removed runs is nowhere else, so its file is only ever
 //! appended to, and is synced before a run goes.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 use std::fs::{self, DirBuilder, File, Metadata};
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
+use std::thread;
 
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use zuno_executor::journal::{JOURNAL_FILE, JournalStore};
 use zuno_executor::state::RunState;
@@ -108,31 +110,43 @@ impl Ledger {
     }
 
     pub(crate) fn list(&self) -> Result<Listing, Refusal> {
-        let index = fs::read(self.folder.join(INDEX)).unwrap_or_default();
-        let entries = parse::<Entry>(&index).filter_map(|(_, entry)| entry);
-        let mut known = HashMap::<_, _>::from_iter(entries.map(|it| (it.brief.run.clone(), it)));
+        // The two take about as long as each other.
+        let (mut known, journals) = thread::scope(|scope| {
+            let journals = thread::Builder::new().spawn_scoped(scope, || self.store.journals());
+            let known = self.index();
+            let journals = journals.map_err(Refusal::Thread)?.join();
+            Ok::<_, Refusal>((known, journals.unwrap_or_else(|panic| resume_unwind(panic))?))
+        })?;
         let (mut listing, mut fresh) = (Listing::default(), Vec::new());
-        for (run, journal) in self.store.journals()? {
+        listing.runs.reserve(journals.len());
+        for (run, journal) in journals {
             match known.remove(&run) {
                 Some(mut entry) if entry.journal == Stamp::new(&journal) => {
                     entry.is_live = !entry.brief.is_finished && self.store.is_live(&run);
-                    listing.runs.push(entry);
+                    listing.runs.push(*entry);
                 }
                 outdated => match self.read(&run, &journal) {
                     Ok(entry) => fresh.push(entry),
                     Err(fault) => {
                         listing.faults.push((run, fault));
-                        listing.former.extend(outdated);
+                        listing.former.extend(outdated.map(|entry| *entry));
                     }
                 },
             }
         }
         let _ = self.append(INDEX, fresh.iter().filter(|entry| !entry.is_live));
         listing.runs.extend(fresh);
-        listing.runs.sort_by_cached_key(|entry| (entry.brief.started, entry.brief.run.clone()));
-        listing.runs.reverse();
-        listing.former.extend(known.into_values());
+        listing.runs.sort_by_cached_key(|it| Reverse((it.brief.started, it.brief.run.clone())));
+        listing.former.extend(known.into_values().map(|entry| *entry));
         Ok(listing)
+    }
+
+    /// The latest line of each run. An entry is large, so it is boxed for the map to grow cheaply.
+    fn index(&self) -> HashMap<RunId, Box<Entry>> {
+        let Ok(file) = File::open(self.folder.join(INDEX)) else { return HashMap::new() };
+        let lines = BufReader::new(file).split(b'\n').map_while(Result::ok);
+        let entries = lines.filter_map(|line| serde_json::from_slice::<Box<Entry>>(&line).ok());
+        entries.map(|entry| (entry.brief.run.clone(), entry)).collect()
     }
 
     fn read(&self, run: &RunId, journal: &Metadata) -> Result<Entry, Refusal> {
@@ -174,11 +188,14 @@ impl Ledger {
             Err(source) => return Err(FileError { action: "read", path, source }),
         };
         let mut all = Vec::new();
-        for (line, account) in parse::<Account>(&removed) {
-            match account {
-                Some(account) => all.push(account),
-                None => warn(&format!(
-                    "line {line} of `{}` is damaged, so a removed run may not be counted",
+        for (number, line) in (1..).zip(removed.split(|byte| *byte == b'\n')) {
+            if line.trim_ascii().is_empty() {
+                continue;
+            }
+            match serde_json::from_slice::<Account>(line) {
+                Ok(account) => all.push(account),
+                Err(_) => warn(&format!(
+                    "line {number} of `{}` is damaged, so a removed run may not be counted",
                     path.display()
                 )),
             }
@@ -246,11 +263,4 @@ impl Ledger {
         file.write_all(&bytes)?;
         Ok(Some(file))
     }
-}
-
-/// Each line that is not blank, with its number.
-fn parse<T: DeserializeOwned>(bytes: &[u8]) -> impl Iterator<Item = (usize, Option<T>)> {
-    let lines = (1..).zip(bytes.split(|byte| *byte == b'\n'));
-    let written = lines.filter(|(_, line)| !line.trim_ascii().is_empty());
-    written.map(|(number, line)| (number, serde_json::from_slice(line).ok()))
 }

@@ -26,7 +26,7 @@ static SHAPES: LazyLock<Regex> = LazyLock::new(|| {
     let shapes = [
         r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?s:.*?)(?:-----END [A-Z ]*-----|\z)",
         r"(?-u:\b)eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]*",
-        r"(?-u:\b)(?:AKIA|ASIA)[A-Z0-9]{16}",
+        r"(?-u:\b)(?:AKIA|ASIA)[A-Z0-9]{16,}",
         r"(?-u:\b)(?:[sr]k_(?:live|test)_|npm_|hf_)[A-Za-z0-9]{20,}",
         r"(?-u:\b)(?:glpat-|pypi-AgE)[A-Za-z0-9_-]{16,}",
     ];
@@ -95,7 +95,8 @@ impl Redactor<'_> {
                 // Under `output: lines`, a private key is spread over items.
                 let mut is_in_key = false;
                 for item in items {
-                    let line = item.as_str().unwrap_or_default();
+                    let line =
+                        item.as_str().filter(|text| !text.contains('\n')).unwrap_or_default();
                     is_in_key |= line.contains("-----BEGIN ") && line.contains("PRIVATE KEY");
                     let suspicion = if is_in_key { Suspicion::Strong } else { suspicion };
                     is_in_key &= !line.contains("-----END ");

@@ -48,7 +48,7 @@ pub(crate) fn run(command: RunsCommand) -> Result<Exit, CommandError> {
 }
 
 fn list(ListArgs { since, status, workflow, format }: ListArgs) -> Result<(), CommandError> {
-    let listing = super::listing(&super::ledger()?)?;
+    let mut listing = super::listing(&super::ledger()?)?;
     let has_none = listing.runs.is_empty() && listing.faults.is_empty();
     let target = workflow.map(|name| Target::Workflow(name.into()));
     let status = Vec::from_iter(status.into_iter().map(standing));
@@ -57,8 +57,9 @@ fn list(ListArgs { since, status, workflow, format }: ListArgs) -> Result<(), Co
             && target.as_ref().is_none_or(|target| *target == brief.target)
             && (status.is_empty() || status.contains(&Standing::of(brief.status, *is_live)))
     };
-    let wanted = listing.runs.into_iter().filter(is_wanted);
-    let runs = Vec::from_iter(wanted.map(|entry| RunView::brief(entry.brief, entry.is_live)));
+    listing.runs.retain(is_wanted);
+    let view = |entry: Entry| RunView::brief(*entry.brief, entry.is_live);
+    let runs = Vec::from_iter(listing.runs.into_iter().map(view));
     match format {
         Format::Json => terminal::json(&BTreeMap::from([("runs", runs)])),
         Format::Text if has_none => terminal::err("There are no runs yet.\n"),

@@ -42,7 +42,8 @@ impl Stamp {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Entry {
     journal: Stamp,
-    pub brief: Brief,
+    /// Boxed, since a listing moves each entry several times.
+    pub brief: Box<Brief>,
     spend: Vec<Spend>,
     #[serde(skip)]
     pub is_live: bool,
@@ -50,7 +51,7 @@ pub(crate) struct Entry {
 
 impl Entry {
     fn new(journal: &Metadata, state: &RunState, tally: Tally, is_live: bool) -> Self {
-        let (journal, brief) = (Stamp::new(journal), Brief::new(state));
+        let (journal, brief) = (Stamp::new(journal), Box::new(Brief::new(state)));
         Self { journal, brief, spend: tally.finish(), is_live }
     }
 
@@ -118,18 +119,17 @@ impl Ledger {
             Ok::<_, Refusal>((known, journals.unwrap_or_else(|panic| resume_unwind(panic))?))
         })?;
         let (mut listing, mut fresh) = (Listing::default(), Vec::new());
-        listing.runs.reserve(journals.len());
         for (run, journal) in journals {
             match known.remove(&run) {
                 Some(mut entry) if entry.journal == Stamp::new(&journal) => {
                     entry.is_live = !entry.brief.is_finished && self.store.is_live(&run);
-                    listing.runs.push(*entry);
+                    listing.runs.push(entry);
                 }
                 outdated => match self.read(&run, &journal) {
                     Ok(entry) => fresh.push(entry),
                     Err(fault) => {
                         listing.faults.push((run, fault));
-                        listing.former.extend(outdated.map(|entry| *entry));
+                        listing.former.extend(outdated);
                     }
                 },
             }
@@ -137,15 +137,15 @@ impl Ledger {
         let _ = self.append(INDEX, fresh.iter().filter(|entry| !entry.is_live));
         listing.runs.extend(fresh);
         listing.runs.sort_by_cached_key(|it| Reverse((it.brief.started, it.brief.run.clone())));
-        listing.former.extend(known.into_values().map(|entry| *entry));
+        listing.former.extend(known.into_values());
         Ok(listing)
     }
 
-    /// The latest line of each run. An entry is large, so it is boxed for the map to grow cheaply.
-    fn index(&self) -> HashMap<RunId, Box<Entry>> {
+    /// The latest line of each run.
+    fn index(&self) -> HashMap<RunId, Entry> {
         let Ok(file) = File::open(self.folder.join(INDEX)) else { return HashMap::new() };
         let lines = BufReader::new(file).split(b'\n').map_while(Result::ok);
-        let entries = lines.filter_map(|line| serde_json::from_slice::<Box<Entry>>(&line).ok());
+        let entries = lines.filter_map(|line| serde_json::from_slice::<Entry>(&line).ok());
         entries.map(|entry| (entry.brief.run.clone(), entry)).collect()
     }
 

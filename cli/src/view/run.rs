@@ -35,7 +35,7 @@ pub(crate) struct RunView {
     #[serde(skip)]
     pub title: String,
     #[serde(flatten)]
-    pub details: Option<Details>,
+    pub details: Option<Box<Details>>,
 }
 
 #[derive(Serialize)]
@@ -211,7 +211,7 @@ impl RunView {
         for seat in details.councils.iter_mut().flat_map(|council| &mut council.seats) {
             advice::add_to_outcome(&mut seat.outcome);
         }
-        Self { details: Some(details), ..Self::brief(Brief::new(state), *live) }
+        Self { details: Some(Box::new(details)), ..Self::brief(Brief::new(state), *live) }
     }
 
     pub(super) fn totals(&self) -> String {

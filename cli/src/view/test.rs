@@ -72,15 +72,12 @@ impl Report<'_> {
 
     pub(crate) fn json(&self) -> Value {
         let of_test = |verdict: &Verdict| {
-            let mut findings: Value =
-                serde_json::from_str(&render::json(&verdict.diagnostics, self.sources))
-                    .unwrap_or_default();
             json!({
                 "name": verdict.name,
                 "file": verdict.file.map(|file| self.sources.name(file)),
                 "passed": verdict.has_passed(),
                 "duration_ms": verdict.duration.as_millis() as u64,
-                "diagnostics": findings["diagnostics"].take(),
+                "diagnostics": render::json_list(&verdict.diagnostics, self.sources),
                 "run": verdict.run.as_ref().map(|run| run.all_values()),
             })
         };

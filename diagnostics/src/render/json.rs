@@ -1,13 +1,9 @@
 //! `--format json`. These types are the published contract; `Diagnostic` is not.
 
 use serde::Serialize;
+use serde_json::Value;
 
 use crate::{Diagnostic, Location, Severity, Sources};
-
-#[derive(Serialize)]
-struct Document<'a> {
-    diagnostics: Vec<Finding<'a>>,
-}
 
 #[derive(Serialize)]
 struct Finding<'a> {
@@ -30,6 +26,11 @@ struct Related<'a> {
 
 /// Renders the document `{"diagnostics": [...]}`.
 pub fn json(diagnostics: &[Diagnostic], sources: &Sources) -> String {
+    format!("{:#}\n", serde_json::json!({ "diagnostics": json_list(diagnostics, sources) }))
+}
+
+/// The list in that document, for another document to hold.
+pub fn json_list(diagnostics: &[Diagnostic], sources: &Sources) -> Value {
     let findings = diagnostics.iter().map(|diagnostic| {
         let start = diagnostic.span().map(|span| sources.start(span));
         let related = diagnostic.labels.iter().skip(1);
@@ -49,5 +50,5 @@ pub fn json(diagnostics: &[Diagnostic], sources: &Sources) -> String {
                 .collect(),
         }
     });
-    format!("{:#}\n", serde_json::json!(Document { diagnostics: findings.collect() }))
+    serde_json::json!(Vec::from_iter(findings))
 }

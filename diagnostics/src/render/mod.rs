@@ -10,6 +10,6 @@ mod short;
 
 pub use github::github;
 pub use human::human;
-pub use json::json;
+pub use json::{json, json_list};
 pub use sarif::sarif;
 pub use short::short;

@@ -101,9 +101,9 @@ impl Recorded<'_> {
             Some(Action::Nodes(_) | Action::Workflow(_)) => None,
         };
         let failure = result.outcome.error.as_ref();
-        if !failure
-            .is_some_and(|own| own.kind == FailureKind::Conflict && !own.is_of_a_part(&result.id))
-        {
+        let has_conflict = failure
+            .is_some_and(|own| own.kind == FailureKind::Conflict && !own.is_of_a_part(&result.id));
+        if !has_conflict {
             return work;
         }
         let mut stand_in = work.unwrap_or_default();

@@ -1,6 +1,6 @@
 //! Runs a test, and says what is wrong in how it ended.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -107,9 +107,12 @@ fn findings(run: &TestRun) -> Vec<Diagnostic> {
 fn missing(TestRun { player, .. }: &TestRun) -> Vec<Diagnostic> {
     let mut places = Vec::from_iter(player.notes().missing.iter().map(|path| player.place(path)));
     places.sort_by(|first, second| first.order.cmp(&second.order));
-    let mut findings = BTreeMap::new();
-    for (position, place) in places.iter().enumerate() {
+    let (mut findings, mut reported) = (Vec::new(), HashSet::new());
+    for place in &places {
         let (node, path) = (&place.node, &place.path);
+        if !reported.insert(node) {
+            continue;
+        }
         let help = match player.hops(path).last().and_then(|hop| hop.node.action.as_ref()) {
             Some(Action::Approval(_)) => format!("add `{node}: {{ approve: true }}`"),
             Some(_) => {
@@ -117,14 +120,10 @@ fn missing(TestRun { player, .. }: &TestRun) -> Vec<Diagnostic> {
             }
             None => format!("add `{node}: {{ output: … }}`"),
         };
-        let finding = || {
-            MISSING
-                .report(format!("`{path}` has no stand-in"))
-                .at(player.test.given, "not in `given`")
-        };
-        findings.entry(node).or_insert_with(|| (position, finding().help(help)));
+        let finding = MISSING.report(format!("`{path}` has no stand-in"));
+        findings.push(finding.at(player.test.given, "not in `given`").help(help));
     }
-    BTreeMap::from_iter(findings.into_values()).into_values().collect()
+    findings
 }
 
 fn unmet(expectation: &Expectation, bindings: &Bindings) -> Option<Diagnostic> {

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use zuno_executor::Measures;
-use zuno_schema::event::{Failure, FailureKind, RequestStarted, Usage};
+use zuno_schema::event::{Failure, FailureKind, RequestStarted, Turn, Usage};
 use zuno_schema::plan::Plan;
 
 use super::otlp::{CLIENT, Span};
@@ -50,6 +50,16 @@ pub(super) fn set_measures(span: &mut Span, measures: &Measures) {
     let seconds = measures.first_token.map(|time| time.as_secs_f64());
     span.set_if_known("gen_ai.response.time_to_first_chunk", seconds);
     span.set_if_known("gen_ai.usage.reasoning.output_tokens", measures.reasoning_tokens);
+}
+
+pub(super) fn finish_reason(turn: &Turn) -> &'static str {
+    if turn.paused {
+        "pause"
+    } else if turn.calls.is_empty() {
+        "stop"
+    } else {
+        "tool_call"
+    }
 }
 
 pub(super) fn finish_reason_of(failure: &Failure) -> &'static str {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use zuno_diagnostics::text::shorten;
-use zuno_schema::event::{Failure, Input, ToolCall, ToolResult, Turn};
+use zuno_schema::event::{Failure, Input, ToolCall, ToolResult};
 
 use super::otlp::Span;
 
@@ -61,16 +61,6 @@ impl Capture {
 
     fn part(self, text: &str) -> Option<Value> {
         Some(json!({ "type": "text", "content": self.text(text)? }))
-    }
-}
-
-pub(super) fn finish_reason(turn: &Turn) -> &'static str {
-    if turn.paused {
-        "pause"
-    } else if turn.calls.is_empty() {
-        "stop"
-    } else {
-        "tool_call"
     }
 }
 

@@ -13,7 +13,7 @@ use zuno_schema::tool::Tool;
 use zuno_schema::{SessionId, WorkflowName};
 
 use super::chat;
-use super::content::{Capture, finish_reason, set_messages};
+use super::content::{Capture, set_messages};
 use super::context::{SpanId, Trace};
 use super::otlp::{self, Link, Span};
 
@@ -117,7 +117,7 @@ impl Spans {
         }
         self.now = record.time;
         match (&record.event, &record.session) {
-            _ if is_start => self.begin_run(),
+            (Event::RunStarted(_) | Event::RunResumed { .. }, _) => self.begin_run(),
             (Event::RunFinished(finished), _) => self.end_run(finished),
             (Event::NodeFinished { caller, node, .. }, _) => {
                 self.end_node(Instance::new(caller.clone(), node.id.clone()), node);
@@ -312,7 +312,7 @@ impl Spans {
                     session.calls = (Some(record.clone()), session.calls.1 + session.turn().len());
                 }
                 self.end(&chat, None, |span| {
-                    let reason = finish_reason(turn);
+                    let reason = chat::finish_reason(turn);
                     span.set("gen_ai.response.finish_reasons", [reason]);
                     let answer = capture.answer(&turn.text, &turn.calls, reason);
                     set_messages(span, "gen_ai.output.messages", answer);
@@ -353,10 +353,11 @@ impl Spans {
     fn begin_call(&mut self, id: &SessionId, number: CallNumber) {
         let (caller, parent) = (Caller { session: id.clone(), call: number }, self.agent(id));
         let key = Key::Call(caller.clone());
-        let Some(session) = self.sessions.get(id) else { return };
-        let Some(call) = session.call(number).filter(|_| !self.open.contains_key(&key)) else {
+        if self.open.contains_key(&key) {
             return;
-        };
+        }
+        let Some(session) = self.sessions.get(id) else { return };
+        let Some(call) = session.call(number) else { return };
         let name = if session.knows(&call.name) { &call.name } else { "unknown" };
         let mut span = Span::new("execute_tool", name, self.now);
         span.set("gen_ai.tool.name", name);

@@ -30,15 +30,21 @@ pub(crate) fn table(Report { by, rows, total, .. }: &Report) -> String {
 
     let mut text = table.unwrapped();
     let (sum, mut notes) = (&total.sum, String::new());
-    for (requests, note) in [
-        (sum.estimated_requests, "~ holds an estimate, for REQUESTS that got no whole answer."),
-        (sum.uncounted_requests, "+ lacks the tokens of REQUESTS that no provider counted."),
-        (sum.unpriced_requests, "+ lacks the cost of REQUESTS with no count or no price."),
-    ] {
-        // What all requests lack is shown as unknown, with no mark.
-        if requests > 0 && (requests < sum.requests || note.starts_with('~')) {
-            notes += &super::line(&note.replace("REQUESTS", &count(requests as usize, "request")));
-        }
+    let requests = |number: u64| count(number as usize, "request");
+    if sum.estimated_requests > 0 {
+        let some = requests(sum.estimated_requests);
+        notes +=
+            &super::line(&format!("~ holds an estimate, for {some} that got no whole answer."));
+    }
+    // What all requests lack is shown as unknown, with no mark.
+    let only_some = 1..sum.requests;
+    if only_some.contains(&sum.uncounted_requests) {
+        let some = requests(sum.uncounted_requests);
+        notes += &super::line(&format!("+ lacks the tokens of {some} that no provider counted."));
+    }
+    if only_some.contains(&sum.unpriced_requests) {
+        let some = requests(sum.unpriced_requests);
+        notes += &super::line(&format!("+ lacks the cost of {some} with no count or no price."));
     }
     if !notes.is_empty() {
         text += &format!("\n{notes}");

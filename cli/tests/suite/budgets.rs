@@ -59,9 +59,10 @@ fn a_flag_only_lowers_the_budget_and_unreported_usage_still_counts() {
 fn a_time_budget_stops_the_whole_tree() {
     let provider = Provider::new(|_| Answer::silence());
     let ran = Project::on(&provider, workflow(&[("a", &[]), ("b", &["a"])]))
-        .run("--workflow w --timeout 0.2")
+        .run(&format!("--workflow w {AMPLE_TIMEOUT}"))
         .exits(4);
     assert_eq!(ran.finished()["error"]["kind"], "budget");
+    assert_eq!(provider.nodes(), ["a"]);
 }
 
 #[test]

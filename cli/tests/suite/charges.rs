@@ -129,7 +129,7 @@ fn a_minute_holds_no_more_requests_or_tokens_than_the_provider_allows() {
     for limit in [json!({ "requestsPerMinute": 2 }), json!({ "tokensPerMinute": 50_000 })] {
         let provider = Provider::new(|_| Answer::text("x").using(Some((20_000, 5000))));
         let project = Project::on(&provider, merged(served_as(limit, json!({})), nodes.clone()));
-        project.run("--workflow w --timeout 6").exits(4).says(&["wait their turn"]);
+        project.run(&format!("--workflow w {AMPLE_TIMEOUT}")).exits(4).says(&["wait their turn"]);
         assert_eq!(provider.nodes(), ["a", "b"]);
     }
 }

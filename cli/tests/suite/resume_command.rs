@@ -57,7 +57,7 @@ fn every_limit_that_is_used_up_is_raised() {
 
 #[test]
 fn every_uncertain_call_is_decided_whatever_stopped_the_run() {
-    for (flags, code) in [("", 130), ("--timeout 5", 4)] {
+    for (flags, code) in [("", 130), (AMPLE_TIMEOUT, 4)] {
         let provider = Provider::new(|request| match request.turn() {
             0 => Answer::call(
                 "shell",
@@ -129,7 +129,7 @@ fn a_failure_that_the_plan_causes_points_to_reuse_instead() {
 fn text_is_not_kept_for_a_run_that_has_no_time_left() {
     let provider = Provider::playing([Answer::silence()]);
     let project = Project::on(&provider, json!({}));
-    project.run("--timeout 2").exits(4);
+    project.run(AMPLE_TIMEOUT).exits(4);
     project.zuno("resume last DEPLOY").exits(4).says(&["`--timeout`"]);
     project.zuno("resume last DEPLOY --timeout 600").exits(0);
     assert_eq!(

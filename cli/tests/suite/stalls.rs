@@ -9,8 +9,8 @@ use crate::support::*;
 
 #[test]
 fn an_unread_pipe_stops_neither_the_run_nor_a_signal_nor_the_timeout() {
-    for (flags, signals, code) in
-        [("", 1, 130), ("--format json", 2, 130), ("--format json --timeout 3", 0, 4)]
+    let timed = format!("--format json {AMPLE_TIMEOUT}");
+    for (flags, signals, code) in [("", 1, 130), ("--format json", 2, 130), (timed.as_str(), 0, 4)]
     {
         let provider = Provider::new(|_| Answer::text(&"x".repeat(300_000)));
         let project = Project::on(&provider, json!({}));
@@ -40,7 +40,7 @@ fn a_signal_and_the_timeout_work_at_every_question() {
         terminal.wait_for("[y/N]").signal(Signal::INT);
         terminal.exits(130);
         assert_has(
-            &Terminal::start(project.command(&format!("{command} --timeout 2"))).exits(4),
+            &Terminal::start(project.command(&format!("{command} {AMPLE_TIMEOUT}"))).exits(4),
             &["[y/N]", "time budget"],
         );
     }

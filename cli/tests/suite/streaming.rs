@@ -163,7 +163,7 @@ fn there_is_no_tree_to_erase_what_a_pipe_prints() {
     let provider = Provider::playing([UNFINISHED]);
     let project = Project::on(&provider, json!({}));
     let mut command = project.program("bash");
-    command.args(["-c", "zuno run go --stream --timeout 2 | cat"]);
+    command.args(["-c", &format!("zuno run go --stream {AMPLE_TIMEOUT} | cat")]);
     let printed = Terminal::start(command).exits(0);
     assert!(printed.contains("started on") && !printed.contains("answering"), "{printed}");
 }

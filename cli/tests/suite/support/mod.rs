@@ -30,6 +30,10 @@ pub(crate) const PNG: &[u8] = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR";
 /// For tests whose subject is not the sandbox, so that a missing one does not withhold `shell`.
 pub(crate) const ANY_KERNEL: &str = "--sandbox-on-unavailable run-unconfined";
 
+/// For a run that must get under way and then run out of time. Setting a run up counts against the
+/// limit and syncs the journal, so a short limit would refuse the run on a busy machine.
+pub(crate) const AMPLE_TIMEOUT: &str = "--timeout 6";
+
 pub(crate) const WORKFLOW_FILE: &str = ".zuno/workflow/w.yaml";
 
 pub(crate) fn repository() -> &'static Path {

@@ -108,7 +108,7 @@ fn without_timing((_, mut instances): Way) -> Way {
 
 #[test]
 fn a_test_from_any_run_passes_and_takes_the_same_way() {
-    let mut statuses = BTreeMap::new();
+    let mut statuses = Vec::new();
     let count = std::env::var("ZUNO_TEST_WORKFLOWS").map_or(30, |count| count.parse().unwrap());
     for seed in 0..count {
         let mut random = Rng::with_seed(seed);
@@ -138,12 +138,14 @@ fn a_test_from_any_run_passes_and_takes_the_same_way() {
 
         let report = project.zuno("test --format json").exits(0).json();
         let (mut way, mut tested) = (way_of_run(&project), way_of_test(&report["tests"][0]["run"]));
-        statuses.extend(way.1.values().map(|[status, ..]| (status.to_string(), seed)));
+        statuses.extend(way.1.values().map(|[status, ..]| status.clone()));
         if flag == "--fail-fast" && way.0 != "completed" && way.0 != "waiting" {
             way = without_timing(way);
             tested.1.retain(|path, _| way.1.contains_key(path));
         }
         assert_eq!(tested, way, "{context}");
     }
-    assert!(statuses.len() >= 5, "the workflows are too tame: {statuses:?}");
+    for status in ["completed", "failed", "skipped", "omitted", "waiting"] {
+        assert!(statuses.contains(&status.into()), "the workflows are too tame: none is {status}");
+    }
 }

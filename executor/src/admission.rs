@@ -8,15 +8,21 @@ use std::time::Duration;
 use futures_util::future::LocalBoxFuture;
 use tokio::sync::{Notify, Semaphore};
 use zuno_providers::{InFlight, Limiter};
-use zuno_schema::ProviderId;
 use zuno_schema::event::{Advice, Charge, Failure, FailureKind, Limit};
 use zuno_schema::plan::{Budget, Plan};
+use zuno_schema::{ProviderId, SessionId};
 
 /// Lets children and requests begin. [`Limits`] does so by one plan; another implementation can
 /// add limits that several runs share.
 pub trait Admission: Send + Sync {
     /// Waits for one of the slots that tasks, nodes and seats share. Dropping the result frees it.
     fn slot(&self) -> LocalBoxFuture<'_, Box<dyn Any>>;
+
+    /// Called before each request of `session`, so that sessions can be counted across runs. A
+    /// failure stops the run as that of [`Admission::request`] does.
+    fn session<'a>(&'a self, _session: &'a SessionId) -> LocalBoxFuture<'a, Result<(), Failure>> {
+        Box::pin(async { Ok(()) })
+    }
 
     /// Waits until a request may go to `provider`. A failure stops the whole run once
     /// what is in flight has ended.

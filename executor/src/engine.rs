@@ -14,7 +14,7 @@ use crate::backend::Backend;
 use crate::clock::{Clock, SystemClock};
 use crate::handle::Handle;
 use crate::journal::JournalStore;
-use crate::launch::{self, Launch, Resume, Seams, Start, UndoError, Undone, WorkflowOptions};
+use crate::launch::{self, Launch, Resume, Seams, Start, StartOptions, UndoError, Undone};
 use crate::link::{Command, Link};
 use crate::refusal::Refusal;
 use crate::stand_ins::StandIns;
@@ -119,11 +119,11 @@ impl Engine {
     /// Starts a run, and returns at once. The plan is verified first. If the run is refused, the
     /// updates end, and [`Handle::finish`] says why.
     pub fn start(&self, start: Start) -> Handle {
-        self.start_with(start, WorkflowOptions::default())
+        self.start_with(start, StartOptions::default())
     }
 
-    /// Like [`Engine::start`], for a workflow that takes inputs, or of which only a part is to run.
-    pub fn start_with(&self, start: Start, options: WorkflowOptions) -> Handle {
+    /// Like [`Engine::start`], with the inputs of a workflow, or other options.
+    pub fn start_with(&self, start: Start, options: StartOptions) -> Handle {
         self.open(async move |launch| launch::start(launch, start, options).await)
     }
 

@@ -44,7 +44,7 @@ pub use ask::{Answer, Ask, AskId, AskedCall};
 pub use compat::{Host, Machine, StoredRun, download, resume, sandbox, start};
 pub use engine::Engine;
 pub use handle::Handle;
-pub use launch::{Flags, Resume, Start, UndoError, Undone, WorkflowOptions};
+pub use launch::{Flags, Resume, Start, StartOptions, UndoError, Undone, read_attachment};
 pub use link::InputError;
 pub use refusal::Refusal;
 pub use session::system_prompt;

@@ -9,8 +9,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use jiff::Timestamp;
+use serde_json::Value;
 use zuno_schema::RunId;
 use zuno_schema::event::{Event, Record, Target};
+use zuno_schema::json::Object;
 use zuno_schema::plan::{Plan, Sealed, Workflow};
 use zuno_tools::{checkpoint, files};
 
@@ -90,7 +92,7 @@ impl Store {
         if name == LAST {
             return self.last(workspace, None)?.ok_or(Refusal::NoRunHere);
         }
-        let mut runs = self.list()?;
+        let mut runs = Vec::from_iter(self.journals()?.into_iter().map(|(run, _)| run));
         runs.retain(|run| run.starts_with(name));
         match runs.len() {
             0 => Err(Refusal::UnknownRun(name.to_owned())),
@@ -167,6 +169,25 @@ impl Store {
     /// When the run's journal last changed.
     pub fn last_written(&self, run: &RunId) -> Option<Timestamp> {
         modified(&self.location(run, JOURNAL_FILE))
+    }
+
+    /// Makes `workspace` that of a run which has come from another machine, and which has no owner.
+    /// Returns its new journal.
+    pub fn relocate(&self, run: &RunId, workspace: &Path) -> io::Result<Vec<u8>> {
+        let path = self.location(run, JOURNAL_FILE);
+        let journal = fs::read(&path)?;
+        let first_line = journal.split_inclusive(|byte| *byte == b'\n').next().unwrap_or_default();
+        let mut started: Object = serde_json::from_slice(first_line)?;
+        let here = Value::from(workspace.to_string_lossy());
+        let earlier = started.insert("workspace".to_owned(), here.clone()).unwrap_or_default();
+        if earlier == here {
+            return Ok(journal);
+        }
+        started.entry("imported_from").or_insert(earlier);
+        let moved = format!("{}\n", Value::from(started));
+        let moved = [moved.as_bytes(), &journal[first_line.len()..]].concat();
+        files::write_atomically(&path, &moved)?;
+        Ok(moved)
     }
 
     /// Removes a run, unless it is live.

@@ -80,6 +80,8 @@ macro_rules! names {
 names! {
     /// The name of an agent.
     AgentName,
+    /// The id of a batch: many runs of one plan.
+    BatchId,
     /// The name of a category: a kind of work that a preset routes.
     CategoryName,
     /// The name of a council.

@@ -28,6 +28,7 @@ const CREDENTIAL_STORES: &[&str] = &[
     "~/.config/google-chrome",
     "~/.config/op",
     "~/.config/rclone",
+    "~/.config/temporalio",
     "~/.docker/config.json",
     "~/.gem/credentials",
     "~/.git-credentials",
@@ -71,6 +72,10 @@ pub fn is_secret_name(name: &str) -> bool {
     }
     // OpenTelemetry has a collector's key in `OTEL_EXPORTER_OTLP_HEADERS` and its kin.
     if name.starts_with("OTEL_") && name.ends_with("_HEADERS") {
+        return true;
+    }
+    // Temporal's clients send these as headers, and an API key is often among them.
+    if name.starts_with("TEMPORAL_GRPC_META_") {
         return true;
     }
     let mut spaced = String::with_capacity(name.len() + 4);

@@ -11,7 +11,7 @@ use zuno_providers::credentials::References;
 use zuno_schema::event::{Author, Instance};
 use zuno_schema::mask::Mask;
 use zuno_schema::plan::shell_word;
-use zuno_tools::{Git, checkpoint};
+use zuno_tools::checkpoint;
 
 use super::failed;
 use crate::exit::CommandError;
@@ -22,13 +22,9 @@ use crate::{ci_log, terminal, view};
 pub(super) fn open(store: &Store, state: &RunState) -> io::Result<checkpoint::Store> {
     let workspace = Path::new(&state.started.workspace);
     let (plan, _) = store.plan(&state.started.run).map_err(io::Error::other)?;
-    let environment = Environment::of_process();
-    let roots = plan.sandbox.writable_roots.iter().map(|root| environment.path(workspace, root));
-    let mut writable = Vec::from_iter(roots.filter_map(|root| root.canonicalize().ok()));
-    writable.push(workspace.to_owned());
-    let git = Git::find(&environment, &writable)?;
     let folder = store.location(&state.started.run, checkpoint::FOLDER);
-    checkpoint::Store::open(&folder, workspace, git, state.files().checkpoint())
+    let (environment, known) = (Environment::of_process(), state.files().checkpoint());
+    checkpoint::Store::open_under(&plan.sandbox, &environment, &folder, workspace, known)
 }
 
 pub(super) fn diff(

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 
 use zuno_compiler::Options;
 use zuno_executor::{
-    Engine, Environment, Flags, Resume, Start, Store, WorkflowOptions, load_plan, require_digest,
+    Engine, Environment, Flags, Resume, Start, StartOptions, Store, load_plan, require_digest,
 };
 use zuno_schema::event::{Ruling, Target};
 use zuno_schema::plan::{Model, Sealed};
@@ -76,7 +76,7 @@ fn start(
 
     options.dry_run = work.dry_run;
     options.prompts_of = work.verbose.then(|| plan.clone());
-    let mut for_workflow = WorkflowOptions::default();
+    let mut for_workflow = StartOptions::default();
     for_workflow.only = work.only;
     if let Target::Workflow(name) = &target
         && let Some(workflow) = plan.workflows.get(name)

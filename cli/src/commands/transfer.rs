@@ -5,7 +5,6 @@ use std::io::{self, IsTerminal, Read};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
 
-use serde_json::Value;
 use zuno_executor::journal::{JOURNAL_FILE, JournalStore};
 use zuno_executor::state::RunState;
 use zuno_executor::{Store, require_digest};
@@ -125,7 +124,7 @@ pub(super) fn import(file: &Path, digest: Option<&str>) -> Result<(), CommandErr
     if let Some(digest) = digest {
         require_digest(&saved.plan, digest)?;
     }
-    let journal = move_to(&staged.location(&run, JOURNAL_FILE), &workspace).map_err(cannot)?;
+    let journal = staged.relocate(&run, &workspace).map_err(cannot)?;
     let folder = runs.join(run.as_str());
     if folder.exists() {
         let _owned = store.take_over(&run).map_err(failed)?;
@@ -175,24 +174,6 @@ fn unpack(source: impl Read, into: &Store) -> io::Result<RunId> {
         file.sync_all()?;
     }
     run.ok_or_else(not_a_run)
-}
-
-/// Makes `workspace` that of the run whose journal is at `path`. Returns the new journal.
-fn move_to(path: &Path, workspace: &Path) -> io::Result<Vec<u8>> {
-    let journal = fs::read(path)?;
-    let first_line = journal.split_inclusive(|byte| *byte == b'\n').next().unwrap_or_default();
-    let mut started: Value = serde_json::from_slice(first_line)?;
-    let here = Value::from(workspace.to_string_lossy());
-    if started["workspace"] == here {
-        return Ok(journal);
-    }
-    let earlier = std::mem::replace(&mut started["workspace"], here);
-    if started["imported_from"].is_null() {
-        started["imported_from"] = earlier;
-    }
-    let moved = [format!("{started}\n").as_bytes(), &journal[first_line.len()..]].concat();
-    zuno_executor::write_atomically(path, &moved)?;
-    Ok(moved)
 }
 
 /// The whole lines after the first, which alone names the workspace.

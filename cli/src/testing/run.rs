@@ -10,7 +10,7 @@ use zuno_compiler::testing::{Pattern, Test};
 use zuno_executor::journal::Discard;
 use zuno_executor::state::RunState;
 use zuno_executor::{
-    Answer, Ask, Engine, Environment, Flags, Refusal, Start, Update, WorkflowOptions,
+    Answer, Ask, Engine, Environment, Flags, Refusal, Start, StartOptions, Update,
 };
 use zuno_schema::config::OnUnavailable;
 use zuno_schema::event::{Record, Target};
@@ -67,7 +67,7 @@ pub(super) async fn run_test(setup: &Setup, test: Arc<Test>) -> Result<TestRun, 
 }
 
 async fn run(engine: Engine, player: Player, workspace: PathBuf) -> Result<TestRun, Refusal> {
-    let (player, mut options) = (Arc::new(player), WorkflowOptions::default());
+    let (player, mut options) = (Arc::new(player), StartOptions::default());
     let written = &player.test.run;
     (options.inputs, options.only) = (written.inputs.clone(), written.only.clone());
     let mut flags = Flags {

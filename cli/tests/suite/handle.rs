@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use zuno_executor::{
-    Answer as Reply, Ask, Engine, Environment, Handle, InputError, Refusal, Start, Update,
-    WorkflowOptions,
+    Answer as Reply, Ask, Engine, Environment, Handle, InputError, Refusal, Start, StartOptions,
+    Update,
 };
 use zuno_schema::SessionId;
 use zuno_schema::event::{Advice, Event, Limit, Target};
@@ -399,7 +399,7 @@ nodes:
     stdin: inputs.words
     output: lines",
     );
-    let mut options = WorkflowOptions::default();
+    let mut options = StartOptions::default();
     options.inputs.insert("words".to_owned(), "some words".into());
     let start = Start { target: Target::Workflow("w".into()), ..project.start() };
     let handle = project.engine().attended(true).start_with(start, options);

@@ -55,6 +55,9 @@ pub(crate) struct Checkpoints {
     store: tokio::sync::OnceCell<Arc<Store>>,
     /// Whether side effects in the user's own workspace get checkpoints.
     pub(super) is_on: bool,
+    /// Whether the checkpoint after a side effect comes before the record of its end. On one disk it
+    /// follows, so that a kill during it leaves nothing uncertain.
+    pub precede_ends: bool,
     /// The run's own folder.
     pub own: Rc<Site>,
     /// The worktrees that are at work, by their workspaces.
@@ -79,6 +82,7 @@ impl Checkpoints {
             runs,
             store: Default::default(),
             is_on,
+            precede_ends: false,
             worktrees: RefCell::default(),
             pulse: OnceCell::new(),
             packed: Cell::new(0),

@@ -159,8 +159,10 @@ impl Host for InRun<'_, '_> {
     async fn finish(&self, node: NodeResult, Trace { session, inputs }: Trace) -> NodeResult {
         let (path, caller) = (node.id.clone(), self.parent.caller.clone());
         let event = Event::NodeFinished { caller, node, inputs };
+        if self.parent.run.tools.checkpoints.precede_ends {
+            commands::record_changes(&self.parent, self.instance(&path)).await;
+        }
         self.parent.run.recorder.record(session.as_ref(), event).await;
-        // A command's end comes first, so that a kill during its checkpoint leaves nothing uncertain.
         commands::record_changes(&self.parent, self.instance(&path)).await;
         self.result(&path).unwrap_or_else(|| NodeResult::new(path, worktrees::lost().into()))
     }

@@ -47,6 +47,12 @@ pub trait JournalStore: Send + Sync {
     fn local_folder(&self) -> Option<&Path> {
         None
     }
+
+    /// Whether a run may be taken over on another disk, which has only the files of its checkpoints.
+    /// The end of a side effect is then journaled after its checkpoint, and not before it.
+    fn spans_disks(&self) -> bool {
+        false
+    }
 }
 
 /// The files of a run that the caller owns. The methods may block, and may be called from several

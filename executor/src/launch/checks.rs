@@ -17,7 +17,7 @@ use zuno_tools::{Objection, Workspace};
 use zuno_workflow::complete_inputs;
 
 use super::input::check_attachments;
-use super::options::WorkflowOptions;
+use super::options::StartOptions;
 use super::run_worktree::Place;
 use crate::authority::Authority;
 use crate::reach::Reach;
@@ -61,7 +61,7 @@ pub(super) struct Needs {
 pub(super) fn check_options(
     plan: &Plan,
     target: &Target,
-    WorkflowOptions { inputs, only }: WorkflowOptions,
+    StartOptions { inputs, only, .. }: StartOptions,
 ) -> Result<Object, Refusal> {
     let Target::Workflow(name) = target else {
         if inputs.is_empty() && only.is_none() {

@@ -12,12 +12,17 @@ use crate::refusal::Refusal;
 
 const MAX_FILE_BYTES: u64 = 32 << 20;
 
+/// Reads a file that is to be attached to a prompt, unless it is too large. This blocks.
+pub fn read_attachment(path: &Path) -> io::Result<Vec<u8>> {
+    files::read(path, MAX_FILE_BYTES)
+}
+
 /// A text file becomes part of the prompt, and an image or a PDF is attached to it. This blocks.
 pub(super) fn gather(
     sentences: &Sentences,
     prompt: Option<String>,
     paths: &[PathBuf],
-    workspace: &Path,
+    read: impl Fn(&Path) -> io::Result<Vec<u8>>,
 ) -> Result<Input, Refusal> {
     let mut input = Input::default();
     if let Some(text) = prompt
@@ -27,7 +32,7 @@ pub(super) fn gather(
     }
     for path in paths {
         let refused = |error| Refusal::io("attach", path, error);
-        let bytes = files::read(&workspace.join(path), MAX_FILE_BYTES).map_err(refused)?;
+        let bytes = read(path).map_err(refused)?;
         let name = path.display();
         let text = if let Some(media) = files::media(path, &bytes) {
             input.media.push(media);

@@ -20,7 +20,8 @@ mod stretch;
 mod undo;
 mod work;
 
-pub use self::options::{Flags, Resume, Start, WorkflowOptions};
+pub use self::input::read_attachment;
+pub use self::options::{Flags, Resume, Start, StartOptions};
 pub(crate) use self::resume::resume;
 pub(crate) use self::seams::{Launch, Seams};
 pub(crate) use self::start::start;

@@ -1,6 +1,8 @@
 //! What a run is started or resumed with.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use zuno_schema::config::OnUnavailable;
@@ -31,14 +33,18 @@ pub struct Flags {
     pub fail_on_denial: bool,
 }
 
-/// What a new run of a workflow takes beside its prompt.
+/// What a new run may take beside its [`Start`].
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
-pub struct WorkflowOptions {
-    /// Its inputs. Those that have a default may be left out.
+pub struct StartOptions {
+    /// The inputs of its workflow. Those that have a default may be left out.
     pub inputs: Object,
     /// The path of the one node that is to run, with what it needs.
     pub only: Option<String>,
+    /// Its id, which must be new. Default: one made of the time.
+    pub id: Option<RunId>,
+    /// The contents of some of its `files`, which are then not read.
+    pub contents: BTreeMap<PathBuf, Arc<[u8]>>,
 }
 
 /// A new run.

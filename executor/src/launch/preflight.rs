@@ -149,6 +149,7 @@ impl Checked {
         // A store with no folder on this machine has nowhere to keep them.
         let is_on = !plan.without_checkpoints && runs.is_some();
         let mut checkpoints = Checkpoints::new(workspace.clone(), runs.clone(), is_on);
+        checkpoints.precede_ends = launch.seams.store.spans_disks();
         match goal.place {
             Place::Workspace => {}
             Place::NewWorktree => {

@@ -51,8 +51,8 @@ pub(crate) async fn resume(
         })?;
         decisions::check_nothing_is_buried(&state, &id, &commands)?;
         let (own_plan, workspace) = (plan.clone(), PathBuf::from(&state.started.workspace));
-        let gather =
-            move || input::gather(&own_plan.wording.sentences, Some(text), &files, &workspace);
+        let read = move |path: &Path| input::read_attachment(&workspace.join(path));
+        let gather = move || input::gather(&own_plan.wording.sentences, Some(text), &files, read);
         let input = launch.set_up(timeout_ms, offload::blocking(gather)).await?;
         input::check_attachments(&plan, &state.sessions[&id].started.routing, &input)?;
         work = Work::next_prompt(&state, id.clone());

@@ -8,7 +8,7 @@ use zuno_schema::event::{self, RunStarted, Settings};
 use zuno_schema::plan::Sealed;
 
 use super::checks::{self, Goal};
-use super::options::{self, Start, WorkflowOptions};
+use super::options::{self, Start, StartOptions};
 use super::preflight::{Checked, Prepared};
 use super::run_worktree::Place;
 use super::seams::Launch;
@@ -25,7 +25,7 @@ use crate::verify::Verified;
 pub(crate) async fn start(
     mut launch: Launch,
     start: Start,
-    options: WorkflowOptions,
+    options: StartOptions,
 ) -> Result<RunState, Refusal> {
     let budget = &start.plan.limits.budget;
     let wanted = start.flags.applied_to(budget);
@@ -66,7 +66,7 @@ pub(crate) async fn start(
 async fn prepare(
     launch: &Launch,
     start: Start,
-    options: WorkflowOptions,
+    options: StartOptions,
     settings: Settings,
 ) -> Result<(Prepared, RunStarted), Refusal> {
     let Start { plan, workspace, agent, target, prompt, files, skills, reuse, dry_run, .. } = start;
@@ -74,13 +74,18 @@ async fn prepare(
     let place =
         if launch.seams.in_worktree && !dry_run { Place::NewWorktree } else { Place::Workspace };
     let goal = Goal { agent, target, skills, settings, dry_run, place };
-    let (run, only) = (new_run_id(launch), options.only.clone());
+    let run = options.id.clone().unwrap_or_else(|| new_run_id(launch));
+    let only = options.only.clone();
     let check = {
         let (seams, run, workspace, goal, reuse) =
             (launch.seams.clone(), run.clone(), workspace.clone(), goal.clone(), reuse.clone());
         move || {
             let plan = Verified::new(plan)?;
-            let input = input::gather(&plan.wording.sentences, prompt, &files, &workspace)?;
+            let read = |path: &Path| match options.contents.get(path) {
+                Some(content) => Ok(content.to_vec()),
+                None => input::read_attachment(&workspace.join(path)),
+            };
+            let input = input::gather(&plan.wording.sentences, prompt, &files, read)?;
             let reusable = reuse.map(|run| Reusable::load(&*seams.store, &run)).transpose()?;
             let inputs = checks::check_options(&plan, &goal.target, options)?;
             let checked = Checked::new(&seams, plan, &run, workspace, goal, &input, &[])?;

@@ -163,6 +163,7 @@ async fn admit<'a>(
     let worst = cost::worst_case(model, &request.route, request.body.len());
     let demand = Demand::new(worst, request.prompt_tokens);
     let queue = async {
+        run.admission.session(&session.id).await.map_err(|failure| run.activity.halt(failure))?;
         let permit = tokio::select! {
             biased;
             permit = run.admission.request(&model.provider, demand) => permit,

@@ -95,6 +95,9 @@ async fn run_and_record(call: &Call<'_, '_>) -> Result<(), Failure> {
     if let Some(output) = &call.output {
         output.finish();
     }
+    if call.session.run.tools.checkpoints.precede_ends {
+        call.record_changes().await;
+    }
     call.session.record(Event::ToolFinished { call: call.number, result }).await;
     Ok(())
 }

@@ -6,7 +6,9 @@ use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
+use zuno_schema::Environment;
 use zuno_schema::event::ObjectId;
+use zuno_schema::plan::Sandbox;
 
 use super::git_folder::{GitFolder, Objects};
 use crate::git::{Call, Git, Repository, Settings, object_id};
@@ -73,6 +75,20 @@ impl Store {
         let common = GitFolder::new(&git, objects, repository.as_ref(), &settings)?;
         let empty_tree = object_id(empty_tree(is_sha256).as_bytes())?;
         Ok(Self { folder, git, settings, repository, home, common, empty_tree })
+    }
+
+    /// Like [`Store::open`], with a Git that no command under `sandbox` can have written.
+    pub fn open_under(
+        sandbox: &Sandbox,
+        environment: &Environment,
+        folder: &Path,
+        workspace: &Path,
+        known: Option<&ObjectId>,
+    ) -> io::Result<Self> {
+        let roots = sandbox.writable_roots.iter().map(|root| environment.path(workspace, root));
+        let mut writable = Vec::from_iter(roots.filter_map(|root| root.canonicalize().ok()));
+        writable.push(workspace.to_owned());
+        Self::open(folder, workspace, Git::find(environment, &writable)?, known)
     }
 
     /// Whether the workspace is a part of a repository.

@@ -18,8 +18,11 @@ pub(crate) struct Repository {
 }
 
 impl Repository {
-    /// The innermost repository that `folder` is in.
+    /// The innermost repository that `folder` is in. A run from a worker has a URL there, and none.
     pub(crate) fn around(folder: &Path, git: &Git) -> Option<Self> {
+        if !folder.is_absolute() {
+            return None;
+        }
         let top = folder.ancestors().find(|above| above.join(".git").exists())?;
         let own = own_folder(top)?;
         let shared = shared_folder(&own);

@@ -246,7 +246,7 @@ impl Policy {
         let mut state = Vec::from_iter(journals.map(Path::to_owned));
         if let Some(folder) = environment.state_folder().map(|folder| workspace.join(folder)) {
             if resolve(&folder).is_ok_and(|real| workspace.starts_with(real)) {
-                state.extend(["trust", "ledger"].map(|name| folder.join(name)));
+                state.extend(["trust", "ledger", "batches"].map(|name| folder.join(name)));
             } else {
                 state.push(folder);
             }

@@ -5,23 +5,31 @@
 //! the batch's [`Book`]. `zuno` drives these on one machine, and `zuno-temporal` on many. Nothing
 //! here prints or knows Temporal.
 
+mod book;
+mod choice;
 mod clone;
 mod error;
 mod item;
 mod job;
 mod limits;
 mod list;
+mod notice;
 mod number;
 mod order;
 mod round;
 mod schedule;
+mod shelf;
 
+pub use book::{Book, Counts, Ending, Progress, Row};
+pub use choice::next_round;
 pub use error::Error;
 pub use item::{Approval, Item, Problem, UncertainCall};
 pub use job::{Ended, Job};
 pub use limits::{Budget, SharedLimits, Spend};
 pub use list::{List, MAX_LIST_BYTES, Source, Target, read_list};
+pub use notice::Notice;
 pub use number::{Numbers, TargetNumber};
 pub use order::{Definition, ORDER_FILE, Order, PLAN_FILE, Remote, store_url};
 pub use round::{Decisions, Request, Round, RoundNumber, Settings};
 pub use schedule::{Schedule, Stop, Verdict};
+pub use shelf::{Shelf, is_batch_name};

@@ -88,6 +88,12 @@ impl CommandError {
     }
 }
 
+impl From<zuno_batch::Error> for CommandError {
+    fn from(error: zuno_batch::Error) -> Self {
+        Self { exit: Exit::Failure, message: error.message, help: error.help }
+    }
+}
+
 impl From<Refusal> for CommandError {
     fn from(refusal: Refusal) -> Self {
         let exit = Exit::of_refusal(&refusal);

@@ -2,6 +2,7 @@
 
 mod advice;
 mod args;
+mod batch;
 mod ci_log;
 mod commands;
 mod exit;
@@ -52,7 +53,8 @@ fn run(Cli { folder, command, .. }: Cli) -> Result<Exit, CommandError> {
         Command::Probe(args) => commands::probe::run(args),
         Command::Exec(args) => commands::exec::exec(args),
         Command::Run(args) => commands::exec::run(args),
-        Command::Resume(args) => commands::exec::resume(args),
+        Command::Batch(args) => commands::batch::start(args),
+        Command::Resume(args) => commands::resume::run(args),
         Command::Runs(args) => commands::runs::run(args),
         Command::Usage(args) => commands::usage::run(args),
         Command::Models(args) => commands::models::run(args),

@@ -1,5 +1,6 @@
 //! The command line.
 
+mod batch;
 mod config;
 mod history;
 mod inspect;
@@ -11,6 +12,7 @@ use std::path::PathBuf;
 
 use clap::{ColorChoice, Parser, Subcommand};
 
+pub(crate) use self::batch::*;
 pub(crate) use self::config::*;
 pub(crate) use self::history::*;
 pub(crate) use self::inspect::*;
@@ -116,13 +118,23 @@ Examples:
   zuno run --workflow release-check --reuse last \"Review v1.2.0\"
   zuno run --workflow review --input base=main --only 'each[3]'")]
     Run(RunArgs),
-    /// Go on with a run that stopped, or give one of its sessions more work
+    /// Run a frozen plan on many folders or repositories, under one budget
+    #[command(after_help = "\
+The budget flags hold for all targets together, and so do the limits of each provider.
+
+Examples:
+  zuno batch zuno.plan.json --each repos.txt --workflow upgrade --limit 3
+  zuno batch zuno.plan.json --each repos.txt \"Which licence is this under?\" --max-cost 5
+  zuno batch zuno.plan.json --each repos.txt --workflow upgrade --temporal --store s3://runs/zuno")]
+    Batch(BatchArgs),
+    /// Go on with a run or a batch that stopped, or give a session more work
     #[command(after_help = "\
 Examples:
   zuno resume last --max-cost 5
   zuno resume last --retry upgrade
   zuno resume last --approve ok --comment \"Ship it\"
-  zuno resume last --session s2 \"Also check the tests\"")]
+  zuno resume last --session s2 \"Also check the tests\"
+  zuno resume BATCH --approve ok --target billing")]
     Resume(ResumeArgs),
     /// List, inspect, move and remove past runs
     #[command(subcommand, after_help = "Example:\n  zuno runs show last --format html > run.html")]

@@ -6,9 +6,10 @@ use std::time::Duration;
 use clap::{ArgGroup, Args, Subcommand, ValueEnum};
 use zuno_schema::config::OnUnavailable;
 
+use super::batch::{BatchFlags, NewBatchFlags};
 use super::config::CompileFlags;
 use super::history::ListArgs;
-use super::values::{Format, one_of};
+use super::values::{Format, one_of, positive, seconds};
 
 // The flags of both a new and a resumed run.
 #[derive(Args)]
@@ -104,6 +105,19 @@ pub(crate) struct ExecArgs {
 }
 
 #[derive(Args)]
+#[command(
+    mut_arg("fail_fast", |flag| flag.help("Begin no more targets once one has failed, and cancel a run's other nodes when one fails")),
+    mut_arg("reuse", |flag| flag.value_name("BATCH").help("Adopt the nodes of BATCH's runs whose inputs are unchanged")),
+    mut_arg("stream", |flag| flag.help("With `--format json`, print the events and deltas of every run too")),
+)]
+pub(crate) struct BatchArgs {
+    #[command(flatten)]
+    pub exec: ExecArgs,
+    #[command(flatten)]
+    pub batch: NewBatchFlags,
+}
+
+#[derive(Args)]
 pub(crate) struct RunArgs {
     #[command(flatten)]
     pub work: StartArgs,
@@ -114,7 +128,7 @@ pub(crate) struct RunArgs {
 #[derive(Args)]
 #[command(group = ArgGroup::new("ruling").multiple(true).conflicts_with("text"))]
 pub(crate) struct ResumeArgs {
-    /// A run's id, a unique prefix of one, or `last`
+    /// The id of a run or a batch, a unique prefix of one, or `last`
     pub run: String,
     /// More work for the session, taken literally; `-` reads it from standard input
     pub text: Option<String>,
@@ -138,15 +152,26 @@ pub(crate) struct ResumeArgs {
     pub comment: Option<String>,
     #[command(flatten)]
     pub flags: RunFlags,
+    /// Go on with this target alone, named by its number or its workspace; repeatable
+    #[arg(long = "target", value_name = "TARGET", help_heading = "Batch flags")]
+    pub targets: Vec<String>,
+    #[command(flatten)]
+    pub batch: BatchFlags,
 }
 
 #[derive(Subcommand)]
 pub(crate) enum RunsCommand {
     /// List the runs, newest first
     List(ListArgs),
-    /// Show a run's tree of sessions and the files that it changed, or one transcript
+    /// List the batches, newest first
+    Batches {
+        /// How to print them
+        #[arg(long, default_value = "text")]
+        format: Format,
+    },
+    /// Show a run's tree of sessions and the files that it changed, one transcript, or a batch
     Show {
-        /// A run's id, a unique prefix of one, or `last`
+        /// The id of a run or a batch, a unique prefix of one, or `last`
         run: String,
         /// Show the transcript of this session or node, or the output of a node that has none
         #[arg(long, value_name = "ID")]
@@ -190,7 +215,7 @@ pub(crate) enum RunsCommand {
         #[arg(long)]
         digest: Option<String>,
     },
-    /// Remove old runs with their checkpoints, of every workspace. A live run is never removed
+    /// Remove old runs with their checkpoints and clones, of every workspace. A live run is never removed
     Prune {
         /// Remove runs that ended more than DAYS ago. Default: 30, or 0 with --keep
         #[arg(long, value_name = "DAYS")]
@@ -209,17 +234,6 @@ pub(crate) enum ShowFormat {
     Text,
     Json,
     Html,
-}
-
-fn positive(text: &str) -> Result<f64, &'static str> {
-    text.parse()
-        .ok()
-        .filter(|number: &f64| number.is_finite() && *number > 0.0)
-        .ok_or("it must be a number above 0")
-}
-
-fn seconds(text: &str) -> Result<Duration, &'static str> {
-    Duration::try_from_secs_f64(positive(text)?).map_err(|_| "it is too large")
 }
 
 fn assignment(text: &str) -> Result<(String, String), &'static str> {

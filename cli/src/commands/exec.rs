@@ -56,19 +56,10 @@ fn start(
     if let Some(digest) = &work.digest {
         require_digest(&plan, digest)?;
     }
-    let target = match (work.workflow, work.council) {
-        (Some(name), _) => Target::Workflow(name.into()),
-        (None, Some(name)) => Target::Council(name.into()),
-        (None, None) => Target::Agent,
-    };
-    let mut prompt =
-        work.prompt.map(read_prompt).transpose()?.filter(|text| !text.trim().is_empty());
-    if prompt.is_none() && work.flags.files.is_empty() && !matches!(target, Target::Workflow(_)) {
-        if !work.dry_run {
-            return Err(CommandError::usage("there is no prompt")
-                .help("say what to do, in quotes, or pass `--workflow NAME`"));
-        }
-        prompt = Some("[dry run: placeholder for the prompt]".to_owned());
+    let (target, prompt) = (target(&work), prompt(&work)?);
+    if prompt.is_none() && needs_prompt(&work) {
+        return Err(CommandError::usage("there is no prompt")
+            .help("say what to do, in quotes, or pass `--workflow NAME`"));
     }
     let (store, workspace) = (super::store()?, super::workspace()?);
     let reuse =
@@ -107,7 +98,29 @@ fn start(
     ))?
 }
 
-pub(crate) fn resume(args: ResumeArgs) -> Result<Exit, CommandError> {
+pub(super) fn target(work: &StartArgs) -> Target {
+    match (&work.workflow, &work.council) {
+        (Some(name), _) => Target::Workflow(name.as_str().into()),
+        (None, Some(name)) => Target::Council(name.as_str().into()),
+        (None, None) => Target::Agent,
+    }
+}
+
+pub(super) fn needs_prompt(work: &StartArgs) -> bool {
+    work.flags.files.is_empty() && work.workflow.is_none()
+}
+
+/// The prompt that is given, or one for a dry run that needs one.
+pub(super) fn prompt(work: &StartArgs) -> Result<Option<String>, CommandError> {
+    let given = work.prompt.clone().map(read_prompt).transpose()?;
+    let given = given.filter(|text| !text.trim().is_empty());
+    if given.is_none() && work.dry_run && needs_prompt(work) {
+        return Ok(Some("[dry run: placeholder for the prompt]".to_owned()));
+    }
+    Ok(given)
+}
+
+pub(super) fn resume(run: RunId, args: ResumeArgs) -> Result<Exit, CommandError> {
     let text = args.text.map(read_prompt).transpose()?;
     let lacks_text = match &text {
         Some(text) => text.trim().is_empty(),
@@ -123,7 +136,7 @@ pub(crate) fn resume(args: ResumeArgs) -> Result<Exit, CommandError> {
     rulings.extend(args.reject.into_iter().map(|path| (path, ruling(false))));
     let (store, here) = (super::store()?, super::workspace()?);
     let resume = Resume {
-        run: store.find(&args.run, &here)?,
+        run,
         text,
         // The run's workspace may be another folder.
         files: args.flags.files.iter().map(|path| here.join(path)).collect(),

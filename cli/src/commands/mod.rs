@@ -1,5 +1,7 @@
 //! One module for each command, and the steps that they share.
 
+pub(crate) mod batch;
+mod batches;
 mod changes;
 pub(crate) mod check;
 pub(crate) mod diff;
@@ -14,6 +16,7 @@ mod new_test;
 pub(crate) mod plan;
 pub(crate) mod probe;
 pub(crate) mod reference;
+pub(crate) mod resume;
 pub(crate) mod runs;
 pub(crate) mod test;
 mod transfer;
@@ -23,6 +26,7 @@ pub(crate) mod usage;
 use std::path::{Path, PathBuf};
 
 use tokio::runtime::Builder;
+use zuno_batch::Shelf;
 use zuno_compiler::{Compilation, Environment, Options, ReasoningFlag};
 use zuno_diagnostics::text::count;
 use zuno_diagnostics::{Severity, render};
@@ -82,6 +86,10 @@ fn state_folder() -> Result<PathBuf, CommandError> {
 
 fn store() -> Result<Store, CommandError> {
     Ok(Store::new(&state_folder()?))
+}
+
+fn shelf() -> Result<Shelf, CommandError> {
+    Ok(Shelf::new(&state_folder()?))
 }
 
 fn ledger() -> Result<Ledger, CommandError> {

@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, HashSet};
 
 use jiff::{SignedDuration, Timestamp};
+use zuno_batch::is_batch_name;
 use zuno_diagnostics::text::count;
 use zuno_executor::SavedRun;
 use zuno_schema::event::{Status, Target};
 use zuno_schema::{RunId, SessionId};
 
-use super::{changes, failed, transfer};
+use super::{batches, changes, failed, transfer};
 use crate::args::{Format, ListArgs, RunStatus, RunsCommand, ShowFormat};
 use crate::exit::{CommandError, Exit};
 use crate::ledger::Entry;
@@ -20,6 +21,10 @@ use crate::{terminal, view};
 const LONGEST_SET_UP: SignedDuration = SignedDuration::from_mins(15);
 
 pub(super) fn read(name: &str) -> Result<SavedRun, CommandError> {
+    if is_batch_name(name) {
+        return Err(CommandError::usage(format!("`{name}` is a batch, and this takes one run"))
+            .help(format!("`zuno runs show {name}` lists the run of each target")));
+    }
     let store = super::store()?;
     store.find(name, &super::workspace()?).and_then(|run| store.load(&run)).map_err(failed)
 }
@@ -31,6 +36,10 @@ fn find_session(run: &SavedRun, name: Option<String>) -> Result<Option<SessionId
 pub(crate) fn run(command: RunsCommand) -> Result<Exit, CommandError> {
     match command {
         RunsCommand::List(args) => list(args),
+        RunsCommand::Batches { format } => batches::list(format),
+        RunsCommand::Show { run, session: None, format } if is_batch_name(&run) => {
+            batches::show(&run, format)
+        }
         RunsCommand::Show { run, session, format } => show(&read(&run)?, session, format),
         RunsCommand::Diff { run, node, output } => {
             changes::diff(&read(&run)?, node.as_deref(), output.as_deref())
@@ -137,12 +146,14 @@ fn prune(days: u32, keep: usize, dry_run: bool) -> Result<(), CommandError> {
     for run in due.iter().filter(|run| is_due(run)) {
         if !dry_run {
             store.remove(run).map_err(failed)?;
+            super::shelf()?.remove_clone(run)?;
         }
         terminal::out(&format!("{run}\n"));
         removed += 1;
     }
     if !dry_run {
         removed += store.remove_unstarted(cutoff.min(Timestamp::now() - LONGEST_SET_UP));
+        batches::prune(&store, cutoff)?;
     }
     terminal::err(&format!(
         "{} {}.\n",

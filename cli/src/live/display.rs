@@ -64,7 +64,7 @@ pub(super) struct Display {
     questions: Questions,
 }
 
-fn is_stdout_pipe() -> bool {
+pub(super) fn is_stdout_pipe() -> bool {
     let kind = fstat(io::stdout()).map(|stat| FileType::from_raw_mode(stat.st_mode));
     matches!(kind, Ok(FileType::Fifo | FileType::Socket))
 }

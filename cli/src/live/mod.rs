@@ -4,6 +4,7 @@
 //! prints, so a pipe that nobody reads holds up only the printing.
 
 mod answer;
+mod batch;
 mod display;
 mod log;
 mod preview;
@@ -14,6 +15,8 @@ mod supervise;
 mod tree;
 mod watchers;
 
+pub(crate) use self::batch::{BatchDisplay, BatchFeed, BatchOptions};
 pub(crate) use self::display::Options;
-pub(crate) use self::signals::watch_signals;
+pub(crate) use self::signals::{watch_ctrl_c, watch_signals};
 pub(crate) use self::supervise::supervise;
+pub(crate) use self::watchers::Watchers;

@@ -11,8 +11,23 @@ use crate::exit::CommandError;
 pub(crate) fn watch_signals(
     interrupt: CancellationToken,
 ) -> Result<impl Future<Output = ()>, CommandError> {
-    listen(interrupt)
-        .map_err(|error| CommandError::new(format!("cannot listen for signals: {error}")))
+    listen(interrupt).map_err(cannot_listen)
+}
+
+/// The same for Ctrl-C alone. Any other signal ends this process, and the work goes on elsewhere.
+pub(crate) fn watch_ctrl_c(
+    interrupt: CancellationToken,
+) -> Result<impl Future<Output = ()>, CommandError> {
+    let mut ctrl_c = signal(SignalKind::interrupt()).map_err(cannot_listen)?;
+    Ok(async move {
+        ctrl_c.recv().await;
+        interrupt.cancel();
+        ctrl_c.recv().await;
+    })
+}
+
+fn cannot_listen(error: io::Error) -> CommandError {
+    CommandError::new(format!("cannot listen for signals: {error}"))
 }
 
 fn listen(interrupt: CancellationToken) -> io::Result<impl Future<Output = ()>> {

@@ -62,7 +62,9 @@ pub(crate) async fn supervise(
         watch::Sender::new(time_budget.and_then(|budget| Instant::now().checked_add(budget)));
     let has_ended = CancellationToken::new();
     let mut last_state: Option<Arc<RunState>> = None;
-    let mut watchers = Watchers::new(state_folder, notices.clone());
+    let warnings = notices.clone();
+    let warn = move |message| _ = warnings.send(Notice::Warning(message));
+    let mut watchers = Watchers::new(state_folder, warn);
     let follow = async {
         let (exit, refusal) = match relay(handle, &notices, &mut watchers, answers, &deadline).await
         {

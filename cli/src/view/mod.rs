@@ -2,6 +2,7 @@
 
 pub(crate) mod agent;
 pub(crate) mod approval;
+pub(crate) mod batch;
 pub(crate) mod changes;
 pub(crate) mod config;
 mod dialect;

@@ -11,6 +11,8 @@ use zuno_schema::event::{FailureKind, Instance, Status};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Standing {
+    /// A target of a batch that waits for its turn.
+    Queued,
     Running,
     /// Its process died without recording an end.
     Interrupted,
@@ -77,6 +79,7 @@ impl Standing {
 impl fmt::Display for Standing {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::Queued => f.write_str("queued"),
             Self::Running => f.write_str("running"),
             Self::Interrupted => f.write_str("interrupted"),
             Self::Ended(status) => status.fmt(f),

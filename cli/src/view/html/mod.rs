@@ -1,6 +1,7 @@
 //! A run as one self-contained page. It has no script, and every text passes through `Text` or
 //! `markdown`.
 
+mod batch;
 mod changes;
 mod graph;
 mod markdown;
@@ -14,15 +15,14 @@ use zuno_executor::SavedRun;
 use zuno_executor::state::NodeRecord;
 use zuno_schema::event::{Outcome, Record};
 
+pub(crate) use self::batch::write_report;
 pub(crate) use self::changes::ListWithPatch;
 pub(super) use self::parts::Text;
-use self::parts::{block, folded, section, table};
+use self::parts::{CLOSING, block, folded, opening, section, table};
 use super::run::{ApprovalView, InstanceView, RunView, SessionView, rows};
 use super::transcript::{self, Entry, Role};
 use super::tree::{self, Folding, label};
 use super::{cost, tokens};
-
-const STYLE: &str = include_str!("style.css");
 
 pub(crate) fn page(run: &SavedRun, changes: &[ListWithPatch]) -> String {
     let view = RunView::full(run);
@@ -75,13 +75,7 @@ pub(crate) fn page(run: &SavedRun, changes: &[ListWithPatch]) -> String {
         };
         body += &section("Transcripts", details.sessions.iter().map(own));
     }
-    format!(
-        "<!doctype html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n\
-         <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\n\
-         <meta name=\"viewport\" content=\"width=device-width\">\n<title>zuno run {}</title>\n<style>\n{STYLE}</style>\n\
-         </head>\n<body>\n{body}</body>\n</html>\n",
-        Text(&view.run)
-    )
+    opening(format!("zuno run {}", view.run)) + &body + CLOSING
 }
 
 /// A model's answer is Markdown. What a command printed, and a JSON value, are not.

@@ -4,6 +4,21 @@ use std::fmt::{self, Display};
 
 use zuno_diagnostics::text::printable;
 
+const STYLE: &str = include_str!("style.css");
+
+pub(super) const CLOSING: &str = "</body>\n</html>\n";
+
+/// All of a page that comes before its content.
+pub(super) fn opening(title: impl Display) -> String {
+    format!(
+        "<!doctype html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n\
+         <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\n\
+         <meta name=\"viewport\" content=\"width=device-width\">\n<title>{}</title>\n<style>\n{STYLE}</style>\n\
+         </head>\n<body>\n",
+        Text(title)
+    )
+}
+
 /// Any text, made harmless in an element and in an attribute.
 pub(in crate::view) struct Text<T>(pub T);
 

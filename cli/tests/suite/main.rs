@@ -4,6 +4,8 @@
 mod support;
 
 mod approvals;
+mod batch;
+mod batch_lists;
 mod boundaries;
 mod budgets;
 mod catalog;

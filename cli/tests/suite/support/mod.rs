@@ -1,5 +1,6 @@
 //! A scratch project, and the binary run inside it.
 
+mod batches;
 mod commands;
 pub(crate) mod document;
 mod embedded;
@@ -18,6 +19,7 @@ use rustix::process::{Pid, Signal, kill_process};
 pub(crate) use serde_json::{Value, json};
 use tempfile::TempDir;
 
+pub(crate) use self::batches::*;
 pub(crate) use self::commands::*;
 pub(crate) use self::embedded::*;
 pub(crate) use self::files::*;

@@ -37,6 +37,16 @@ pub struct Spend {
     pub sessions: u64,
 }
 
+impl Spend {
+    /// The greater of each pair of figures.
+    #[must_use]
+    pub fn max(self, other: Self) -> Self {
+        let (tokens, cost) =
+            (self.charge.tokens.max(other.charge.tokens), self.charge.cost.max(other.charge.cost));
+        Self { charge: Charge { tokens, cost }, sessions: self.sessions.max(other.sessions) }
+    }
+}
+
 impl AddAssign for Spend {
     fn add_assign(&mut self, other: Self) {
         self.charge += other.charge;

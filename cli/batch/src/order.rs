@@ -69,6 +69,8 @@ pub struct Order {
 pub struct Remote {
     /// The URL of the store.
     pub store: String,
+    /// Its URL on this machine, if the batch was begun on another.
+    pub mount: Option<String>,
     /// Where the workers listen.
     pub task_queue: String,
     /// A worker that is silent for this long is given up for dead.
@@ -76,9 +78,9 @@ pub struct Remote {
 }
 
 impl Remote {
-    /// All three of its settings.
+    /// For a batch that begins on this machine.
     pub fn new(store: String, task_queue: String, worker_timeout: Duration) -> Self {
-        Self { store, task_queue, worker_timeout }
+        Self { store, mount: None, task_queue, worker_timeout }
     }
 }
 

@@ -196,7 +196,7 @@ impl Store {
             .or_else(|error| numbered.find_map(|name| update(&name, "").ok()).ok_or(error))
     }
 
-    fn own_repository(&self) -> io::Result<&Repository> {
+    pub(super) fn own_repository(&self) -> io::Result<&Repository> {
         self.repository
             .as_ref()
             .ok_or_else(|| io::Error::other("the folder is in no Git repository"))

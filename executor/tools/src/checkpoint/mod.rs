@@ -14,6 +14,7 @@ mod coverage;
 mod cutoff;
 mod disk;
 mod git_folder;
+mod history;
 mod pack;
 mod pulse;
 mod seed;
@@ -25,6 +26,7 @@ mod worktree;
 
 pub use self::apply::Permissions;
 pub use self::combine::{Patch, Prepared};
+pub use self::history::History;
 pub use self::pack::is_exported;
 pub use self::pulse::Pulse;
 pub use self::store::Store;

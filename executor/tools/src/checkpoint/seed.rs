@@ -160,7 +160,7 @@ pub(super) fn set_head(folder: &GitFolder, whole: &ObjectId) -> io::Result<()> {
 
 /// Git distrusts the entries that are as new as the index itself, so the copy keeps its time.
 /// See <https://git-scm.com/docs/racy-git>.
-fn copy_index(repository: &Repository, into: &GitFolder) -> io::Result<()> {
+pub(super) fn copy_index(repository: &Repository, into: &GitFolder) -> io::Result<()> {
     for entry in fs::read_dir(&repository.own)? {
         let name = entry?.file_name().to_string_lossy().into_owned();
         if name == "index" || name.starts_with("sharedindex.") {

@@ -1,0 +1,31 @@
+//! Lines on standard error, for whoever runs this program.
+
+use std::io::{self, Write};
+
+use zuno_batch::Error;
+use zuno_diagnostics::text::one_line;
+
+pub(crate) fn line(text: &str) {
+    // There is nowhere left to report a failure to write.
+    let _ = writeln!(io::stderr(), "{}", one_line(text));
+}
+
+pub(crate) fn error(error: &Error) {
+    line(&format!("error: {error}"));
+    if let Some(help) = &error.help {
+        line(&format!(" help: {help}"));
+    }
+}
+
+/// An error and its causes. Those of transports say what happened only at the end of the chain.
+pub(crate) fn with_causes(error: &dyn std::error::Error) -> String {
+    let mut text = error.to_string();
+    for cause in
+        std::iter::successors(error.source(), |cause| cause.source()).map(ToString::to_string)
+    {
+        if !text.contains(&cause) {
+            text += &format!(": {cause}");
+        }
+    }
+    text
+}

@@ -1,0 +1,8 @@
+//! The `zuno-temporal` binary.
+#![expect(unused, reason = "no command uses these yet")]
+
+mod connection;
+mod log;
+mod workflow;
+
+fn main() {}

@@ -3,6 +3,7 @@
 
 mod connection;
 mod log;
+mod store;
 mod workflow;
 
 fn main() {}

@@ -4,6 +4,7 @@
 mod connection;
 mod log;
 mod store;
+mod worker;
 mod workflow;
 
 fn main() {}

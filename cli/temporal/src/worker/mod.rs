@@ -1,0 +1,14 @@
+//! `zuno-temporal worker`: takes targets from a task queue, and runs each in a scratch folder.
+
+mod attempt;
+mod files;
+mod histories;
+mod lessee;
+mod scratch;
+mod serve;
+mod target;
+mod upload;
+
+pub(crate) use self::attempt::Options;
+pub(crate) use self::histories::{record, replay};
+pub(crate) use self::serve::run;

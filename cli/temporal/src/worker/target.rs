@@ -1,0 +1,114 @@
+//! The workflow of one target, and its activity.
+//!
+//! Temporal retries this workflow, not its activity, so that the batch hears of each attempt that is
+//! lost. A dead worker's leases could otherwise keep every live one waiting, with no slot for a retry.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use temporalio_common::RetryPolicy;
+use temporalio_macros::{activities, workflow, workflow_methods};
+use temporalio_sdk::activities::{ActivityContext, ActivityError};
+use temporalio_sdk::{
+    ActivityCancellationType, ActivityOptions, ApplicationFailure, SignalWorkflowOptions,
+    WorkflowCancellationToken, WorkflowContext, WorkflowResult, WorkflowTermination,
+};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
+use zuno_batch::Verdict;
+
+use super::attempt::Site;
+use crate::workflow::{
+    Assignment, BatchWorkflow, Ending, MAX_ATTEMPTS, Report, Trouble, handle_of,
+};
+
+/// Temporal wants some limit. Those that matter are the plan's and the batch's.
+const MAX_TIME: Duration = Duration::from_hours(365 * 24);
+/// So many heartbeats fit into the time after which a worker is given up.
+const HEARTBEATS: u32 = 10;
+
+#[workflow]
+#[derive(Default)]
+pub(crate) struct TargetWorkflow;
+
+#[workflow_methods]
+impl TargetWorkflow {
+    #[run(name = "zuno-target")]
+    pub(crate) async fn run(
+        ctx: &mut WorkflowContext<Self>,
+        mut assignment: Assignment,
+    ) -> WorkflowResult<Verdict> {
+        assignment.holder.attempt = ctx.info().attempt();
+        let (holder, batch) = (assignment.holder, assignment.place.batch.clone());
+        let options = ActivityOptions::with_start_to_close_timeout(MAX_TIME)
+            .heartbeat_timeout(assignment.place.worker_timeout)
+            .retry_policy(RetryPolicy::builder().maximum_attempts(1).build())
+            .cancellation_type(ActivityCancellationType::WaitCancellationCompleted)
+            // The worker that has this workflow would get the activity before all that have waited.
+            .do_not_eagerly_execute(true);
+        let ended = ctx.execute_activity(Activities::run_target, assignment, options.build()).await;
+        let is_cancelled = ctx.cancellation_token().is_cancelled();
+        let ending = match ended {
+            Ok(Ending::Done(verdict)) => Ending::Done(verdict),
+            _ if is_cancelled => Ending::Done(Verdict::Cancelled),
+            Ok(lost) => lost,
+            Err(error) if error.as_timeout().is_some() => Ending::Lost(Trouble::Silent),
+            Err(_) => Ending::Lost(Trouble::Stopped),
+        };
+        let is_retried = matches!(ending, Ending::Lost(trouble) if !trouble.is_final() && holder.attempt < MAX_ATTEMPTS);
+
+        let options =
+            SignalWorkflowOptions::builder().cancellation_token(WorkflowCancellationToken::new());
+        let parent = ctx.external_workflow(batch.as_str(), None);
+        let told = parent
+            .signal(BatchWorkflow::report, Report { holder, ending, is_retried }, options.build())
+            .await;
+        match ending {
+            Ending::Done(Verdict::Cancelled) if is_cancelled => {
+                Err(WorkflowTermination::cancelled())
+            }
+            Ending::Done(verdict) => Ok(verdict),
+            Ending::Lost(trouble) if is_retried && told.is_ok() => {
+                Err(ApplicationFailure::new(trouble.message()).into())
+            }
+            Ending::Lost(trouble) => {
+                Err(ApplicationFailure::non_retryable(trouble.message()).into())
+            }
+        }
+    }
+}
+
+pub(super) struct Activities {
+    pub site: Site,
+}
+
+#[activities]
+impl Activities {
+    #[activity(name = "zuno-run")]
+    async fn run_target(
+        self: Arc<Self>,
+        ctx: ActivityContext,
+        assignment: Assignment,
+    ) -> Result<Ending, ActivityError> {
+        let (interrupt, batch) =
+            (CancellationToken::new(), handle_of(&ctx.client(), &assignment.place.batch));
+        // A task of its own, so that no slow disk delays a heartbeat.
+        let beating = tokio::spawn(beat(
+            ctx.clone(),
+            assignment.place.worker_timeout / HEARTBEATS,
+            interrupt.clone(),
+        ));
+        let _beating = AbortOnDropHandle::new(beating);
+        Ok(self.site.attempt(&assignment, batch, interrupt).await)
+    }
+}
+
+async fn beat(ctx: ActivityContext, interval: Duration, interrupt: CancellationToken) {
+    loop {
+        let _ = ctx.record_heartbeat(()).await;
+        tokio::select! {
+            () = ctx.cancelled(), if !interrupt.is_cancelled() => interrupt.cancel(),
+            () = tokio::time::sleep(interval) => {}
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! Copies a run from the store, so that `zuno runs` and `zuno usage` have it like any other.
+
+use std::fs::{self, DirBuilder};
+use std::io;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::Path;
+
+use tokio::task::block_in_place;
+use zuno_batch::{Definition, Error, Item, Source, TargetNumber};
+use zuno_executor::Store;
+use zuno_executor::journal::JournalStore;
+
+use crate::store::{Bucket, Segments, StoredRun};
+
+/// Returns how the target ended, unless no worker ever began it.
+pub(super) async fn copy_run(
+    bucket: &Bucket,
+    definition: &Definition,
+    state_folder: &Path,
+    number: TargetNumber,
+) -> Result<Option<Item>, Error> {
+    let (store, run) = (Store::new(state_folder), definition.order.run_id(number));
+    let folder = store.location(&run, "");
+    let cannot = |error: io::Error| Error::file("write", &folder, error);
+    // Beside the runs, so that one rename puts it among them.
+    let runs = store.local_folder().unwrap_or(state_folder);
+    DirBuilder::new().recursive(true).mode(0o700).create(runs).map_err(cannot)?;
+    let staging = tempfile::Builder::new().prefix(".import-").tempdir_in(runs).map_err(cannot)?;
+    let (staged, mut stored) = (Store::new(staging.path()), StoredRun::default());
+    Segments::new(bucket.clone(), number)
+        .read(definition, &mut stored, &staged.location(&run, ""))
+        .await?;
+    if stored.worked_in.is_none() {
+        return Ok(stored.item);
+    }
+    block_in_place(|| {
+        // The clone has gone with its worker, so the run is listed under its URL.
+        if let Source::Git { url, .. } = &definition.order.target(number).source {
+            let url = if url.starts_with('/') { format!("file://{url}") } else { url.clone() };
+            staged.relocate(&run, Path::new(&url)).map_err(cannot)?;
+        }
+        if folder.exists() {
+            fs::rename(&folder, staging.path().join("replaced")).map_err(cannot)?;
+        }
+        fs::rename(staged.location(&run, ""), &folder).map_err(cannot)?;
+        Ok(Some(stored.item.unwrap_or_else(|| match store.load(&run) {
+            Ok(saved) => Item::of_run(&saved.state),
+            Err(refusal) => Item::of_problem(refusal.into(), None),
+        })))
+    })
+}

@@ -54,6 +54,7 @@ mod silent_mistakes;
 mod small_models;
 mod stalls;
 mod streaming;
+mod temporal;
 mod test_command;
 mod test_examples;
 mod test_from_property;

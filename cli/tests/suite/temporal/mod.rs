@@ -1,0 +1,8 @@
+//! Batches on Temporal. These tests need `temporal` and `minio` on the path, and `.ci/run` runs them.
+
+mod batches;
+mod chaos;
+mod cluster;
+mod history;
+mod servers;
+mod takeover;

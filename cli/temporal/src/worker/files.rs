@@ -1,9 +1,9 @@
 //! Carries the files of a run from one disk to another: packs its checkpoints as they are journaled,
 //! and lays the latest over a new clone.
 
-use std::fs;
-use std::io;
+use std::fmt::Display;
 use std::path::PathBuf;
+use std::{fs, io, slice};
 
 use zuno_batch::Problem;
 use zuno_executor::SavedRun;
@@ -45,20 +45,23 @@ impl Location {
             return Err(problem.advising("start a new batch for this target"));
         }
         let Some(latest) = files.checkpoint() else { return Ok(()) };
-        let cannot =
-            |error| Problem::new(format!("cannot restore its files from the store: {error}"));
-        let store = self.open(Some(latest)).map_err(cannot)?;
-        if let Some(history) = &stored.history {
-            store.restore_history(history, &stored.history_pack).map_err(cannot)?;
+        let store = self.open(Some(latest)).map_err(cannot_restore)?;
+        // A run in a worktree has none, and checks its files out again by itself.
+        if let Some(first) = first_checkpoint(saved).filter(|first| *first != latest) {
+            self.restore_files(&store, [first.clone(), latest.clone()])?;
         }
-        // A run in a worktree checks that out again by itself.
-        let Some(first) = first_checkpoint(saved).filter(|first| *first != latest) else {
-            return Ok(());
-        };
-        let step = [first.clone(), latest.clone()];
-        let change = store.prepare(&self.workspace, std::slice::from_ref(&step)).map_err(cannot)?;
+        if let Some(history) = &stored.history {
+            store.restore_history(history, &stored.history_pack).map_err(cannot_restore)?;
+        }
+        Ok(())
+    }
+
+    fn restore_files(&self, store: &checkpoint::Store, step: Step) -> Result<(), Problem> {
+        let change =
+            store.prepare(&self.workspace, slice::from_ref(&step)).map_err(cannot_restore)?;
         if self.clone.is_none() {
-            if change.differences.len() < store.differences(&step).map_err(cannot)?.len() {
+            // A person may have taken some of them back, and that must stand.
+            if change.differences.len() < store.differences(&step).map_err(cannot_restore)?.len() {
                 return Ok(());
             }
             let problem = Problem::new("its folder has none of the changes that its run has made");
@@ -67,13 +70,14 @@ impl Location {
             ));
         }
         if let Some(path) = change.conflicts.first() {
-            return Err(cannot(io::Error::other(format!(
-                "`{}` differs in a new clone",
-                path.display()
-            ))));
+            return Err(cannot_restore(format!("`{}` differs in a new clone", path.display())));
         }
-        store.apply(&self.workspace, &change, Permissions::Present).map_err(cannot)
+        store.apply(&self.workspace, &change, Permissions::Present).map_err(cannot_restore)
     }
+}
+
+fn cannot_restore(cause: impl Display) -> Problem {
+    Problem::new(format!("cannot restore its files from the store: {cause}"))
 }
 
 fn first_checkpoint(saved: &SavedRun) -> Option<&ObjectId> {

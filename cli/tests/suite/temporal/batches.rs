@@ -133,6 +133,7 @@ fn approvals_are_messages_and_the_run_goes_on_in_a_new_clone_with_its_commits() 
           run: |
             git switch -qc fix; echo fixed >> name; git -c user.name=a -c user.email=a@example.com commit -qam fixed
             git tag v2; echo staged > new; git add new; echo loose > other; chmod +x other
+            echo meant > meant; git add --intent-to-add meant
         - { id: ok, approval: Publish it?, dependsOn: [change] }
         - { id: publish, run: 'git log --format=%s%d -1; git status --short; cat name; test -x other', dependsOn: [ok] }";
     let cluster =
@@ -152,7 +153,7 @@ fn approvals_are_messages_and_the_run_goes_on_in_a_new_clone_with_its_commits() 
     assert_eq!(ran.statuses(), "waiting completed waiting waiting");
     assert_eq!(
         ran.items()[1]["output"],
-        "fixed (HEAD -> fix, tag: v2)\nA  new\n?? other\nrepo-02\nfixed\n"
+        "fixed (HEAD -> fix, tag: v2)\n A meant\nA  new\n?? other\nrepo-02\nfixed\n"
     );
     assert_eq!(ran.items()[1]["commit"], waiting.items()[1]["commit"]);
     let run = ran.items()[2]["run"].as_str().unwrap().to_owned();

@@ -1,15 +1,16 @@
 //! What commands have done to a clone's Git folder. A checkpoint has only the files, so without this
 //! a run that moves to a new clone would push a branch that lacks its commits.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::io;
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use zuno_schema::event::ObjectId;
 
 use super::seed::copy_index;
 use super::store::{Store, resolve};
-use crate::git::{Repository, object_id};
+use crate::git::{Repository, fields, object_id, path_list, path_of};
 
 /// The refs of a clone that may differ from those of a new one, and what is staged in it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -20,6 +21,8 @@ pub struct History {
     refs: BTreeMap<String, ObjectId>,
     /// Absent during a merge with conflicts.
     staged: Option<ObjectId>,
+    /// The files of `git add --intent-to-add`, which no tree has, and which `git commit -a` takes.
+    intended: Vec<String>,
 }
 
 impl Store {
@@ -44,7 +47,16 @@ impl Store {
         let branch =
             Some(String::from_utf8_lossy(&named).trim().to_owned()).filter(|name| !name.is_empty());
         let head = resolve(|arguments| repository.call(arguments), "HEAD")?;
-        Ok(History { branch, head, refs, staged: self.staged(repository).ok() })
+        let (staged, mut intended) = (self.staged(repository).ok(), Vec::new());
+        if let Some(tree) = &staged {
+            let in_tree =
+                repository.call(&["ls-tree", "-r", "-z", "--name-only", tree.as_str()]).output()?;
+            let in_tree = HashSet::<&Path>::from_iter(fields(&in_tree).map(path_of));
+            let tracked = repository.tracked_files()?;
+            let others = tracked.iter().filter(|path| !in_tree.contains(path.as_path()));
+            intended.extend(others.map(|path| path.to_string_lossy().into_owned()));
+        }
+        Ok(History { branch, head, refs, staged, intended })
     }
 
     /// It uses a copy of the index, since a command may be waiting for the lock on the real one.
@@ -68,7 +80,7 @@ impl Store {
         call.output_for(lines.as_bytes())
     }
 
-    /// Gives a new clone that `history` and its `pack`. No file of the workspace changes.
+    /// Gives `history` and its `pack` to a new clone, which has its files already.
     pub fn restore_history(&self, history: &History, pack: &[u8]) -> io::Result<()> {
         let repository = self.own_repository()?;
         repository.call(&["index-pack", "--stdin"]).output_for(pack)?;
@@ -83,6 +95,18 @@ impl Store {
         }
         if let Some(tree) = history.staged.as_ref().or(history.head.as_ref()) {
             repository.call(&["read-tree", tree.as_str()]).output()?;
+        }
+        let is_there = |path: &&String| repository.top.join(path).symlink_metadata().is_ok();
+        let intended = path_list(history.intended.iter().filter(is_there));
+        if !intended.is_empty() {
+            let add = [
+                "add",
+                "--intent-to-add",
+                "--force",
+                "--pathspec-from-file=-",
+                "--pathspec-file-nul",
+            ];
+            repository.call(&add).variable("GIT_LITERAL_PATHSPECS", "1").output_for(&intended)?;
         }
         Ok(())
     }

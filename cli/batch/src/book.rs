@@ -14,17 +14,18 @@ use serde::{Deserialize, Serialize};
 use zuno_schema::event::{Status, Usage};
 
 use crate::error::Error;
-use crate::item::Item;
+use crate::item::{Item, Verdict};
 use crate::limits::Spend;
 use crate::number::TargetNumber;
 use crate::order::Order;
 use crate::round::Round;
-use crate::schedule::{Stop, Verdict};
+use crate::schedule::Stop;
 
 const FILE: &str = "book.jsonl";
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[expect(clippy::large_enum_variant, reason = "there is one line at a time")]
 enum Line<'a> {
     Round(Cow<'a, Round>),
     /// The target's run has a journal.

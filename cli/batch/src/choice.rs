@@ -6,10 +6,10 @@ use zuno_diagnostics::text::quoted;
 
 use crate::book::Book;
 use crate::error::Error;
+use crate::item::Verdict;
 use crate::number::{Numbers, TargetNumber};
 use crate::order::Order;
 use crate::round::{Decisions, Request, Round, RoundNumber, Settings};
-use crate::schedule::Verdict;
 
 const MAX_CHOICES: usize = 10;
 

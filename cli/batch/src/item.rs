@@ -10,7 +10,6 @@ use zuno_schema::event::{Advice, Failure, FailureKind, Fate, Outcome, Question, 
 use zuno_schema::{RunId, SessionId};
 
 use crate::limits::Spend;
-use crate::schedule::Verdict;
 
 /// How many changed files an item names.
 const MAX_FILES: usize = 50;
@@ -84,6 +83,25 @@ pub struct UncertainCall {
     pub path: String,
     /// The command, or the tool and what it acted on.
     pub call: String,
+}
+
+/// All that a schedule knows of how a target ended.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Verdict {
+    /// It succeeded.
+    Completed,
+    /// It waits for an approval.
+    Waiting,
+    /// It failed, or has an uncertain call.
+    Failed,
+    /// It reached a limit, its own or the batch's.
+    OverBudget,
+    /// It was stopped from outside.
+    Cancelled,
+    /// It was refused for a reason that holds for every target.
+    Refused,
 }
 
 impl Problem {

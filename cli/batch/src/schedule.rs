@@ -6,28 +6,10 @@ use std::collections::{BTreeMap, VecDeque};
 use serde::{Deserialize, Serialize};
 use zuno_schema::event::Limit;
 
+use crate::item::Verdict;
 use crate::limits::Spend;
 use crate::number::{Numbers, TargetNumber};
 use crate::round::{RoundNumber, Settings};
-
-/// All that a schedule knows of how a target ended.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Verdict {
-    /// It succeeded.
-    Completed,
-    /// It waits for an approval.
-    Waiting,
-    /// It failed, or has an uncertain call.
-    Failed,
-    /// It reached a limit, its own or the batch's.
-    OverBudget,
-    /// It was stopped from outside.
-    Cancelled,
-    /// It was refused for a reason that holds for every target.
-    Refused,
-}
 
 /// Why no more targets begin.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

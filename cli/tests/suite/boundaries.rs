@@ -5,6 +5,15 @@ use std::process::Command;
 
 use crate::support::*;
 
+fn metadata() -> Value {
+    let output = Command::new(env!("CARGO"))
+        .args(["metadata", "--format-version", "1", "--offline", "--filter-platform", "host-tuple"])
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    serde_json::from_slice(&output.stdout).unwrap()
+}
+
 /// The names of all packages that `root` links, on this platform.
 fn reach(metadata: &Value, root: &str) -> BTreeSet<String> {
     let find = |list: &Value, key: &str, wanted: &Value| {
@@ -39,13 +48,7 @@ fn reach(metadata: &Value, root: &str) -> BTreeSet<String> {
 
 #[test]
 fn the_executor_cannot_read_config_and_the_compiler_cannot_use_the_network() {
-    let output = Command::new(env!("CARGO"))
-        .args(["metadata", "--format-version", "1", "--offline", "--filter-platform", "host-tuple"])
-        .output()
-        .unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    let metadata: Value = serde_json::from_slice(&output.stdout).unwrap();
-
+    let metadata = metadata();
     for (root, ours) in [
         ("zuno-schema", &["zuno-schema"][..]),
         ("zuno-diagnostics", &["zuno-diagnostics"]),
@@ -72,4 +75,14 @@ fn the_executor_cannot_read_config_and_the_compiler_cannot_use_the_network() {
             );
         }
     }
+}
+
+#[test]
+fn zuno_links_nothing_of_temporal_and_a_plain_build_leaves_it_out() {
+    let metadata = metadata();
+    let is_of_temporal = |name: &String| name.contains("temporal") || name == "object_store";
+    assert!(!reach(&metadata, "zuno").iter().any(is_of_temporal));
+    assert!(!metadata["workspace_default_members"].to_string().contains("temporal"));
+    let of_worker = reach(&metadata, "zuno-temporal");
+    assert!(of_worker.contains("temporalio-sdk") && !of_worker.contains("zuno-compiler"));
 }

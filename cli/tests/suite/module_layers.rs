@@ -170,6 +170,8 @@ fn no_crate_has_a_circle_of_modules() {
         "executor/tools",
         "executor",
         "cli",
+        "cli/batch",
+        "cli/temporal",
     ] {
         let modules = Crate::read(&repository().join(name).join("src"));
         assert!(modules.imports().len() > 3, "{name}");

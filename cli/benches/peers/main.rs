@@ -1,9 +1,11 @@
 //! Runs zuno and its peers in turn on the same work, and prints the table of `docs/benchmark.md`.
 //!
 //! `cargo bench` measures everything; `cargo bench -- check`, `-- editor`, `-- tests`, `-- exec`,
-//! `-- items`, `-- sandbox`, `-- checkpoints`, `-- history` or `-- traces` one part.
+//! `-- items`, `-- sandbox`, `-- checkpoints`, `-- history`, `-- traces`, `-- batch` or
+//! `-- temporal` one part.
 #![cfg(test)]
 
+mod batch;
 mod check;
 mod checkpoints;
 mod editor;
@@ -14,6 +16,9 @@ mod items;
 mod measure;
 mod mock;
 mod sandbox;
+#[path = "../../tests/suite/temporal/servers.rs"]
+mod servers;
+mod temporal;
 mod tests;
 
 use std::path::{Path, PathBuf};
@@ -106,5 +111,11 @@ fn main() {
     }
     if is_wanted("traces") {
         history::with_a_silent_collector(&bench, &mock::Mock::start());
+    }
+    if is_wanted("batch") {
+        batch::against_a_tenth(&bench, &mock::Mock::start());
+    }
+    if is_wanted("temporal") {
+        temporal::run(&bench, &mock::Mock::start());
     }
 }

@@ -22,7 +22,7 @@ pub(super) struct Cluster {
 impl Cluster {
     /// Its store is a folder.
     pub(super) fn new(project: Project) -> Self {
-        let temporal = Temporal::new();
+        let temporal = Temporal::new("temporal");
         let store = project.path("../store").display().to_string();
         Self {
             project: project.with_env("TEMPORAL_ADDRESS", &temporal.address),

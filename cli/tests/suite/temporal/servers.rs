@@ -1,7 +1,7 @@
 //! Temporal's dev server, on loopback. The benchmark uses this file too.
 
 use std::net::{TcpListener, TcpStream};
-use std::path::Path;
+use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -39,13 +39,19 @@ pub(crate) fn serve(command: &mut Command, is_ready: impl Fn() -> bool) -> Proce
 pub(crate) struct Temporal {
     pub address: String,
     pub process: Option<Process>,
+    program: PathBuf,
     folder: TempDir,
 }
 
 impl Temporal {
-    pub(crate) fn new() -> Self {
-        let mut server =
-            Self { address: free_address(), process: None, folder: tempfile::tempdir().unwrap() };
+    /// `program` is Temporal's own command.
+    pub(crate) fn new(program: impl Into<PathBuf>) -> Self {
+        let mut server = Self {
+            address: free_address(),
+            process: None,
+            program: program.into(),
+            folder: tempfile::tempdir().unwrap(),
+        };
         server.start();
         server
     }
@@ -53,7 +59,7 @@ impl Temporal {
     /// It has all that it had before it was killed.
     pub(crate) fn start(&mut self) {
         let (ip, port) = self.address.split_once(':').unwrap();
-        let mut command = program(self.folder.path());
+        let mut command = self.command();
         command.args([
             "server",
             "start-dev",
@@ -76,21 +82,15 @@ impl Temporal {
 
     /// What Temporal's own command prints, if it succeeds.
     pub(crate) fn ask(&self, arguments: &[&str]) -> Option<String> {
-        let output = program(self.folder.path())
-            .args(arguments)
-            .args(["--address", &self.address])
-            .output()
-            .unwrap();
+        let output =
+            self.command().args(arguments).args(["--address", &self.address]).output().unwrap();
         output.status.success().then(|| String::from_utf8(output.stdout).unwrap())
     }
-}
 
-fn program(home: &Path) -> Command {
-    let mut command = Command::new("temporal");
-    command
-        .env_clear()
-        .env("PATH", std::env::var_os("PATH").unwrap())
-        .env("HOME", home)
-        .current_dir(home);
-    command
+    fn command(&self) -> Command {
+        let (mut command, home) = (Command::new(&self.program), self.folder.path());
+        command.env_clear().env("PATH", std::env::var_os("PATH").unwrap());
+        command.env("HOME", home).current_dir(home);
+        command
+    }
 }

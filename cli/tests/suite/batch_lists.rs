@@ -94,3 +94,11 @@ fn a_url_cannot_name_a_program() {
     project.batch("list", "").exits(1).says(&["cannot clone", "not allowed"]);
     assert!(!project.path("ran").exists());
 }
+
+#[test]
+fn the_examples_list_can_be_run() {
+    let project = Project::example("dependency-upgrade");
+    project.zuno("plan --trust-project -o plan.json").exits(0);
+    let ran = project.zuno("batch plan.json --each repos.txt --workflow ship --input crate=serde --dry-run --format json");
+    assert_eq!(ran.exits(0).statuses(), "completed completed completed");
+}

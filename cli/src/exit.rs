@@ -78,6 +78,10 @@ impl CommandError {
         Self { help: Some(help.into()), ..self }
     }
 
+    pub(crate) fn message(&self) -> &str {
+        &self.message
+    }
+
     pub(crate) fn exit_code(&self) -> Exit {
         self.exit
     }

@@ -8,10 +8,10 @@ use std::fs::{File, TryLockError};
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
-use zuno_schema::event::{Status, Usage};
+use zuno_schema::event::{Charge, Status, Usage};
 
 use crate::error::Error;
 use crate::item::{Item, Verdict};
@@ -22,6 +22,7 @@ use crate::round::Round;
 use crate::schedule::Stop;
 
 const FILE: &str = "book.jsonl";
+const MAX_READER_TIME: Duration = Duration::from_secs(2);
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -44,6 +45,8 @@ pub struct Ending {
     pub stop: Option<Stop>,
     /// How long it took.
     pub duration: Duration,
+    /// The most that the requests of dead workers can have cost, in all rounds so far.
+    pub lost: Charge,
 }
 
 /// How far a target has come.
@@ -106,6 +109,7 @@ pub struct Book {
     /// That of `round`.
     ending: Option<Ending>,
     duration: Duration,
+    lost: Charge,
 }
 
 impl Book {
@@ -117,14 +121,26 @@ impl Book {
 
     /// Like [`Book::open`], but fails if it has an owner.
     pub fn own(folder: &Path, order: &Order) -> Result<Self, Error> {
-        let book = Self::open(folder, order)?;
-        if !book.is_owned {
-            let batch = &order.batch;
-            return Err(Error::new(format!("another process is working on {batch}")).help(
-                format!("wait for it, or stop it; `zuno runs show {batch}` shows how it stands"),
-            ));
+        let start = Instant::now();
+        // One that only shows the batch owns its book for a moment, to bring it up to date.
+        while start.elapsed() < MAX_READER_TIME {
+            if !Self::has_owner(folder)
+                && let book = Self::open(folder, order)?
+                && book.is_owned
+            {
+                return Ok(book);
+            }
+            std::thread::sleep(Duration::from_millis(10));
         }
-        Ok(book)
+        Err(Error::new(format!("another process is working on {}", order.batch)).help(
+            "wait for it, or stop it; meanwhile a resume can only approve, reject, retry or skip",
+        ))
+    }
+
+    /// Whether a process owns the book in `folder` just now.
+    pub fn has_owner(folder: &Path) -> bool {
+        File::open(folder.join(FILE))
+            .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }
 
     fn read(path: &Path, order: &Order) -> io::Result<Self> {
@@ -136,8 +152,9 @@ impl Book {
         };
         let mut lines = BufReader::new(file.try_clone()?);
         let (path, rows) = (path.to_owned(), vec![Row::default(); order.targets.len()]);
-        let (round, ending, duration) = Default::default();
-        let mut book = Self { path, file, length: 0, is_owned, rows, round, ending, duration };
+        let (round, ending, duration, lost) = Default::default();
+        let mut book =
+            Self { path, file, length: 0, is_owned, rows, round, ending, duration, lost };
         let mut text = Vec::new();
         while lines.read_until(b'\n', &mut text)? > 0 && text.ends_with(b"\n") {
             let line = serde_json::from_slice(&text).map_err(|error| {
@@ -172,7 +189,7 @@ impl Book {
             }
             Line::Sent(number) => {
                 if let Some(row) = self.rows.get_mut(number.index()) {
-                    row.progress = Progress::Begun;
+                    (row.progress, row.is_due) = (Progress::Begun, true);
                 }
             }
             Line::Item(number, item) => {
@@ -190,7 +207,7 @@ impl Book {
             }
             Line::Ending(ending) => {
                 self.duration = self.duration.saturating_add(ending.duration);
-                self.ending = Some(ending);
+                (self.ending, self.lost) = (Some(ending), ending.lost);
                 for row in &mut self.rows {
                     row.is_due = false;
                 }
@@ -244,9 +261,22 @@ impl Book {
         self.append(Line::Item(number, Cow::Borrowed(item)))
     }
 
+    /// Notes what [`Book::lost`] has grown to. It is recorded with the round's end.
+    pub fn note_lost(&mut self, lost: Charge) {
+        self.lost = Charge {
+            tokens: self.lost.tokens.max(lost.tokens),
+            cost: self.lost.cost.max(lost.cost),
+        };
+    }
+
+    /// The most that the requests of dead workers can have cost. It counts against the budget.
+    pub fn lost(&self) -> Charge {
+        self.lost
+    }
+
     /// Records that the round is over.
     pub fn end(&mut self, stop: Option<Stop>, duration: Duration) -> Result<(), Error> {
-        self.append(Line::Ending(Ending { stop, duration }))
+        self.append(Line::Ending(Ending { stop, duration, lost: self.lost }))
     }
 
     /// That of one of the order's targets.
@@ -290,7 +320,7 @@ impl Book {
 
     /// What the items have used, and what counts against the budget.
     pub fn totals(&self) -> (Usage, Spend) {
-        let (mut usage, mut spend) = (Usage::default(), Spend::default());
+        let (mut usage, mut spend) = (Usage::default(), Spend { charge: self.lost, sessions: 0 });
         for row in &self.rows {
             usage += row.usage;
             spend += row.spend;

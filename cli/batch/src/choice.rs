@@ -36,11 +36,21 @@ pub fn next_round(
         Some(round) => (round.number, round.settings.clone()),
         None => (RoundNumber::default(), Settings::default()),
     };
+    let has_failed = |number: &TargetNumber| {
+        matches!(book.row(*number).verdict, Some(Verdict::Failed | Verdict::Rejected))
+    };
+    let in_turn = targets
+        .iter()
+        .filter(|number| !has_failed(number))
+        .chain(targets.iter().filter(has_failed));
+    let targets = Numbers::from_iter(in_turn.take(request.limit.unwrap_or(usize::MAX)));
     Ok(Round {
         number: number.next(),
         settings: request.settings.over(&earlier),
         decisions: request.decisions.clone(),
-        targets: targets.iter().take(request.limit.unwrap_or(usize::MAX)).collect(),
+        failed: targets.iter().filter(has_failed).collect(),
+        targets,
+        server: None,
     })
 }
 

@@ -9,7 +9,7 @@ use zuno_executor::state::{RunState, SessionState};
 use zuno_schema::event::{Advice, Failure, FailureKind, Fate, Outcome, Question, Status, Usage};
 use zuno_schema::{RunId, SessionId};
 
-use crate::limits::Spend;
+use crate::limits::{Budget, Spend};
 
 /// How many changed files an item names.
 const MAX_FILES: usize = 50;
@@ -62,6 +62,8 @@ pub struct Problem {
     pub advice: Option<Advice>,
     /// Whether every other target would meet it too.
     pub is_common: bool,
+    /// Whether a resume of the batch would only meet it again.
+    pub is_final: bool,
 }
 
 /// An approval that waits.
@@ -94,9 +96,11 @@ pub enum Verdict {
     Completed,
     /// It waits for an approval.
     Waiting,
+    /// A person has said no to one.
+    Rejected,
     /// It failed, or has an uncertain call.
     Failed,
-    /// It reached a limit, its own or the batch's.
+    /// It reached a limit of the batch.
     OverBudget,
     /// It was stopped from outside.
     Cancelled,
@@ -107,13 +111,24 @@ pub enum Verdict {
 impl Problem {
     /// One that is the target's own, and kept its run from beginning or going on.
     pub fn new(message: impl Into<String>) -> Self {
-        Self { kind: None, message: message.into(), advice: None, is_common: false }
+        Self {
+            kind: None,
+            message: message.into(),
+            advice: None,
+            is_common: false,
+            is_final: false,
+        }
     }
 
     /// The same, with a next step.
     #[must_use]
     pub fn advising(self, advice: impl Into<Advice>) -> Self {
         Self { advice: Some(advice.into()), ..self }
+    }
+
+    /// One after which the target cannot go on in this batch.
+    pub fn dead_end(message: impl Into<String>) -> Self {
+        Self { is_final: true, ..Self::new(message).advising("start a new batch for this target") }
     }
 
     /// The target was stopped from outside before its run had begun.
@@ -123,8 +138,15 @@ impl Problem {
 }
 
 impl From<Failure> for Problem {
-    fn from(Failure { kind, message, advice }: Failure) -> Self {
-        Self { kind: Some(kind), message, advice, is_common: false }
+    fn from(failure: Failure) -> Self {
+        let is_own_budget = failure.kind == FailureKind::Budget && !Budget::is_cause_of(&failure);
+        let Failure { kind, mut message, mut advice } = failure;
+        if is_own_budget {
+            message += " (the plan's limit for each run)";
+            advice = Some("no flag of a batch raises that".into());
+        }
+        let is_final = is_own_budget || kind == FailureKind::Rejected;
+        Self { kind: Some(kind), message, advice, is_common: false, is_final }
     }
 }
 
@@ -145,7 +167,13 @@ impl From<Refusal> for Problem {
             _ => false,
         };
         let kind = matches!(refusal, Interrupted).then_some(FailureKind::Interrupted);
-        Self { kind, message: refusal.to_string(), advice, is_common }
+        Self {
+            kind,
+            message: refusal.to_string(),
+            advice,
+            is_common,
+            is_final: matches!(refusal, Inputs { .. }),
+        }
     }
 }
 
@@ -237,8 +265,11 @@ impl Item {
             None => Verdict::Completed,
             Some(Problem { is_common: true, .. }) => Verdict::Refused,
             Some(Problem { kind: Some(FailureKind::Waiting), .. }) => Verdict::Waiting,
-            Some(Problem { kind: Some(FailureKind::Budget), .. }) => Verdict::OverBudget,
+            Some(Problem { kind: Some(FailureKind::Budget), is_final: false, .. }) => {
+                Verdict::OverBudget
+            }
             Some(Problem { kind: Some(FailureKind::Interrupted), .. }) => Verdict::Cancelled,
+            Some(Problem { kind: Some(FailureKind::Rejected), .. }) => Verdict::Rejected,
             Some(_) => Verdict::Failed,
         }
     }

@@ -106,7 +106,8 @@ impl<'a> Job<'a> {
             dry_run: order.dry_run,
             flags: self.flags(),
         };
-        let engine = under(engine, shared, HashSet::new()).in_worktree(order.in_worktree);
+        let engine =
+            self.with_limits(engine, shared, HashSet::new()).in_worktree(order.in_worktree);
         follow(engine.start_with(start, options), None, watch).await
     }
 
@@ -133,8 +134,22 @@ impl<'a> Job<'a> {
             skip,
             flags: self.flags(),
         };
-        let engine = under(engine, shared, paying_sessions(earlier).cloned().collect());
+        let engine = self.with_limits(engine, shared, paying_sessions(earlier).cloned().collect());
         follow(engine.resume_with(resume, rulings), Some(earlier), watch).await
+    }
+
+    /// The batch has `counted` these sessions of the run already.
+    fn with_limits(
+        &self,
+        engine: Engine,
+        shared: Arc<dyn Admission>,
+        counted: HashSet<SessionId>,
+    ) -> Engine {
+        let borrows_cost_limit = self.flags().max_cost.is_some();
+        engine.admission(move |own| {
+            let (shared, counted) = (shared.clone(), counted.clone().into());
+            Box::new(Layered { own, shared, counted, borrows_cost_limit })
+        })
     }
 
     fn flags(&self) -> Flags {
@@ -150,13 +165,6 @@ impl<'a> Job<'a> {
             ..Flags::default()
         }
     }
-}
-
-/// The batch has `counted` these sessions of the run already.
-fn under(engine: Engine, shared: Arc<dyn Admission>, counted: HashSet<SessionId>) -> Engine {
-    engine.admission(move |own| {
-        Box::new(Layered { own, shared: shared.clone(), counted: counted.clone().into() })
-    })
 }
 
 async fn follow(

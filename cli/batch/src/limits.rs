@@ -13,6 +13,8 @@ use zuno_schema::event::{Advice, Charge, Failure, FailureKind, Limit};
 use zuno_schema::plan::{self, Plan};
 use zuno_schema::{ProviderId, SessionId};
 
+const LIMIT_REACHED: &str = "the batch has reached its limit on";
+
 /// The most that all runs of a batch may use together.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -86,10 +88,15 @@ impl Budget {
         self.stops_requests(spend.charge).or(sessions)
     }
 
+    /// Whether `failure` is one of [`Budget::failure`], and not of the run's own budget.
+    pub(crate) fn is_cause_of(failure: &Failure) -> bool {
+        failure.message.contains(LIMIT_REACHED)
+    }
+
     /// What a run is told that `limit` stops.
     pub fn failure(limit: Limit) -> Failure {
         FailureKind::Budget
-            .because(format!("the batch has reached its limit on {limit}"))
+            .because(format!("{LIMIT_REACHED} {limit}"))
             .advising(Advice::RaiseLimit { limit })
     }
 }
@@ -179,6 +186,8 @@ pub(crate) struct Layered {
     /// It is asked for no slot, and about each session once.
     pub shared: Arc<dyn Admission>,
     pub counted: Mutex<HashSet<SessionId>>,
+    /// Whether the run's own limit on cost is only a copy of the batch's.
+    pub borrows_cost_limit: bool,
 }
 
 impl Admission for Layered {
@@ -202,7 +211,14 @@ impl Admission for Layered {
         demand: Demand,
     ) -> LocalBoxFuture<'a, Result<Box<dyn Permit + 'a>, Failure>> {
         Box::pin(async move {
-            let own = self.own.request(provider, demand).await?;
+            let own = self.own.request(provider, demand).await.map_err(|failure| {
+                let is_of_cost = failure.advice == Some(Advice::RaiseLimit { limit: Limit::Cost });
+                if is_of_cost && self.borrows_cost_limit {
+                    Budget::failure(Limit::Cost)
+                } else {
+                    failure
+                }
+            })?;
             let shared = self.shared.request(provider, demand).await?;
             Ok(Box::new(Both(own, shared)) as Box<dyn Permit>)
         })

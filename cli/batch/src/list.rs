@@ -191,12 +191,36 @@ impl Reader<'_> {
             if text.starts_with('{') {
                 return read_object(text);
             }
-            workspace = without_quotes(without_comment(text));
+            let (before, comment) = split_comment(text);
+            workspace = without_quotes(before);
+            self.check_is_one_workspace(workspace, comment)?;
         }
         if workspace.is_empty() {
             return Err(Error::new("it names no workspace"));
         }
         Ok(Written { workspace: workspace.to_owned(), ..Written::default() })
+    }
+
+    /// Refuses a line that could be read in two ways, or that is a row of a table.
+    fn check_is_one_workspace(&self, workspace: &str, comment: &str) -> Result<(), Error> {
+        if is_url(workspace)
+            && !workspace.contains('#')
+            && !comment.is_empty()
+            && !comment.contains(char::is_whitespace)
+        {
+            return Err(Error::new(format!("`#{comment}` could be a ref or a comment"))
+                .help("write a ref with no space before `#`, and a comment with one after it"));
+        }
+        let first = workspace.split_once([',', ';']).map(|(first, _)| without_quotes(first));
+        let has_columns =
+            workspace.contains('\t') || first.is_some_and(|it| is_url(it) || self.exists(it));
+        if has_columns && !self.exists(workspace) {
+            let error = Error::new("it has several columns");
+            return Err(
+                error.help("keep only the one with the folder or the URL, as with `cut -f1`")
+            );
+        }
+        Ok(())
     }
 
     fn source(&self, workspace: &str, reference: Option<String>) -> Result<Source, Error> {
@@ -224,9 +248,12 @@ impl Reader<'_> {
     }
 }
 
-fn without_comment(text: &str) -> &str {
-    let comment = [" #", "\t#"].into_iter().filter_map(|mark| text.find(mark)).min();
-    text[..comment.unwrap_or(text.len())].trim_end()
+/// What comes before a comment, and what follows its `#`.
+fn split_comment(text: &str) -> (&str, &str) {
+    match [" #", "\t#"].into_iter().filter_map(|mark| text.find(mark)).min() {
+        Some(position) => (text[..position].trim_end(), &text[position + " #".len()..]),
+        None => (text, ""),
+    }
 }
 
 fn without_quotes(text: &str) -> &str {

@@ -16,7 +16,7 @@ pub enum Notice {
     /// The round has begun, or is being followed again, under this budget.
     Began(Budget),
     /// How the whole batch stands, and what it has spent.
-    Standing(Counts, Spend),
+    Totals(Counts, Spend),
     /// A target is at work.
     Started(TargetNumber),
     /// A target has ended.

@@ -163,8 +163,13 @@ impl Order {
     /// The id of a target's run. It is known beforehand, so no crash can leave a run that its batch
     /// does not know of. All have one length, so none is a prefix of another.
     pub fn run_id(&self, number: TargetNumber) -> RunId {
+        format!("{}-{}", self.batch.trim_start_matches(ID_PREFIX), self.padded(number)).into()
+    }
+
+    /// A target's number as the id of its run ends with it.
+    pub fn padded(&self, number: TargetNumber) -> String {
         let width = self.targets.len().to_string().len();
-        format!("{}-{number:0width$}", self.batch.trim_start_matches(ID_PREFIX)).into()
+        format!("{number:0width$}")
     }
 
     /// The files that hold its attachments, one for each of `files`.
@@ -175,13 +180,15 @@ impl Order {
     /// The target that a person means by `name`: a number, a run's id, or a workspace as it is
     /// written or by its last part.
     pub fn find(&self, name: &str) -> Result<TargetNumber, Error> {
+        if let Some(number) = self.numbers().find(|number| name.parse() == Ok(number.index() + 1)) {
+            return Ok(number);
+        }
         let name = name.trim_end_matches('/');
         let matching = |fits: &dyn Fn(TargetNumber, &Target) -> bool| {
             Vec::from_iter(self.numbers().filter(|number| fits(*number, self.target(*number))))
         };
         let mut found = matching(&|number, target| {
-            number.to_string() == name
-                || self.run_id(number).as_str() == name
+            self.run_id(number).as_str() == name
                 || target.name() == name
                 || target.workspace.trim_end_matches('/') == name
         });

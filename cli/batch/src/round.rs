@@ -128,6 +128,20 @@ pub struct Request {
     pub targets: Vec<String>,
     /// How many of them go on. Default: all.
     pub limit: Option<usize>,
+    /// Whether the batch may go on at another Temporal server than the one that has it.
+    pub changes_server: bool,
+}
+
+impl Request {
+    /// Whether it asks for nothing but to go on.
+    pub fn is_bare(&self) -> bool {
+        *self == Self { changes_server: self.changes_server, ..Self::default() }
+    }
+
+    /// Whether it only decides, so that a batch can take it while it is at work.
+    pub fn only_decides(&self) -> bool {
+        !self.decisions.is_empty() && self.settings == Settings::default()
+    }
 }
 
 /// A request, worked out against how the batch stands.
@@ -143,4 +157,8 @@ pub struct Round {
     pub decisions: Decisions,
     /// The targets that go on.
     pub targets: Numbers,
+    /// Those of them that have failed before.
+    pub failed: Numbers,
+    /// The address and the namespace of the Temporal server that it was sent to.
+    pub server: Option<String>,
 }

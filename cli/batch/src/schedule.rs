@@ -9,7 +9,7 @@ use zuno_schema::event::Limit;
 use crate::item::Verdict;
 use crate::limits::Spend;
 use crate::number::{Numbers, TargetNumber};
-use crate::round::{RoundNumber, Settings};
+use crate::round::{Round, RoundNumber, Settings};
 
 /// Why no more targets begin.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -34,10 +34,35 @@ impl Stop {
     }
 }
 
+/// Targets of one round that are still to begin.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Queued {
+    /// Which they are.
+    pub targets: Numbers,
+    round: RoundNumber,
+    /// Whether a person's decision waits to be put on their record.
+    is_decided: bool,
+}
+
+impl Queued {
+    /// Those of `round`. The ones that have failed before come last, or they would stop it again.
+    pub fn of(round: &Round) -> Vec<Self> {
+        let others = round.targets.iter().filter(|number| !round.failed.contains(*number));
+        let queued = |targets| Self {
+            targets,
+            round: round.number,
+            is_decided: !round.decisions.is_empty(),
+        };
+        let both = [others.collect(), round.failed.clone()].map(queued);
+        both.into_iter().filter(|queued| !queued.targets.is_empty()).collect()
+    }
+}
+
 /// The targets that are at work, and those that are still to begin.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Schedule {
-    queue: VecDeque<(RoundNumber, Numbers)>,
+    queue: VecDeque<Queued>,
     active: BTreeMap<TargetNumber, RoundNumber>,
     failures: u32,
     stop: Option<Stop>,
@@ -45,9 +70,9 @@ pub struct Schedule {
 
 impl Schedule {
     /// Adds the targets of a round. They go first, since a person has just asked for them.
-    pub fn add(&mut self, round: RoundNumber, targets: Numbers) {
-        if !targets.is_empty() {
-            self.queue.push_front((round, targets));
+    pub fn add(&mut self, targets: Vec<Queued>) {
+        for queued in targets.into_iter().rev() {
+            self.queue.push_front(queued);
         }
     }
 
@@ -61,7 +86,7 @@ impl Schedule {
         if !self.can_begin(settings) {
             return None;
         }
-        let (round, targets) = self.queue.front_mut()?;
+        let Queued { round, targets, .. } = self.queue.front_mut()?;
         let (round, number) = (*round, targets.iter().next()?);
         targets.remove(number);
         if targets.is_empty() {
@@ -81,8 +106,12 @@ impl Schedule {
     ) {
         self.active.remove(&number);
         match (verdict, settings.budget.reached_by(spend)) {
-            (Verdict::Completed | Verdict::Waiting | Verdict::Cancelled, _) => {}
+            (Verdict::Completed | Verdict::Waiting | Verdict::Rejected | Verdict::Cancelled, _) => {
+            }
             (Verdict::Refused, _) => self.stop(Stop::Refused(number)),
+            // Each decision is recorded, even if its target gets no further than its next request.
+            (Verdict::OverBudget, Some(_))
+                if self.queue.front().is_some_and(|next| next.is_decided) => {}
             (Verdict::OverBudget, Some(limit)) => self.stop(Stop::Budget(limit)),
             (Verdict::Failed | Verdict::OverBudget, _) => {
                 self.failures += 1;
@@ -113,7 +142,7 @@ impl Schedule {
     /// Whether the target is at work or has yet to begin.
     pub fn has(&self, number: TargetNumber) -> bool {
         self.active.contains_key(&number)
-            || self.queue.iter().any(|(_, targets)| targets.contains(number))
+            || self.queue.iter().any(|queued| queued.targets.contains(number))
     }
 
     /// Whether no target is at work, and none will begin.

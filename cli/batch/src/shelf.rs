@@ -12,6 +12,9 @@ use zuno_tools::files::remove_tree;
 use crate::error::Error;
 use crate::order::{Definition, ID_PREFIX, ORDER_FILE, Order, PLAN_FILE};
 
+/// The name of the batch that was begun last.
+pub const LAST_BATCH: &str = "batch-last";
+
 /// Whether `name` is the id of a batch, or the start of one. Such a name is safe as a file's.
 pub fn is_batch_name(name: &str) -> bool {
     name.starts_with(ID_PREFIX)
@@ -57,13 +60,22 @@ impl Shelf {
         let names = whole.filter_map(|entry| entry.file_name().into_string().ok());
         let mut batches =
             Vec::from_iter(names.filter(|name| is_batch_name(name)).map(BatchId::from));
-        batches.sort();
+        // An id tells only the second in which its batch began.
+        let made = |batch: &BatchId| {
+            self.folder(batch).join(ORDER_FILE).metadata().and_then(|it| it.modified()).ok()
+        };
+        batches.sort_by_cached_key(|batch| (made(batch), batch.clone()));
         batches
     }
 
-    /// The batch whose id is `name`, or is the only one to begin with it.
+    /// The batch whose id is `name`, or is the only one to begin with it, or [`LAST_BATCH`].
     pub fn find(&self, name: &str) -> Result<BatchId, Error> {
         let mut batches = self.list();
+        if name == LAST_BATCH {
+            return batches
+                .pop()
+                .ok_or_else(|| Error::new("no batch has been begun on this machine"));
+        }
         batches.retain(|batch| batch.starts_with(name));
         match batches.len() {
             0 => Err(Error::new(format!("there is no batch `{name}` on this machine"))

@@ -22,7 +22,7 @@ pub(crate) struct BatchFlags {
     /// Begin no more targets once this many have failed
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     pub max_failures: Option<u32>,
-    /// Run only the first N targets, and leave the rest for `zuno resume`
+    /// Run only N targets this time, and leave the rest for `zuno resume`
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     pub limit: Option<u32>,
     /// For a batch on Temporal, where its plan and runs are kept: a shared folder, or s3://BUCKET/PATH

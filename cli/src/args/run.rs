@@ -128,7 +128,7 @@ pub(crate) struct RunArgs {
 #[derive(Args)]
 #[command(group = ArgGroup::new("ruling").multiple(true).conflicts_with("text"))]
 pub(crate) struct ResumeArgs {
-    /// The id of a run or a batch, a unique prefix of one, or `last`
+    /// The id of a run or a batch, a unique prefix of one, `last` or `batch-last`
     pub run: String,
     /// More work for the session, taken literally; `-` reads it from standard input
     pub text: Option<String>,
@@ -155,6 +155,9 @@ pub(crate) struct ResumeArgs {
     /// Go on with this target alone, named by its number or its workspace; repeatable
     #[arg(long = "target", value_name = "TARGET", help_heading = "Batch flags")]
     pub targets: Vec<String>,
+    /// Go on at this Temporal server, since the one that had the batch is gone for good
+    #[arg(long, help_heading = "Batch flags")]
+    pub new_server: bool,
     #[command(flatten)]
     pub batch: BatchFlags,
 }
@@ -171,7 +174,7 @@ pub(crate) enum RunsCommand {
     },
     /// Show a run's tree of sessions and the files that it changed, one transcript, or a batch
     Show {
-        /// The id of a run or a batch, a unique prefix of one, or `last`
+        /// The id of a run or a batch, a unique prefix of one, `last` or `batch-last`
         run: String,
         /// Show the transcript of this session or node, or the output of a node that has none
         #[arg(long, value_name = "ID")]

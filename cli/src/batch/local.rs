@@ -1,9 +1,10 @@
 //! Runs the targets of a round in this process, each on a thread of its own.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 use std::pin::pin;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -12,18 +13,18 @@ use futures_util::stream::FuturesUnordered;
 use tokio::time::{interval, sleep};
 use tokio_util::sync::CancellationToken;
 use zuno_batch::{
-    Book, Definition, Ended, Error, Item, Job, Notice, Order, Problem, Progress, Request, Round,
-    Row, Schedule, SharedLimits, Shelf, Source, Stop, TargetNumber, Verdict, next_round,
+    Book, Definition, Ended, Error, Item, Job, Notice, Problem, Queued, Request, Round, Schedule,
+    SharedLimits, Shelf, Source, Stop, Taken, TargetNumber, Verdict, next_round,
 };
-use zuno_executor::journal::{JOURNAL_FILE, JournalStore};
 use zuno_executor::state::RunState;
 use zuno_executor::{Engine, Environment, Refusal, Store, Update};
 use zuno_schema::RunId;
 use zuno_schema::event::{Event, Limit};
 
+use super::journals::{has_journal, refresh};
 use crate::live::{BatchFeed, Watchers};
 
-const STANDING_INTERVAL: Duration = Duration::from_millis(200);
+const TICK: Duration = Duration::from_millis(200);
 
 pub(crate) struct Local<'a> {
     pub definition: &'a Definition,
@@ -36,7 +37,6 @@ pub(crate) struct Local<'a> {
 /// What the jobs of a round share.
 struct Shared<'a> {
     local: &'a Local<'a>,
-    round: Round,
     book: RefCell<Book>,
     store: Store,
     engine: Engine,
@@ -61,8 +61,18 @@ impl Local<'_> {
                 book.end(Some(Stop::Interrupted), Duration::ZERO)?;
             }
         }
+        let is_elsewhere =
+            |number| book.row(number).has_run && store.is_live(&order.run_id(number));
         let (round, reusable) =
-            (next_round(&book, order, request, |_| false)?, self.reusable(&store));
+            (next_round(&book, order, request, is_elsewhere)?, self.reusable(&store));
+        let is_unfinished =
+            |number: &TargetNumber| book.row(*number).verdict != Some(Verdict::Completed);
+        for number in order.numbers().filter(is_unfinished).filter(|number| is_elsewhere(*number)) {
+            let run = order.run_id(number);
+            self.feed.tell(Notice::Warning(format!(
+                "another process is working on run {run}, so it is left alone"
+            )));
+        }
         book.begin(&round)?;
         self.feed.tell(Notice::Began(round.settings.budget));
 
@@ -73,13 +83,12 @@ impl Local<'_> {
             engine: engine.interrupt(cancel.clone()).deltas(self.feed.wants_deltas()),
             limits: Arc::new(SharedLimits::new(plan, round.settings.budget, book.totals().1)),
             book: book.into(),
-            round,
             store,
             cancel,
             reusable,
         };
         let start = Instant::now();
-        let stop = shared.run_all(interrupt).await?;
+        let stop = shared.run_all(round, interrupt).await?;
         let mut book = shared.book.into_inner();
         // A person may have decided one meanwhile, by resuming its run.
         refresh(&mut book, order, &shared.store, |row| row.verdict == Some(Verdict::Waiting))?;
@@ -103,17 +112,24 @@ impl Local<'_> {
 }
 
 impl Shared<'_> {
-    async fn run_all(&self, interrupt: &CancellationToken) -> Result<Option<Stop>, Error> {
-        let (Round { number, settings, targets, .. }, feed) = (&self.round, &self.local.feed);
+    async fn run_all(
+        &self,
+        round: Round,
+        interrupt: &CancellationToken,
+    ) -> Result<Option<Stop>, Error> {
+        let (settings, feed) = (&round.settings.clone(), &self.local.feed);
         let mut schedule = Schedule::default();
-        schedule.add(*number, targets.clone());
+        schedule.add(Queued::of(&round));
+        let mut rounds = BTreeMap::from([(round.number, Rc::new(round))]);
+        let folder = self.local.shelf.folder(&self.local.definition.order.batch);
         let (mut jobs, mut fault) = (FuturesUnordered::new(), None);
         let mut deadline = pin!(sleep(settings.budget.timeout.unwrap_or(Duration::MAX)));
-        let mut ticks = interval(STANDING_INTERVAL);
+        let mut ticks = interval(TICK);
         loop {
-            while let Some((number, _)) = schedule.begin(settings) {
+            while let Some((number, round)) = schedule.begin(settings) {
                 feed.tell(Notice::Started(number));
-                jobs.push(async move { (number, self.run(number).await) });
+                let round = rounds[&round].clone();
+                jobs.push(async move { (number, self.run(number, &round).await) });
             }
             if schedule.is_over() {
                 return fault.map_or(Ok(schedule.stopped()), Err);
@@ -124,8 +140,13 @@ impl Shared<'_> {
                 () = interrupt.cancelled(), if !is_cancelled => schedule.stop(Stop::Interrupted),
                 () = &mut deadline, if !is_cancelled => schedule.stop(Stop::Budget(Limit::Time)),
                 _ = ticks.tick() => {
+                    if let Some(taken) = Taken::next(&folder) {
+                        let round = self.add_round(&taken.request, &mut schedule);
+                        taken.answer(round.as_ref().map(|round| round.targets.len()).map_err(Clone::clone));
+                        rounds.extend(round.map(|round| (round.number, Rc::new(round))));
+                    }
                     let counts = self.book.borrow().counts(jobs.len());
-                    feed.tell(Notice::Standing(counts, self.limits.spend()));
+                    feed.tell(Notice::Totals(counts, self.limits.spend()));
                 }
                 Some((number, item)) = jobs.next() => {
                     schedule.end(number, item.verdict(), settings, self.limits.spend());
@@ -143,7 +164,19 @@ impl Shared<'_> {
         }
     }
 
-    async fn run(&self, number: TargetNumber) -> Item {
+    /// Takes the decisions that another process has handed over.
+    fn add_round(&self, request: &Request, schedule: &mut Schedule) -> Result<Round, Error> {
+        if schedule.stopped().is_some() {
+            return Err(Error::new("the batch is stopping").help("try again once it has"));
+        }
+        let (mut book, order) = (self.book.borrow_mut(), &self.local.definition.order);
+        let round = next_round(&book, order, request, |number| schedule.has(number))?;
+        book.begin(&round)?;
+        schedule.add(Queued::of(&round));
+        Ok(round)
+    }
+
+    async fn run(&self, number: TargetNumber, round: &Round) -> Item {
         let feed = self.local.feed.clone();
         let warn = move |message| feed.tell(Notice::Warning(message));
         let mut watchers = Watchers::new(self.local.state_folder, warn);
@@ -158,13 +191,14 @@ impl Shared<'_> {
                 let _ = self.book.borrow_mut().note_run(number);
             }
         };
-        let ended = self.start_or_resume(number, watch).await;
+        let ended = self.start_or_resume(number, round, watch).await;
         let Ended { item, state, .. } = ended.unwrap_or_else(|problem| {
-            // What the run has spent still counts.
-            match self.book.borrow().item(number) {
-                Ok(Some(earlier)) => earlier.with_problem(problem).into(),
-                _ => Item::of_problem(problem, None).into(),
+            // A run that is gone waits for nothing, but what it has spent still counts.
+            let mut item = Item::of_problem(problem, None);
+            if let Ok(Some(earlier)) = self.book.borrow().item(number) {
+                (item.usage, item.spend) = (earlier.usage, earlier.spend);
             }
+            item.into()
         });
         watchers.finish(state.map(Arc::new)).await;
         item
@@ -173,16 +207,18 @@ impl Shared<'_> {
     async fn start_or_resume(
         &self,
         number: TargetNumber,
+        round: &Round,
         watch: impl FnMut(&Update),
     ) -> Result<Ended, Problem> {
-        let job = Job::new(self.local.definition, &self.round, number);
+        let job = Job::new(self.local.definition, round, number);
         let (run, engine, limits) = (job.run_id(), self.engine.clone(), self.limits.clone());
         if let Some(earlier) = self.earlier_state(&run).await? {
-            return Ok(job.resume(engine, limits, &earlier, &self.round.decisions, watch).await);
+            return Ok(job.resume(engine, limits, &earlier, &round.decisions, watch).await);
         }
         if self.book.borrow().row(number).has_run {
-            let problem = Problem::new(format!("run {run} was removed before it had completed"));
-            return Err(problem.advising("start a new batch for this target"));
+            return Err(Problem::dead_end(format!(
+                "run {run} was removed before it had completed"
+            )));
         }
         let workspace = if self.local.definition.order.dry_run && job.target().is_cloned() {
             // A dry run uses no network, and reads no file of its workspace.
@@ -207,33 +243,4 @@ impl Shared<'_> {
         };
         tokio::task::spawn_blocking(load).await.map_err(|error| Refusal::Thread(error.into()))?
     }
-}
-
-fn has_journal(store: &Store, run: &RunId) -> bool {
-    store.location(run, JOURNAL_FILE).exists()
-}
-
-/// Reads the journals of the unfinished targets that are `wanted`. Their batch may have been killed,
-/// and any run can be resumed by itself.
-pub(crate) fn refresh(
-    book: &mut Book,
-    order: &Order,
-    store: &Store,
-    wanted: impl Fn(&Row) -> bool,
-) -> Result<(), Error> {
-    for number in order.numbers() {
-        let (row, run) = (book.row(number), order.run_id(number));
-        if row.verdict == Some(Verdict::Completed) || !wanted(row) || !has_journal(store, &run) {
-            continue;
-        }
-        // A journal that cannot be read fails its target, once that is resumed.
-        let Ok(saved) = store.load(&run) else { continue };
-        let item = Item::of_run(&saved.state);
-        let is_known =
-            row.progress != Progress::Begun && book.item(number)?.as_ref() == Some(&item);
-        if !saved.live && !is_known {
-            book.add(number, &item)?;
-        }
-    }
-    Ok(())
 }

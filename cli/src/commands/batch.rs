@@ -10,9 +10,10 @@ use futures_util::FutureExt;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 use zuno_batch::{
-    Book, Definition, Error, MAX_LIST_BYTES, Order, Remote, Request, Shelf, Source, Target,
-    read_list, store_url,
+    Book, Definition, Error, LAST_BATCH, MAX_LIST_BYTES, Order, Remote, Request, Shelf, Source,
+    Target, hand_over, read_list, store_url,
 };
+use zuno_diagnostics::text::count;
 use zuno_executor::{Environment, Refusal, load_plan, read_attachment};
 use zuno_schema::event;
 use zuno_schema::plan::Sealed;
@@ -76,8 +77,10 @@ pub(crate) fn start(BatchArgs { exec, batch }: BatchArgs) -> Result<Exit, Comman
 
 pub(super) fn resume(args: ResumeArgs) -> Result<Exit, CommandError> {
     if args.text.is_some() || !args.flags.files.is_empty() {
-        return Err(CommandError::usage("a batch takes no more text or files")
-            .help("start another batch; on one machine, each of its runs takes them"));
+        return Err(CommandError::usage(
+            "a batch, and a run on Temporal, take no more text or files",
+        )
+        .help("start another batch; a run of a batch on this machine takes them"));
     }
     if let Some(path) = args.approve.iter().find(|path| args.reject.contains(path)) {
         return Err(CommandError::usage(format!("`{path}` is both approved and rejected"))
@@ -93,11 +96,6 @@ pub(super) fn resume(args: ResumeArgs) -> Result<Exit, CommandError> {
     let definition = shelf.find(&args.run).and_then(|batch| shelf.load(&batch)).map_err(refused)?;
     let order = &definition.order;
     check_flags(&args.flags, &args.batch, order.remote.is_some())?;
-    // Its first round has its budget, which must not be lost.
-    if Book::own(&shelf.folder(&order.batch), order).map_err(refused)?.round().is_none() {
-        let error = Error::new(format!("{} ended before it had begun", order.batch));
-        return Err(refused(error.help("nothing was sent; start the batch again")));
-    }
 
     let mut request = request(&args.flags, &args.batch);
     request.targets = args.targets;
@@ -105,6 +103,24 @@ pub(super) fn resume(args: ResumeArgs) -> Result<Exit, CommandError> {
     (decisions.approve, decisions.reject) = (args.approve, args.reject);
     (decisions.retry, decisions.skip) = (args.retry, args.skip);
     decisions.comment = args.comment.unwrap_or_default();
+    request.changes_server = args.new_server;
+
+    let folder = shelf.folder(&order.batch);
+    if request.only_decides()
+        && let Some(answer) = hand_over(&folder, &request)
+    {
+        let targets = count(answer.map_err(refused)?, "target");
+        terminal::err(&format!(
+            "The process that is working on {} goes on with {targets}.\n",
+            order.batch
+        ));
+        return Ok(Exit::Success);
+    }
+    // Its first round has its budget, which must not be lost.
+    if Book::own(&folder, order).map_err(refused)?.round().is_none() {
+        let error = Error::new(format!("{} ended before it had begun", order.batch));
+        return Err(refused(error.help("nothing was sent; start the batch again")));
+    }
     let options =
         BatchOptions { format: args.flags.format, stream: args.flags.stream, verbose: false };
     drive(definition, shelf, &request, options, args.batch.detach)
@@ -120,10 +136,10 @@ fn refused(error: Error) -> CommandError {
 
 fn check_flags(flags: &RunFlags, batch: &BatchFlags, is_remote: bool) -> Result<(), CommandError> {
     if flags.stream && (is_remote || flags.format == Format::Text) {
-        return Err(CommandError::usage(
-            "`--stream` needs `--format json`, and a batch on this machine",
-        )
-        .help("`zuno runs show RUN` shows what one target's run has said"));
+        let lacks =
+            if is_remote { "a batch on this machine" } else { "`--format json` in a batch" };
+        return Err(CommandError::usage(format!("`--stream` needs {lacks}"))
+            .help("`zuno runs show RUN` shows what one target's run has said"));
     }
     if batch.detach && !is_remote {
         return Err(CommandError::usage("only a batch on Temporal can go on after `--detach`"));
@@ -172,6 +188,7 @@ fn describe_work(order: &mut Order, plan: &Sealed, work: &StartArgs) -> Result<(
     order.files = work.flags.files.clone();
     (order.in_worktree, order.dry_run) = (work.worktree, work.dry_run);
     if let Some(name) = &work.reuse {
+        let name = if name == "last" { LAST_BATCH } else { name };
         order.reuse = Some(super::shelf()?.find(name).map_err(refused)?);
     }
     let lacks_prompt = |target: &&Target| {
@@ -246,19 +263,22 @@ fn remote(
     )))
 }
 
-fn warn_of_shared_folders(order: &Order, request: &Request) {
+fn warn_of_shared_folders<'a>(order: &'a Order, request: &Request) {
     if order.in_worktree || request.settings.slots() == 1 {
         return;
     }
-    let mut lines = HashMap::new();
-    for target in &order.targets {
-        if let Source::Folder(folder) = &target.source
-            && let Some(first) = lines.insert(folder, target.line)
-        {
+    let folder_of = |target: &'a Target| match &target.source {
+        Source::Folder(folder) => Some((folder.as_path(), target)),
+        _ => None,
+    };
+    let by_folder: HashMap<_, _> = order.targets.iter().rev().filter_map(folder_of).collect();
+    for (folder, inner) in order.targets.iter().filter_map(folder_of) {
+        let mut around = folder.ancestors().filter_map(|above| by_folder.get(above));
+        if let Some(outer) = around.find(|outer| outer.line != inner.line) {
             return terminal::warn(&format!(
-                "lines {first} and {} of the list work in `{}` at the same time; if they edit it, pass \
-                 `--worktree` or `--jobs 1`",
-                target.line, target.workspace
+                "lines {} and {} of the list work in `{}` at the same time, so their edits would be \
+                 mixed; if they edit it, pass `--worktree` or `--jobs 1`",
+                outer.line, inner.line, inner.workspace
             ));
         }
     }

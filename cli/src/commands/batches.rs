@@ -8,6 +8,7 @@ use serde_json::json;
 use zuno_batch::{Book, Definition, Error, Order, Shelf};
 use zuno_executor::Store;
 use zuno_executor::journal::JournalStore;
+use zuno_schema::BatchId;
 use zuno_tools::files::remove_tree;
 
 use crate::args::{Format, ShowFormat};
@@ -22,7 +23,8 @@ const REPORT_FILE: &str = "report.html";
 /// Says how a round has ended, and writes the report.
 pub(super) fn conclude(order: &Order, shelf: &Shelf, format: Format) -> Result<Exit, CommandError> {
     let (batch, folder) = (&order.batch, shelf.folder(&order.batch));
-    let book = Book::open(&folder, order)?;
+    let mut book = Book::open(&folder, order)?;
+    book.release();
     if book.ending().is_none() {
         terminal::err(&format!("It goes on. To follow it: zuno resume {batch}\n"));
         return Ok(Exit::Success);
@@ -57,34 +59,58 @@ pub(super) fn discard_if_unused(order: &Order, shelf: &Shelf, error: CommandErro
     error
 }
 
-/// The book of a batch, with what its runs have done since.
-fn open(shelf: &Shelf, order: &Order) -> Result<Book, CommandError> {
-    let mut book = Book::open(&shelf.folder(&order.batch), order)?;
-    if book.is_owned() && order.remote.is_none() {
-        refresh(&mut book, order, &super::store()?, |_| true)?;
-    }
-    Ok(book)
+/// A batch as it stands, with what its runs have done since it was last worked on.
+struct Opened {
+    order: Order,
+    book: Book,
+    is_live: bool,
+    /// Whether it goes on at Temporal while nobody here follows it.
+    is_stale: bool,
 }
 
-/// A batch on Temporal goes on while nobody follows it.
+impl Opened {
+    fn new(shelf: &Shelf, batch: &BatchId) -> Result<Self, CommandError> {
+        let Definition { order, .. } = shelf.load(batch)?;
+        let mut book = Book::open(&shelf.folder(batch), &order)?;
+        if book.is_owned() && order.remote.is_none() {
+            refresh(&mut book, &order, &super::store()?, |_| true)?;
+        }
+        let is_live = is_live(&order, &book);
+        let is_stale = is_live && book.is_owned();
+        // A pager must not keep the batch from being resumed.
+        book.release();
+        Ok(Self { order, book, is_live, is_stale })
+    }
+
+    fn view(&self) -> BatchView<'_> {
+        let batch = &self.order.batch;
+        if self.is_stale {
+            terminal::warn(&format!(
+                "{batch} is shown as it was when last followed; `zuno resume {batch}` follows it"
+            ));
+        }
+        BatchView::new(&self.order, &self.book, self.is_live)
+    }
+}
+
 fn is_live(order: &Order, book: &Book) -> bool {
     book.ending().is_none() && (!book.is_owned() || order.remote.is_some())
 }
 
+/// Notes how each run has ended, before any is removed.
+pub(super) fn refresh_all() -> Result<(), CommandError> {
+    let shelf = super::shelf()?;
+    for batch in shelf.list() {
+        // One that cannot be read must not keep the others from being pruned.
+        let _ = Opened::new(&shelf, &batch);
+    }
+    Ok(())
+}
+
 pub(super) fn show(name: &str, format: ShowFormat) -> Result<(), CommandError> {
     let shelf = super::shelf()?;
-    let Definition { order, .. } = shelf.load(&shelf.find(name)?)?;
-    let mut book = open(&shelf, &order)?;
-    let view_is_live = is_live(&order, &book);
-    if view_is_live && book.is_owned() {
-        let batch = &order.batch;
-        terminal::warn(&format!(
-            "this is how it stood when it was last followed; `zuno resume {batch}` follows it again"
-        ));
-    }
-    // A pager must not keep the batch from being resumed.
-    book.release();
-    let view = BatchView::new(&order, &book, view_is_live);
+    let opened = Opened::new(&shelf, &shelf.find(name)?)?;
+    let view = opened.view();
     match format {
         ShowFormat::Json => terminal::json(&view),
         ShowFormat::Text => terminal::out(&(batch::table(&view)? + &batch::account(&view)?)),
@@ -100,16 +126,11 @@ pub(super) fn show(name: &str, format: ShowFormat) -> Result<(), CommandError> {
 pub(super) fn list(format: Format) -> Result<(), CommandError> {
     let (shelf, mut briefs) = (super::shelf()?, Vec::new());
     for batch in shelf.list().iter().rev() {
-        let brief = shelf.load(batch).and_then(|Definition { order, .. }| {
-            let book = Book::open(&shelf.folder(batch), &order)?;
-            Ok(BatchView::new(&order, &book, is_live(&order, &book)).brief)
-        });
-        match brief {
-            Ok(brief) => briefs.push(brief),
-            Err(error) => terminal::warn(&error.message),
+        match Opened::new(&shelf, batch) {
+            Ok(opened) => briefs.push(opened.view().brief),
+            Err(error) => terminal::warn(error.message()),
         }
     }
-    briefs.sort_by_key(|brief| std::cmp::Reverse(brief.started));
     match format {
         Format::Json => terminal::json(&json!({ "batches": briefs })),
         Format::Text if briefs.is_empty() => terminal::err("There are no batches yet.\n"),

@@ -1,6 +1,7 @@
 //! `zuno resume`, which takes a run or a batch.
 
-use zuno_batch::is_batch_name;
+use zuno_batch::{LAST_BATCH, is_batch_name};
+use zuno_executor::Refusal;
 
 use super::{batch, exec};
 use crate::args::ResumeArgs;
@@ -10,8 +11,14 @@ pub(crate) fn run(mut args: ResumeArgs) -> Result<Exit, CommandError> {
     if is_batch_name(&args.run) {
         return batch::resume(args);
     }
-    let run = super::store()?.find(&args.run, &super::workspace()?)?;
     let shelf = super::shelf()?;
+    let run = match super::store()?.find(&args.run, &super::workspace()?) {
+        Err(refusal @ Refusal::NoRunHere) if !shelf.list().is_empty() => {
+            let help = format!("`zuno resume {LAST_BATCH}` goes on with the latest batch");
+            return Err(CommandError::from(refusal).help(help));
+        }
+        found => found?,
+    };
     if let Some(batch) = shelf.batch_of(&run)
         && shelf.load(&batch)?.order.remote.is_some()
     {
@@ -19,8 +26,9 @@ pub(crate) fn run(mut args: ResumeArgs) -> Result<Exit, CommandError> {
         (args.run, args.targets) = (batch.to_string(), vec![run.to_string()]);
         return batch::resume(args);
     }
-    let given = if args.targets.is_empty() { args.batch.first_given() } else { Some("--target") };
-    if let Some(flag) = given {
+    let own = [(!args.targets.is_empty(), "--target"), (args.new_server, "--new-server")];
+    let own = own.into_iter().find(|(is_given, _)| *is_given).map(|(_, flag)| flag);
+    if let Some(flag) = own.or(args.batch.first_given()) {
         return Err(CommandError::usage(format!("`{flag}` is for a batch, and {run} is one run"))
             .help("`zuno runs batches` lists the batches"));
     }

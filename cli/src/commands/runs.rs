@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use jiff::{SignedDuration, Timestamp};
 use zuno_batch::is_batch_name;
 use zuno_diagnostics::text::count;
-use zuno_executor::SavedRun;
+use zuno_executor::{SavedRun, Store};
 use zuno_schema::event::{Status, Target};
 use zuno_schema::{RunId, SessionId};
 
@@ -20,13 +20,18 @@ use crate::{terminal, view};
 /// A run whose worktree is being made has no journal yet, and so no lock.
 const LONGEST_SET_UP: SignedDuration = SignedDuration::from_mins(15);
 
-pub(super) fn read(name: &str) -> Result<SavedRun, CommandError> {
+/// The run that `name` means.
+fn find(store: &Store, name: &str) -> Result<RunId, CommandError> {
     if is_batch_name(name) {
         return Err(CommandError::usage(format!("`{name}` is a batch, and this takes one run"))
             .help(format!("`zuno runs show {name}` lists the run of each target")));
     }
+    store.find(name, &super::workspace()?).map_err(failed)
+}
+
+pub(super) fn read(name: &str) -> Result<SavedRun, CommandError> {
     let store = super::store()?;
-    store.find(name, &super::workspace()?).and_then(|run| store.load(&run)).map_err(failed)
+    store.load(&find(&store, name)?).map_err(failed)
 }
 
 fn find_session(run: &SavedRun, name: Option<String>) -> Result<Option<SessionId>, CommandError> {
@@ -45,7 +50,9 @@ pub(crate) fn run(command: RunsCommand) -> Result<Exit, CommandError> {
             changes::diff(&read(&run)?, node.as_deref(), output.as_deref())
         }
         RunsCommand::Undo { run, node } => changes::undo(&read(&run)?, node.as_deref()),
-        RunsCommand::Export { run, output } => transfer::export(&run, output.as_deref()),
+        RunsCommand::Export { run, output } => {
+            transfer::export(&find(&super::store()?, &run)?, output.as_deref())
+        }
         RunsCommand::Import { file, digest } => transfer::import(&file, digest.as_deref()),
         RunsCommand::Prune { older_than, keep, dry_run } => prune(
             older_than.unwrap_or(if keep.is_some() { 0 } else { 30 }),
@@ -135,6 +142,7 @@ fn prune(days: u32, keep: usize, dry_run: bool) -> Result<(), CommandError> {
     let due =
         Vec::from_iter(store.list().map_err(failed)?.into_iter().rev().skip(keep).filter(is_due));
     if !dry_run {
+        batches::refresh_all()?;
         let (ledger, going) = (super::ledger()?, HashSet::<&RunId>::from_iter(&due));
         ledger.retire(super::listing(&ledger)?, |run| going.contains(run)).map_err(|error| {
             CommandError::new(error.to_string())

@@ -32,7 +32,7 @@ fn is_file_of_run(name: &str) -> bool {
         || of_later_plan.or(name.strip_prefix("value-")).is_some_and(is_digest)
 }
 
-pub(super) fn export(name: &str, output: Option<&Path>) -> Result<(), CommandError> {
+pub(super) fn export(run: &RunId, output: Option<&Path>) -> Result<(), CommandError> {
     let output = output.filter(|path| *path != Path::new("-"));
     if output.is_none() && io::stdout().is_terminal() {
         return Err(
@@ -40,10 +40,10 @@ pub(super) fn export(name: &str, output: Option<&Path>) -> Result<(), CommandErr
         );
     }
     let store = super::store()?;
-    let run = store.find(name, &super::workspace()?).map_err(failed)?;
+
     // As its owner, so that no process adds to it meanwhile.
-    let _owned = store.take_over(&run).map_err(failed)?;
-    let state = store.outline(&run).map_err(failed)?;
+    let _owned = store.take_over(run).map_err(failed)?;
+    let state = store.outline(run).map_err(failed)?;
     let written = pack(&store, &state).and_then(|archive| match output {
         Some(path) => zuno_executor::write_atomically(path, &archive),
         None => io::Write::write_all(&mut io::stdout(), &archive),

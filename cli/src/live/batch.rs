@@ -119,7 +119,7 @@ impl BatchDisplay {
                 }
                 self.say(&batch::opening(order));
             }
-            Notice::Standing(counts, spend) => self.draw(counts, spend),
+            Notice::Totals(counts, spend) => self.draw(counts, spend),
             Notice::Started(number) if is_json => {
                 terminal::json_line(&Event::target_started(order, number))
             }

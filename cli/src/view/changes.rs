@@ -1,5 +1,7 @@
 //! The files that a run changed, and its patches.
 
+use std::path::Path;
+
 use console::style;
 use zuno_diagnostics::text::{count, one_line, printable};
 use zuno_executor::SavedRun;
@@ -60,7 +62,12 @@ pub(super) fn account(state: &RunState, max_files: usize) -> String {
     if !lists.is_empty() {
         text += &format!("Changed files:\n{}", by_node(&lists, max_files));
     }
-    if let Some(branch) = state.files().branch() {
+    // A run from a worker has a URL there. Its clone is gone, and any branch with it.
+    if !Path::new(&state.started.workspace).is_absolute() {
+        if !lists.is_empty() {
+            text += &format!("To see them: zuno runs diff {run}\n");
+        }
+    } else if let Some(branch) = state.files().branch() {
         let name = &branch.name;
         text += &line(&format!("The changes are on the branch {}", shell_word(name)));
         if branch.discards_uncommitted {

@@ -4,14 +4,17 @@
 use std::time::Duration;
 
 use temporalio_client::envconfig::LoadClientConfigProfileOptions;
-use temporalio_client::{Client, ClientOptions, Connection};
+use temporalio_client::tonic::{Code, IntoRequest};
+use temporalio_client::{Client, ClientOptions, Connection, NamespacedClient};
+use temporalio_common::protos::temporal::api::workflowservice::v1::DescribeNamespaceRequest;
 use zuno_batch::Error;
 
-use crate::log::with_causes;
+use crate::log::{root_cause, with_causes};
 
 const MAX_CONNECT_TIME: Duration = Duration::from_secs(20);
 
-pub(crate) async fn connect() -> Result<Client, Error> {
+/// Also returns the server's address and namespace, for people.
+pub(crate) async fn connect() -> Result<(Client, String), Error> {
     let (options, client) = ClientOptions::load_from_config(
         LoadClientConfigProfileOptions::default(),
     )
@@ -27,10 +30,18 @@ pub(crate) async fn connect() -> Result<Client, Error> {
     let connection = tokio::time::timeout(MAX_CONNECT_TIME, Connection::connect(options)).await;
     let connection =
         connection.map_err(|_| cannot(format!("no answer in {MAX_CONNECT_TIME:?}")))?;
-    let connection = connection.map_err(|error| cannot(innermost(&error)))?;
-    Client::new(connection, client).map_err(|error| cannot(error.to_string()))
-}
+    let connection = connection.map_err(|error| cannot(root_cause(&error)))?;
+    let client = Client::new(connection, client).map_err(|error| cannot(error.to_string()))?;
 
-fn innermost(error: &dyn std::error::Error) -> String {
-    error.source().map_or_else(|| error.to_string(), innermost)
+    let namespace = client.namespace();
+    let request = DescribeNamespaceRequest { namespace: namespace.clone(), ..Default::default() };
+    // A key may be allowed to work in a namespace and not to describe it.
+    if let Err(status) =
+        client.connection().workflow_service().describe_namespace(request.into_request()).await
+        && status.code() == Code::NotFound
+    {
+        return Err(Error::new(format!("Temporal at {address} has no namespace `{namespace}`"))
+            .help("check `TEMPORAL_NAMESPACE`"));
+    }
+    Ok((client, format!("{address}/{namespace}")))
 }

@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use temporalio_client::tonic::Status;
 use zuno_batch::Error;
 use zuno_diagnostics::text::one_line;
 
@@ -28,4 +29,12 @@ pub(crate) fn with_causes(error: &dyn std::error::Error) -> String {
         }
     }
     text
+}
+
+pub(crate) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    match (error.source(), error.downcast_ref::<Status>()) {
+        (Some(cause), _) => root_cause(cause),
+        (None, Some(status)) => status.message().to_owned(),
+        (None, None) => error.to_string(),
+    }
 }

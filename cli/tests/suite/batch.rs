@@ -81,6 +81,7 @@ fn the_plans_own_budget_holds_for_each_run_and_fails_only_that_target() {
     let project = Project::planned(&provider, json!({ "budget": { "maxCost": 0.002 } }), ONE_AGENT)
         .with_repositories(3);
     let ran = project.batch("folders", "--max-cost 1 --jobs 1").exits(1);
+    let ran = ran.says(&["the plan's limit for each run"]).never_says("zuno resume");
     assert_eq!(ran.statuses(), "completed failed completed");
     assert_eq!(requests_by_repository(&provider)["repo-02"], 2);
 }
@@ -128,6 +129,13 @@ fn failures_stop_it_early_and_a_limit_tries_a_few_first() {
     assert_eq!(
         (&ran.batch_finished()["stopped"], &ran.items()[4]["run"]),
         (&json!("failures"), &Value::Null)
+    );
+
+    let ran = project.resume_batch("").exits(1);
+    assert_eq!(
+        ran.statuses(),
+        "completed failed failed completed completed",
+        "those that failed come last"
     );
 
     project.shell("rm */bad").exits(0);
@@ -390,4 +398,58 @@ fn a_terminal_gets_a_bar_and_a_table_and_foreign_text_stays_text() {
     assert!(!page.contains("<script"));
     assert_eq!(project.zuno(&format!("runs show {batch} --format html")).exits(0).stdout, page);
     project.zuno(&format!("runs diff {batch}")).exits(2).says(&["is a batch"]);
+}
+
+#[test]
+fn a_running_batch_takes_a_decision_from_another_process_and_keeps_its_limits() {
+    let provider = Provider::echoing();
+    let yaml = "nodes:
+      - { id: slow, run: 'while test -e hold; do sleep 0.05; done' }
+      - { id: ok, approval: Go on?, dependsOn: [slow] }
+      - { id: a, agent: explorer, dependsOn: [ok] }";
+    let project = Project::planned(&provider, json!({}), yaml).with_repositories(4);
+    project.write("repo-04/hold", "");
+    let batch = project
+        .command(&Project::batch_line("folders", "--jobs 2 --max-sessions 3"))
+        .spawn()
+        .unwrap();
+    let has = |counts: Value| {
+        wait_until(|| {
+            project.zuno("runs batches --format json").json()["batches"][0]["counts"] == counts
+        });
+    };
+    has(json!({ "running": 1, "waiting": 3 }));
+    project.zuno("resume batch-last --approve no").exits(3).says(&["`--approve ok`"]);
+    project.zuno("resume batch-last --approve ok").exits(0).says(&["goes on with 3 targets"]);
+    has(json!({ "completed": 3, "running": 1 }));
+    project.shell("rm repo-04/hold").exits(0);
+
+    assert_eq!(Ran::of(batch).exits(5).statuses(), "completed completed completed waiting");
+    project.zuno("resume batch-last --approve ok").exits(4);
+    assert_eq!(provider.count(), 3);
+}
+
+#[test]
+fn a_decision_for_all_reaches_all_whatever_would_stop_the_batch() {
+    let project = offline(PUBLISH, 3);
+    project.batch("folders", "--jobs 1 --fail-fast").exits(5);
+    let ran = project.resume_batch("--reject ok").exits(1).never_says("zuno resume");
+    assert_eq!(ran.statuses(), "failed failed failed");
+
+    let provider = Provider::echoing();
+    let yaml = "nodes: [{ id: ok, approval: Go on? }, { id: a, agent: explorer, dependsOn: [ok] }]";
+    let project = Project::planned(&provider, json!({}), yaml).with_repositories(4);
+    project.batch("folders", "--jobs 1 --max-tokens 1").exits(5);
+    project.resume_batch("--approve ok").exits(4);
+    project.resume_batch("--max-tokens 9999").exits(0);
+    assert_eq!(provider.count(), 4);
+}
+
+#[test]
+fn a_run_that_was_finished_by_itself_and_then_removed_still_counts() {
+    let project = offline(PUBLISH, 2);
+    let items = project.batch("folders", "--jobs 1").exits(5).items();
+    project.zuno(&format!("resume {} --approve ok", items[0]["run"].as_str().unwrap())).exits(0);
+    project.zuno("runs prune --keep 1").exits(0);
+    assert_eq!(project.resume_batch("").exits(5).statuses(), "completed waiting");
 }

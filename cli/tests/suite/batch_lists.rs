@@ -61,6 +61,17 @@ fn a_duplicate_is_named_and_runs_once() {
 }
 
 #[test]
+fn a_folder_inside_another_target_earns_a_warning() {
+    let project = project();
+    project.write("a/inner/x", "").write("list", "a/inner\nb c\na\n");
+    project
+        .batch("list", "--dry-run")
+        .exits(0)
+        .says(&["lines 3 and 1 of the list work in `a/inner`"]);
+    project.batch("list", "--dry-run --jobs 1").exits(0).never_says("warning:");
+}
+
+#[test]
 fn a_line_that_cannot_be_read_refuses_the_whole_list_and_says_why() {
     let project = project();
     for (line, said) in [
@@ -72,6 +83,9 @@ fn a_line_that_cannot_be_read_refuses_the_whole_list_and_says_why() {
         ("{workspace: a}", "not a JSON object"),
         (r#"["a", "b"]"#, "one target on each line"),
         ("https://git.example/r#--upload-pack=x", "is not a branch, a tag or a commit"),
+        ("https://git.example/r #v1", "could be a ref or a comment"),
+        ("acme/web\tThe site\tpublic", "several columns"),
+        ("https://git.example/r,main", "several columns"),
         ("https://me:hunter2@git.example/r", "holds a credential"),
         ("https://ghp_hunter2@git.example/r", "holds a credential"),
     ] {

@@ -76,8 +76,13 @@ impl Checkpoints {
             // What the sandbox takes back is no change, or a redo would make it after all.
             undo_leftovers(recorder, workspace).await;
         }
+        let end = self.end_at(recorder, site, by, None);
+        if self.precede_ends {
+            // Another disk would get the call's end without its changes.
+            return end.await;
+        }
         // If it is given up, the side effect stays open, and a later `end_all` records it.
-        let _ = cancel.guard_with_grace(self.end_at(recorder, site, by, None)).await;
+        let _ = cancel.guard_with_grace(end).await;
     }
 
     async fn end_at(

@@ -10,7 +10,7 @@ use zuno_batch::{
     Approval, Book, Error, Item, Order, Progress, Row, Stop, TargetNumber, UncertainCall,
 };
 use zuno_diagnostics::text::shorten;
-use zuno_schema::event::{FailureKind, Status, Target, Usage};
+use zuno_schema::event::{Charge, FailureKind, Status, Target, Usage};
 use zuno_schema::{BatchId, Digest, RunId};
 
 use crate::advice;
@@ -31,6 +31,8 @@ pub(crate) struct Brief {
     pub digest: Digest,
     pub duration_ms: u128,
     pub usage: Usage,
+    /// The most that the requests of dead workers can have cost, beside `usage`.
+    pub lost: Charge,
     /// How many targets have each status.
     #[serde(serialize_with = "as_map")]
     pub counts: Vec<(Standing, usize)>,
@@ -82,6 +84,8 @@ pub(crate) struct ProblemView {
     /// The message without its advice.
     #[serde(skip)]
     pub fact: String,
+    #[serde(skip)]
+    pub is_final: bool,
 }
 
 impl<'a> BatchView<'a> {
@@ -110,6 +114,7 @@ impl<'a> BatchView<'a> {
             digest: order.digest.clone(),
             duration_ms: book.duration().as_millis(),
             usage: book.totals().0,
+            lost: book.lost(),
             counts,
         };
         Self { brief, report: None, items: Items { order, book, is_live } }
@@ -175,7 +180,7 @@ impl Items<'_> {
         let item = self.book.item(number)?.unwrap_or_else(|| Item::without_run(Status::Skipped));
         let mut view = ItemView::ended(self.order, number, item);
         view.status = standing(row, self.is_live);
-        if row.has_run {
+        if row.has_run && row.progress == Progress::Begun {
             view.run = Some(self.order.run_id(number));
         }
         if !matches!(view.status, Standing::Ended(_)) {
@@ -202,10 +207,12 @@ impl Serialize for Items<'_> {
 impl ItemView {
     pub(crate) fn ended(order: &Order, number: TargetNumber, item: Item) -> Self {
         let target = order.target(number);
+        let has_lost_its_clone = order.remote.is_some() && target.is_cloned();
         let error = item.error.map(|problem| ProblemView {
             kind: problem.kind,
             message: advice::after(&problem.message, problem.advice.as_ref()),
             fact: problem.message,
+            is_final: problem.is_final,
         });
         let warnings =
             item.warnings.iter().map(|(fact, advice)| advice::after(fact, advice.as_ref()));
@@ -220,7 +227,7 @@ impl ItemView {
             error,
             usage: item.usage,
             duration_ms: item.duration_ms,
-            branch: item.branch,
+            branch: if has_lost_its_clone { None } else { item.branch },
             files: item.files,
             changed_files: item.changed_files,
             approvals: item.approvals,
@@ -243,8 +250,12 @@ impl ItemView {
     /// What stands in its way, or else the start of its output.
     pub(crate) fn note(&self) -> String {
         let note = match (&self.error, self.approvals.first(), self.uncertain.first()) {
-            (_, _, Some(UncertainCall { path, call, .. })) => {
-                format!("`{path}`: whether `{call}` took effect is unknown")
+            (
+                Some(ProblemView { kind: Some(_), .. }),
+                _,
+                Some(UncertainCall { path, call, .. }),
+            ) => {
+                format!("`{path}` may or may not have taken effect: {call}")
             }
             (Some(ProblemView { kind: Some(FailureKind::Waiting), .. }), Some(approval), _) => {
                 format!("`{}`: {}", approval.path, approval.question.text)

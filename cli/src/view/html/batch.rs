@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::time::Duration;
 
 use zuno_diagnostics::text::{count, shorten};
+use zuno_schema::event::FailureKind;
 
 use super::parts::{CLOSING, Text, block, folded, opening};
 use crate::view::approval::text_of;
@@ -71,7 +72,9 @@ fn details(item: &ItemView) -> String {
             content += &block(title, class, shorten(text, MAX_TEXT_CHARS));
         }
     };
-    if let Some(problem) = &item.error {
+    if let Some(problem) = &item.error
+        && problem.kind != Some(FailureKind::Waiting)
+    {
         add("error", &item.status.to_string(), &problem.message);
     }
     for approval in &item.approvals {

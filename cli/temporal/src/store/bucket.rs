@@ -163,7 +163,13 @@ fn s3() -> AmazonS3Builder {
 }
 
 fn fault(url: &str, error: &dyn std::error::Error) -> Error {
-    let error = Error::new(format!("cannot use the store {url}: {}", with_causes(error)));
+    let said = with_causes(error);
+    // S3 answers with a document, of which one element is for people.
+    let message = said.split_once("<Message>").and_then(|(_, rest)| rest.split_once("</Message>"));
+    let error = Error::new(format!(
+        "cannot use the store {url}: {}",
+        message.map_or(&*said, |(text, _)| text)
+    ));
     if url.starts_with("file:") {
         return error.help("check that the folder is mounted and can be written");
     }

@@ -55,11 +55,11 @@ pub(crate) async fn fetch(state_folder: &Path, batch: &BatchId, store: &str) -> 
     // A shared folder may be mounted elsewhere here.
     remote.mount = Some(store.to_owned());
     shelf.create(&definition)?;
-    read_rounds(&bucket, &mut Book::own(&shelf.folder(batch), &definition.order)?).await
+    read_rounds(&bucket, &mut Book::own(&shelf.folder(batch), &definition.order)?, None).await
 }
 
 pub(crate) async fn cancel(batch: &BatchId) -> Result<(), Error> {
-    let handle = handle_of(&connect().await?, batch);
+    let handle = handle_of(&connect().await?.0, batch);
     let cannot = |error| match error {
         WorkflowInteractionError::NotFound(_) => {
             Error::new(format!("Temporal has no batch `{batch}`"))

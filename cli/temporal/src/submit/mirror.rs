@@ -6,7 +6,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
 use tokio::task::block_in_place;
-use zuno_batch::{Definition, Error, Item, Source, TargetNumber};
+use zuno_batch::{Definition, Error, Item, Queued, Round, Source, TargetNumber};
 use zuno_executor::Store;
 use zuno_executor::journal::JournalStore;
 
@@ -48,4 +48,24 @@ pub(super) async fn copy_run(
             Err(refusal) => Item::of_problem(refusal.into(), None),
         })))
     })
+}
+
+/// Whether a worker has begun any target of `round`. They begin in order, so the first few tell.
+pub(super) async fn has_begun(
+    bucket: &Bucket,
+    definition: &Definition,
+    round: &Round,
+) -> Result<bool, Error> {
+    let queue = Queued::of(round);
+    for number in queue.iter().flat_map(|queued| queued.targets.iter()).take(round.settings.slots())
+    {
+        let scratch = tempfile::tempdir()
+            .map_err(|error| Error::new(format!("cannot make a folder: {error}")))?;
+        let mut stored = StoredRun::default();
+        Segments::new(bucket.clone(), number).read(definition, &mut stored, scratch.path()).await?;
+        if stored.claim.is_some_and(|claim| claim.round >= round.number) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }

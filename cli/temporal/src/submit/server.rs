@@ -2,16 +2,20 @@
 
 use std::time::Duration;
 
+use futures_util::TryStreamExt;
 use temporalio_client::errors::{
     WorkflowGetResultError, WorkflowInteractionError, WorkflowUpdateError,
 };
 use temporalio_client::{Client, RpcOptions, WorkflowQueryOptions, WorkflowStartOptions};
+use temporalio_common::UntypedWorkflow;
 use tokio::time::timeout;
 use zuno_batch::{Definition, Error, Remote, Stop};
+use zuno_schema::BatchId;
 
-use crate::log::with_causes;
+use crate::connection::connect;
+use crate::log::root_cause;
 use crate::workflow::{
-    BatchHandle, BatchWorkflow, NewRound, Place, Standing, State, handle_of, is_open,
+    BatchHandle, BatchWorkflow, NewRound, Place, Snapshot, State, handle_of, is_open,
     provider_limits,
 };
 
@@ -20,63 +24,84 @@ const MAX_QUERY_TIME: Duration = Duration::from_secs(5);
 const MAX_UPDATE_TIME: Duration = Duration::from_secs(60);
 
 /// How Temporal has a batch.
-pub(super) enum Seen {
+pub(super) enum Found {
     /// It never had it, or has forgotten it.
     Absent,
-    Open(Standing),
-    Closed(Standing),
+    Terminated,
+    Open(Snapshot),
+    Closed(Snapshot),
 }
 
-/// Why there is no answer just now.
-pub(super) enum Silence {
+/// Why Temporal cannot say so just now.
+pub(super) enum Delay {
     Server(String),
-    Workers,
+    NoWorker,
+    /// The batch's workflow is gone, and those of some targets go on.
+    Orphans,
 }
 
 pub(super) struct Server {
     client: Client,
+    batch: BatchId,
     handle: BatchHandle,
+    /// Its address and namespace.
+    pub name: String,
 }
 
 impl Server {
-    pub(super) fn new(client: Client, definition: &Definition) -> Self {
-        Self { handle: handle_of(&client, &definition.order.batch), client }
+    pub(super) async fn connect(batch: &BatchId) -> Result<Self, Error> {
+        let (client, name) = connect().await?;
+        Ok(Self { handle: handle_of(&client, batch), client, batch: batch.clone(), name })
     }
 
-    pub(super) async fn look(&self) -> Result<Seen, Silence> {
+    pub(super) async fn look(&self) -> Result<Found, Delay> {
         match self.handle.describe(Default::default()).await {
             Ok(description) if is_open(description.status()) => self.query().await,
             Ok(_) => self.result().await,
-            Err(WorkflowInteractionError::NotFound(_)) => Ok(Seen::Absent),
-            Err(error) => Err(Silence::Server(with_causes(&error))),
+            Err(WorkflowInteractionError::NotFound(_)) => Ok(Found::Absent),
+            Err(error) => Err(Delay::Server(root_cause(&error))),
         }
     }
 
-    async fn query(&self) -> Result<Seen, Silence> {
+    async fn query(&self) -> Result<Found, Delay> {
         let options = WorkflowQueryOptions::builder()
             .rpc_options(RpcOptions::builder().timeout(MAX_QUERY_TIME).build());
         let answer = timeout(
             MAX_QUERY_TIME,
-            self.handle.query(BatchWorkflow::standing, (), options.build()),
+            self.handle.query(BatchWorkflow::snapshot, (), options.build()),
         )
         .await;
-        answer.ok().and_then(Result::ok).map(Seen::Open).ok_or(Silence::Workers)
+        answer.ok().and_then(Result::ok).map(Found::Open).ok_or(Delay::NoWorker)
     }
 
-    async fn result(&self) -> Result<Seen, Silence> {
+    async fn result(&self) -> Result<Found, Delay> {
         // Somebody may have just started it again, and this would wait for its end.
         let result = timeout(MAX_QUERY_TIME, self.handle.get_result(Default::default())).await;
-        let standing = match result.map_err(|_| Silence::Workers)? {
-            Ok(standing) => Some(standing),
+        let snapshot = match result.map_err(|_| Delay::NoWorker)? {
+            Ok(snapshot) => Some(snapshot),
             Err(WorkflowGetResultError::Cancelled { details }) => details.deserialize().ok(),
             Err(WorkflowGetResultError::Rpc(status)) => {
-                return Err(Silence::Server(status.message().to_owned()));
+                return Err(Delay::Server(root_cause(&status)));
             }
             Err(_) => None,
         };
-        Ok(standing.map_or(Seen::Absent, Seen::Closed))
+        match snapshot {
+            Some(snapshot) => Ok(Found::Closed(snapshot)),
+            None if self.open_targets().await?.is_empty() => Ok(Found::Terminated),
+            None => Err(Delay::Orphans),
+        }
     }
 
+    /// The ids of the targets' workflows that have not ended.
+    async fn open_targets(&self) -> Result<Vec<String>, Delay> {
+        let query =
+            format!("WorkflowId STARTS_WITH '{}/' AND ExecutionStatus = 'Running'", self.batch);
+        let listed =
+            self.client.list_workflows(query, Default::default()).map_ok(|it| it.id().to_owned());
+        listed.try_collect().await.map_err(|error| Delay::Server(root_cause(&error)))
+    }
+
+    /// Returns whether the server has heard of it.
     pub(super) async fn cancel(&self) -> bool {
         !matches!(
             self.handle.cancel(Default::default()).await,
@@ -84,20 +109,30 @@ impl Server {
         )
     }
 
-    /// Gives the round to the batch's workflow, which is started unless it `is_open`.
+    pub(super) async fn cancel_orphans(&self) {
+        for id in self.open_targets().await.unwrap_or_default() {
+            let _ = self
+                .client
+                .get_workflow_handle::<UntypedWorkflow>(id)
+                .cancel(Default::default())
+                .await;
+        }
+    }
+
+    /// Gives the round to the batch's workflow, which is started unless it is open.
     pub(super) async fn send(
         &self,
         definition: &Definition,
         remote: &Remote,
-        round: NewRound,
-        is_open: bool,
+        mut round: NewRound,
     ) -> Result<(), Error> {
-        let batch = &definition.order.batch;
+        let batch = &self.batch;
         let cannot = |cause: String| {
             Error::new(format!("Temporal did not take {batch}: {cause}"))
                 .help(format!("mend that, then `zuno resume {batch}`"))
         };
-        if is_open {
+        // An update that meets a workflow as it ends, or continues as new, is not found.
+        while self.handle.describe(Default::default()).await.is_ok_and(|it| is_open(it.status())) {
             let update =
                 self.handle.execute_update(BatchWorkflow::go_on, round.clone(), Default::default());
             match timeout(MAX_UPDATE_TIME, update)
@@ -107,8 +142,12 @@ impl Server {
                 Ok(()) => return Ok(()),
                 Err(WorkflowUpdateError::NotFound(_)) => {}
                 Err(WorkflowUpdateError::Failed(failure)) => return Err(cannot(failure.message)),
-                Err(error) => return Err(cannot(with_causes(&error))),
+                Err(error) => return Err(cannot(root_cause(&error))),
             }
+        }
+        // Its last targets may have ended since their spend was added up.
+        if let Ok(Found::Closed(last)) = self.look().await {
+            round.spend = round.spend.max(last.spend);
         }
         let (store, digest) = (remote.store.clone(), definition.order.digest.clone());
         let place =
@@ -116,19 +155,19 @@ impl Server {
         let state = State::new(place, provider_limits(&definition.plan), round);
         let options = WorkflowStartOptions::new(&remote.task_queue, batch.as_str()).build();
         let started = self.client.start_workflow(BatchWorkflow::run, state, options).await;
-        started.map(drop).map_err(|error| cannot(with_causes(&error)))
+        started.map(drop).map_err(|error| cannot(root_cause(&error)))
     }
 }
 
-impl Seen {
+impl Found {
     /// A batch that was terminated, or that Temporal has forgotten, counts as interrupted.
-    pub(super) fn into_standing(self) -> Standing {
+    pub(super) fn into_snapshot(self) -> Snapshot {
         match self {
-            Self::Open(standing) | Self::Closed(standing) => standing,
-            Self::Absent => {
-                let mut standing = Standing::default();
-                standing.schedule.stop(Stop::Interrupted);
-                standing
+            Self::Open(snapshot) | Self::Closed(snapshot) => snapshot,
+            Self::Absent | Self::Terminated => {
+                let mut snapshot = Snapshot::default();
+                snapshot.schedule.stop(Stop::Interrupted);
+                snapshot
             }
         }
     }

@@ -8,22 +8,21 @@ use futures_util::{StreamExt, stream};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 use zuno_batch::{
-    Book, Definition, Error, Item, Notice, Progress, Remote, Request, Round, RoundNumber, Shelf,
-    TargetNumber, next_round,
+    Book, Definition, Error, Item, Notice, Progress, Queued, Remote, Request, Round, RoundNumber,
+    Shelf, Taken, TargetNumber, next_round,
 };
 use zuno_schema::BatchId;
 use zuno_schema::event::Status;
 
-use super::mirror::copy_run;
+use super::mirror::{copy_run, has_begun};
 use super::notices::{tell, warn};
-use super::server::{Seen, Server, Silence};
-use crate::connection::connect;
+use super::server::{Delay, Found, Server};
 use crate::store::{Bucket, Created};
-use crate::workflow::{NewRound, Standing, check_joins};
+use crate::workflow::{NewRound, Snapshot, check_joins};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
-/// A query can fail once while the workflow continues as new, or moves to another worker.
-const MAX_QUIET_SILENCE: Duration = Duration::from_secs(4);
+/// Queries fail for this long while a workflow moves from a dead worker to another.
+const MAX_QUIET_DELAY: Duration = Duration::from_secs(14);
 const PARALLEL_COPIES: usize = 16;
 
 pub(super) struct Submitter {
@@ -39,9 +38,15 @@ pub(super) struct Submitter {
     announced: Option<HashSet<TargetNumber>>,
 }
 
-/// Adds the rounds that `book` lacks, which other machines have begun.
-pub(super) async fn read_rounds(bucket: &Bucket, book: &mut Book) -> Result<(), Error> {
-    while let Some(round) = bucket.round(latest_round(book).next()).await? {
+/// Adds the rounds that `book` lacks, which other machines have begun, up to the `last` if given.
+pub(super) async fn read_rounds(
+    bucket: &Bucket,
+    book: &mut Book,
+    last: Option<RoundNumber>,
+) -> Result<(), Error> {
+    while last.is_none_or(|last| latest_round(book) < last)
+        && let Some(round) = bucket.round(latest_round(book).next()).await?
+    {
         book.begin(&round)?;
     }
     Ok(())
@@ -68,7 +73,7 @@ impl Submitter {
             state_folder: state_folder.to_owned(),
             bucket: Bucket::open(remote.mount.as_ref().unwrap_or(&remote.store), batch)?,
             book: Book::own(&shelf.folder(batch), &definition.order)?,
-            server: Server::new(connect().await?, &definition),
+            server: Server::connect(batch).await?,
             definition,
             remote,
             cancel,
@@ -80,8 +85,7 @@ impl Submitter {
     pub(super) async fn run(mut self, request: &Request, detach: bool) -> Result<(), Error> {
         if self.book.round().is_none() {
             self.bucket.put_definition(&self.definition).await?;
-            let round = next_round(&self.book, &self.definition.order, request, |_| false)?;
-            self.begin(&round, false).await?;
+            self.add_round(request, &Snapshot::default(), |_| true).await?;
         } else {
             self.resume(request).await?;
         }
@@ -92,87 +96,129 @@ impl Submitter {
         if detach {
             return Ok(());
         }
+        let folder = Shelf::new(&self.state_folder).folder(&self.definition.order.batch);
         loop {
-            let standing = self.look().await.into_standing();
-            self.take_in(&standing).await?;
-            if standing.schedule.is_over() {
-                return self.book.end(standing.schedule.stopped(), standing.duration);
+            let snapshot = self.look().await.into_snapshot();
+            self.take_in(&snapshot).await?;
+            if snapshot.schedule.is_over() {
+                return self.book.end(snapshot.schedule.stopped(), snapshot.duration);
+            }
+            if let Some(taken) = Taken::next(&folder) {
+                let added = self.add_round(&taken.request, &snapshot, |_| true).await;
+                taken.answer(added);
             }
             sleep(POLL_INTERVAL).await;
         }
     }
 
-    /// A bare resume of a round whose end this machine has not seen only follows it again. Its
-    /// failures, and what `--limit` left out, wait for a person who has seen them.
     async fn resume(&mut self, request: &Request) -> Result<(), Error> {
-        read_rounds(&self.bucket, &mut self.book).await?;
-        let seen = self.look().await;
-        let is_open = matches!(seen, Seen::Open(_));
-        let standing = seen.into_standing();
-        let is_unseen = self.book.ending().is_none();
-        let only_follows = is_unseen && *request == Request::default();
-        if only_follows && standing.round >= latest_round(&self.book) {
+        read_rounds(&self.bucket, &mut self.book, None).await?;
+        let found = self.look().await;
+        let Some(last) = self.book.round().cloned() else { return Ok(()) };
+        let has_seen_end = self.book.ending().is_some();
+        if matches!(found, Found::Absent) && !has_seen_end && !request.changes_server {
+            self.check_is_sent_here(&last)?;
+        }
+        let has_arrived = match &found {
+            Found::Open(snapshot) | Found::Closed(snapshot) => snapshot.round >= last.number,
+            Found::Terminated => true,
+            Found::Absent => has_begun(&self.bucket, &self.definition, &last).await?,
+        };
+        // Its failures, and what `--limit` left out, wait for a person who has seen them.
+        let only_follows = !has_seen_end && request.is_bare();
+        if only_follows && has_arrived {
+            warn("this resume only follows the batch to its end, and begins nothing new");
             return Ok(());
         }
-        self.take_in(&standing).await?;
-        let (schedule, Some(last)) = (&standing.schedule, self.book.round().cloned()) else {
-            return Ok(());
-        };
-        if is_unseen && schedule.is_over() {
-            self.book.end(schedule.stopped(), standing.duration)?;
+
+        let snapshot = found.into_snapshot();
+        self.take_in(&snapshot).await?;
+        if !has_seen_end && snapshot.schedule.is_over() {
+            self.book.end(snapshot.schedule.stopped(), snapshot.duration)?;
         }
-        // If Temporal never got the last round, that is all that is sent again.
-        let is_left_out = |number| {
-            (!schedule.is_over() && schedule.has(number))
-                || (only_follows && !last.targets.contains(number))
+        if only_follows {
+            // The last round never reached Temporal, so it is sent again.
+            let mut again = Request::default();
+            again.decisions = last.decisions.clone();
+            self.add_round(&again, &snapshot, |number| last.targets.contains(number)).await?;
+        } else {
+            self.add_round(request, &snapshot, |_| true).await?;
+        }
+        Ok(())
+    }
+
+    /// The workers of a second server would take the runs from those of the first.
+    fn check_is_sent_here(&self, round: &Round) -> Result<(), Error> {
+        let (batch, here) = (&self.definition.order.batch, &self.server.name);
+        match &round.server {
+            Some(there) if there != here => Err(Error::new(format!("Temporal at {here} does not have {batch}, which was sent to {there}"))
+                .help("set `TEMPORAL_ADDRESS` and `TEMPORAL_NAMESPACE`; if that server is gone for good, pass `--new-server`")),
+            _ => Ok(()),
+        }
+    }
+
+    /// Does `request` with those targets that are `wanted` and are not at work. Returns how many they are.
+    async fn add_round(
+        &mut self,
+        request: &Request,
+        snapshot: &Snapshot,
+        wanted: impl Fn(TargetNumber) -> bool,
+    ) -> Result<usize, Error> {
+        let (order, schedule) = (&self.definition.order, &snapshot.schedule);
+        let is_left_out = |number| !wanted(number) || (!schedule.is_over() && schedule.has(number));
+        let mut round = next_round(&self.book, order, request, is_left_out)?;
+        round.server = Some(self.server.name.clone());
+        let message = NewRound {
+            number: round.number,
+            targets: Queued::of(&round),
+            settings: round.settings.clone(),
+            spend: self.book.totals().1,
+            lost_charge: self.book.lost(),
         };
-        let round = next_round(&self.book, &self.definition.order, request, is_left_out)?;
-        check_joins(schedule, &last.settings, &self.message(&round)).map_err(|reason| {
-            let batch = &self.definition.order.batch;
+        let settings = self.book.round().map_or(&round.settings, |last| &last.settings);
+        check_joins(schedule, settings, &message).map_err(|reason| {
+            let batch = &order.batch;
             Error::new(format!("{batch} cannot take that now: {reason}"))
                 .help(format!("wait for its end with `zuno resume {batch}`, or cancel it first"))
         })?;
-        self.begin(&round, is_open).await
-    }
-
-    fn message(&self, Round { number, targets, settings, .. }: &Round) -> NewRound {
-        NewRound {
-            number: *number,
-            targets: targets.clone(),
-            settings: settings.clone(),
-            spend: self.book.totals().1,
-        }
-    }
-
-    async fn begin(&mut self, round: &Round, is_open: bool) -> Result<(), Error> {
         if self.cancel.is_cancelled() {
             return Err(Error::new("interrupted before anything was sent"));
         }
-        if self.bucket.put_round(round).await? == Created::ByAnother {
+        if self.bucket.put_round(&round).await? == Created::ByAnother {
             return Err(Error::new("somebody else has just resumed the batch").help("try again"));
         }
-        self.book.begin(round)?;
-        self.server.send(&self.definition, &self.remote, self.message(round), is_open).await
+        self.book.begin(&round)?;
+        self.server.send(&self.definition, &self.remote, message).await?;
+        Ok(round.targets.len())
     }
 
     /// Waits until Temporal says how the batch stands, and passes a cancellation on meanwhile.
-    async fn look(&mut self) -> Seen {
+    async fn look(&mut self) -> Found {
         let start = Instant::now();
         loop {
-            if self.cancel.is_cancelled() && !self.has_cancelled {
-                self.has_cancelled = self.server.cancel().await;
+            if self.cancel.is_cancelled() && !self.has_cancelled && self.server.cancel().await {
+                self.has_cancelled = true;
+                warn(
+                    "the batch is cancelled, and stops once its workers hear of it; a second Ctrl-C does not wait for that",
+                );
             }
             let looked = tokio::select! {
                 looked = self.server.look() => looked,
                 () = self.cancel.cancelled(), if !self.cancel.is_cancelled() => continue,
             };
             match looked {
-                Ok(seen) => return seen,
-                Err(_) if start.elapsed() < MAX_QUIET_SILENCE => {}
-                Err(Silence::Server(cause)) => {
+                Ok(found) => return found,
+                Err(Delay::Orphans) if self.cancel.is_cancelled() => {
+                    self.server.cancel_orphans().await
+                }
+                Err(Delay::Orphans) => warn(
+                    "the batch's workflow was terminated, and some targets are still at work; Ctrl-C stops them",
+                ),
+                Err(_) if start.elapsed() < MAX_QUIET_DELAY && self.has_been_answered() => {}
+                Err(Delay::Server(cause)) => {
                     warn(format!("Temporal does not answer, and is tried again: {cause}"))
                 }
-                Err(Silence::Workers) => warn(format!(
+                Err(Delay::NoWorker) => warn(format!(
                     "no worker answers on the task queue `{}`; start one with `zuno-temporal worker`",
                     self.remote.task_queue
                 )),
@@ -181,13 +227,18 @@ impl Submitter {
         }
     }
 
+    /// Whether a worker has ever got as far as beginning a target.
+    fn has_been_answered(&self) -> bool {
+        self.book.rows().iter().any(|row| row.progress == Progress::Begun || row.verdict.is_some())
+    }
+
     /// Copies the runs that have ended, and notes those that have begun.
-    async fn take_in(&mut self, standing: &Standing) -> Result<(), Error> {
-        if standing.round > latest_round(&self.book) {
-            read_rounds(&self.bucket, &mut self.book).await?;
-        }
+    async fn take_in(&mut self, snapshot: &Snapshot) -> Result<(), Error> {
+        // A later round may be in the store, and not have reached the workflow yet.
+        read_rounds(&self.bucket, &mut self.book, Some(snapshot.round)).await?;
+        self.book.note_lost(snapshot.lost_charge);
         let Self { bucket, definition, state_folder, book, announced, .. } = self;
-        let schedule = &standing.schedule;
+        let schedule = &snapshot.schedule;
         let has_ended = |number: &TargetNumber| book.row(*number).is_due && !schedule.has(*number);
         let ended = Vec::from_iter(definition.order.numbers().filter(has_ended));
         let copy =
@@ -199,8 +250,8 @@ impl Submitter {
                 error.help(format!("mend that; `zuno resume {batch}` then follows the batch again"))
             })?;
             let mut item = copied.unwrap_or_else(|| Item::without_run(Status::Skipped));
-            if standing.lost.contains(number)
-                && let Some(trouble) = standing.trouble
+            if let Some((trouble, _)) =
+                snapshot.lost.iter().find(|(_, targets)| targets.contains(number))
             {
                 item = item.with_problem(trouble.problem());
             }
@@ -223,12 +274,12 @@ impl Submitter {
                 tell(&Notice::Started(number));
             }
         }
-        if let Some(trouble) = standing.trouble.filter(|trouble| !trouble.is_final()) {
+        if let Some(trouble) = snapshot.trouble {
             warn(format!("{}; its targets are tried again", trouble.message()));
         }
-        tell(&Notice::Standing(
+        tell(&Notice::Totals(
             book.counts(schedule.active().len()),
-            book.totals().1.max(standing.spend),
+            book.totals().1.max(snapshot.spend),
         ));
         Ok(())
     }

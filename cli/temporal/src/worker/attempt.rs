@@ -17,13 +17,14 @@ use zuno_executor::journal::JournalStore;
 use zuno_executor::{Engine, Environment, SavedRun, Store};
 use zuno_schema::event::FailureKind;
 
-use super::files::{Location, Packer};
 use super::lessee::{Lessee, Queues};
+use super::location::Location;
+use super::packer::Packer;
 use super::scratch::{Folders, Scratch};
 use super::upload::{Fault, Uploader, Uploading};
 use crate::log;
 use crate::store::{Bucket, Created, DefinitionError, Part, Segments, StoredRun};
-use crate::workflow::{Assignment, BatchHandle, Ending, Holder, Place, Trouble};
+use crate::workflow::{Assignment, AttemptEnd, BatchHandle, Holder, Place, Trouble};
 
 /// How many batches a worker keeps in memory.
 const MAX_BATCHES: usize = 8;
@@ -40,7 +41,7 @@ pub(crate) struct Options {
 }
 
 /// What the attempts on one worker share.
-pub(super) struct Site {
+pub(super) struct Attempts {
     options: Options,
     scratch: Scratch,
     /// The latest first.
@@ -80,7 +81,7 @@ impl From<Fault> for Lost {
     }
 }
 
-impl Site {
+impl Attempts {
     pub(super) fn new(options: Options) -> Result<Self, Error> {
         let help = "set `ZUNO_STATE_DIR` to a folder that can be written";
         let folder = Environment::of_process()
@@ -98,7 +99,7 @@ impl Site {
         assignment: &Assignment,
         handle: BatchHandle,
         interrupt: CancellationToken,
-    ) -> Ending {
+    ) -> AttemptEnd {
         let Assignment { place, holder } = assignment;
         let name = format!("{}, target {}", place.batch, holder.target);
         log::line(&format!("{name}: attempt {} begins", holder.attempt));
@@ -121,12 +122,16 @@ impl Site {
         block_in_place(|| drop(folders));
         match ended {
             Ok(item) => {
-                log::line(&format!("{name}: {}", item.status));
-                Ending::Done(item.verdict())
+                // What kept a run from beginning is often this machine's fault. It holds no output.
+                let refusal = item.error.iter().filter(|problem| problem.kind.is_none());
+                let cause =
+                    String::from_iter(refusal.map(|problem| format!(": {}", problem.message)));
+                log::line(&format!("{name}: {}{cause}", item.status));
+                AttemptEnd::Done(item.verdict())
             }
             Err(Lost(trouble, error)) => {
                 log::line(&format!("{name}: given up: {error}"));
-                Ending::Lost(trouble)
+                AttemptEnd::Lost(trouble)
             }
         }
     }
@@ -188,7 +193,7 @@ impl Attempt<'_> {
         let (segments, stored) = self.claim(&local.location(&run, "")).await?;
         let uploader = Arc::new(Uploader::new(segments, self.interrupt.clone()));
         let earlier = stored.worked_in.map(|_| block_in_place(|| local.load(&run))).transpose();
-        let item = match earlier {
+        let mut item = match earlier {
             Err(refusal) => Item::of_problem(refusal.into(), None),
             Ok(earlier) => {
                 let ended = self.work(&job, local, &uploader, &stored, earlier.as_ref()).await;
@@ -197,6 +202,9 @@ impl Attempt<'_> {
                 })
             }
         };
+        if let Some(problem) = item.error.as_mut().filter(|problem| problem.is_common) {
+            problem.message = format!("on a worker, {}", problem.message);
+        }
         uploader.add(Part::Item(item.clone().into()));
         block_in_place(|| uploader.flush())?;
         match &item.error {

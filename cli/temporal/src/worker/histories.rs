@@ -20,7 +20,7 @@ pub(crate) async fn record(batch: &BatchId, folder: &Path) -> Result<(), Error> 
     let cannot = |error: &dyn std::error::Error| {
         Error::new(format!("cannot read the histories of {batch}: {}", with_causes(error)))
     };
-    let client = connect().await?;
+    let (client, _) = connect().await?;
     let mut listed =
         client.list_workflows(format!("WorkflowId STARTS_WITH '{batch}'"), Default::default());
     let mut count = 0;

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use futures_util::future::LocalBoxFuture;
+use temporalio_client::WorkflowExecuteUpdateOptions;
 use temporalio_client::errors::{WorkflowInteractionError, WorkflowUpdateError};
 use tokio::runtime::Handle;
 use tokio::sync::{Mutex, oneshot};
@@ -28,6 +29,7 @@ use crate::workflow::{
 
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
 const MAX_PAUSE: Duration = Duration::from_millis(500);
+const MAX_LAST_WAIT: Duration = Duration::from_secs(3);
 
 /// On each worker, the requests of a batch to one provider ask in turn, so that one at most is
 /// asking again and again.
@@ -82,7 +84,7 @@ impl Lessee {
         let mut pause = FIRST_PAUSE;
         while !wanted.is_closed() {
             let answer = self
-                .insist(|| {
+                .update(|| {
                     self.batch.execute_update(BatchWorkflow::lease, ask.clone(), Default::default())
                 })
                 .await;
@@ -101,22 +103,34 @@ impl Lessee {
         }
     }
 
-    /// Sends an update until the server has answered it, which outlasts a restart of the server.
-    async fn insist<F>(&self, send: impl Fn() -> F) -> Answer
+    /// Sends an update until it is answered, which outlasts a restart of the server.
+    async fn update<F>(&self, send: impl Fn() -> F) -> Answer
     where
         F: Future<Output = Result<Answer, WorkflowUpdateError>>,
     {
-        loop {
-            match send().await {
-                Ok(answer) => return answer,
-                Err(WorkflowUpdateError::Failed(_)) => return Answer::Wait,
-                Err(WorkflowUpdateError::NotFound(_)) if self.has_batch_ended().await => {
-                    return Answer::Dismissed;
+        let answered = async {
+            loop {
+                match send().await {
+                    Ok(answer) => return answer,
+                    Err(WorkflowUpdateError::Failed(_)) => return Answer::Wait,
+                    Err(WorkflowUpdateError::NotFound(_)) if self.has_batch_ended().await => {
+                        return Answer::Dismissed;
+                    }
+                    Err(_) => sleep(MAX_PAUSE).await,
                 }
-                Err(_) if self.interrupt.is_cancelled() => return Answer::Dismissed,
-                Err(_) => sleep(MAX_PAUSE).await,
             }
+        };
+        tokio::select! {
+            answer = answered => answer,
+            () = self.time_to_give_up() => Answer::Dismissed,
         }
+    }
+
+    /// Ends soon after the run is interrupted. There may be no worker left to answer by then, and
+    /// the workflow reclaims what is open when it hears that this attempt has ended.
+    async fn time_to_give_up(&self) {
+        self.interrupt.cancelled().await;
+        sleep(MAX_LAST_WAIT).await;
     }
 
     /// An update that meets a workflow as it continues as new is not found either.
@@ -141,16 +155,15 @@ impl Lessee {
     }
 
     async fn settle(self, settlement: Settlement) {
-        while let Err(error) =
-            self.batch.signal(BatchWorkflow::settle, settlement, Default::default()).await
-        {
-            // The workflow reclaims what is left when it hears that this attempt has ended.
-            if self.interrupt.is_cancelled()
-                || matches!(error, WorkflowInteractionError::NotFound(_))
-            {
-                return;
+        let send = || self.batch.signal(BatchWorkflow::settle, settlement, Default::default());
+        let delivered = async {
+            while let Err(WorkflowInteractionError::Rpc(_)) = send().await {
+                sleep(MAX_PAUSE).await;
             }
-            sleep(MAX_PAUSE).await;
+        };
+        tokio::select! {
+            () = delivered => {}
+            () = self.time_to_give_up() => {}
         }
     }
 }
@@ -167,15 +180,14 @@ impl Admission for Lessee {
             }
             let own = self.clone();
             let add = async move {
-                let send = || {
-                    own.batch.execute_update(
-                        BatchWorkflow::add_session,
-                        own.holder,
-                        Default::default(),
-                    )
-                };
+                // Temporal takes an update with one id once, however often it is sent.
+                let id = format!("session-{:032x}", fastrand::u128(..));
+                let options =
+                    || WorkflowExecuteUpdateOptions::builder().update_id(id.clone()).build();
+                let send =
+                    || own.batch.execute_update(BatchWorkflow::add_session, own.holder, options());
                 loop {
-                    match own.insist(send).await {
+                    match own.update(send).await {
                         Answer::Wait => sleep(MAX_PAUSE).await,
                         answer => return answer,
                     }

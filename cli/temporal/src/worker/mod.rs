@@ -1,9 +1,11 @@
 //! `zuno-temporal worker`: takes targets from a task queue, and runs each in a scratch folder.
 
 mod attempt;
-mod files;
+
 mod histories;
 mod lessee;
+mod location;
+mod packer;
 mod scratch;
 mod serve;
 mod target;

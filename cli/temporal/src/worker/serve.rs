@@ -8,7 +8,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use zuno_batch::Error;
 use zuno_diagnostics::text::count;
 
-use super::attempt::{Options, Site};
+use super::attempt::{Attempts, Options};
 use super::target::{Activities, TargetWorkflow};
 use crate::connection::connect;
 use crate::log::{self, with_causes};
@@ -27,7 +27,7 @@ pub(crate) async fn run(options: Options) -> Result<(), Error> {
     let runtime =
         Runtime::from_current_tokio(Default::default()).map_err(|error| cannot(&error))?;
     let listen = |kind| signal(kind).map_err(|error| cannot(&error));
-    let client = connect().await?;
+    let (client, _) = connect().await?;
     let (mut ctrl_c, mut terminate) =
         (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
     let slots = FixedSizeSlotSupplier::new;
@@ -41,7 +41,7 @@ pub(crate) async fn run(options: Options) -> Result<(), Error> {
         .max_heartbeat_throttle_interval(MAX_HEARTBEAT_INTERVAL)
         .sticky_queue_schedule_to_start_timeout(STICKY_TIMEOUT)
         .graceful_shutdown_period(options.grace)
-        .register_activities(Activities { site: Site::new(options.clone())? })
+        .register_activities(Activities { attempts: Attempts::new(options.clone())? })
         .register_workflow::<BatchWorkflow>()
         .and_then(|worker| worker.register_workflow::<TargetWorkflow>())
         .map_err(|error| cannot(&error))?;

@@ -11,15 +11,16 @@ use temporalio_macros::{activities, workflow, workflow_methods};
 use temporalio_sdk::activities::{ActivityContext, ActivityError};
 use temporalio_sdk::{
     ActivityCancellationType, ActivityOptions, ApplicationFailure, SignalWorkflowOptions,
-    WorkflowCancellationToken, WorkflowContext, WorkflowResult, WorkflowTermination,
+    SyncWorkflowContext, WorkflowCancellationToken, WorkflowContext, WorkflowResult,
+    WorkflowTermination,
 };
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 use zuno_batch::Verdict;
 
-use super::attempt::Site;
+use super::attempt::Attempts;
 use crate::workflow::{
-    Assignment, BatchWorkflow, Ending, MAX_ATTEMPTS, Report, Trouble, handle_of,
+    Assignment, AttemptEnd, BatchWorkflow, MAX_ATTEMPTS, Report, Trouble, handle_of,
 };
 
 /// Temporal wants some limit. Those that matter are the plan's and the batch's.
@@ -49,37 +50,52 @@ impl TargetWorkflow {
         let ended = ctx.execute_activity(Activities::run_target, assignment, options.build()).await;
         let is_cancelled = ctx.cancellation_token().is_cancelled();
         let ending = match ended {
-            Ok(Ending::Done(verdict)) => Ending::Done(verdict),
-            _ if is_cancelled => Ending::Done(Verdict::Cancelled),
+            Ok(AttemptEnd::Done(verdict)) => AttemptEnd::Done(verdict),
+            _ if is_cancelled => AttemptEnd::Done(Verdict::Cancelled),
             Ok(lost) => lost,
-            Err(error) if error.as_timeout().is_some() => Ending::Lost(Trouble::Silent),
-            Err(_) => Ending::Lost(Trouble::Stopped),
+            Err(error) if error.as_timeout().is_some() => AttemptEnd::Lost(Trouble::Silent),
+            Err(_) => AttemptEnd::Lost(Trouble::Stopped),
         };
-        let is_retried = matches!(ending, Ending::Lost(trouble) if !trouble.is_final() && holder.attempt < MAX_ATTEMPTS);
+        let is_retried = matches!(ending, AttemptEnd::Lost(trouble) if !trouble.is_final() && holder.attempt < MAX_ATTEMPTS);
 
-        let options =
-            SignalWorkflowOptions::builder().cancellation_token(WorkflowCancellationToken::new());
         let parent = ctx.external_workflow(batch.as_str(), None);
-        let told = parent
-            .signal(BatchWorkflow::report, Report { holder, ending, is_retried }, options.build())
-            .await;
+        let report = |ending, is_retried| {
+            let options = SignalWorkflowOptions::builder()
+                .cancellation_token(WorkflowCancellationToken::new());
+            parent.signal(
+                BatchWorkflow::report,
+                Report { holder, ending, is_retried },
+                options.build(),
+            )
+        };
+        let has_parent = report(ending, is_retried).await.is_ok();
+        let is_cancelled = ctx.cancellation_token().is_cancelled();
         match ending {
-            Ending::Done(Verdict::Cancelled) if is_cancelled => {
+            AttemptEnd::Done(Verdict::Cancelled) if is_cancelled => {
                 Err(WorkflowTermination::cancelled())
             }
-            Ending::Done(verdict) => Ok(verdict),
-            Ending::Lost(trouble) if is_retried && told.is_ok() => {
+            AttemptEnd::Done(verdict) => Ok(verdict),
+            // It came during the report, and a retry would not know of it.
+            AttemptEnd::Lost(_) if is_cancelled => {
+                let _ = report(AttemptEnd::Done(Verdict::Cancelled), false).await;
+                Err(WorkflowTermination::cancelled())
+            }
+            AttemptEnd::Lost(trouble) if is_retried && has_parent => {
                 Err(ApplicationFailure::new(trouble.message()).into())
             }
-            Ending::Lost(trouble) => {
+            AttemptEnd::Lost(trouble) => {
                 Err(ApplicationFailure::non_retryable(trouble.message()).into())
             }
         }
     }
+
+    /// Sending it fails if this workflow has ended, which is all that its sender wants to know.
+    #[signal(name = "probe")]
+    pub(crate) fn probe(&mut self, _: &mut SyncWorkflowContext<Self>, _nothing: ()) {}
 }
 
 pub(super) struct Activities {
-    pub site: Site,
+    pub attempts: Attempts,
 }
 
 #[activities]
@@ -89,7 +105,7 @@ impl Activities {
         self: Arc<Self>,
         ctx: ActivityContext,
         assignment: Assignment,
-    ) -> Result<Ending, ActivityError> {
+    ) -> Result<AttemptEnd, ActivityError> {
         let (interrupt, batch) =
             (CancellationToken::new(), handle_of(&ctx.client(), &assignment.place.batch));
         // A task of its own, so that no slow disk delays a heartbeat.
@@ -99,7 +115,7 @@ impl Activities {
             interrupt.clone(),
         ));
         let _beating = AbortOnDropHandle::new(beating);
-        Ok(self.site.attempt(&assignment, batch, interrupt).await)
+        Ok(self.attempts.attempt(&assignment, batch, interrupt).await)
     }
 }
 

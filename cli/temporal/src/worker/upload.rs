@@ -12,7 +12,7 @@ use zuno_executor::{Refusal, Store};
 use zuno_schema::RunId;
 use zuno_schema::event::{Event, Record};
 
-use super::files::Packer;
+use super::packer::Packer;
 use crate::store::{Created, Part, Segments};
 
 /// Stores the segments of the run that this attempt has claimed. Its methods block.

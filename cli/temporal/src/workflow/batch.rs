@@ -3,31 +3,36 @@
 //! Each target is a child workflow that outlives this run of its parent, and reports by a signal. So
 //! the parent can continue as new at any moment, without waiting for its slowest target.
 
+use std::cell::RefCell;
 use std::convert::Infallible;
 use std::error::Error;
+use std::future::poll_fn;
 use std::pin::pin;
+use std::task::Poll;
 use std::time::{Duration, SystemTime};
 
 use futures_util::FutureExt;
-use temporalio_client::{Client, WorkflowExecutionStatus, WorkflowHandle};
+use futures_util::future::LocalBoxFuture;
+use temporalio_client::{Client, UntypedSignal, WorkflowExecutionStatus, WorkflowHandle};
 use temporalio_common::data_converters::RawValue;
 use temporalio_common::{RetryPolicy, UntypedWorkflow};
 use temporalio_macros::{workflow, workflow_methods};
 use temporalio_sdk::workflows::{join_all, select};
 use temporalio_sdk::{
-    ChildWorkflowOptions, ContinueAsNewOptions, ParentClosePolicy, SyncWorkflowContext,
-    TimerOptions, WaitConditionOptions, WorkflowCancellationToken, WorkflowContext,
-    WorkflowContextView, WorkflowResult, WorkflowTermination,
+    ChildWorkflowOptions, ContinueAsNewOptions, ParentClosePolicy, SignalWorkflowOptions,
+    SyncWorkflowContext, TimerOptions, WaitConditionOptions, WorkflowCancellationToken,
+    WorkflowContext, WorkflowContextView, WorkflowResult, WorkflowTermination,
 };
-use zuno_batch::{Stop, Verdict};
+use zuno_batch::Stop;
 use zuno_schema::BatchId;
 
 use super::leases::{Answer, Ask, CoolDown, Settlement};
-use super::messages::{Assignment, Ending, Holder, NewRound, Report, Standing, Trouble};
+use super::messages::{Assignment, AttemptEnd, Holder, NewRound, Report, Snapshot, Trouble};
 use super::state::State;
 
-/// The name of the workflow in `worker/target.rs`.
+/// The names of the workflow in `worker/target.rs`, and of its signal.
 const TARGET_WORKFLOW: &str = "zuno-target";
+const PROBE_SIGNAL: &str = "probe";
 /// A target that kills every worker must not go round for ever.
 pub(crate) const MAX_ATTEMPTS: u32 = 15;
 
@@ -68,18 +73,20 @@ impl BatchWorkflow {
     }
 
     #[run(name = "zuno-batch")]
-    pub(crate) async fn run(ctx: &mut WorkflowContext<Self>) -> WorkflowResult<Standing> {
+    pub(crate) async fn run(ctx: &mut WorkflowContext<Self>) -> WorkflowResult<Snapshot> {
         let ctx = &*ctx;
-        ctx.state_mut(|own| _ = own.state.began.get_or_insert(now(ctx)));
+        ctx.state_mut(|own| own.state.begin(now(ctx)));
+        let children = Children::default();
         select! {
-            ended = pin!(drive(ctx).fuse()) => ended,
+            ended = pin!(drive(ctx, &children).fuse()) => ended,
+            never = pin!(children.watch(ctx).fuse()) => match never {},
             never = pin!(keep_time(ctx).fuse()) => match never {},
         }
     }
 
-    #[query(name = "standing")]
-    pub(crate) fn standing(&self, _: &WorkflowContextView) -> Standing {
-        self.state.standing()
+    #[query(name = "snapshot")]
+    pub(crate) fn snapshot(&self, _: &WorkflowContextView) -> Snapshot {
+        self.state.snapshot()
     }
 
     #[update_validator(go_on)]
@@ -141,7 +148,7 @@ impl BatchWorkflow {
 }
 
 impl BatchWorkflow {
-    /// Returns the time.
+    /// Notes how long the history is by now, and returns the time.
     fn note_message(&mut self, ctx: &SyncWorkflowContext<Self>) -> SystemTime {
         self.events = ctx.history_length();
         ctx.workflow_time().unwrap_or(SystemTime::UNIX_EPOCH)
@@ -152,29 +159,29 @@ fn now(ctx: &Context) -> SystemTime {
     ctx.workflow_time().unwrap_or(SystemTime::UNIX_EPOCH)
 }
 
-async fn drive(ctx: &Context) -> WorkflowResult<Standing> {
+async fn drive(ctx: &Context, children: &Children) -> WorkflowResult<Snapshot> {
     loop {
         let is_cancelled = ctx.cancellation_token().is_cancelled();
         if is_cancelled && !ctx.state(|own| own.state.schedule.is_over()) {
             ctx.state_mut(|own| own.state.schedule.stop(Stop::Interrupted));
         }
         if ctx.state(|own| own.state.is_finished(is_cancelled)) {
-            let standing = ctx.state(|own| own.state.standing());
+            let snapshot = ctx.state(|own| own.state.snapshot());
             return if is_cancelled {
-                Err(WorkflowTermination::cancelled_with_details(standing))
+                Err(WorkflowTermination::cancelled_with_details(snapshot))
             } else {
-                Ok(standing)
+                Ok(snapshot)
             };
         }
         if ctx.state(|own| own.state.must_cancel()) {
-            cancel_targets(ctx).await;
+            cancel_children(ctx).await;
         } else if ctx.history_length() > MAX_EVENTS {
             ctx.continue_as_new(
                 ctx.state(|own| own.state.clone()),
                 ContinueAsNewOptions::default(),
             )?;
         } else if ctx.state(|own| own.state.schedule.can_begin(&own.state.settings)) {
-            start_targets(ctx).await;
+            children.start(ctx).await;
         } else {
             let has_work = |BatchWorkflow { state, events }: &BatchWorkflow| {
                 *events > MAX_EVENTS
@@ -218,59 +225,90 @@ async fn keep_time(ctx: &Context) -> Infallible {
     }
 }
 
-fn target_workflow_id(batch: &BatchId, Holder { target, round, .. }: Holder) -> String {
+fn child_id(batch: &BatchId, Holder { target, round, .. }: Holder) -> String {
     format!("{batch}/target-{target}/round-{round}")
 }
 
-async fn start_targets(ctx: &Context) {
-    let place = ctx.state(|own| own.state.place.clone());
-    let begin = || ctx.state_mut(|own| own.state.schedule.begin(&own.state.settings));
-    let holders = std::iter::from_fn(begin).take(MAX_COMMANDS);
-    let holders =
-        Vec::from_iter(holders.map(|(target, round)| Holder { target, round, attempt: 1 }));
-    let start = |holder: &Holder| {
-        let retries = RetryPolicy::builder()
-            .maximum_attempts(MAX_ATTEMPTS)
-            .maximum_interval(Duration::from_secs(30));
-        let options = ChildWorkflowOptions::builder()
-            .workflow_id(target_workflow_id(&place.batch, *holder))
-            .parent_close_policy(ParentClosePolicy::Abandon)
-            .cancellation_token(WorkflowCancellationToken::new())
-            .retry_policy(retries.backoff_coefficient(1.5).build());
-        let assignment = Assignment { place: place.clone(), holder: *holder };
-        let input = RawValue::from_value(&assignment, ctx.payload_converter());
-        ctx.start_child_workflow(UntypedWorkflow::new(TARGET_WORKFLOW), input, options.build())
-    };
-    let started = join_all(holders.iter().map(start)).await;
-    for (holder, _) in holders.into_iter().zip(started).filter(|(_, started)| started.is_err()) {
-        end(ctx, holder, Ending::Lost(Trouble::Stopped));
+/// The children that this run has started, each with the future of its end.
+#[derive(Default)]
+struct Children(RefCell<Vec<(Holder, LocalBoxFuture<'static, ()>)>>);
+
+impl Children {
+    async fn start(&self, ctx: &Context) {
+        let place = ctx.state(|own| own.state.place.clone());
+        let begin = || ctx.state_mut(|own| own.state.schedule.begin(&own.state.settings));
+        let holders =
+            Vec::from_iter(std::iter::from_fn(begin).take(MAX_COMMANDS).map(Holder::first_attempt));
+        let start = |holder: &Holder| {
+            let retries = RetryPolicy::builder()
+                .maximum_attempts(MAX_ATTEMPTS)
+                .maximum_interval(Duration::from_secs(30));
+            let options = ChildWorkflowOptions::builder()
+                .workflow_id(child_id(&place.batch, *holder))
+                .parent_close_policy(ParentClosePolicy::Abandon)
+                .cancellation_token(WorkflowCancellationToken::new())
+                .retry_policy(retries.backoff_coefficient(1.5).build());
+            let assignment = Assignment { place: place.clone(), holder: *holder };
+            let input = RawValue::from_value(&assignment, ctx.payload_converter());
+            ctx.start_child_workflow(UntypedWorkflow::new(TARGET_WORKFLOW), input, options.build())
+        };
+        let started = join_all(holders.iter().map(start)).await;
+        for (holder, child) in holders.into_iter().zip(started) {
+            match child {
+                Ok(child) => {
+                    self.0.borrow_mut().push((holder, child.result().map(drop).boxed_local()))
+                }
+                Err(_) => end_silent_child(ctx, holder),
+            }
+        }
+    }
+
+    /// A child reports before it ends, unless somebody terminates it.
+    async fn watch(&self, ctx: &Context) -> Infallible {
+        poll_fn(|task| {
+            let has_ended =
+                |(_, end): &mut (Holder, LocalBoxFuture<'_, ()>)| end.poll_unpin(task).is_ready();
+            for (holder, _) in self.0.borrow_mut().extract_if(.., has_ended) {
+                end_silent_child(ctx, holder);
+            }
+            Poll::Pending
+        })
+        .await
     }
 }
 
-async fn cancel_targets(ctx: &Context) {
+async fn cancel_children(ctx: &Context) {
     let (batch, active) = ctx.state_mut(|own| {
         own.state.has_cancelled = true;
         (own.state.place.batch.clone(), own.state.schedule.active().clone())
     });
-    let holders = Vec::from_iter(active.into_iter().map(|(target, round)| Holder {
-        target,
-        round,
-        attempt: 1,
-    }));
+    let holders = Vec::from_iter(active.into_iter().map(Holder::first_attempt));
     for holders in holders.chunks(MAX_COMMANDS) {
-        let handle =
-            |holder: &Holder| ctx.external_workflow(target_workflow_id(&batch, *holder), None);
-        let handles = Vec::from_iter(holders.iter().map(handle));
-        let cancelled = join_all(handles.iter().map(|handle| handle.cancel(None))).await;
-        // One that somebody has terminated will never report.
-        for (holder, _) in holders.iter().zip(cancelled).filter(|(_, cancelled)| cancelled.is_err())
-        {
-            end(ctx, *holder, Ending::Done(Verdict::Cancelled));
+        let handles = Vec::from_iter(
+            holders.iter().map(|holder| ctx.external_workflow(child_id(&batch, *holder), None)),
+        );
+        join_all(handles.iter().map(|handle| handle.cancel(None))).await;
+        // A child of an earlier run may have been terminated unseen. Cancelling that succeeds, and
+        // signalling it does not.
+        let probes = handles.iter().map(|handle| {
+            let options = SignalWorkflowOptions::builder()
+                .cancellation_token(WorkflowCancellationToken::new());
+            let (probe, nothing) = (
+                UntypedSignal::<UntypedWorkflow>::new(PROBE_SIGNAL),
+                RawValue::from_value(&(), ctx.payload_converter()),
+            );
+            handle.signal(probe, nothing, options.build())
+        });
+        let probed = join_all(probes).await;
+        for (holder, _) in holders.iter().zip(probed).filter(|(_, probed)| probed.is_err()) {
+            end_silent_child(ctx, *holder);
         }
     }
 }
 
-fn end(ctx: &Context, holder: Holder, ending: Ending) {
-    let report = Report { holder, ending, is_retried: false };
+/// It does nothing if the child has reported its end.
+fn end_silent_child(ctx: &Context, holder: Holder) {
+    let report =
+        Report { holder, ending: AttemptEnd::Lost(Trouble::Terminated), is_retried: false };
     ctx.state_mut(|own| own.state.take_report(report, now(ctx)));
 }

@@ -94,6 +94,8 @@ struct Load {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Leases {
     pub spend: Spend,
+    /// The part of it that is for leases which were never settled.
+    pub lost: Charge,
     limits: BTreeMap<ProviderId, ProviderLimits>,
     held: Vec<Ask>,
     loads: BTreeMap<ProviderId, Load>,
@@ -160,6 +162,7 @@ impl Leases {
     pub(super) fn reclaim(&mut self, target: TargetNumber, now: SystemTime) {
         let lost = Vec::from_iter(self.held.extract_if(.., |held| held.holder.target == target));
         for Ask { provider, worst, .. } in lost {
+            self.lost += worst;
             self.count(provider, worst, now + MINUTE);
         }
     }

@@ -1,10 +1,14 @@
 //! What the workflows, the workers and the submitter say to each other: ids, numbers and fixed
 //! words. Nothing here has room for a prompt, an output, a target's name or an error's text.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use zuno_batch::{Numbers, Problem, RoundNumber, Schedule, Settings, Spend, TargetNumber, Verdict};
+use zuno_batch::{
+    Numbers, Problem, Queued, RoundNumber, Schedule, Settings, Spend, TargetNumber, Verdict,
+};
+use zuno_schema::event::Charge;
 use zuno_schema::{BatchId, Digest};
 
 /// Which batch is meant, and where the rest of it is.
@@ -24,6 +28,12 @@ pub(crate) struct Holder {
     pub attempt: u32,
 }
 
+impl Holder {
+    pub(crate) fn first_attempt((target, round): (TargetNumber, RoundNumber)) -> Self {
+        Self { target, round, attempt: 1 }
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Assignment {
     pub place: Place,
@@ -31,9 +41,10 @@ pub(crate) struct Assignment {
 }
 
 /// Why an attempt left no item in the store. The worker's own log has the details.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Trouble {
+    Terminated,
     Silent,
     Stopped,
     Storage,
@@ -49,8 +60,9 @@ impl Trouble {
 
     pub(crate) fn message(self) -> &'static str {
         match self {
+            Self::Terminated => "the workflow of a target was terminated",
             Self::Silent => "a worker fell silent, and was given up for dead",
-            Self::Stopped => "a worker was stopped in the middle of a target",
+            Self::Stopped => "a run was interrupted on its worker",
             Self::Storage => "a worker could not use the store or its own disk; its log says why",
             Self::NotAllowed => "a worker is limited to plans with other digests",
             Self::Altered => "the plan in the store does not have the batch's digest",
@@ -61,6 +73,7 @@ impl Trouble {
         let mut problem = Problem::new(self.message()).advising(match self {
             Self::NotAllowed => "start the workers of this task queue with the plan's `--digest`",
             Self::Altered => "find out who can write to the store, and start a new batch",
+            Self::Terminated => "resume to go on with it",
             _ => "that was the last attempt; mend the cause, then resume",
         });
         problem.is_common = self.is_final();
@@ -71,7 +84,7 @@ impl Trouble {
 /// How an attempt ended.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Ending {
+pub(crate) enum AttemptEnd {
     Done(Verdict),
     Lost(Trouble),
 }
@@ -80,7 +93,7 @@ pub(crate) enum Ending {
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Report {
     pub holder: Holder,
-    pub ending: Ending,
+    pub ending: AttemptEnd,
     pub is_retried: bool,
 }
 
@@ -88,24 +101,34 @@ pub(crate) struct Report {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct NewRound {
     pub number: RoundNumber,
-    pub targets: Numbers,
+    pub targets: Vec<Queued>,
     pub settings: Settings,
-    /// What the items in the store add up to.
+    /// All that counts against the budget so far.
     pub spend: Spend,
+    /// The part of it that is for lost requests.
+    pub lost_charge: Charge,
+}
+
+impl NewRound {
+    pub(super) fn numbers(&self) -> impl Iterator<Item = TargetNumber> {
+        self.targets.iter().flat_map(|queued| queued.targets.iter())
+    }
 }
 
 /// How a batch stands.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Standing {
+pub(crate) struct Snapshot {
     /// The latest that has arrived.
     pub round: RoundNumber,
     pub schedule: Schedule,
-    /// The targets that ended without an item.
-    pub lost: Numbers,
-    /// The latest, of any attempt.
+    /// The targets that ended without an item, by the reason.
+    pub lost: BTreeMap<Trouble, Numbers>,
+    /// Why an attempt was last retried.
     pub trouble: Option<Trouble>,
     /// That of the requests which needed a lease.
     pub spend: Spend,
+    /// The part of it that is for lost requests.
+    pub lost_charge: Charge,
     /// For how long it has had work.
     pub duration: Duration,
 }

@@ -11,6 +11,6 @@ mod state;
 pub(crate) use self::batch::{BatchHandle, BatchWorkflow, MAX_ATTEMPTS, handle_of, is_open};
 pub(crate) use self::leases::{Answer, Ask, CoolDown, Settlement, is_leased, provider_limits};
 pub(crate) use self::messages::{
-    Assignment, Ending, Holder, NewRound, Place, Report, Standing, Trouble,
+    Assignment, AttemptEnd, Holder, NewRound, Place, Report, Snapshot, Trouble,
 };
 pub(crate) use self::state::{State, check_joins};

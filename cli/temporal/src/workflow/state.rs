@@ -9,7 +9,7 @@ use zuno_schema::ProviderId;
 use zuno_schema::event::Limit;
 
 use super::leases::{Answer, Ask, Leases, ProviderLimits, is_leased};
-use super::messages::{Ending, Holder, NewRound, Place, Report, Standing, Trouble};
+use super::messages::{AttemptEnd, Holder, NewRound, Place, Report, Snapshot, Trouble};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct State {
@@ -21,10 +21,12 @@ pub(crate) struct State {
     /// The last attempt that has failed, of each active target that has had one.
     failed_attempts: BTreeMap<TargetNumber, u32>,
     waiting: Numbers,
-    lost: Numbers,
+    lost: BTreeMap<Trouble, Numbers>,
     trouble: Option<Trouble>,
     /// When it last got work after having none. Absent until the workflow has begun.
-    pub(super) began: Option<SystemTime>,
+    began: Option<SystemTime>,
+    /// When the latest round arrived.
+    resumed: Option<SystemTime>,
     /// When a target last ended.
     latest: Option<SystemTime>,
     /// Whether the active targets have been told to stop.
@@ -45,14 +47,21 @@ impl State {
             round: RoundNumber::default(),
             failed_attempts: BTreeMap::new(),
             waiting: Numbers::default(),
-            lost: Numbers::default(),
+            lost: BTreeMap::new(),
             trouble: None,
             began: None,
+            resumed: None,
             latest: None,
             has_cancelled: false,
         };
         state.add_round(round, None);
         state
+    }
+
+    /// The workflow has no time before it begins.
+    pub(super) fn begin(&mut self, now: SystemTime) {
+        self.began.get_or_insert(now);
+        self.resumed.get_or_insert(now);
     }
 
     pub(super) fn check_round(&self, round: &NewRound) -> Result<(), &'static str> {
@@ -74,13 +83,17 @@ impl State {
             (self.began, self.latest, self.trouble) = (now, None, None);
             // The store knows of requests without a lease, and this of leases that were lost.
             self.leases.spend = self.leases.spend.max(round.spend);
+            if round.lost_charge.tokens > self.leases.lost.tokens {
+                self.leases.lost = round.lost_charge;
+            }
         }
-        for target in round.targets.iter() {
-            self.waiting.remove(target);
-            self.lost.remove(target);
+        for target in round.numbers() {
+            for targets in self.lost.values_mut().chain([&mut self.waiting]) {
+                targets.remove(target);
+            }
         }
-        self.schedule.add(round.number, round.targets);
-        (self.round, self.settings) = (round.number, round.settings);
+        self.schedule.add(round.targets);
+        (self.round, self.settings, self.resumed) = (round.number, round.settings, now);
     }
 
     fn is_current(&self, Holder { target, round, attempt }: Holder) -> bool {
@@ -117,14 +130,14 @@ impl State {
         }
         self.leases.reclaim(target, now);
         let verdict = match ending {
-            Ending::Done(verdict) => verdict,
-            Ending::Lost(trouble) => {
-                self.trouble = Some(trouble);
+            AttemptEnd::Done(verdict) => verdict,
+            AttemptEnd::Lost(trouble) => {
                 if is_retried {
+                    self.trouble = Some(trouble);
                     self.failed_attempts.insert(target, holder.attempt);
                     return;
                 }
-                self.lost.insert(target);
+                self.lost.entry(trouble).or_default().insert(target);
                 if trouble.is_final() { Verdict::Refused } else { Verdict::Failed }
             }
         };
@@ -140,7 +153,7 @@ impl State {
         if self.schedule.is_over() || self.schedule.stopped().is_some_and(Stop::cancels) {
             return None;
         }
-        self.began?.checked_add(self.settings.budget.timeout?)
+        self.resumed?.checked_add(self.settings.budget.timeout?)
     }
 
     /// When [`State::pass_time`] next has something to do.
@@ -165,17 +178,18 @@ impl State {
         self.schedule.is_over() && (self.waiting.is_empty() || is_cancelled)
     }
 
-    pub(super) fn standing(&self) -> Standing {
+    pub(super) fn snapshot(&self) -> Snapshot {
         let duration = self
             .latest
             .zip(self.began)
             .and_then(|(latest, began)| latest.duration_since(began).ok());
-        Standing {
+        Snapshot {
             round: self.round,
             schedule: self.schedule.clone(),
             lost: self.lost.clone(),
             trouble: self.trouble,
             spend: self.leases.spend,
+            lost_charge: self.leases.lost,
             duration: duration.unwrap_or_default(),
         }
     }
@@ -196,7 +210,7 @@ pub(crate) fn check_joins(
         Err("it is stopping, and its last targets are still at work")
     } else if counts_more {
         Err("its targets are at work without that budget")
-    } else if round.targets.iter().any(|target| schedule.has(target)) {
+    } else if round.numbers().any(|target| schedule.has(target)) {
         Err("somebody else has just resumed one of these targets")
     } else {
         Ok(())

@@ -10,11 +10,11 @@ use super::cluster::Cluster;
 use super::servers::free_address;
 use crate::support::*;
 
-const ONE_AGENT: &str =
+pub(super) const ONE_AGENT: &str =
     "nodes: [{ id: name, run: cat name }, { id: a, agent: explorer, dependsOn: [name] }]";
 
 /// A provider that answers nothing while the flag is set.
-fn stuck_provider() -> (Provider, Arc<AtomicBool>) {
+pub(super) fn stuck_provider() -> (Provider, Arc<AtomicBool>) {
     let is_stuck = Arc::new(AtomicBool::new(true));
     let flag = is_stuck.clone();
     (
@@ -145,6 +145,8 @@ fn approvals_are_messages_and_the_run_goes_on_in_a_new_clone_with_its_commits() 
         ("waiting waiting waiting waiting", "RUNNING")
     );
     assert_has(&project.patch_of(&waiting.items()[0]), &["+fixed", "+loose"]);
+    let run = waiting.items()[0]["run"].as_str().unwrap().to_owned();
+    project.zuno(&format!("runs show {run}")).exits(0).says(&["runs diff"]).never_says("runs undo");
     drop(first);
     project.shell("cd repo-02; echo later > name; git commit -qam later").exits(0);
 
@@ -268,4 +270,22 @@ fn what_cannot_reach_temporal_is_refused_and_leaves_no_batch() {
     project.configure("https://llm.example/v1", json!({ "snapshot": false }));
     project.zuno("plan --trust-project -o plan.json").exits(0);
     project.batch("urls", "--temporal --store store").exits(3).says(&["takes no checkpoints"]);
+}
+
+#[test]
+#[ignore = "needs Temporal"]
+fn an_approval_is_decided_while_the_batch_is_at_work_and_followed() {
+    let yaml = PUBLISH.replace("echo changed >> log", "'while test -e hold; do sleep 0.05; done'");
+    let cluster =
+        Cluster::new(Project::planned(&Provider::echoing(), json!({}), &yaml).with_repositories(2));
+    let (project, _worker) = (&cluster.project, cluster.worker("worker", "--jobs 2"));
+    project.write("repo-02/hold", "");
+    let submitter = cluster.batch_command("folders", "").spawn().unwrap();
+    wait_until(|| {
+        project.zuno("runs batches --format json").json()["batches"][0]["counts"]["waiting"] == 1
+    });
+    project.zuno("resume batch-last --approve ok").exits(0).says(&["goes on with 1 target"]);
+    wait_until(|| project.read("repo-01/log") == "published\n");
+    project.shell("rm repo-02/hold").exits(0);
+    assert_eq!(Ran::of(submitter).exits(5).statuses(), "completed waiting");
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::sleep;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rustix::process::Signal;
 
@@ -18,10 +18,13 @@ use crate::support::*;
 const TARGETS: usize = 24;
 const CONCURRENCY: usize = 4;
 
-/// Each agent is followed by a side effect, so a mark shows that its agent had finished.
+/// Each agent is followed by a side effect, so a mark shows that its agent had finished. The last
+/// target waits, so that every blow meets a batch at work.
 const WORKFLOW: &str = "
   nodes:
-    - { id: name, run: cat name, idempotent: true }
+    - id: name
+      run: 'while grep -q repo-24 name && test ! -e $OUTSIDE/over; do sleep 0.1; done; cat name'
+      idempotent: true
     - { id: edit, agent: fixer, dependsOn: [name] }
     - { id: first, run: 'echo $(cat name) edit >> $OUTSIDE/marks; echo first >> log', dependsOn: [edit] }
     - { id: think, agent: explorer, dependsOn: [name, first] }
@@ -31,6 +34,7 @@ const WORKFLOW: &str = "
 struct Watch {
     marks: OnceLock<PathBuf>,
     holds_answers: AtomicBool,
+
     /// The requests of nodes that had finished.
     paid_again: Mutex<Vec<String>>,
 }
@@ -85,7 +89,7 @@ fn survives(seed: u64) {
     random.shuffle(&mut blows);
     for blow in blows {
         let paid = provider.count() + random.usize(1..6);
-        wait_until(|| provider.count() >= paid);
+        wait_a_while(|| provider.count() >= paid);
         sleep(Duration::from_millis(random.u64(..400)));
         let victim = random.usize(..workers.len());
         match blow {
@@ -111,7 +115,12 @@ fn survives(seed: u64) {
         }
     }
 
-    let ran = Ran::of(submitter);
+    cluster.project.write("../outside/over", "");
+    let mut ran = Ran::of(submitter);
+    if ran.stderr.contains("cannot reach Temporal") {
+        // It began just as the server was killed.
+        ran = cluster.project.resume_batch("");
+    }
     let marks = cluster.project.read("../outside/marks");
     assert_eq!(
         marks.lines().count(),
@@ -139,6 +148,12 @@ fn survives(seed: u64) {
         ran.statuses()
     );
     cluster.assert_replays();
+}
+
+/// For what only times a blow, and may never happen.
+fn wait_a_while(mut holds: impl FnMut() -> bool) {
+    let start = Instant::now();
+    wait_until(|| holds() || start.elapsed() > Duration::from_secs(30));
 }
 
 fn has_connected(cluster: &Cluster, number: usize, Process(worker): &Process) -> bool {
@@ -182,7 +197,7 @@ fn sleep_until_given_up(cluster: &Cluster, watch: &Watch, workers: &[Process; 3]
     };
     let before = attempts();
     watch.holds_answers.store(false, SeqCst);
-    wait_until(|| attempts() > before);
+    wait_a_while(|| attempts() > before);
     sleep(Duration::from_secs(1));
     send(&workers[sleeper], Signal::CONT);
 }

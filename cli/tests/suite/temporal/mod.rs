@@ -4,5 +4,6 @@ mod batches;
 mod chaos;
 mod cluster;
 mod history;
+mod mishaps;
 mod servers;
 mod takeover;

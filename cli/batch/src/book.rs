@@ -26,7 +26,6 @@ const MAX_READER_TIME: Duration = Duration::from_secs(2);
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[expect(clippy::large_enum_variant, reason = "there is one line at a time")]
 enum Line<'a> {
     Round(Cow<'a, Round>),
     /// The target's run has a journal.

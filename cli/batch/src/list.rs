@@ -116,7 +116,7 @@ pub fn read_list(
     for (number, line) in (1..).zip(text.replace("\r\n", "\n").split(['\n', '\r'])) {
         // Lists that were joined have a byte-order mark in the middle.
         let line = line.trim_start_matches('\u{feff}').trim();
-        if line.is_empty() || line.starts_with('#') {
+        if line.is_empty() || line.starts_with('#') || line.starts_with("// ") {
             continue;
         }
         let target = reader.target(line, number).map_err(|mut error| {

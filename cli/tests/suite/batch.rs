@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
 
-use rustix::process::Signal;
+use rustix::process::{Pid, Signal, kill_process};
 
 use crate::support::*;
 
@@ -452,4 +452,27 @@ fn a_run_that_was_finished_by_itself_and_then_removed_still_counts() {
     project.zuno(&format!("resume {} --approve ok", items[0]["run"].as_str().unwrap())).exits(0);
     project.zuno("runs prune --keep 1").exits(0);
     assert_eq!(project.resume_batch("").exits(5).statuses(), "completed waiting");
+}
+
+#[test]
+fn a_decision_whose_sender_has_gone_decides_nothing() {
+    let project = offline(
+        &PUBLISH.replace("echo changed >> log", "'while test -e hold; do sleep 0.05; done'"),
+        2,
+    );
+    project.write("repo-02/hold", "");
+    let batch = project.command(&Project::batch_line("folders", "")).spawn().unwrap();
+    wait_until(|| {
+        project.zuno("runs batches --format json").json()["batches"][0]["counts"]["waiting"] == 1
+    });
+    let requests = || project.shell("ls ~/.local/state/zuno/batches/*/inbox/*.request").stdout;
+
+    kill_process(Pid::from_child(&batch), Signal::STOP).unwrap();
+    let sender = project.command("resume batch-last --approve ok").spawn().unwrap();
+    wait_until(|| !requests().is_empty());
+    signal(sender, Signal::KILL);
+    kill_process(Pid::from_child(&batch), Signal::CONT).unwrap();
+    wait_until(|| requests().is_empty());
+    project.shell("rm repo-02/hold").exits(0);
+    assert_eq!(Ran::of(batch).exits(5).statuses(), "waiting waiting");
 }

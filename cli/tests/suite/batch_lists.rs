@@ -21,7 +21,7 @@ fn every_usual_form_gives_the_same_targets() {
         clean.trim_end().into(),
         clean.replace('\n', "\r").into(),
         utf16.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-        "\u{feff}# ours\r\n\r\na\r\n  \t\r\n\u{feff}b c \r\n  # theirs\r\nd #1\r\n~/e".into(),
+        "\u{feff}# ours\r\n\r\na\r\n  \t\r\n\u{feff}b c \r\n  // theirs\r\nd #1\r\n~/e".into(),
         "a  # the first\n\"b c\"\t# the second\nd #1\n'~/e'\n".into(),
         "{\"workspace\": \"a\", \"ref\": null} # one\r\n{\"workspace\": \"b c\"}\nd #1\n~/e\n"
             .into(),

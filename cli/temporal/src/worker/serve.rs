@@ -1,7 +1,8 @@
 //! Registers the workflows and the activity, and serves them until a signal.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use temporalio_client::Client;
 use temporalio_sdk::runtime::worker_tuner::{FixedSizeSlotSupplier, TunerHolder};
 use temporalio_sdk::{Runtime, Worker, WorkerOptions};
 use tokio::signal::unix::{SignalKind, signal};
@@ -19,6 +20,8 @@ const MAX_HEARTBEAT_INTERVAL: Duration = Duration::from_secs(2);
 /// A workflow whose worker has died waits this long for it, and no lease is given meanwhile.
 const STICKY_TIMEOUT: Duration = Duration::from_secs(2);
 const WORKFLOW_SLOTS: usize = 32;
+/// A worker is often started together with its server.
+const MAX_WAIT_FOR_SERVER: Duration = Duration::from_secs(20);
 
 pub(crate) async fn run(options: Options) -> Result<(), Error> {
     let cannot = |error: &dyn std::error::Error| {
@@ -27,7 +30,7 @@ pub(crate) async fn run(options: Options) -> Result<(), Error> {
     let runtime =
         Runtime::from_current_tokio(Default::default()).map_err(|error| cannot(&error))?;
     let listen = |kind| signal(kind).map_err(|error| cannot(&error));
-    let (client, _) = connect().await?;
+    let client = wait_for_server().await?;
     let (mut ctrl_c, mut terminate) =
         (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
     let slots = FixedSizeSlotSupplier::new;
@@ -78,5 +81,21 @@ pub(crate) async fn run(options: Options) -> Result<(), Error> {
     tokio::select! {
         ended = worker.run() => ended.map_err(|error| cannot(&error)),
         () = second_signal => Err(Error::new("stopped at once")),
+    }
+}
+
+async fn wait_for_server() -> Result<Client, Error> {
+    let (start, mut has_warned) = (Instant::now(), false);
+    loop {
+        match connect().await {
+            Ok((client, _)) => return Ok(client),
+            Err(error) if start.elapsed() > MAX_WAIT_FOR_SERVER => return Err(error),
+            Err(error) if !has_warned => {
+                log::line(&format!("warning: {error}; trying again for {MAX_WAIT_FOR_SERVER:?}"));
+                has_warned = true;
+            }
+            Err(_) => {}
+        }
+        tokio::time::sleep(Duration::from_millis(500)).await;
     }
 }

@@ -92,8 +92,8 @@ fn another_server_takes_a_batch_only_when_told_to_and_a_bare_resume_repeats_noth
 
     let mut command = cluster.worker_command("worker-2", "");
     command.env("TEMPORAL_ADDRESS", &cluster.temporal.address).env("TEMPORAL_NAMESPACE", "other");
-    Ran::of(command.spawn().unwrap()).exits(1);
-    assert_has(&cluster.log_of("worker-2"), &["has no namespace `other`"]);
+    let _lost = Process(command.spawn().unwrap());
+    wait_until(|| cluster.log_of("worker-2").contains("has no namespace `other`"));
 }
 
 #[test]

@@ -48,6 +48,21 @@ fn holding(held: &'static str) -> (Provider, Arc<AtomicBool>) {
     (provider, is_free)
 }
 
+/// A worker may die after any line, and a call that has ended is not made again. The journal must be
+/// of a run that does one thing at a time.
+fn assert_no_end_precedes_its_checkpoint(journal: &str) {
+    let (mut is_editing, mut edits) = (false, 0);
+    for record in journal.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()) {
+        match record["type"].as_str().unwrap() {
+            "checkpoint" if !record["begins"].is_null() => (is_editing, edits) = (true, edits + 1),
+            "checkpoint" if !record["ends"].is_null() => is_editing = false,
+            "tool_finished" | "node_finished" => assert!(!is_editing, "{record}"),
+            _ => {}
+        }
+    }
+    assert_eq!(edits, 3);
+}
+
 const EDIT_THEN_THINK: &str = "
   nodes:
     - { id: edit, agent: fixer }
@@ -78,6 +93,7 @@ fn a_killed_workers_run_goes_on_from_its_journal_and_checkpoint_on_another_disk(
         assert_eq!(provider.requests()[3].prompt(), provider.requests()[2].prompt());
         assert_eq!(project.read("../outside/marks"), "first\nlast\n");
         assert_has(&project.patch_of(&item), &["+noted", "+made", "-repo-01"]);
+        assert_no_end_precedes_its_checkpoint(&project.journal());
     }
 }
 

@@ -12,7 +12,9 @@ use crate::servers::{Process, Temporal};
 use crate::{Bench, report};
 
 const ROUNDS: usize = 3;
-const BUDGET: &str = "--max-cost 1000";
+/// More than the workers have slots, so that a target is always ready for one that is free.
+const JOBS: &str = "--jobs 16";
+const LEASED: &str = "--jobs 16 --max-cost 1000";
 
 /// One batch, on a server and workers of its own.
 #[derive(Clone, Copy)]
@@ -38,7 +40,7 @@ pub(crate) fn run(bench: &Bench, mock: &Mock) {
         write_plan(bench, mock, model);
     }
 
-    let tenth = Case { model: "delay-0", targets: 100, workers: 1, jobs: 8, flags: "--jobs 16" };
+    let tenth = Case { model: "delay-0", targets: 100, workers: 1, jobs: 8, flags: JOBS };
     let [large, small] = in_turn(bench, mock, [Case { targets: 1000, ..tenth }, tenth]);
     let other = format!("100 targets, {}", ms(small.wall_ms));
     report(
@@ -60,7 +62,7 @@ pub(crate) fn run(bench: &Bench, mock: &Mock) {
     );
 
     for (work, flags) in
-        [("… 200 ms a request, on 4 workers", ""), ("… with a lease for each", BUDGET)]
+        [("… 200 ms a request, on 4 workers", JOBS), ("… with a lease for each", LEASED)]
     {
         let one = Case { model: "delay-200", targets: 200, workers: 1, jobs: 1, flags };
         let [four, one] = in_turn(bench, mock, [Case { workers: 4, ..one }, one]);
@@ -72,10 +74,9 @@ pub(crate) fn run(bench: &Bench, mock: &Mock) {
         report(work, ms(four.wall_ms), other, four.wall_ms / one.wall_ms, 1.0 / 3.5, "×");
     }
 
-    let flags = "--jobs 16 --workflow chain";
-    let free = Case { model: "delay-0", targets: 64, workers: 4, jobs: 4, flags };
-    let [leased, free] =
-        in_turn(bench, mock, [Case { flags: &format!("{flags} {BUDGET}"), ..free }, free]);
+    let [with, without] = [LEASED, JOBS].map(|flags| format!("{flags} --workflow chain"));
+    let free = Case { model: "delay-0", targets: 64, workers: 4, jobs: 4, flags: &without };
+    let [leased, free] = in_turn(bench, mock, [Case { flags: &with, ..free }, free]);
     let rate = |measured: &Measured| 1000.0 * measured.requests as f64 / measured.wall_ms;
     println!(
         "| … requests a second, with leases | {:.0} | without, {:.0} | | | |",

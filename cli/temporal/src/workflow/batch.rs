@@ -19,9 +19,10 @@ use temporalio_common::{RetryPolicy, UntypedWorkflow};
 use temporalio_macros::{workflow, workflow_methods};
 use temporalio_sdk::workflows::{join_all, select};
 use temporalio_sdk::{
-    ChildWorkflowOptions, ContinueAsNewOptions, ParentClosePolicy, SignalWorkflowOptions,
-    SyncWorkflowContext, TimerOptions, WaitConditionOptions, WorkflowCancellationToken,
-    WorkflowContext, WorkflowContextView, WorkflowResult, WorkflowTermination,
+    ChildWorkflowOptions, ContinueAsNewOptions, ExternalWorkflowHandle, ParentClosePolicy,
+    SignalWorkflowOptions, SyncWorkflowContext, TimerOptions, WaitConditionOptions,
+    WorkflowCancellationToken, WorkflowContext, WorkflowContextView, WorkflowResult,
+    WorkflowTermination,
 };
 use zuno_batch::Stop;
 use zuno_schema::BatchId;
@@ -36,9 +37,13 @@ const PROBE_SIGNAL: &str = "probe";
 /// A target that kills every worker must not go round for ever.
 pub(crate) const MAX_ATTEMPTS: u32 = 15;
 
-/// A worker that takes the workflow over replays this many events, or a few more.
-const MAX_EVENTS: u32 = 2000;
-/// Temporal allows 2,000 children or cancellations that are pending.
+/// A worker that takes the workflow over replays its history, in memory, and gives no lease meanwhile.
+const MIN_EVENTS: u32 = 500;
+/// Each child takes two, so no run has more than the 2,000 children that Temporal allows.
+const MAX_EVENTS: u32 = 3000;
+/// After this long without a message, the workflow checks that its children are still there.
+const MAX_QUIET: Duration = Duration::from_secs(60);
+/// So many children are started, cancelled or probed at once.
 const MAX_COMMANDS: usize = 100;
 /// Each timer costs five events, so changes that are close together share one.
 const MIN_TIMER: Duration = Duration::from_secs(1);
@@ -80,6 +85,7 @@ impl BatchWorkflow {
         select! {
             ended = pin!(drive(ctx, &children).fuse()) => ended,
             never = pin!(children.watch(ctx).fuse()) => match never {},
+            never = pin!(probe_when_quiet(ctx).fuse()) => match never {},
             never = pin!(keep_time(ctx).fuse()) => match never {},
         }
     }
@@ -148,6 +154,12 @@ impl BatchWorkflow {
 }
 
 impl BatchWorkflow {
+    /// How long a history may get. Handing on many active targets costs more, so that is done less often.
+    fn max_events(&self) -> u32 {
+        let active = u32::try_from(self.state.schedule.active().len()).unwrap_or(MAX_EVENTS);
+        (MIN_EVENTS + 2 * active).min(MAX_EVENTS)
+    }
+
     /// Notes how long the history is by now, and returns the time.
     fn note_message(&mut self, ctx: &SyncWorkflowContext<Self>) -> SystemTime {
         self.events = ctx.history_length();
@@ -175,7 +187,7 @@ async fn drive(ctx: &Context, children: &Children) -> WorkflowResult<Snapshot> {
         }
         if ctx.state(|own| own.state.must_cancel()) {
             cancel_children(ctx).await;
-        } else if ctx.history_length() > MAX_EVENTS {
+        } else if ctx.history_length() > ctx.state(BatchWorkflow::max_events) {
             ctx.continue_as_new(
                 ctx.state(|own| own.state.clone()),
                 ContinueAsNewOptions::default(),
@@ -183,8 +195,9 @@ async fn drive(ctx: &Context, children: &Children) -> WorkflowResult<Snapshot> {
         } else if ctx.state(|own| own.state.schedule.can_begin(&own.state.settings)) {
             children.start(ctx).await;
         } else {
-            let has_work = |BatchWorkflow { state, events }: &BatchWorkflow| {
-                *events > MAX_EVENTS
+            let has_work = |own: &BatchWorkflow| {
+                let state = &own.state;
+                own.events > own.max_events()
                     || state.is_finished(is_cancelled)
                     || state.must_cancel()
                     || state.schedule.can_begin(&state.settings)
@@ -277,32 +290,55 @@ impl Children {
     }
 }
 
+fn active_children(ctx: &Context) -> Vec<(Holder, ExternalWorkflowHandle)> {
+    ctx.state(|BatchWorkflow { state, .. }| {
+        let holders = state.schedule.active().clone().into_iter().map(Holder::first_attempt);
+        holders
+            .map(|holder| {
+                (holder, ctx.external_workflow(child_id(&state.place.batch, holder), None))
+            })
+            .collect()
+    })
+}
+
 async fn cancel_children(ctx: &Context) {
-    let (batch, active) = ctx.state_mut(|own| {
-        own.state.has_cancelled = true;
-        (own.state.place.batch.clone(), own.state.schedule.active().clone())
+    ctx.state_mut(|own| own.state.has_cancelled = true);
+    for children in active_children(ctx).chunks(MAX_COMMANDS) {
+        join_all(children.iter().map(|(_, child)| child.cancel(None))).await;
+        probe(ctx, children).await;
+    }
+}
+
+/// A child of an earlier run may have been terminated unseen. Signalling that one fails.
+async fn probe(ctx: &Context, children: &[(Holder, ExternalWorkflowHandle)]) {
+    let probes = children.iter().map(|(_, child)| {
+        let options =
+            SignalWorkflowOptions::builder().cancellation_token(WorkflowCancellationToken::new());
+        let nothing = RawValue::from_value(&(), ctx.payload_converter());
+        child.signal(UntypedSignal::<UntypedWorkflow>::new(PROBE_SIGNAL), nothing, options.build())
     });
-    let holders = Vec::from_iter(active.into_iter().map(Holder::first_attempt));
-    for holders in holders.chunks(MAX_COMMANDS) {
-        let handles = Vec::from_iter(
-            holders.iter().map(|holder| ctx.external_workflow(child_id(&batch, *holder), None)),
-        );
-        join_all(handles.iter().map(|handle| handle.cancel(None))).await;
-        // A child of an earlier run may have been terminated unseen. Cancelling that succeeds, and
-        // signalling it does not.
-        let probes = handles.iter().map(|handle| {
-            let options = SignalWorkflowOptions::builder()
-                .cancellation_token(WorkflowCancellationToken::new());
-            let (probe, nothing) = (
-                UntypedSignal::<UntypedWorkflow>::new(PROBE_SIGNAL),
-                RawValue::from_value(&(), ctx.payload_converter()),
-            );
-            handle.signal(probe, nothing, options.build())
-        });
-        let probed = join_all(probes).await;
-        for (holder, _) in holders.iter().zip(probed).filter(|(_, probed)| probed.is_err()) {
-            end_silent_child(ctx, *holder);
+    let probed = join_all(probes).await;
+    for ((holder, _), _) in children.iter().zip(probed).filter(|(_, probed)| probed.is_err()) {
+        end_silent_child(ctx, *holder);
+    }
+}
+
+async fn probe_when_quiet(ctx: &Context) -> Infallible {
+    loop {
+        wait_until(ctx, |own| !own.state.schedule.active().is_empty()).await;
+        let before = ctx.state(|own| own.events);
+        ctx.timer(
+            TimerOptions::builder(MAX_QUIET)
+                .cancellation_token(WorkflowCancellationToken::new())
+                .build(),
+        )
+        .await;
+        if ctx.state(|own| own.events) == before {
+            for children in active_children(ctx).chunks(MAX_COMMANDS) {
+                probe(ctx, children).await;
+            }
         }
+        ctx.state_mut(|own| own.events = ctx.history_length());
     }
 }
 

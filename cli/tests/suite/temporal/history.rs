@@ -101,7 +101,7 @@ fn no_credential_prompt_or_output_is_in_any_history_and_each_replays() {
 #[ignore = "needs Temporal"]
 fn a_long_batch_continues_as_new_while_a_target_is_at_work_and_keeps_its_budget() {
     const TURNS: usize = 20;
-    const TARGETS: usize = 24;
+    const TARGETS: usize = 10;
     let provider = Provider::new(|request| {
         if request.turn() + 1 < TURNS {
             Answer::call("glob", json!({ "pattern": format!("{}*", request.turn()) }))
@@ -121,6 +121,6 @@ fn a_long_batch_continues_as_new_while_a_target_is_at_work_and_keeps_its_budget(
     runs.retain(|(id, _)| !id.contains('/'));
     let lengths =
         Vec::from_iter(runs.iter().map(|(_, history)| history["events"].as_array().unwrap().len()));
-    assert!(lengths.len() > 1 && lengths.iter().all(|length| *length < 2500), "{lengths:?}");
+    assert!(lengths.len() > 1 && lengths.iter().all(|length| *length < 700), "{lengths:?}");
     cluster.assert_replays();
 }

@@ -114,3 +114,27 @@ fn the_last_worker_can_stop_while_its_targets_wait_for_leases() {
     let _next = cluster.worker("worker", "");
     Ran::of(submitter).exits(0);
 }
+
+#[test]
+#[ignore = "needs Temporal"]
+fn a_target_that_is_terminated_after_its_batch_has_continued_as_new_does_not_hang_it() {
+    let yaml =
+        "nodes: [{ id: a, run: 'while test -e hold; do sleep 0.2; done', idempotent: true }]";
+    let project = Project::planned(&Provider::echoing(), json!({}), yaml);
+    project.shell("seq 70 | tee list | xargs mkdir; touch 1/hold").exits(0);
+    let cluster = Cluster::new(project);
+    let (project, _worker) = (&cluster.project, cluster.worker("worker", "--jobs 2"));
+    cluster.batch("list", "--jobs 2 --detach").exits(0);
+    for done in [30, 69] {
+        wait_until(|| cluster.log_of("worker").matches("completed").count() >= done);
+    }
+    let (batch, earlier) =
+        (project.batch_id(), ["workflow", "list", "--query", "ExecutionStatus = 'ContinuedAsNew'"]);
+    wait_until(|| cluster.temporal.ask(&earlier).unwrap().contains(&batch));
+    cluster
+        .temporal
+        .ask(&["workflow", "terminate", "-w", &format!("{batch}/target-1/round-1")])
+        .unwrap();
+    let ran = project.resume_batch("").exits(1).says(&["was terminated"]);
+    assert_eq!(ran.batch_finished()["counts"], json!({ "completed": 69, "failed": 1 }));
+}

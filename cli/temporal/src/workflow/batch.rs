@@ -303,7 +303,8 @@ fn active_children(ctx: &Context) -> Vec<(Holder, ExternalWorkflowHandle)> {
 
 async fn cancel_children(ctx: &Context) {
     ctx.state_mut(|own| own.state.has_cancelled = true);
-    for children in active_children(ctx).chunks(MAX_COMMANDS) {
+    // The newest go first, or a slot that a cancellation frees would begin one that is still queued.
+    for children in active_children(ctx).rchunks(MAX_COMMANDS) {
         join_all(children.iter().map(|(_, child)| child.cancel(None))).await;
         probe(ctx, children).await;
     }

@@ -138,3 +138,20 @@ fn a_target_that_is_terminated_after_its_batch_has_continued_as_new_does_not_han
     let ran = project.resume_batch("").exits(1).says(&["was terminated"]);
     assert_eq!(ran.batch_finished()["counts"], json!({ "completed": 69, "failed": 1 }));
 }
+
+#[test]
+#[ignore = "needs Temporal"]
+fn a_long_queue_is_cancelled_before_any_slot_is_free_to_take_from_it() {
+    let (provider, _) = stuck_provider();
+    let yaml = "nodes: [{ id: a, agent: explorer, prompt: Look }]";
+    let cluster = Cluster::new(Project::planned(&provider, json!({}), yaml));
+    let (project, _worker) = (&cluster.project, cluster.worker("worker", "--jobs 4"));
+    project.shell("seq -f folder-%g 300 > list; xargs mkdir < list").exits(0);
+    let submitter = cluster.batch_command("list", "--jobs 300").spawn().unwrap();
+    let count = || cluster.temporal.ask(&["workflow", "count", "-q", "WorkflowType='zuno-target'"]);
+    wait_until(|| provider.count() == 4 && count().is_some_and(|total| total.contains("300")));
+
+    let statuses = signal(submitter, Signal::INT).exits(130).statuses();
+    // The first hundred are cancelled together, so one of those may still begin.
+    assert_eq!(Vec::from_iter(statuses.split(' ').skip(100)), ["skipped"; 200]);
+}

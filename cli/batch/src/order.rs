@@ -78,6 +78,9 @@ pub struct Remote {
 }
 
 impl Remote {
+    /// Where a batch and its workers meet, unless both name another queue.
+    pub const DEFAULT_TASK_QUEUE: &str = "zuno";
+
     /// For a batch that begins on this machine.
     pub fn new(store: String, task_queue: String, worker_timeout: Duration) -> Self {
         Self { store, mount: None, task_queue, worker_timeout }

@@ -99,7 +99,7 @@ struct WorkerArgs {
     #[arg(long, value_name = "URL")]
     store: Option<String>,
     /// Take the batches of this task queue
-    #[arg(long, value_name = "NAME", default_value = "zuno")]
+    #[arg(long, value_name = "NAME", default_value = zuno_batch::Remote::DEFAULT_TASK_QUEUE)]
     task_queue: String,
     /// When told to stop, give the targets this long to end. Another worker takes over the rest
     #[arg(long, value_name = "SECONDS", default_value = "20")]

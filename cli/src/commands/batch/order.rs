@@ -19,7 +19,6 @@ use crate::commands::{self, exec};
 use crate::exit::CommandError;
 use crate::{batch, terminal};
 
-const TASK_QUEUE: &str = "zuno";
 const WORKER_TIMEOUT: Duration = Duration::from_secs(20);
 /// Temporal's timers are no finer.
 const MIN_WORKER_TIMEOUT: Duration = Duration::from_secs(2);
@@ -142,7 +141,7 @@ fn remote(
     batch::program().map_err(refused)?;
     Ok(Some(Remote::new(
         store,
-        flags.task_queue.clone().unwrap_or_else(|| TASK_QUEUE.to_owned()),
+        flags.task_queue.clone().unwrap_or_else(|| Remote::DEFAULT_TASK_QUEUE.to_owned()),
         timeout,
     )))
 }

@@ -40,7 +40,7 @@ pub(crate) struct Role {
 
 const INSPECT: &[Tool] = &[Read, Glob, Grep, Skill, Shell];
 const RESEARCH: &[Tool] = &[Read, Glob, Grep, Skill, Shell, Webfetch];
-const WORK: &[Tool] = &[Read, Glob, Grep, Skill, Shell, Webfetch, Write, Edit];
+const WORK: &[Tool] = &[Read, Glob, Grep, Skill, Shell, Webfetch, Write, Edit, ApplyPatch];
 
 macro_rules! role {
     ($name:literal, $mode:ident, $tools:expr, mcp: $mcp:literal, $about:literal) => {
@@ -65,7 +65,7 @@ pub(crate) const ROSTER: &[Role] = &[
         "Researches without changing anything and writes a plan that is ready to implement."),
     role!("deep", All, WORK, mcp: true,
         "Finds root causes and makes changes that cut across many files."),
-    role!("fixer", Subagent, &[Read, Glob, Grep, Skill, Shell, Write, Edit], mcp: false,
+    role!("fixer", Subagent, &[Read, Glob, Grep, Skill, Shell, Write, Edit, ApplyPatch], mcp: false,
         "Makes one small, well-understood change and tests it."),
     role!("general", Subagent, WORK, mcp: true,
         "Does bounded work that fits no specialist."),

@@ -67,7 +67,7 @@ pub(super) fn keys(analysis: &Analysis, object: &Place<'_>) -> Vec<Choice> {
     }
     if is_rules(&path) {
         let tools =
-            Tool::ALL.iter().filter(|tool| **tool != Tool::Write).map(|tool| tool.permission());
+            Tool::ALL.iter().filter(|tool| tool.has_own_permission()).map(|tool| tool.permission());
         choices.extend(ChoiceKind::Word.all(tools.chain([EXTERNAL_DIRECTORY])));
     }
     if within_schema(&path).is_some_and(|keys| keys.last() != Some(&"properties")) {

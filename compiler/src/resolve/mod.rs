@@ -10,6 +10,7 @@ pub(crate) mod controls;
 pub(crate) mod delegation;
 pub(crate) mod dialect;
 pub(crate) mod expressions;
+mod optional_tools;
 pub(crate) mod parameters;
 pub(crate) mod policy;
 pub(crate) mod reasoning;
@@ -50,5 +51,6 @@ pub(crate) fn resolve(loaded: Loaded, policy: Policy, sources: &Sources) -> Team
         selected,
     };
     delegation::resolve(&mut team);
+    optional_tools::resolve(&mut team);
     team
 }

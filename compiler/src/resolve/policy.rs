@@ -216,14 +216,15 @@ impl Policy {
 fn hiding_rule(authority: &Authority, tool: Tool) -> Option<Rc<PlacedRule>> {
     match authority.hiding(tool.permission()) {
         None if tool.starts_children() => authority.hiding(Tool::Task.permission()).cloned(),
+        None if tool == Tool::ApplyPatch => authority.hiding(tool.name()).cloned(),
         rule => rule.cloned(),
     }
 }
 
-/// A deny for each tool outside a built-in role. `write` has no rule, since it goes by `edit`.
+/// A deny for each tool outside a built-in role. Those that go by `edit` need none.
 fn role_rules(role: &Role) -> impl Iterator<Item = Rc<PlacedRule>> {
     let outside =
-        Tool::ALL.iter().filter(|tool| !role.tools.contains(tool) && **tool != Tool::Write);
+        Tool::ALL.iter().filter(|tool| !role.tools.contains(tool) && tool.has_own_permission());
     outside.map(|tool| built_in(rule(tool.permission(), "*", Action::Deny, "role")))
 }
 
@@ -237,7 +238,8 @@ fn tool_switches(tools: At<'_, IndexMap<String, bool>>) -> impl Iterator<Item = 
     }
     switches.into_iter().filter_map(|(name, switch)| {
         let action = if switch.get()? { Action::Allow } else { Action::Deny };
-        let permission = name.parse().map_or(name, |tool: Tool| tool.permission());
+        // `apply_patch` is switched alone: it is only another way to do what `edit` does.
+        let permission = if name == Tool::Write.name() { Tool::Write.permission() } else { name };
         Some((rule(permission, "*", action, "tools"), switch.key_span()))
     })
 }

@@ -36,7 +36,9 @@ fn sharing(call: &Call<'_, '_>) -> Sharing {
         Ok(Tool::Task | Tool::Workflow | Tool::CouncilRun | Tool::Job | Tool::JobCancel) => {
             Sharing::Waiting
         }
-        Ok(Tool::Write | Tool::Edit | Tool::Shell) | Err(_) => Sharing::Exclusive,
+        Ok(Tool::Write | Tool::Edit | Tool::ApplyPatch | Tool::Shell) | Err(_) => {
+            Sharing::Exclusive
+        }
     }
 }
 
@@ -128,6 +130,9 @@ async fn run(call: &Call<'_, '_>) -> Result<ToolResult, Stop> {
         Tool::Grep => cancel.guard(native::grep(context, call.parse(tool).await?)).await?,
         Tool::Write => finish_write(call, native::write(context, call.parse(tool).await?)).await,
         Tool::Edit => finish_write(call, native::edit(context, call.parse(tool).await?)).await,
+        Tool::ApplyPatch => {
+            finish_write(call, native::apply_patch(context, call.parse(tool).await?)).await
+        }
         Tool::Shell => cancel.guard(native::shell(context, call.parse(tool).await?)).await?,
         Tool::Webfetch => cancel.guard(native::webfetch(context, call.parse(tool).await?)).await?,
         Tool::Skill => cancel.guard(native::skill(context, call.parse(tool).await?)).await?,

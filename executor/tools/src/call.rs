@@ -5,11 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::LocalBoxFuture;
+use similar::TextDiff;
 use zuno_schema::event::{Failure, Media, Sight, ToolResult};
+use zuno_schema::permission::Action;
 use zuno_schema::{SkillName, plan};
 
 use crate::gate::{Access, BadPath, Gate, Objection};
 use crate::output::Cap;
+use crate::text_file::MAX_DIFF_TIME;
 
 /// A search of a huge tree, or a read from a stalled mount, must not hold up a run for ever.
 const MAX_READ_TIME: Duration = Duration::from_secs(120);
@@ -74,10 +77,36 @@ pub struct Intent {
     pub effect: Effect,
     /// Absent if the call is allowed.
     pub objection: Option<Objection>,
-    /// For an edit that a person will be asked about, a unified diff of the file.
+    /// For an edit that a person will be asked about, a unified diff of its files.
     pub diff: Option<String>,
+    /// The texts that `diff` was made of.
+    pub edits: Vec<FileEdit>,
     /// The files that it may change.
     pub reach: Reach,
+}
+
+/// A text file before and after an edit.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct FileEdit {
+    /// Where it really is.
+    pub path: PathBuf,
+    /// What the model called it.
+    pub name: String,
+    /// Absent if it is new.
+    pub old: Option<String>,
+    /// Absent if it is removed.
+    pub new: Option<String>,
+}
+
+impl FileEdit {
+    /// A file that is removed has `/dev/null` for its new name, as in Git.
+    fn diff(&self) -> String {
+        let [old, new] = [&self.old, &self.new].map(|text| text.as_deref().unwrap_or_default());
+        let new_name = if self.new.is_some() { &self.name } else { "/dev/null" };
+        let diff = TextDiff::configure().timeout(MAX_DIFF_TIME).diff_lines(old, new);
+        diff.unified_diff().header(&self.name, new_name).to_string()
+    }
 }
 
 /// Which files of a workspace a call may change.
@@ -108,13 +137,38 @@ impl Intent {
     /// A call that changes nothing, as `gate` judges it.
     pub fn reading(gate: &Gate, subject: &str, accesses: &[Access]) -> Self {
         let (objection, reach) = (gate.judge(accesses), Reach::Nothing);
-        Self { subject: subject.to_owned(), effect: Effect::None, objection, diff: None, reach }
+        Self {
+            subject: subject.to_owned(),
+            effect: Effect::None,
+            objection,
+            diff: None,
+            edits: Vec::new(),
+            reach,
+        }
     }
 
     /// A call that may change `subject`, and the files in its `reach`, as `gate` judges it.
     pub fn changing(gate: &Gate, subject: &str, accesses: &[Access], reach: Reach) -> Self {
         let objection = gate.judge_change(subject, accesses);
-        Self { subject: subject.to_owned(), effect: Effect::Changes, objection, diff: None, reach }
+        Self {
+            subject: subject.to_owned(),
+            effect: Effect::Changes,
+            objection,
+            diff: None,
+            edits: Vec::new(),
+            reach,
+        }
+    }
+
+    /// Whether a person will be asked about it.
+    pub(crate) fn is_asked(&self) -> bool {
+        self.objection.as_ref().is_some_and(|objection| objection.action == Action::Ask)
+    }
+
+    /// Has that person shown `edits`.
+    pub(crate) fn show(&mut self, edits: Vec<FileEdit>) {
+        self.diff = edits.iter().map(FileEdit::diff).reduce(|all, next| all + &next);
+        self.edits = edits;
     }
 }
 

@@ -117,6 +117,10 @@ impl Folder {
         Ok(entries)
     }
 
+    pub(crate) fn remove_file(&self, name: &OsStr) -> io::Result<()> {
+        Ok(fs::unlinkat(self, name, AtFlags::empty())?)
+    }
+
     /// Replaces a file whole or not at all. It keeps its mode, unless `mode` is given.
     pub(crate) fn replace(
         &self,

@@ -29,7 +29,7 @@ mod walk;
 pub mod web;
 mod workspace;
 
-pub use call::{Context, Effect, Intent, Reach, Skills, Stop, Supervisor};
+pub use call::{Context, Effect, FileEdit, Intent, Reach, Skills, Stop, Supervisor};
 pub use gate::{Access, Gate, Objection};
 pub use git::Git;
 pub use workspace::{Surroundings, Workspace};

@@ -12,6 +12,7 @@ use super::whole::Plan;
 use super::wording::Sentences;
 use crate::Digest;
 use crate::json::{MAX_VALUES, is_exact, parse};
+use crate::tool::{Tool, arguments};
 
 /// The format of the plans that this version writes. It reads every earlier one too.
 pub const FORMAT: u64 = 2;
@@ -35,6 +36,8 @@ const LATER_SENTENCES: [&str; 9] = [
     "results_received",
     "workflow_inputs",
 ];
+
+const LAST_TOOL_OF_FORMAT_1: Tool = Tool::JobCancel;
 
 /// A frozen zuno plan.
 #[derive(Clone, Debug, JsonSchema)]
@@ -113,6 +116,7 @@ impl Sealed {
             migrate_format_1(&mut document)?;
         }
         add_later_sentences(&mut document);
+        add_later_tools(&mut document);
         add_dialects(&mut document);
         let plan = Plan::deserialize(&document).map_err(OpenError::Malformed)?;
         if let Some(path) = first_unread_field(&document, &json!(plan)) {
@@ -201,6 +205,14 @@ fn add_later_sentences(document: &mut Value) {
         if LATER_SENTENCES.contains(&name) {
             written.entry(name).or_insert_with(|| sentence.as_str().into());
         }
+    }
+}
+
+/// No agent of a plan from before a tool holds it, so its definition is never sent.
+fn add_later_tools(document: &mut Value) {
+    let Some(Value::Object(written)) = document.pointer_mut("/wording/tools") else { return };
+    for &tool in Tool::ALL.iter().filter(|tool| **tool > LAST_TOOL_OF_FORMAT_1) {
+        written.entry(tool.name()).or_insert_with(|| json!(arguments::definition(tool)));
     }
 }
 

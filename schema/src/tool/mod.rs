@@ -58,6 +58,8 @@ pub enum Tool {
     Job,
     /// Stops a background job.
     JobCancel,
+    /// Changes several files at once.
+    ApplyPatch,
 }
 
 impl Tool {
@@ -72,14 +74,19 @@ impl Tool {
     /// The key under which permission rules govern the tool.
     pub fn permission(self) -> &'static str {
         match self {
-            Self::Write => Self::Edit.name(),
+            Self::Write | Self::ApplyPatch => Self::Edit.name(),
             tool => tool.name(),
         }
     }
 
+    /// Whether rules know it by its own name, and not by another tool's.
+    pub fn has_own_permission(self) -> bool {
+        self.permission() == self.name()
+    }
+
     /// Whether it is one of the file tools that write.
     pub fn changes_files(self) -> bool {
-        matches!(self, Self::Write | Self::Edit)
+        matches!(self, Self::Write | Self::Edit | Self::ApplyPatch)
     }
 
     /// Whether it delegates.
@@ -95,7 +102,6 @@ impl Tool {
 
 /// Tools of the Zuno format that stay valid in config although zuno does not provide them.
 pub const NOT_PROVIDED: &[&str] = &[
-    "apply_patch",
     "bg",
     "execute",
     "experience_search",

@@ -4,19 +4,17 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::PoisonError;
 
-use similar::TextDiff;
 use tokio::task::spawn_blocking;
 use zuno_schema::Digest;
 use zuno_schema::event::{Sight, ToolResult};
-use zuno_schema::permission::Action;
 use zuno_schema::tool::Tool;
 use zuno_schema::tool::arguments::{Edit, Write};
 
 use super::nearest;
-use crate::call::{Context, Intent, Reach, Stop};
+use crate::call::{Context, FileEdit, Intent, Reach, Stop};
 use crate::folder::{Folder, open_file, read_whole, split};
 use crate::gate::{Access, Gate, Resource};
-use crate::text_file::{MAX_BYTES, MAX_DIFF_TIME, TextFile, with_line_feeds};
+use crate::text_file::{MAX_BYTES, TextFile, with_line_feeds};
 
 /// Creates a file, or replaces one that the model has seen as it is now. Once begun, the write ends
 /// even if the future is dropped.
@@ -64,11 +62,24 @@ pub async fn edit(context: Context<'_>, edit: Edit) -> Result<ToolResult, Stop> 
 
 /// How much the model has seen of a file.
 #[derive(Clone, Copy)]
-enum Seen {
+pub(super) enum Seen {
     Nothing,
     AnEarlierVersion,
     LinesBefore(usize),
     All,
+}
+
+impl Seen {
+    /// `sight` is what the model last saw of a file that now has `bytes`.
+    pub(super) fn of(sight: Option<&Sight>, bytes: Option<&[u8]>) -> Self {
+        match sight {
+            None => Self::Nothing,
+            Some(sight) if bytes.map(Digest::of_bytes).as_ref() != Some(&sight.digest) => {
+                Self::AnEarlierVersion
+            }
+            Some(sight) => sight.unread_from.map_or(Self::All, Self::LinesBefore),
+        }
+    }
 }
 
 struct Old<'a> {
@@ -96,13 +107,7 @@ async fn rewrite(
     let work = move || {
         let _alone = gate.workspace.writing.lock().unwrap_or_else(PoisonError::into_inner);
         let bytes = read_if_present(&path)?;
-        let seen = match sight {
-            None => Seen::Nothing,
-            Some(sight) if bytes.as_deref().map(Digest::of_bytes) != Some(sight.digest.clone()) => {
-                Seen::AnEarlierVersion
-            }
-            Some(sight) => sight.unread_from.map_or(Seen::All, Seen::LinesBefore),
-        };
+        let seen = Seen::of(sight.as_ref(), bytes.as_deref());
         let new = change(&gate, Old { bytes: bytes.as_deref(), seen })?;
         let (folder, file) = split(&path);
         Folder::create(folder)?.replace(file, &new.bytes, None)?;
@@ -120,7 +125,7 @@ async fn rewrite(
     Ok(ToolResult::ok(message))
 }
 
-fn read_if_present(path: &Path) -> io::Result<Option<Vec<u8>>> {
+pub(super) fn read_if_present(path: &Path) -> io::Result<Option<Vec<u8>>> {
     match open_file(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         file => Ok(Some(read_whole(file?, MAX_BYTES)?)),
@@ -158,18 +163,22 @@ fn judge(
     let inside = located.path.strip_prefix(&gate.workspace.root);
     let reach = inside.map_or(Reach::Nothing, |path| Reach::File(path.to_owned()));
     let mut intent = Intent::changing(gate, written, &located.accesses, reach);
-    if intent.objection.as_ref().is_some_and(|objection| objection.action == Action::Ask) {
+    if intent.is_asked() {
         // An edit that will fail is still asked about: its error would tell of the file's content.
-        intent.diff = diff(&located.path, written, change);
+        intent.show(Vec::from_iter(preview(&located.path, written, change)));
     }
     Ok((located.path, intent))
 }
 
-fn diff(path: &Path, name: &str, change: impl FnOnce(&str) -> Option<String>) -> Option<String> {
-    let old = TextFile::decode(&read_if_present(path).ok()?.unwrap_or_default()).ok()?.text;
-    let new = change(&old)?;
-    let diff = TextDiff::configure().timeout(MAX_DIFF_TIME).diff_lines(&old, &new);
-    Some(diff.unified_diff().header(name, name).to_string())
+fn preview(
+    path: &Path,
+    name: &str,
+    change: impl FnOnce(&str) -> Option<String>,
+) -> Option<FileEdit> {
+    let bytes = read_if_present(path).ok()?;
+    let old = bytes.map(|bytes| TextFile::decode(&bytes)).transpose().ok()?.map(|file| file.text);
+    let new = change(old.as_deref().unwrap_or_default())?;
+    Some(FileEdit { path: path.to_owned(), name: name.to_owned(), old, new: Some(new) })
 }
 
 /// Why an edit cannot be made.

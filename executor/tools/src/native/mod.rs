@@ -1,13 +1,16 @@
 //! The native tools that act on a workspace. Their arguments are in `zuno_schema::tool`.
 
+mod apply_patch;
 mod edit;
 mod nearest;
+mod patch;
 mod read;
 mod search;
 mod shell;
 mod skill;
 mod webfetch;
 
+pub use self::apply_patch::apply_patch;
 pub use self::edit::{edit, write};
 pub use self::read::read;
 pub use self::search::{glob, grep};

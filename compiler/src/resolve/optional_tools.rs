@@ -1,0 +1,43 @@
+//! Withholds the tools that a team has not asked for. Each definition is paid for in every request.
+//!
+//! A child holds no more than its parent, so naming a tool for one agent switches it on for all
+//! whose roles and rules allow it.
+
+use std::collections::BTreeSet;
+
+use zuno_schema::config::fields::*;
+use zuno_schema::permission::Action;
+use zuno_schema::tool::Tool;
+
+use super::authority::Withheld;
+use super::team::Team;
+
+pub(super) fn resolve(team: &mut Team) {
+    let named = named_tools(team);
+    for index in 0..team.agents.len() {
+        for &tool in Tool::ALL {
+            if team.agents[index].authority.has(tool)
+                && let Some(reason) = reason_to_withhold(tool, &named)
+            {
+                team.agents[index].authority.withheld.insert(tool, reason);
+            }
+        }
+    }
+}
+
+/// The tools that some `tools` list has, or that some rule lets through by name.
+fn named_tools(team: &Team) -> BTreeSet<Tool> {
+    let rules = team.policy.lists().flatten().map(|placed| &placed.rule);
+    let granted = rules.filter(|rule| rule.action != Action::Deny).map(|rule| &*rule.permission);
+    let listed = team.root().agents().values().flat_map(|agent| agent.tools().texts());
+    granted.chain(listed.map(|(name, _)| name)).filter_map(|name| name.parse().ok()).collect()
+}
+
+fn reason_to_withhold(tool: Tool, named: &BTreeSet<Tool>) -> Option<Withheld> {
+    match tool {
+        Tool::ApplyPatch if !named.contains(&tool) => {
+            Some(Withheld::Useless("`edit` does its work, unless some `tools` names it"))
+        }
+        _ => None,
+    }
+}

@@ -9,8 +9,23 @@ use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 use zuno_schema::event::{CallNumber, Event, Question, Step};
 use zuno_schema::permission::Rule;
+use zuno_schema::tool::Tool;
+use zuno_schema::tool::arguments::Inquiry;
 use zuno_schema::{AgentName, NodeId, SessionId};
 use zuno_tools::Objection;
+
+/// Whether a person is at a run, which decides the tools that its agents get beside their own.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Presence {
+    /// Nobody is.
+    #[default]
+    Nobody,
+    /// One follows the work, so the agents can show their progress.
+    Watching,
+    /// They can also be asked questions.
+    Answering,
+}
 
 /// Tells one ask of a handle from its others.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -41,6 +56,8 @@ pub struct Ask {
     pub diff: Option<String>,
     /// Present if the ask is a workflow's approval. Its `tool` is then `approval`.
     pub approval: Option<Step<Question>>,
+    /// Not empty if the ask is a model's `question` call, which takes [`Answer::Replies`].
+    pub questions: Vec<Inquiry>,
 }
 
 /// The tool call that an ask is about.
@@ -69,6 +86,8 @@ pub enum Answer {
     Deny(Option<String>),
     /// There is nobody to ask, so it may not. An approval goes on waiting.
     Unattended,
+    /// For each of a model's questions, what was chosen or written. To any other ask it is a no.
+    Replies(Vec<Vec<String>>),
 }
 
 impl fmt::Display for Ask {
@@ -105,6 +124,7 @@ impl Answered {
     ) -> Option<Event> {
         let granted = match self.answer {
             Answer::Allow | Answer::AllowWithComment(_) => true,
+            Answer::Replies(_) => tool == Tool::Question.name(),
             Answer::Deny(_) => false,
             Answer::Unattended => return None,
         };
@@ -158,6 +178,7 @@ impl Asks {
             reason,
             diff: None,
             approval: None,
+            questions: Vec::new(),
         }
     }
 

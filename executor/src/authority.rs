@@ -24,6 +24,8 @@ pub(crate) struct Authority<'a> {
     pub ancestors: Vec<(AgentName, &'a Agent)>,
     pub tools: BTreeSet<Tool>,
     pub mcp: Vec<Arc<McpTool>>,
+    /// Whether it was given the tools that need a person.
+    pub has_person: bool,
 }
 
 impl<'a> Authority<'a> {
@@ -36,7 +38,20 @@ impl<'a> Authority<'a> {
     ) -> Self {
         let (name, agent) = (name.clone(), &plan.agents[name]);
         let (workspace, tools) = (workspace.clone(), agent.tools.clone());
-        Self { plan, workspace, name, agent, ancestors: Vec::new(), tools, mcp }.narrowed()
+        Self { plan, workspace, name, agent, ancestors: Vec::new(), tools, mcp, has_person: false }
+            .narrowed()
+    }
+
+    /// The same for a run at which a person is present.
+    pub(crate) fn with_a_person(mut self) -> Self {
+        self.has_person = true;
+        self.tools.extend(&self.agent.with_a_person);
+        self.narrowed()
+    }
+
+    pub(crate) fn without(mut self, tool: Tool) -> Self {
+        self.tools.remove(&tool);
+        self
     }
 
     /// `name` must be an agent of the plan.
@@ -48,7 +63,9 @@ impl<'a> Authority<'a> {
     pub(crate) fn child_as(&self, name: &AgentName, agent: &'a Agent) -> Self {
         let mut child = Self { name: name.clone(), agent, ..self.clone() };
         child.ancestors.push((self.name.clone(), self.agent));
-        child.tools.retain(|tool| agent.tools.contains(tool));
+        child.tools.retain(|tool| {
+            agent.tools.contains(tool) || (self.has_person && agent.with_a_person.contains(tool))
+        });
         child.narrowed()
     }
 

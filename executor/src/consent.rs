@@ -47,7 +47,7 @@ pub(crate) fn refusal(
 ) -> Option<(Objection, Option<Advice>)> {
     let (ending, advice) = match answer {
         Answer::Allow | Answer::AllowWithComment(_) => return None,
-        Answer::Deny(None) => ("which was refused".to_owned(), None),
+        Answer::Deny(None) | Answer::Replies(_) => ("which was refused".to_owned(), None),
         Answer::Deny(Some(why)) => (format!("which was refused: {}", cap.keep_error(&why)), None),
         Answer::Unattended => ("and there is nobody to ask".to_owned(), Some(Advice::GrantAsks)),
     };

@@ -10,6 +10,7 @@ use zuno_schema::{Environment, RunId};
 use zuno_tools::runner::{CommandRunner, LocalRunner};
 
 use crate::admission::{Admission, Limits};
+use crate::ask::Presence;
 use crate::backend::Backend;
 use crate::clock::{Clock, SystemClock};
 use crate::handle::Handle;
@@ -44,6 +45,7 @@ impl Engine {
             clock: Arc::new(SystemClock),
             admission: Arc::new(|limits| Box::new(limits)),
             is_attended: false,
+            presence: Presence::Nobody,
             shows_deltas: false,
             stays_open: false,
             in_worktree: false,
@@ -94,6 +96,12 @@ impl Engine {
     /// [`Handle::answer`]. If not, it is refused.
     pub fn attended(mut self, is_attended: bool) -> Self {
         self.seams.is_attended = is_attended;
+        self
+    }
+
+    /// Whether a person is there. Questions come as asks, so those need [`Engine::attended`] too.
+    pub fn presence(mut self, presence: Presence) -> Self {
+        self.seams.presence = presence;
         self
     }
 

@@ -40,7 +40,7 @@ mod store;
 mod update;
 mod verify;
 
-pub use ask::{Answer, Ask, AskId, AskedCall};
+pub use ask::{Answer, Ask, AskId, AskedCall, Presence};
 pub use compat::{Host, Machine, StoredRun, download, resume, sandbox, start};
 pub use engine::Engine;
 pub use handle::Handle;

@@ -270,6 +270,7 @@ fn behaviour(agent: &Agent) -> Value {
         mode: _,
         routes: _,
         tools: _,
+        with_a_person: _,
         not_provided: _,
     } = agent;
     let policy = json!([permission_mode, rules, trusted_rules]);

@@ -7,12 +7,13 @@ use std::sync::Arc;
 use zuno_schema::AgentName;
 use zuno_schema::event::{Failure, Settings};
 use zuno_schema::plan::{Command, CommandSandbox, Model, Route, Sentences};
+use zuno_schema::tool::Tool;
 use zuno_tools::Workspace;
 use zuno_tools::mcp::Servers;
 
 use crate::activity::Activity;
 use crate::admission::Admission;
-use crate::ask::Asks;
+use crate::ask::{Asks, Presence};
 use crate::authority::Authority;
 use crate::backend::Backend;
 use crate::cancel::Cancel;
@@ -38,6 +39,7 @@ pub(crate) struct Run<'r> {
     pub clock: Arc<dyn Clock>,
     pub activity: Activity,
     pub reusable: Option<Reusable>,
+    pub presence: Presence,
 }
 
 /// What tool calls act on, and who is asked about them.
@@ -84,7 +86,12 @@ impl Run<'_> {
     /// What `agent` would hold as the primary agent.
     pub(crate) fn authority_of(&self, agent: &AgentName) -> Authority<'_> {
         let mcp = self.tools.servers.listings().flat_map(|(_, tools)| tools).cloned().collect();
-        Authority::primary(&self.plan, &self.tools.workspace, agent, mcp)
+        let authority = Authority::primary(&self.plan, &self.tools.workspace, agent, mcp);
+        match self.presence {
+            Presence::Nobody => authority,
+            Presence::Watching => authority.with_a_person().without(Tool::Question),
+            Presence::Answering => authority.with_a_person(),
+        }
     }
 
     /// Fails once no request and no side effect may begin.

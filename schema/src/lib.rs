@@ -2,6 +2,7 @@
 //!
 //! Nothing here touches the disk or the network.
 
+pub mod agenda;
 pub mod auth;
 mod bounded;
 pub mod config;

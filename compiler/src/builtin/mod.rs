@@ -5,6 +5,7 @@ use zuno_schema::tool::Tool::{self, *};
 
 pub(crate) const ORCHESTRATOR: &str = "orchestrator";
 pub(crate) const GENERAL: &str = "general";
+pub(crate) const DEEP: &str = "deep";
 pub(crate) const LOOKER: &str = "looker";
 
 /// Side-work agents of other Zuno programs. Config may name them, but they are not agents here.
@@ -33,14 +34,25 @@ pub(crate) struct Role {
     pub description: &'static str,
     pub prompt: &'static str,
     pub mode: AgentMode,
-    pub tools: &'static [Tool],
+    /// In groups.
+    tools: &'static [&'static [Tool]],
     /// Whether it gets the tools of every MCP server without a grant.
     pub inherits_mcp: bool,
 }
 
-const INSPECT: &[Tool] = &[Read, Glob, Grep, Skill, Shell];
-const RESEARCH: &[Tool] = &[Read, Glob, Grep, Skill, Shell, Webfetch];
-const WORK: &[Tool] = &[Read, Glob, Grep, Skill, Shell, Webfetch, Write, Edit, ApplyPatch];
+impl Role {
+    pub(crate) fn has(&self, tool: Tool) -> bool {
+        self.tools.iter().any(|group| group.contains(&tool))
+    }
+}
+
+const READ: &[Tool] = &[Read, Glob, Grep, Skill];
+const RUN: &[Tool] = &[Shell];
+const WEB: &[Tool] = &[Webfetch];
+const EDIT: &[Tool] = &[Write, Edit, ApplyPatch];
+const FOLLOW: &[Tool] = &[PlanGet, TodoGet];
+const TRACK: &[Tool] = &[PlanGet, PlanUpdate, TodoGet, TodoUpdate];
+const ASK: &[Tool] = &[Question];
 
 macro_rules! role {
     ($name:literal, $mode:ident, $tools:expr, mcp: $mcp:literal, $about:literal) => {
@@ -49,7 +61,7 @@ macro_rules! role {
             description: $about,
             prompt: include_str!(concat!("prompts/", $name, ".md")),
             mode: AgentMode::$mode,
-            tools: $tools,
+            tools: &$tools,
             inherits_mcp: $mcp,
         }
     };
@@ -57,25 +69,25 @@ macro_rules! role {
 
 /// See "Built-in agent responsibilities" in the Zuno orchestration guide.
 pub(crate) const ROSTER: &[Role] = &[
-    role!("orchestrator", Primary, Tool::ALL, mcp: true,
+    role!("orchestrator", Primary, [Tool::ALL], mcp: true,
         "Owns the outcome: splits the work, delegates it, and verifies the result."),
-    role!("build", Primary, WORK, mcp: true,
+    role!("build", Primary, [READ, RUN, WEB, EDIT, TRACK, ASK], mcp: true,
         "Implements a change from start to finish, alone."),
-    role!("plan", Primary, RESEARCH, mcp: false,
+    role!("plan", Primary, [READ, RUN, WEB, TRACK, ASK], mcp: false,
         "Researches without changing anything and writes a plan that is ready to implement."),
-    role!("deep", All, WORK, mcp: true,
+    role!("deep", All, [READ, RUN, WEB, EDIT, TRACK, ASK], mcp: true,
         "Finds root causes and makes changes that cut across many files."),
-    role!("fixer", Subagent, &[Read, Glob, Grep, Skill, Shell, Write, Edit, ApplyPatch], mcp: false,
+    role!("fixer", Subagent, [READ, RUN, EDIT, FOLLOW], mcp: false,
         "Makes one small, well-understood change and tests it."),
-    role!("general", Subagent, WORK, mcp: true,
+    role!("general", Subagent, [READ, RUN, WEB, EDIT, TRACK], mcp: true,
         "Does bounded work that fits no specialist."),
-    role!("explorer", Subagent, &[Read, Glob, Grep, Skill], mcp: false,
+    role!("explorer", Subagent, [READ], mcp: false,
         "Finds code and traces call chains. Reads only, and cannot run commands."),
-    role!("librarian", Subagent, RESEARCH, mcp: false,
+    role!("librarian", Subagent, [READ, RUN, WEB], mcp: false,
         "Checks current documentation and upstream sources on the web."),
-    role!("oracle", Subagent, INSPECT, mcp: false,
+    role!("oracle", Subagent, [READ, RUN], mcp: false,
         "Reviews designs, diagnoses and risks without changing anything."),
-    role!("looker", Subagent, INSPECT, mcp: false,
+    role!("looker", Subagent, [READ, RUN], mcp: false,
         "Describes what screenshots, images and PDFs show."),
 ];
 

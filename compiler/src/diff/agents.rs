@@ -43,6 +43,7 @@ fn agent<'a>(
         routes,
         steps,
         tools,
+        with_a_person,
         not_provided,
         mcp: McpGrants { servers, tools: mcp_tools },
         delegates,
@@ -59,6 +60,7 @@ fn agent<'a>(
     routes::routes(out, plans, routes, &new.routes);
     out.value(&label("steps"), steps, &new.steps);
     out.set("tool", tools, &new.tools, Widens::ByGaining);
+    out.set("attended tool", with_a_person, &new.with_a_person, Widens::ByGaining);
     out.value(&label("not_provided"), not_provided, &new.not_provided);
     out.set("MCP server", servers, &new.mcp.servers, Widens::ByGaining);
     out.set("MCP tool", mcp_tools, &new.mcp.tools, Widens::ByGaining);

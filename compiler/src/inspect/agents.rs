@@ -59,14 +59,16 @@ fn tool_view(sources: &Sources, authority: &Authority, tool: Tool, parents: &[&A
         Some(Withheld::Denied(denial)) => by_rule(denial),
         Some(Withheld::NotListed(list)) => ("not in the agent's `tools`".to_owned(), Some(*list)),
         Some(Withheld::Useless(reason)) => ((*reason).to_owned(), None),
+        Some(Withheld::Unattended) => ("offered only while a person is there".to_owned(), None),
         None => granting_rule(authority, tool).map(by_rule).unwrap_or_default(),
     };
     let held = authority.has(tool);
     let no_parent_has_it =
-        !parents.is_empty() && !parents.iter().any(|parent| parent.authority.has(tool));
+        !parents.is_empty() && !parents.iter().any(|parent| parent.authority.may_have(tool));
     ToolView {
         name: tool,
         held,
+        needs_a_person: !held && authority.may_have(tool),
         above_ceiling: held && no_parent_has_it,
         reason,
         origin: span.map(|span| sources.start(span)),

@@ -127,6 +127,8 @@ pub struct ToolView {
     pub name: Tool,
     /// Whether the agent has it.
     pub held: bool,
+    /// Whether the agent, which does not hold it otherwise, does while a person is there.
+    pub needs_a_person: bool,
     /// Held, but no possible parent holds it, so the agent lacks it as a child.
     pub above_ceiling: bool,
     /// The rule or setting that grants or withholds it.

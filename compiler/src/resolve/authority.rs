@@ -37,6 +37,8 @@ pub(crate) enum Withheld {
     NotListed(Span),
     /// It would have nothing to act on, for this reason.
     Useless(&'static str),
+    /// It is offered only while a person is there.
+    Unattended,
 }
 
 impl Withheld {
@@ -45,7 +47,7 @@ impl Withheld {
         match self {
             Self::Denied(placed) => placed.span,
             Self::NotListed(list) => Some(*list),
-            Self::Useless(_) => None,
+            Self::Useless(_) | Self::Unattended => None,
         }
     }
 }
@@ -72,8 +74,20 @@ impl Authority {
         !self.withheld.contains_key(&tool)
     }
 
+    /// Whether it has `tool`, if only while a person is there.
+    pub(crate) fn may_have(&self, tool: Tool) -> bool {
+        matches!(self.withheld.get(&tool), None | Some(Withheld::Unattended))
+    }
+
     pub(crate) fn tools(&self) -> impl Iterator<Item = Tool> {
         Tool::ALL.iter().copied().filter(|tool| self.has(*tool))
+    }
+
+    /// What it has beside `tools` while a person is there.
+    pub(crate) fn with_a_person(&self) -> impl Iterator<Item = Tool> {
+        let unattended =
+            self.withheld.iter().filter(|(_, why)| matches!(why, Withheld::Unattended));
+        unattended.map(|(tool, _)| *tool)
     }
 
     pub(crate) fn can_edit(&self) -> bool {

@@ -9,15 +9,17 @@ use zuno_schema::config::fields::*;
 use zuno_schema::permission::Action;
 use zuno_schema::tool::Tool;
 
+use super::agent::Agent;
 use super::authority::Withheld;
 use super::team::Team;
+use crate::builtin::DEEP;
 
 pub(super) fn resolve(team: &mut Team) {
     let named = named_tools(team);
     for index in 0..team.agents.len() {
         for &tool in Tool::ALL {
             if team.agents[index].authority.has(tool)
-                && let Some(reason) = reason_to_withhold(tool, &named)
+                && let Some(reason) = reason_to_withhold(&team.agents[index], tool, &named)
             {
                 team.agents[index].authority.withheld.insert(tool, reason);
             }
@@ -33,11 +35,15 @@ fn named_tools(team: &Team) -> BTreeSet<Tool> {
     granted.chain(listed.map(|(name, _)| name)).filter_map(|name| name.parse().ok()).collect()
 }
 
-fn reason_to_withhold(tool: Tool, named: &BTreeSet<Tool>) -> Option<Withheld> {
+fn reason_to_withhold(agent: &Agent, tool: Tool, named: &BTreeSet<Tool>) -> Option<Withheld> {
     match tool {
         Tool::ApplyPatch if !named.contains(&tool) => {
             Some(Withheld::Useless("`edit` does its work, unless some `tools` names it"))
         }
+        Tool::Question => Some(Withheld::Unattended),
+        // See "Built-in agent responsibilities" in the Zuno orchestration guide.
+        _ if tool.tracks_progress() && agent.has_role(DEEP) => None,
+        _ if tool.tracks_progress() && !named.contains(&tool) => Some(Withheld::Unattended),
         _ => None,
     }
 }

@@ -223,8 +223,7 @@ fn hiding_rule(authority: &Authority, tool: Tool) -> Option<Rc<PlacedRule>> {
 
 /// A deny for each tool outside a built-in role. Those that go by `edit` need none.
 fn role_rules(role: &Role) -> impl Iterator<Item = Rc<PlacedRule>> {
-    let outside =
-        Tool::ALL.iter().filter(|tool| !role.tools.contains(tool) && tool.has_own_permission());
+    let outside = Tool::ALL.iter().filter(|tool| !role.has(**tool) && tool.has_own_permission());
     outside.map(|tool| built_in(rule(tool.permission(), "*", Action::Deny, "role")))
 }
 

@@ -89,7 +89,7 @@ fn withheld<'a>(agent: &'a Agent, name: &str) -> Option<&'a Withheld> {
 /// Whether an agent has the native or MCP tool `name`.
 fn holds(Agent { authority, .. }: &Agent, name: &str) -> bool {
     match name.parse() {
-        Ok(tool) => authority.has(tool),
+        Ok(tool) => authority.may_have(tool),
         Err(_) => authority.is_granted_mcp_tool(name) && authority.hiding(name).is_none(),
     }
 }

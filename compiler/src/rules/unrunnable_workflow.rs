@@ -62,6 +62,6 @@ fn hindrance(team: &Team, agent: &Agent, workflow: &Workflow) -> Option<(String,
         (Some(Withheld::Useless(reason)), None) => {
             ((*reason).to_owned(), team.root().subagent_depth().span_if_set())
         }
-        (None, None) => return None,
+        (None | Some(Withheld::Unattended), None) => return None,
     })
 }

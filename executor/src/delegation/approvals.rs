@@ -80,7 +80,7 @@ async fn ask(parent: &Parent<'_>, instance: &Instance) -> Result<(), Failure> {
         Answer::Allow => Some(Ruling::new(true, String::new())),
         Answer::AllowWithComment(comment) => Some(Ruling::new(true, comment.clone())),
         Answer::Deny(comment) => Some(Ruling::new(false, comment.clone().unwrap_or_default())),
-        Answer::Unattended => None,
+        Answer::Unattended | Answer::Replies(_) => None,
     };
     if let Some(ruling) = ruling {
         let decided = Event::ApprovalDecided(Step::new(instance.clone(), ruling));

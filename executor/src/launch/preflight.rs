@@ -313,8 +313,20 @@ impl Prepared {
         let limits = Limits::new(&plan, settings.budget.clone(), recorder.state().charge());
         let (admission, clock) = ((seams.admission)(limits), seams.clock.clone());
         let activity = Activity::new(retries);
+        let presence = seams.presence;
         (
-            Run { plan, settings, recorder, admission, backend, tools, clock, activity, reusable },
+            Run {
+                plan,
+                settings,
+                recorder,
+                admission,
+                backend,
+                tools,
+                clock,
+                activity,
+                reusable,
+                presence,
+            },
             findings,
         )
     }

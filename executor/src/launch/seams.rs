@@ -10,6 +10,7 @@ use zuno_schema::mask::Mask;
 use zuno_tools::runner::CommandRunner;
 
 use crate::admission::{Admission, Limits};
+use crate::ask::Presence;
 use crate::backend::Backend;
 use crate::clock::Clock;
 use crate::journal::{Journal, JournalStore, Values, Writer};
@@ -31,6 +32,7 @@ pub(crate) struct Seams {
     pub clock: Arc<dyn Clock>,
     pub admission: Arc<dyn Fn(Limits) -> Box<dyn Admission> + Send + Sync>,
     pub is_attended: bool,
+    pub presence: Presence,
     pub shows_deltas: bool,
     pub stays_open: bool,
     /// Whether a new run works in a worktree of its own.

@@ -14,7 +14,7 @@ use zuno_tools::output::abridge;
 use zuno_tools::{Access, Effect, Intent, Objection, Reach, Stop, Supervisor, arguments};
 
 use super::context::Session;
-use crate::ask::{Answer, AskedCall};
+use crate::ask::{Answer, Ask, AskedCall};
 use crate::recorder::DeltaStream;
 use crate::state::Shared;
 use crate::{checkpoints, consent, offload};
@@ -141,11 +141,12 @@ impl<'c, 'a> Call<'c, 'a> {
         message
     }
 
-    async fn ask(
+    /// `complete` adds what the person is to be shown.
+    pub(super) async fn ask(
         &self,
         subject: String,
         objection: Objection,
-        diff: Option<String>,
+        complete: impl FnOnce(&mut Ask),
     ) -> Result<Answer, Failure> {
         let Self { session, number, request, .. } = self;
         let run = session.run;
@@ -160,8 +161,9 @@ impl<'c, 'a> Call<'c, 'a> {
         });
         // The diff comes from the disk, where a credential may be.
         let mask = run.recorder.mask();
-        let bytes = diff.as_ref().map_or(0, String::len) + ask.subject.len() + ask.resource.len();
-        ask.diff = diff;
+        complete(&mut ask);
+        let bytes =
+            ask.diff.as_ref().map_or(0, String::len) + ask.subject.len() + ask.resource.len();
         let ask = offload::sized(bytes, move || {
             for text in [&mut ask.subject, &mut ask.resource].into_iter().chain(&mut ask.diff) {
                 mask.text(text);
@@ -218,7 +220,8 @@ impl Supervisor for Call<'_, '_> {
             if objection.action == Action::Deny {
                 return Err(Stop::Denied(Box::new(objection)));
             }
-            let answer = self.ask(intent.subject, objection.clone(), intent.diff).await?;
+            let answer =
+                self.ask(intent.subject, objection.clone(), |ask| ask.diff = intent.diff).await?;
             match consent::refusal(objection, answer, self.session.cap()) {
                 Some((objection, advice)) => Err(Stop::Rejected(self.refuse(objection, advice))),
                 None => Ok(()),

@@ -12,6 +12,7 @@ mod context;
 mod exchange;
 mod jobs;
 mod offer;
+mod people;
 mod prompt;
 mod report;
 mod size;

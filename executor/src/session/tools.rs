@@ -12,6 +12,7 @@ use zuno_tools::{Context, Skills, Stop, native};
 
 use super::call::{Call, Delegation, Stage};
 use super::context::Session;
+use super::people;
 
 /// How long a cancelled session waits for a file that is being written. Nothing can stop the
 /// write, and its result saves a person from checking whether it took effect.
@@ -24,7 +25,7 @@ enum Sharing {
     Concurrent,
     /// It waits for children.
     Waiting,
-    /// It may change something. An MCP tool is assumed to.
+    /// It runs alone, as whatever may change something does. An MCP tool is assumed to.
     Exclusive,
 }
 
@@ -33,6 +34,10 @@ fn sharing(call: &Call<'_, '_>) -> Sharing {
         Ok(Tool::Read | Tool::Glob | Tool::Grep | Tool::Webfetch | Tool::Skill) => {
             Sharing::Concurrent
         }
+        // These depend on their order, or wait for a person.
+        Ok(
+            Tool::PlanGet | Tool::PlanUpdate | Tool::TodoGet | Tool::TodoUpdate | Tool::Question,
+        ) => Sharing::Exclusive,
         Ok(Tool::Task | Tool::Workflow | Tool::CouncilRun | Tool::Job | Tool::JobCancel) => {
             Sharing::Waiting
         }
@@ -136,6 +141,10 @@ async fn run(call: &Call<'_, '_>) -> Result<ToolResult, Stop> {
         Tool::Shell => cancel.guard(native::shell(context, call.parse(tool).await?)).await?,
         Tool::Webfetch => cancel.guard(native::webfetch(context, call.parse(tool).await?)).await?,
         Tool::Skill => cancel.guard(native::skill(context, call.parse(tool).await?)).await?,
+        Tool::PlanGet | Tool::PlanUpdate | Tool::TodoGet | Tool::TodoUpdate => {
+            people::track(call, tool).await
+        }
+        Tool::Question => people::question(call).await,
         Tool::Task | Tool::Workflow | Tool::CouncilRun | Tool::Job | Tool::JobCancel => {
             call.delegation.run(tool, call).await
         }
@@ -175,6 +184,10 @@ fn not_held(call: &Call<'_, '_>) -> Stop {
         format!("the rule `{rule}` of `{}` ({})", authority.name, rule.origin)
     } else if native.is_some_and(Tool::starts_children) && authority.is_at_depth_limit() {
         "`subagent_depth` is used up".to_owned()
+    } else if native.is_some_and(|tool| authority.agent.with_a_person.contains(&tool))
+        && !authority.has_person
+    {
+        "the tool is offered only while a person is there".to_owned()
     } else if native.is_some_and(|tool| authority.agent.tools.contains(&tool)) {
         "the tool is withheld from it, or from an agent above it".to_owned()
     } else {

@@ -1,11 +1,12 @@
 //! A whole run, derived from its events.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use indexmap::IndexMap;
 use jiff::Timestamp;
+use zuno_schema::agenda::Agenda;
 use zuno_schema::event::*;
 use zuno_schema::{AgentName, Digest, JobId, NodeId, SessionId};
 
@@ -61,6 +62,9 @@ pub struct RunState {
     addressed: BTreeSet<usize>,
     steps: Steps,
     files: Files,
+    agenda: Agenda,
+    /// The calls that have changed it.
+    agenda_calls: HashSet<Caller>,
     /// The session of each later prompt, by its number.
     pub(crate) follow_ups: BTreeMap<usize, SessionId>,
     /// One for each of `warnings`.
@@ -136,6 +140,8 @@ impl RunState {
             addressed: BTreeSet::new(),
             steps: Steps::default(),
             files: Files::new(started),
+            agenda: Agenda::default(),
+            agenda_calls: HashSet::new(),
             follow_ups: BTreeMap::new(),
             advice: Vec::new(),
             charge: Charge::default(),
@@ -313,6 +319,10 @@ impl RunState {
                 self.assigned.insert(session.cause.clone(), assigned);
             }
             Event::PermissionDenied(denial) => self.denials.push(denial.clone()),
+            Event::AgendaChanged { call, agenda } => {
+                self.agenda = Agenda::clone(agenda);
+                self.agenda_calls.insert(Caller { session: id.clone(), call: *call });
+            }
             Event::JobQueued { job, call, delivery } => {
                 let caller = Caller { session: id.clone(), call: *call };
                 let queued = Job { caller, delivery: *delivery, outcome: None, delivered: false };
@@ -372,6 +382,15 @@ impl RunState {
     /// Its checkpoints, worktrees and changes.
     pub fn files(&self) -> &Files {
         &self.files
+    }
+
+    /// Its plan of work and its to-do list.
+    pub fn agenda(&self) -> &Agenda {
+        &self.agenda
+    }
+
+    pub(crate) fn has_changed_agenda(&self, caller: &Caller) -> bool {
+        self.agenda_calls.contains(caller)
     }
 
     /// The approvals that nobody has decided yet, and that some work still waits for.

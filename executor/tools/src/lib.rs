@@ -5,6 +5,7 @@
 //! hands the verdict to its [`Supervisor`]. Only when that agrees does it act. Whatever touches the
 //! disk or scans a model's text runs off the caller's thread.
 
+pub mod agenda;
 pub mod arguments;
 mod call;
 pub mod checkpoint;

@@ -10,6 +10,7 @@ use super::{
     Rewrite, Ruling, RunFinished, RunStarted, SessionStarted, Settings, Sight, Spent, Step,
     ToolIdentity, ToolResult, Turn, Verdict,
 };
+use crate::agenda::Agenda;
 use crate::tool::arguments::Delivery;
 use crate::{AgentName, Digest, JobId, ModelId, RunId, ServerName, SessionId};
 
@@ -174,6 +175,13 @@ pub enum Event {
     },
     /// The session has seen a file, or some of it. `write` replaces no other.
     FileSeen(Sight),
+    /// A call changed the plan of work or the to-do list.
+    AgendaChanged {
+        /// Which of the session's calls it is.
+        call: CallNumber,
+        /// Both, as they are now.
+        agenda: Box<Agenda>,
+    },
     /// The session's current work ended.
     SessionFinished(Outcome),
     /// A `when` or an `until` was evaluated. A resume takes the same way.

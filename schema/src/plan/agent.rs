@@ -24,6 +24,9 @@ pub struct Agent {
     pub steps: Bounded<1>,
     /// The most that the agent can have. As a child it has only those that its parent has too.
     pub tools: BTreeSet<Tool>,
+    /// What it has beside `tools` while a person is there to see and to answer.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub with_a_person: BTreeSet<Tool>,
     /// Tools that its config names and that zuno does not have.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub not_provided: BTreeSet<String>,

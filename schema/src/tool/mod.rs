@@ -60,6 +60,16 @@ pub enum Tool {
     JobCancel,
     /// Changes several files at once.
     ApplyPatch,
+    /// Shows the plan of work.
+    PlanGet,
+    /// Changes it.
+    PlanUpdate,
+    /// Shows the to-do list.
+    TodoGet,
+    /// Changes it.
+    TodoUpdate,
+    /// Asks the person who is there.
+    Question,
 }
 
 impl Tool {
@@ -94,6 +104,11 @@ impl Tool {
         matches!(self, Self::Task | Self::Workflow | Self::CouncilRun)
     }
 
+    /// Whether it shows or changes the plan of work or the to-do list.
+    pub fn tracks_progress(self) -> bool {
+        matches!(self, Self::PlanGet | Self::PlanUpdate | Self::TodoGet | Self::TodoUpdate)
+    }
+
     /// Whether it acts on background jobs.
     pub fn manages_jobs(self) -> bool {
         matches!(self, Self::Job | Self::JobCancel)
@@ -115,13 +130,8 @@ pub const NOT_PROVIDED: &[&str] = &[
     "memory_update",
     "plan_enter",
     "plan_exit",
-    "plan_get",
-    "plan_update",
-    "question",
     "report_write",
     "task_report",
-    "todo_get",
-    "todo_update",
     "tool_search",
     "web_search",
 ];

@@ -4,14 +4,16 @@
 //! Models read the doc comments: changing one changes every plan's digest.
 
 mod delegation;
+mod people;
 mod workspace;
 
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub use self::delegation::*;
+pub use self::people::*;
 pub use self::workspace::*;
 use super::{Definition, Tool};
 use crate::tidy::tidy;
@@ -33,7 +35,14 @@ pub(crate) fn definition(tool: Tool) -> Definition {
         Tool::Job => schema::<Job>(),
         Tool::JobCancel => schema::<JobCancel>(),
         Tool::ApplyPatch => schema::<ApplyPatch>(),
+        Tool::PlanGet => schema::<PlanGet>(),
+        Tool::PlanUpdate => schema::<PlanUpdate>(),
+        Tool::TodoGet => schema::<TodoGet>(),
+        Tool::TodoUpdate => schema::<TodoUpdate>(),
+        Tool::Question => schema::<Questions>(),
     };
+    // OpenAI refuses an object without `properties`.
+    parameters.ensure_object().entry("properties").or_insert_with(|| json!({}));
     let description = parameters.remove("description").unwrap_or_default();
     let description = description.as_str().unwrap_or_default();
     Definition::new(description, crate::json::object(parameters.to_value()))

@@ -84,6 +84,9 @@ impl<'a> Authority<'a> {
         {
             self.tools.remove(&Tool::Shell);
         }
+        if !self.tools.contains(&Tool::Shell) {
+            self.tools.remove(&Tool::Bg);
+        }
         self
     }
 

@@ -47,7 +47,7 @@ impl Role {
 }
 
 const READ: &[Tool] = &[Read, Glob, Grep, Skill];
-const RUN: &[Tool] = &[Shell];
+const RUN: &[Tool] = &[Shell, Bg];
 const WEB: &[Tool] = &[Webfetch];
 const EDIT: &[Tool] = &[Write, Edit, ApplyPatch];
 const FOLLOW: &[Tool] = &[PlanGet, TodoGet];

@@ -40,6 +40,10 @@ fn reason_to_withhold(agent: &Agent, tool: Tool, named: &BTreeSet<Tool>) -> Opti
         Tool::ApplyPatch if !named.contains(&tool) => {
             Some(Withheld::Useless("`edit` does its work, unless some `tools` names it"))
         }
+        Tool::Bg if !agent.authority.has(Tool::Shell) => {
+            Some(Withheld::Useless("the agent has no `shell`"))
+        }
+        Tool::Bg if !named.contains(&tool) => Some(Withheld::Unattended),
         Tool::Question => Some(Withheld::Unattended),
         // See "Built-in agent responsibilities" in the Zuno orchestration guide.
         _ if tool.tracks_progress() && agent.has_role(DEEP) => None,

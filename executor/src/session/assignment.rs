@@ -1,9 +1,7 @@
 //! Gives work to a new or an existing session, once, however often the run is resumed.
 
-use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::rc::Rc;
-use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::{LocalBoxFuture, join};
@@ -15,8 +13,7 @@ use zuno_schema::{ModelId, SessionId};
 
 use super::agent;
 use super::call::{Call, Delegation};
-use super::context::{Prefix, Session};
-use super::jobs::Jobs;
+use super::context::Session;
 use crate::authority::Authority;
 use crate::cancel::{Cancel, by_a_person};
 use crate::recorder::Warning;
@@ -123,14 +120,9 @@ impl<'a> Assignment<'a> {
         self.assign(run, &id).await;
 
         let Self { authority, output, timeout, .. } = self;
-        let gate = Arc::new(authority.gate(run.settings.yes));
-        let prefix =
-            Arc::new(Prefix::new(&authority, &gate, &run.state().sessions[&id].started, output));
-        let stopwatch = Stopwatch::start(run.clock.clone(), parent.stopwatch.clone());
-        let (jobs, background) = Jobs::new(run, id.clone());
-        let slot = RefCell::new(slot);
-        let session =
-            Session { run, id: id.clone(), authority, gate, cancel, stopwatch, jobs, prefix, slot };
+        let (session, background) =
+            Session::new(run, id.clone(), authority, output, cancel, parent.stopwatch.clone());
+        session.slot.replace(slot);
         let work = work_within(session, timeout, parent.delegation);
         let (outcome, ()) = join(work, background).await;
 
@@ -285,6 +277,10 @@ async fn work_within(
     let ended = session.cancel.when(out_of_time, Box::pin(agent::work(&session, delegation))).await;
     session.run.activity.stop_reading(&session.id);
     session.stopwatch.stop();
+    for line in session.background.running() {
+        let id = &session.id;
+        session.run.recorder.warn(format!("`{line}` is killed, since the work of {id} has ended"));
+    }
     let failure = match ended {
         Ok(output) => return Outcome::completed(output),
         Err(failure) => failure,

@@ -38,7 +38,9 @@ pub(crate) struct Call<'c, 'a> {
     pub(super) stage: Cell<Stage>,
     pub(super) output: Option<DeltaStream<'c>>,
     /// Present once it may change files.
-    effect: Cell<Option<checkpoints::Effect>>,
+    pub(super) effect: Cell<Option<checkpoints::Effect>>,
+    /// Whether its side effect goes on after its result.
+    pub(super) is_background: Cell<bool>,
 }
 
 /// How far a call has come, which decides what becomes of it when it is cancelled.
@@ -61,7 +63,16 @@ impl<'c, 'a> Call<'c, 'a> {
     ) -> Self {
         let output = session.run.recorder.deltas(&session.id);
         let (stage, effect) = (Cell::new(Stage::Harmless), Cell::new(None));
-        Self { session, number, request, delegation, stage, output, effect }
+        Self {
+            session,
+            number,
+            request,
+            delegation,
+            stage,
+            output,
+            effect,
+            is_background: Cell::new(false),
+        }
     }
 
     /// Does `work` on the text of the arguments, which can be long.
@@ -120,7 +131,8 @@ impl<'c, 'a> Call<'c, 'a> {
             Reach::ServersWorkspace => (&run.tools.workspace, None),
             _ => return,
         };
-        let by = run.state().author_of(id);
+        let mut by = run.state().author_of(id);
+        by.background = self.is_background.get().then_some(self.number);
         self.effect.set(Some(run.tools.checkpoints.begin(run.recorder, workspace, by, file).await));
     }
 

@@ -10,6 +10,7 @@ use zuno_schema::json::Object;
 use zuno_schema::plan::{Model, PromptPart};
 use zuno_schema::{SessionId, estimate_tokens};
 use zuno_tools::Gate;
+use zuno_tools::native::Background;
 use zuno_tools::output::Cap;
 
 use super::jobs::Jobs;
@@ -28,6 +29,7 @@ pub(crate) struct Session<'a> {
     pub cancel: Cancel,
     pub stopwatch: Rc<Stopwatch>,
     pub jobs: Jobs<'a>,
+    pub(super) background: Background,
     pub(super) prefix: Arc<Prefix>,
     /// Empty for work that no model delegated, and while the slot is lent.
     pub(super) slot: RefCell<Option<Slot>>,
@@ -62,6 +64,27 @@ impl Prefix {
 }
 
 impl<'a> Session<'a> {
+    /// The future drives what runs beside the session, and ends after the session is dropped.
+    pub(super) fn new(
+        run: &'a Run<'a>,
+        id: SessionId,
+        authority: Authority<'a>,
+        output: Option<Object>,
+        cancel: Cancel,
+        above: Option<Rc<Stopwatch>>,
+    ) -> (Self, impl Future<Output = ()> + use<'a>) {
+        let gate = Arc::new(authority.gate(run.settings.yes));
+        let prefix =
+            Arc::new(Prefix::new(&authority, &gate, &run.state().sessions[&id].started, output));
+        let stopwatch = Stopwatch::start(run.clock.clone(), above);
+        let (jobs, beside) = Jobs::new(run, id.clone());
+        let (background, slot) = (Background::default(), RefCell::default());
+        (
+            Self { run, id, authority, gate, cancel, stopwatch, jobs, background, prefix, slot },
+            beside,
+        )
+    }
+
     /// Never hold this across an `await`, or while recording.
     pub(crate) fn state(&self) -> Ref<'a, SessionState> {
         Ref::map(self.run.state(), |state| &state.sessions[&self.id])

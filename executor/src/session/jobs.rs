@@ -67,9 +67,14 @@ impl<'a> Jobs<'a> {
             run.recorder.record(Some(&session), Event::JobFinished { job, outcome }).await;
             run.activity.notify();
         };
-        // The driver outlives this, so it is there to receive the job.
-        let _ = self.queue.send(Box::pin(settle));
+        self.run_beside(Box::pin(settle));
         id
+    }
+
+    /// The session ends only once `work` has.
+    pub(super) fn run_beside(&self, work: LocalBoxFuture<'a, ()>) {
+        // The driver outlives this, so it is there to receive the work.
+        let _ = self.queue.send(work);
     }
 
     pub(crate) fn cancel(&self, job: &JobId) {

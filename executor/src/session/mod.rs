@@ -6,6 +6,7 @@
 mod agent;
 mod answer;
 mod assignment;
+mod background;
 mod call;
 mod compaction;
 mod context;

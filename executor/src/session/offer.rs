@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 use zuno_providers::ToolSpec;
 use zuno_schema::delegation::Group;
+use zuno_schema::plan::Sentence;
 use zuno_schema::tool::{Definition, Tool};
 use zuno_tools::{Access, Gate};
 
@@ -17,6 +18,10 @@ pub(super) fn offered(authority: &Authority<'_>, gate: &Gate) -> Vec<ToolSpec> {
         match tool {
             Tool::Task => list_delegates(&mut definition, authority, gate),
             Tool::Workflow => list_workflows(&mut definition, authority, gate),
+            Tool::Shell if authority.tools.contains(&Tool::Bg) => {
+                let description = &plan.wording.sentences.shell_background;
+                add_argument(&mut definition, "background", "boolean", description);
+            }
             Tool::CouncilRun => {
                 set_choices(&mut definition, "preset", json!(Vec::from_iter(plan.councils.keys())));
             }
@@ -74,14 +79,16 @@ fn list_workflows(definition: &mut Definition, authority: &Authority<'_>, gate: 
             names.push(name);
         }
     }
-    if has_inputs
-        && let Some(Value::Object(properties)) = definition.parameters.get_mut("properties")
-    {
-        let description = sentences.workflow_inputs.as_str();
-        properties
-            .insert("inputs".to_owned(), json!({ "type": "object", "description": description }));
+    if has_inputs {
+        add_argument(definition, "inputs", "object", &sentences.workflow_inputs);
     }
     set_choices(definition, "workflow", json!(names));
+}
+
+fn add_argument(definition: &mut Definition, name: &str, kind: &str, description: &Sentence) {
+    if let Some(Value::Object(properties)) = definition.parameters.get_mut("properties") {
+        properties.insert(name.to_owned(), json!({ "type": kind, "description": description }));
+    }
 }
 
 fn add_line(definition: &mut Definition, line: &str) {

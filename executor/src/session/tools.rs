@@ -6,13 +6,14 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use tokio::sync::Semaphore;
 use zuno_schema::event::{Event, Failure, ToolResult};
+use zuno_schema::tool::arguments::Shell;
 use zuno_schema::tool::{Tool, mcp_prefix};
 use zuno_tools::output::abridge;
 use zuno_tools::{Context, Skills, Stop, native};
 
 use super::call::{Call, Delegation, Stage};
 use super::context::Session;
-use super::people;
+use super::{background, people};
 
 /// How long a cancelled session waits for a file that is being written. Nothing can stop the
 /// write, and its result saves a person from checking whether it took effect.
@@ -41,7 +42,7 @@ fn sharing(call: &Call<'_, '_>) -> Sharing {
         Ok(Tool::Task | Tool::Workflow | Tool::CouncilRun | Tool::Job | Tool::JobCancel) => {
             Sharing::Waiting
         }
-        Ok(Tool::Write | Tool::Edit | Tool::ApplyPatch | Tool::Shell) | Err(_) => {
+        Ok(Tool::Write | Tool::Edit | Tool::ApplyPatch | Tool::Shell | Tool::Bg) | Err(_) => {
             Sharing::Exclusive
         }
     }
@@ -138,7 +139,16 @@ async fn run(call: &Call<'_, '_>) -> Result<ToolResult, Stop> {
         Tool::ApplyPatch => {
             finish_write(call, native::apply_patch(context, call.parse(tool).await?)).await
         }
-        Tool::Shell => cancel.guard(native::shell(context, call.parse(tool).await?)).await?,
+        Tool::Shell => {
+            let shell: Shell = call.parse(tool).await?;
+            if shell.background == Some(true) {
+                return background::start(call, context, shell).await;
+            }
+            cancel.guard(native::shell(context, shell)).await?
+        }
+        Tool::Bg => {
+            cancel.guard(call.session.background.bg(context, call.parse(tool).await?)).await?
+        }
         Tool::Webfetch => cancel.guard(native::webfetch(context, call.parse(tool).await?)).await?,
         Tool::Skill => cancel.guard(native::skill(context, call.parse(tool).await?)).await?,
         Tool::PlanGet | Tool::PlanUpdate | Tool::TodoGet | Tool::TodoUpdate => {

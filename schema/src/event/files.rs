@@ -5,7 +5,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Instance, belongs_to};
+use super::{CallNumber, Instance, belongs_to};
 use crate::{Digest, SessionId};
 
 /// The name of a Git tree, blob or commit. It is always hex, so it is safe as an argument.
@@ -51,17 +51,20 @@ pub struct Author {
     /// Absent for a command, and for the merge of a worktree.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub session: Option<SessionId>,
+    /// The session's call, if that is a command which runs beside its later ones.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub background: Option<CallNumber>,
 }
 
 impl Author {
     /// A session, which may work for `node`.
     pub fn session(session: SessionId, node: Option<Instance>) -> Self {
-        Self { node, session: Some(session) }
+        Self { node, session: Some(session), background: None }
     }
 
     /// A node itself.
     pub fn node(node: Instance) -> Self {
-        Self { node: Some(node), session: None }
+        Self { node: Some(node), session: None, background: None }
     }
 
     /// Whether `name` is its session, its node, or a node around that.

@@ -25,7 +25,7 @@ pub const MAX_BYTES: u64 = 256 << 20;
 const FORMAT_1_WORDING: &str = include_str!("format-1-wording.json");
 
 /// The sentences that came after format 1. A plan from before one of them gets its current text.
-const LATER_SENTENCES: [&str; 9] = [
+const LATER_SENTENCES: &[&str] = &[
     "call_as_text",
     "input_schemas",
     "item_output",
@@ -34,6 +34,7 @@ const LATER_SENTENCES: [&str; 9] = [
     "node_value",
     "previous_round",
     "results_received",
+    "shell_background",
     "workflow_inputs",
 ];
 

@@ -97,6 +97,8 @@ sentences! {
     task_example = "Example: {\"agent\":{agent},\"objective\":\"Find where retries are decided\",\
         \"deliverable\":\"The functions, with paths\",\"instructions\":\"Start at src/.\",\
         \"success_evidence\":\"Each claim cites a line\"}\nAgents:";
+    /// Describes the `background` of a `shell` call, to an agent that has `bg`.
+    shell_background = "Returns an id for `bg` at once. The command is killed when you give your answer.";
     /// Follows an MCP tool's description where its schema is a union, which providers refuse.
     tool_union = "The arguments match {keyword} {schemas}";
 

@@ -70,6 +70,8 @@ pub enum Tool {
     TodoUpdate,
     /// Asks the person who is there.
     Question,
+    /// Follows a command that runs in the background.
+    Bg,
 }
 
 impl Tool {
@@ -117,7 +119,6 @@ impl Tool {
 
 /// Tools of the Zuno format that stay valid in config although zuno does not provide them.
 pub const NOT_PROVIDED: &[&str] = &[
-    "bg",
     "execute",
     "experience_search",
     "goal_get",

@@ -1,6 +1,7 @@
 //! The native tools that act on a workspace. Their arguments are in `zuno_schema::tool`.
 
 mod apply_patch;
+mod background;
 mod edit;
 mod nearest;
 mod patch;
@@ -11,6 +12,7 @@ mod skill;
 mod webfetch;
 
 pub use self::apply_patch::apply_patch;
+pub use self::background::Background;
 pub use self::edit::{edit, write};
 pub use self::read::read;
 pub use self::search::{glob, grep};

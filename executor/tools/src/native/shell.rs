@@ -18,7 +18,7 @@ use crate::sandbox::policy::Reason;
 use crate::shell_line::{self, Line, Redirection};
 
 const DEFAULT_TIMEOUT_MS: u64 = 120_000;
-const MAX_TIMEOUT_MS: u64 = 3_600_000;
+pub(super) const MAX_TIMEOUT_MS: u64 = 3_600_000;
 /// How much of one command's output is shown while it runs.
 const MAX_LIVE_OUTPUT_BYTES: usize = 1 << 20;
 const DEVICES: [&str; 6] =
@@ -27,19 +27,7 @@ const DEVICES: [&str; 6] =
 /// Runs a command line. Dropping the future kills the command and all that it started.
 pub async fn shell(context: Context<'_>, shell: Shell) -> Result<ToolResult, Stop> {
     let workspace = &context.gate.workspace;
-    let can_edit = context.can_edit;
-    let confinement =
-        workspace.confinement(can_edit).map_err(|reason| Stop::Rejected(reason.to_string()))?;
-    let line = shell_line::analyse(&shell.command, &workspace.sandbox.settings.shell).await;
-    let prepare = move |gate: &Gate| prepare(gate, shell, &line, confinement, can_edit);
-    let (permitted, intent) = context.inspect(prepare).await?;
-    context.supervisor.begin(intent).await.map_err(|stop| match stop {
-        Stop::Rejected(message) => {
-            Stop::Rejected(format!("{message}\n[{}]", permitted.confinement))
-        }
-        other => other,
-    })?;
-
+    let permitted = begin(context, shell).await?;
     let mut output = Ends::new(context.cap);
     let mut text = MaskedText::new(&workspace.mask);
     let mut show = |text: &str| {
@@ -60,8 +48,31 @@ pub async fn shell(context: Context<'_>, shell: Shell) -> Result<ToolResult, Sto
     context.inspect(move |gate| Ok(report(gate, &permitted, &executed, output.finish()))).await
 }
 
+/// Has the line judged, and its call begun.
+pub(super) async fn begin(context: Context<'_>, shell: Shell) -> Result<Permitted, Stop> {
+    let workspace = &context.gate.workspace;
+    let can_edit = context.can_edit;
+    let confinement =
+        workspace.confinement(can_edit).map_err(|reason| Stop::Rejected(reason.to_string()))?;
+    let line = shell_line::analyse(&shell.command, &workspace.sandbox.settings.shell).await;
+    let prepare = move |gate: &Gate| prepare(gate, shell, &line, confinement, can_edit);
+    let (permitted, intent) = context.inspect(prepare).await?;
+    context.supervisor.begin(intent).await.map_err(|stop| match stop {
+        Stop::Rejected(message) => {
+            Stop::Rejected(format!("{message}\n[{}]", permitted.confinement))
+        }
+        other => other,
+    })?;
+    Ok(permitted)
+}
+
 /// The output, and after it how the command ended and what the sandbox had to do with that.
-fn report(gate: &Gate, permitted: &Permitted, executed: &Executed, output: String) -> ToolResult {
+pub(super) fn report(
+    gate: &Gate,
+    permitted: &Permitted,
+    executed: &Executed,
+    output: String,
+) -> ToolResult {
     let Permitted { line, confinement, timeout, .. } = permitted;
     let ending = match executed.exit {
         Exit::Code(0) => None,

@@ -40,6 +40,7 @@ pub(crate) fn definition(tool: Tool) -> Definition {
         Tool::TodoGet => schema::<TodoGet>(),
         Tool::TodoUpdate => schema::<TodoUpdate>(),
         Tool::Question => schema::<Questions>(),
+        Tool::Bg => schema::<Bg>(),
     };
     // OpenAI refuses an object without `properties`.
     parameters.ensure_object().entry("properties").or_insert_with(|| json!({}));

@@ -92,6 +92,42 @@ pub struct Shell {
     pub workdir: Option<String>,
     /// What the command is for.
     pub description: Option<String>,
+    /// Whether it runs beside the session. A run describes this to an agent that has `bg`.
+    #[schemars(skip)]
+    pub background: Option<bool>,
+}
+
+/// Follows the commands that `shell` has started in the background.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Bg {
+    /// `output` gives what is new, and `wait` first waits for the end.
+    pub action: BgAction,
+    /// The id that `shell` returned.
+    #[serde(rename = "taskID")]
+    pub task_id: Option<String>,
+    /// The byte of the output to start at.
+    pub cursor: Option<usize>,
+    /// The most bytes to show. Default: 16384.
+    pub limit: Option<usize>,
+    /// Milliseconds to wait. Default: 30000; at most 60000.
+    pub timeout: Option<u64>,
+}
+
+/// What the `bg` tool is to do.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum BgAction {
+    /// Say how each command stands.
+    List,
+    /// Show a command's output.
+    Output,
+    /// Wait for its end, and show its output.
+    Wait,
+    /// Kill it.
+    Cancel,
 }
 
 /// Fetches a web page or a text file over HTTP.

@@ -247,6 +247,8 @@ fn dependencies(
         "councils": Vec::from_iter(councils),
         "models": Vec::from_iter(reach.models().iter().map(|id| identity(&plan.models[id]))),
         "servers": Vec::from_iter(reach.servers().iter().map(|name| &plan.mcp[name].connection)),
+        "language servers": any_holds(Tool::Lsp).then_some(&plan.lsp),
+        "web search": any_holds(Tool::WebSearch).then_some(&plan.web_search),
         "listed skills": any_holds(Tool::Skill).then(|| Vec::from_iter(listed_skills)),
         "loaded skills": Vec::from_iter(plan.skills.iter().filter(|skill| skills.contains(&skill.name))),
         "compaction": compaction,

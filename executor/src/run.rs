@@ -9,7 +9,9 @@ use zuno_schema::event::{Failure, Settings};
 use zuno_schema::plan::{Command, CommandSandbox, Model, Route, Sentences};
 use zuno_schema::tool::Tool;
 use zuno_tools::Workspace;
+use zuno_tools::lsp::LanguageServers;
 use zuno_tools::mcp::Servers;
+use zuno_tools::native::SearchService;
 
 use crate::activity::Activity;
 use crate::admission::Admission;
@@ -50,10 +52,18 @@ pub(crate) struct Tools {
     /// The user's workspace under each sandbox that a command has of its own.
     pub own_sandboxes: Vec<(CommandSandbox, Arc<Workspace>)>,
     pub servers: Servers,
+    pub services: Services,
     /// Absent if there is nobody to ask.
     pub asks: Option<Arc<Asks>>,
     /// Present in a test.
     pub stand_ins: Option<Arc<dyn StandIns>>,
+}
+
+/// What answers `lsp` and `web_search`.
+#[derive(Default)]
+pub(crate) struct Services {
+    pub language_servers: LanguageServers,
+    pub web_search: Option<SearchService>,
 }
 
 impl Tools {

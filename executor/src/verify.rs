@@ -77,6 +77,8 @@ enum Defect {
     SkillDigest(SkillName),
     #[error("tool `{0}` has no definition")]
     UndefinedTool(Tool),
+    #[error("language server `{0}` has no command")]
+    NoCommand(String),
     #[error("in {0}, {1}")]
     In(String, Box<Defect>),
     #[error("there must be 1 to {MAX_NODES} nodes")]
@@ -110,6 +112,9 @@ fn check(plan: &Plan) -> Result<(), Defect> {
     }
     if let Some(tool) = Tool::ALL.iter().find(|tool| !plan.wording.tools.contains_key(tool)) {
         return Err(Defect::UndefinedTool(*tool));
+    }
+    if let Some((id, _)) = plan.lsp.iter().find(|(_, server)| server.command.is_empty()) {
+        return Err(Defect::NoCommand(id.clone()));
     }
     let syntheses = plan.councils.values().map(|council| &council.synthesis);
     for agent in plan.agents.values().chain(syntheses) {

@@ -46,9 +46,9 @@ impl Role {
     }
 }
 
-const READ: &[Tool] = &[Read, Glob, Grep, Skill];
+const READ: &[Tool] = &[Read, Glob, Grep, Skill, Lsp];
 const RUN: &[Tool] = &[Shell, Bg];
-const WEB: &[Tool] = &[Webfetch];
+const WEB: &[Tool] = &[Webfetch, WebSearch];
 const EDIT: &[Tool] = &[Write, Edit, ApplyPatch];
 const FOLLOW: &[Tool] = &[PlanGet, TodoGet];
 const TRACK: &[Tool] = &[PlanGet, PlanUpdate, TodoGet, TodoUpdate];
@@ -113,3 +113,16 @@ pub(crate) const SKILLS: &[BuiltinSkill] = &[
 
 /// What a plan gives as the source of a built-in skill.
 pub(crate) const SKILL_SOURCE: &str = "built-in";
+
+/// The language servers that need only their ids in config: id, command and file endings.
+pub(crate) const LANGUAGE_SERVERS: &[(&str, &[&str], &[&str])] = &[
+    ("clangd", &["clangd"], &["c", "cc", "cpp", "cxx", "h", "hh", "hpp"]),
+    ("gopls", &["gopls"], &["go"]),
+    ("pyright", &["pyright-langserver", "--stdio"], &["py", "pyi"]),
+    ("rust", &["rust-analyzer"], &["rs"]),
+    (
+        "typescript",
+        &["typescript-language-server", "--stdio"],
+        &["cjs", "cts", "js", "jsx", "mjs", "mts", "ts", "tsx"],
+    ),
+];

@@ -63,6 +63,8 @@ fn compare_plans(report: &mut Report, old: &Plan, new: &Plan) {
         councils,
         compaction,
         mcp,
+        lsp,
+        web_search,
         instructions,
         skills,
         wording,
@@ -108,6 +110,10 @@ fn compare_plans(report: &mut Report, old: &Plan, new: &Plan) {
         runtime::compaction(out, (old, new), before, after);
     });
     report.entries("mcp", mcp, &new.mcp, runtime::server);
+    report.entries("lsp", lsp, &new.lsp, runtime::language_server);
+    report.section("web_search", web_search, &new.web_search, |out, before, after| {
+        out.value_wider_if("", before, after, after.is_some());
+    });
     report.section("instructions", instructions, &new.instructions, |out, before, after| {
         texts::parts(out, before, after);
     });

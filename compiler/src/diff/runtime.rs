@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 use zuno_schema::config::Network;
-use zuno_schema::plan::{Budget, Compaction, Limits, McpConnection, McpServer, Needs, Sandbox};
+use zuno_schema::plan::{
+    Budget, Compaction, LanguageServer, Limits, McpConnection, McpServer, Needs, Sandbox,
+};
 use zuno_schema::template::Template;
 
 use super::differences::{Difference, Differences, Widens, show};
@@ -112,6 +114,17 @@ pub(super) fn server(out: &mut Differences, entry: Entry<'_, McpServer>) {
     connections(out, &ConnectionFields::of(connection), &ConnectionFields::of(&new.connection));
     out.value("start_timeout_ms", start_timeout_ms, &new.start_timeout_ms);
     out.value("call_timeout_ms", call_timeout_ms, &new.call_timeout_ms);
+}
+
+/// Any change may run another program, or show it other files.
+pub(super) fn language_server(out: &mut Differences, entry: Entry<'_, LanguageServer>) {
+    match entry {
+        Entry::Added(new) => {
+            out.push(Difference::new(format!("is added: {}", show(&new.command))).wider_if(true));
+        }
+        Entry::Removed(_) => out.removed(),
+        Entry::Changed(old, new) => out.sensitive("", old, new),
+    }
 }
 
 /// What a server's connection starts or calls.

@@ -12,6 +12,7 @@ use serde_json::json;
 use zuno_schema::Digest;
 use zuno_schema::config::fields::*;
 use zuno_schema::plan::{self, Plan, Sealed};
+use zuno_schema::tool::Tool;
 
 pub(crate) use self::agents::agent;
 pub(crate) use self::models::{model, providers};
@@ -50,6 +51,14 @@ pub(crate) fn plan(team: &Team) -> Plan {
     let categories =
         routes.categories().filter_map(|(name, set)| Some((name.into(), set.freeze().child?)));
     let council = routes.synthesis().map(|set| (COUNCIL.into(), agents::council(set.freeze())));
+    let is_held = |tool| agents.values().any(|agent| agent.tools.contains(&tool));
+    let (mut lsp, mut web_search) = (BTreeMap::new(), None);
+    if is_held(Tool::Lsp) {
+        lsp.clone_from(&team.services.language_servers);
+    }
+    if is_held(Tool::WebSearch) {
+        web_search.clone_from(&team.services.web_search);
+    }
     let mut plan = Plan {
         default_agent: team.selected.clone(),
         preset: team.active_preset().cloned(),
@@ -60,6 +69,8 @@ pub(crate) fn plan(team: &Team) -> Plan {
         providers: models::providers(team, routes.models()),
         models: models.collect(),
         mcp: runtime::servers(team, &agents),
+        lsp,
+        web_search,
         agents,
         categories: categories.collect(),
         model_selection: model_selection(team),

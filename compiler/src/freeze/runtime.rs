@@ -123,6 +123,10 @@ pub(super) fn needs(plan: &Plan) -> plan::Needs {
             McpConnection::Remote { url, .. } => addresses.push(url),
         }
     }
+    addresses.extend(plan.web_search.iter().map(|search| &search.url));
+    for server in plan.lsp.values() {
+        needs.programs.extend(server.command.first().map(|program| program.0.clone()));
+    }
     if plan.agents.values().any(|agent| agent.tools.contains(&Tool::Shell)) {
         needs.programs.insert(plan.sandbox.shell.clone());
     }

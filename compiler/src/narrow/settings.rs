@@ -6,7 +6,9 @@ use std::path::Path;
 use serde_json::{Value, json};
 use zuno_diagnostics::{Diagnostic, FileId};
 use zuno_schema::config::fields::*;
-use zuno_schema::config::{Agent, Classified, Config, Lookup, SandboxMode, Untrusted};
+use zuno_schema::config::{
+    Agent, Classified, Config, LanguageServer, Lookup, SandboxMode, Untrusted,
+};
 use zuno_schema::json::Object;
 use zuno_schema::permission::PermissionMode;
 
@@ -138,6 +140,7 @@ impl Narrower<'_> {
             }
             Untrusted::Program => !self.may_name_programs,
             Untrusted::Address | Untrusted::Credential => return self.judge_connection(&setting),
+            Untrusted::Service => return self.judge_service(setting),
             Untrusted::PrimaryAgent => return self.judge_primary_agent(&setting),
             Untrusted::Ceiling
             | Untrusted::PermissionMode
@@ -170,6 +173,31 @@ impl Narrower<'_> {
             let finding = untrusted_setting::report(&action, node.key_span);
             self.out.push(finding.at(defined, "defined here"));
         }
+    }
+
+    /// This is only a warning, since the run is whole without the service.
+    fn judge_service(&mut self, setting: Setting<'_>) {
+        let is_disabled = |server: &Node| {
+            At::<LanguageServer>::root(server).disabled().get() == Some(true)
+                && server.members().is_some_and(|keys| keys.len() == 1)
+        };
+        let only_switches_off = match setting.node.members() {
+            Some(servers) => servers.values().all(is_disabled),
+            None => setting.node.scalar() == Some(&Value::Bool(false)),
+        };
+        let names_programs = setting.node.as_str().is_none();
+        if only_switches_off
+            || (names_programs && self.may_name_programs)
+            || self.is_allowed(&setting)
+        {
+            return;
+        }
+        let key = setting.path.join(".");
+        let fact = format!(
+            "a project's config cannot set `{key}` unless it is trusted, so that is left out"
+        );
+        self.out.push(loosened_guard::report(fact, setting.node.key_span, None));
+        setting.node.kind = Kind::Scalar(Value::Null);
     }
 
     /// This is an error, since neither of two agents need be the stricter one.

@@ -16,6 +16,7 @@ pub(crate) mod policy;
 pub(crate) mod reasoning;
 mod roster;
 pub(crate) mod routes;
+mod services;
 mod team;
 mod trusted_rules;
 pub(crate) mod workflows;
@@ -27,6 +28,7 @@ use self::expressions::Expressions;
 use self::policy::Policy;
 use self::roster::Roster;
 use self::routes::Router;
+use self::services::Services;
 pub(crate) use self::team::{Team, Unavailable};
 use crate::load::Loaded;
 
@@ -41,6 +43,7 @@ pub(crate) fn resolve(loaded: Loaded, policy: Policy, sources: &Sources) -> Team
         workflows: workflows::resolve(&written),
         expressions: Expressions::new(&written, sources),
         command_rules: Default::default(),
+        services: Services::new(&written.config),
         written,
         catalog,
         instructions,

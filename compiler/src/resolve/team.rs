@@ -14,6 +14,7 @@ use super::agent::Agent;
 use super::expressions::Expressions;
 use super::policy::Policy;
 use super::routes::{Choice, Resolved, Router};
+use super::services::Services;
 use super::workflows::{Level, Workflow};
 use crate::builtin::{COUNCIL_CATEGORY, LOOKER};
 use crate::catalog::{Catalog, Model};
@@ -42,6 +43,7 @@ pub(crate) struct Team {
     pub workflows: Vec<Workflow>,
     pub expressions: Expressions,
     pub command_rules: CommandRules,
+    pub services: Services,
 }
 
 /// The rules that some commands of workflows must pass. See `commands`.

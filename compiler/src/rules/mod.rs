@@ -16,6 +16,7 @@ mod hidden_task;
 mod ignored_rejection;
 mod ignored_setting;
 mod inactive_preset_route;
+mod incomplete_language_server;
 mod invalid_input_schema;
 mod invalid_model_selection;
 mod invalid_output_schema;
@@ -120,6 +121,7 @@ static CHECKS: &[Check] = &[
     (&duplicate_node::RULE, duplicate_node::check),
     (&headless_ask::RULE, headless_ask::check),
     (&hidden_task::RULE, hidden_task::check),
+    (&incomplete_language_server::RULE, incomplete_language_server::check),
     (&ignored_rejection::RULE, ignored_rejection::check),
     (&ignored_setting::RULE, ignored_setting::check),
     (&inactive_preset_route::RULE, inactive_preset_route::check),

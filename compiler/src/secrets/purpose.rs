@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use zuno_schema::config::fields::*;
+use zuno_schema::config::{Cursor, LspSetting, WebSearch};
 use zuno_schema::secret::is_secret_name;
 
 use crate::key_path::KeyPath;
@@ -35,6 +36,7 @@ static PLACES: LazyLock<Vec<(KeyPath, Decided)>> = LazyLock::new(|| {
     let provider = KeyPath::ROOT.provider().any();
     let (options, model) = (provider.options(), provider.models().any());
     let server = KeyPath::ROOT.mcp().any();
+    let language_server = KeyPath::ROOT.lsp().cast::<LspSetting>().servers().any();
     vec![
         (options.api_key().untyped(), Always(Purpose::Credential)),
         (server.oauth().member("clientSecret"), Always(Purpose::Credential)),
@@ -54,6 +56,9 @@ static PLACES: LazyLock<Vec<(KeyPath, Decided)>> = LazyLock::new(|| {
         (model.headers().any().untyped(), ByName),
         (server.headers().any().untyped(), ByName),
         (server.environment().any().untyped(), ByName),
+        (language_server.command().untyped(), Always(Purpose::Argument)),
+        (language_server.env().any().untyped(), ByName),
+        (KeyPath::ROOT.web_search().cast::<WebSearch>().url().untyped(), Always(Purpose::Address)),
     ]
 });
 

@@ -50,6 +50,7 @@ impl Goal {
 pub(super) struct Needs {
     pub models: BTreeSet<ModelId>,
     pub servers: BTreeSet<ServerName>,
+    pub tools: BTreeSet<Tool>,
     /// The ask that starting its workflow or council is, if it is one.
     pub approval: Option<Objection>,
     pub warnings: Vec<Warning>,
@@ -157,6 +158,7 @@ pub(super) fn check(
     Ok(Needs {
         models,
         servers: reach.servers(),
+        tools: reach.sessions.iter().flat_map(|(authority, _)| &authority.tools).copied().collect(),
         approval,
         warnings: authorities.filter_map(sandbox_warning).collect(),
         commands: reach.commands().cloned().collect(),

@@ -15,6 +15,7 @@ mod resume;
 mod run_worktree;
 mod seams;
 mod serve;
+mod services;
 mod start;
 mod stretch;
 mod undo;

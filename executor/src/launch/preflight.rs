@@ -17,6 +17,7 @@ use zuno_tools::{Objection, Surroundings, Workspace};
 use super::checks::{self, Goal, Needs};
 use super::run_worktree::{self, Place, Tentative};
 use super::seams::{Launch, Seams};
+use super::services;
 use crate::activity::Activity;
 use crate::admission::Limits;
 use crate::ask::{Answer, Answered};
@@ -26,7 +27,7 @@ use crate::offload;
 use crate::recorder::{Recorder, Warning};
 use crate::refusal::Refusal;
 use crate::reuse::Reusable;
-use crate::run::{Run, Tools};
+use crate::run::{Run, Services, Tools};
 use crate::update::Update;
 use crate::verify::Verified;
 
@@ -41,6 +42,7 @@ pub(super) struct Checked {
     /// The same as `backend`, if that is the plan's providers.
     http: Option<Arc<Http>>,
     servers: Vec<ServerSettings>,
+    services: Services,
     mask: Arc<Mask>,
     needs: Needs,
 }
@@ -118,8 +120,24 @@ impl Checked {
             }
         };
         let servers = server_settings(&plan, &needs, references)?;
+        if goal.dry_run || seams.stand_ins.is_some() {
+            needs.tools.clear();
+        }
+        let services = services::prepare(&plan, &needs.tools, references)?;
         let run = run.clone();
-        Ok(Self { run, plan, goal, workspace, own_sandboxes, backend, http, servers, mask, needs })
+        Ok(Self {
+            run,
+            plan,
+            goal,
+            workspace,
+            own_sandboxes,
+            backend,
+            http,
+            servers,
+            services,
+            mask,
+            needs,
+        })
     }
 
     /// Gets the approval that the run needs, fetches its tokens, checks out its worktree, and starts
@@ -134,6 +152,7 @@ impl Checked {
             backend,
             http,
             servers: settings,
+            services,
             mask,
             needs,
         } = self;
@@ -187,7 +206,15 @@ impl Checked {
             plan,
             settings: goal.settings,
             backend,
-            tools: Tools { workspace, checkpoints, own_sandboxes, servers, asks, stand_ins },
+            tools: Tools {
+                workspace,
+                checkpoints,
+                own_sandboxes,
+                servers,
+                services,
+                asks,
+                stand_ins,
+            },
             worktree,
             _tentative: tentative,
             mask,
@@ -361,5 +388,5 @@ impl Findings {
 pub(super) async fn shut_down(tools: Tools) {
     tools.servers.shut_down().await;
     tools.checkpoints.close().await;
-    offload::blocking(move || drop((tools.workspace, tools.own_sandboxes))).await;
+    offload::blocking(move || drop((tools.services, tools.workspace, tools.own_sandboxes))).await;
 }

@@ -32,9 +32,15 @@ enum Sharing {
 
 fn sharing(call: &Call<'_, '_>) -> Sharing {
     match call.request.name.parse() {
-        Ok(Tool::Read | Tool::Glob | Tool::Grep | Tool::Webfetch | Tool::Skill) => {
-            Sharing::Concurrent
-        }
+        Ok(
+            Tool::Read
+            | Tool::Glob
+            | Tool::Grep
+            | Tool::Webfetch
+            | Tool::Skill
+            | Tool::Lsp
+            | Tool::WebSearch,
+        ) => Sharing::Concurrent,
         // These depend on their order, or wait for a person.
         Ok(
             Tool::PlanGet | Tool::PlanUpdate | Tool::TodoGet | Tool::TodoUpdate | Tool::Question,
@@ -150,6 +156,14 @@ async fn run(call: &Call<'_, '_>) -> Result<ToolResult, Stop> {
             cancel.guard(call.session.background.bg(context, call.parse(tool).await?)).await?
         }
         Tool::Webfetch => cancel.guard(native::webfetch(context, call.parse(tool).await?)).await?,
+        Tool::Lsp => {
+            let servers = &run.tools.services.language_servers;
+            cancel.guard(servers.call(context, call.parse(tool).await?)).await?
+        }
+        Tool::WebSearch => {
+            let service = run.tools.services.web_search.as_ref();
+            cancel.guard(native::web_search(context, service, call.parse(tool).await?)).await?
+        }
         Tool::Skill => cancel.guard(native::skill(context, call.parse(tool).await?)).await?,
         Tool::PlanGet | Tool::PlanUpdate | Tool::TodoGet | Tool::TodoUpdate => {
             people::track(call, tool).await

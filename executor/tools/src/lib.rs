@@ -15,6 +15,7 @@ mod folder;
 mod gate;
 mod git;
 mod ignored;
+pub mod lsp;
 pub mod mcp;
 pub mod native;
 pub mod output;

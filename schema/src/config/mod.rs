@@ -8,6 +8,7 @@ mod dialect;
 mod price;
 mod provider;
 mod runtime;
+mod services;
 mod untrusted;
 mod workflow;
 
@@ -23,6 +24,7 @@ pub use self::dialect::DialectName;
 pub use self::price::*;
 pub use self::provider::*;
 pub use self::runtime::*;
+pub use self::services::*;
 pub use self::untrusted::{Classified, Lookup, Untrusted};
 pub use self::workflow::*;
 use crate::json::Object;
@@ -33,12 +35,13 @@ pub mod fields {
     pub use super::{
         ActionsFields, AgentFields, BudgetFields, CommandLineFields, CommandSandboxFields,
         CompactionFields, ConcurrencyFields, ConfigFields, CostFields, DetailedChoiceFields,
-        ForEachFields, HostListFields, LimitFields, McpServerFields, ModalitiesFields,
-        ModelChoiceFields, ModelFields, ModelProviderFields, ModelSelectionFields,
-        NetworkSettingFields, NodeFields, OutputSettingFields, PermissionFields, PresetFields,
-        ProviderFields, ProviderOptionsFields, ReasoningOptionFields, RepeatFields, RetryFields,
-        SandboxFields, SkillSettingFields, SkillsFields, TierSizeFields, TimeoutFields,
-        ToolOutputFields, TrustFields, TrustedProjectsFields, VariantFields, WorkflowFields,
+        ForEachFields, HostListFields, LanguageServerFields, LimitFields, LspSettingFields,
+        McpServerFields, ModalitiesFields, ModelChoiceFields, ModelFields, ModelProviderFields,
+        ModelSelectionFields, NetworkSettingFields, NodeFields, OutputSettingFields,
+        PermissionFields, PresetFields, ProviderFields, ProviderOptionsFields,
+        ReasoningOptionFields, RepeatFields, RetryFields, SandboxFields, SkillSettingFields,
+        SkillsFields, TierSizeFields, TimeoutFields, ToolOutputFields, TrustFields,
+        TrustedProjectsFields, VariantFields, WebSearchFields, WorkflowFields,
     };
 }
 
@@ -98,6 +101,14 @@ pub struct Config {
     /// MCP servers. Their tools are named `<server>_<tool>`.
     #[untrusted(Within)]
     pub mcp: Option<IndexMap<ServerName, McpServer>>,
+    /// The language servers of the `lsp` tool, by id. `true` means all that zuno knows. Default: none.
+    #[untrusted(Service)]
+    #[schemars(with = "Option<LspSetting>")]
+    pub lsp: Option<Value>,
+    /// The service behind the `web_search` tool. Without it there is no such tool.
+    #[untrusted(Within(<WebSearch as Classified>::untrusted))]
+    #[schemars(with = "Option<WebSearch>")]
+    pub web_search: Option<Object>,
     /// How much work may run at once.
     #[untrusted(Within)]
     pub concurrency: Option<Concurrency>,
@@ -158,9 +169,6 @@ pub struct Config {
     pub learning: Option<Object>,
     /// For interactive clients; not used by zuno.
     #[untrusted(Free)]
-    pub lsp: Option<Value>,
-    /// For interactive clients; not used by zuno.
-    #[untrusted(Free)]
     pub mcp_tool_exposure: Option<Object>,
     /// For interactive clients; not used by zuno.
     #[untrusted(Free)]
@@ -180,9 +188,6 @@ pub struct Config {
     /// For interactive clients; not used by zuno.
     #[untrusted(Free)]
     pub watcher: Option<Object>,
-    /// For interactive clients; not used by zuno.
-    #[untrusted(Free)]
-    pub web_search: Option<Object>,
 }
 
 /// Top-level keys that are accepted and left out of the plan.
@@ -196,7 +201,6 @@ pub const CLIENT_KEYS: &[&str] = &[
     "goal",
     "learning",
     "logLevel",
-    "lsp",
     "mcp_tool_exposure",
     "memory",
     "navigation",
@@ -205,7 +209,6 @@ pub const CLIENT_KEYS: &[&str] = &[
     "runtime",
     "server",
     "watcher",
-    "web_search",
 ];
 
 #[cfg(test)]

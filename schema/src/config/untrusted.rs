@@ -28,6 +28,9 @@ pub enum Untrusted {
     CommandMode,
     /// Nothing, unless `trust.project_host_commands` covers the file: it decides what program runs.
     Program,
+    /// Switch it off. Any other value starts a program or reaches a host, and is left out until it
+    /// is granted.
+    Service,
     /// Set it only for a provider or a server that no trusted layer connects. It decides where
     /// requests go.
     Address,

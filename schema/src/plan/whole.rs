@@ -9,6 +9,7 @@ use super::agent::*;
 use super::model::*;
 use super::node::{Action, Node, with_members};
 use super::runtime::*;
+use super::services::{LanguageServer, WebSearch};
 use super::wording::Wording;
 use super::workflow::*;
 use crate::permission::Rule;
@@ -55,6 +56,12 @@ pub struct Plan {
     pub compaction: Option<Compaction>,
     /// The MCP servers that some agent may use.
     pub mcp: BTreeMap<ServerName, McpServer>,
+    /// The language servers, by id, if some agent has `lsp`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub lsp: BTreeMap<String, LanguageServer>,
+    /// Present if some agent has `web_search`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub web_search: Option<WebSearch>,
     /// Text that every agent receives after its own prompt.
     pub instructions: Vec<PromptPart>,
     /// Sorted by name. Two skills from different places may share a name.
@@ -128,7 +135,12 @@ impl Plan {
         let models =
             self.models.values().flat_map(|model| model.headers.values().chain([&model.base_url]));
         let servers = self.mcp.values().flat_map(|server| server.connection.templates());
-        credentials.chain(models).chain(servers)
+        let language_servers = self
+            .lsp
+            .values()
+            .flat_map(|server| server.command.iter().chain(server.environment.values()));
+        let search = self.web_search.iter().flat_map(|search| [&search.url, &search.credential]);
+        credentials.chain(models).chain(servers).chain(language_servers).chain(search)
     }
 }
 

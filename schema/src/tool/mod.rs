@@ -72,6 +72,10 @@ pub enum Tool {
     Question,
     /// Follows a command that runs in the background.
     Bg,
+    /// Asks a language server about code.
+    Lsp,
+    /// Searches the web.
+    WebSearch,
 }
 
 impl Tool {
@@ -126,7 +130,6 @@ pub const NOT_PROVIDED: &[&str] = &[
     "goal_update",
     "job_reconcile",
     "list",
-    "lsp",
     "memory_read",
     "memory_update",
     "plan_enter",
@@ -134,7 +137,6 @@ pub const NOT_PROVIDED: &[&str] = &[
     "report_write",
     "task_report",
     "tool_search",
-    "web_search",
 ];
 
 /// The permission for paths outside the workspace.

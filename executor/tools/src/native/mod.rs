@@ -9,6 +9,7 @@ mod read;
 mod search;
 mod shell;
 mod skill;
+mod web_search;
 mod webfetch;
 
 pub use self::apply_patch::apply_patch;
@@ -18,4 +19,5 @@ pub use self::read::read;
 pub use self::search::{glob, grep};
 pub use self::shell::shell;
 pub use self::skill::skill;
+pub use self::web_search::{SearchService, web_search};
 pub use self::webfetch::webfetch;

@@ -8,6 +8,9 @@ use std::process::{self, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::sync::Mutex;
+use tokio::sync::mpsc::UnboundedReceiver;
+
 use super::proxy::Proxy;
 use crate::sandbox::restrictions::Restrictions;
 use crate::sandbox::{Confinement, View};
@@ -50,7 +53,11 @@ pub struct Step {
     pub input: Option<Arc<str>>,
     /// Whether its standard output is wanted apart from its error output.
     pub splits_streams: bool,
+    /// What is written after `input`, as it comes.
+    pub(crate) feed: Option<Feed>,
 }
+
+pub(crate) type Feed = Arc<Mutex<UnboundedReceiver<Vec<u8>>>>;
 
 /// Where a command wrote some bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -47,6 +47,7 @@ pub(super) async fn run(
     output: &mut dyn FnMut(Stream, &[u8]),
 ) -> io::Result<Exit> {
     let (limit, proxy, input) = (command.timeout, command.proxy.clone(), command.input());
+    let later_input = command.step.as_ref().and_then(|step| step.feed.clone());
     let (Started { killer, mut child, channels }, common) =
         tokio::task::spawn_blocking(move || start(&command)).await??;
     let common = Receiver::from_owned_fd(common.into())?;
@@ -71,6 +72,11 @@ pub(super) async fn run(
         if let Some((mut sender, input)) = sender.zip(input) {
             // A command need not read all of its input.
             let _ = sender.write_all(input.as_bytes()).await;
+            while let Some(feed) = &later_input
+                && let Some(bytes) = feed.lock().await.recv().await
+            {
+                let _ = sender.write_all(&bytes).await;
+            }
         }
         pending().await
     };

@@ -41,6 +41,8 @@ pub(crate) fn definition(tool: Tool) -> Definition {
         Tool::TodoUpdate => schema::<TodoUpdate>(),
         Tool::Question => schema::<Questions>(),
         Tool::Bg => schema::<Bg>(),
+        Tool::Lsp => schema::<Lsp>(),
+        Tool::WebSearch => schema::<WebSearch>(),
     };
     // OpenAI refuses an object without `properties`.
     parameters.ensure_object().entry("properties").or_insert_with(|| json!({}));

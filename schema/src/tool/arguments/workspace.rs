@@ -188,3 +188,54 @@ pub enum SkillAction {
     /// Read a file from a skill's folder.
     ReadResource,
 }
+
+/// Asks a language server where a symbol is defined or used, or what it is.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Lsp {
+    /// What to ask.
+    pub operation: LspOperation,
+    /// A source file. For `workspaceSymbol`, any in the language.
+    pub file_path: String,
+    /// The symbol's line, counted from 1.
+    pub line: Option<usize>,
+    /// Its column, counted from 1.
+    pub character: Option<usize>,
+    /// For `workspaceSymbol`: a part of the name.
+    pub query: Option<String>,
+}
+
+/// What the `lsp` tool is to ask.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum LspOperation {
+    /// Where the symbol is defined.
+    GoToDefinition,
+    /// Where it is used.
+    FindReferences,
+    /// Its type and its documentation.
+    Hover,
+    /// The symbols of the file.
+    DocumentSymbol,
+    /// The symbols of the workspace that match a query.
+    WorkspaceSymbol,
+    /// What implements it.
+    GoToImplementation,
+    /// The function that it names.
+    PrepareCallHierarchy,
+    /// What calls that.
+    IncomingCalls,
+    /// What that calls.
+    OutgoingCalls,
+}
+
+/// Searches the web, and gives the address and an excerpt of each page.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct WebSearch {
+    /// A few different queries, which run together.
+    pub queries: Vec<String>,
+}

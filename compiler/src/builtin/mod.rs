@@ -91,6 +91,11 @@ pub(crate) const ROSTER: &[Role] = &[
         "Describes what screenshots, images and PDFs show."),
 ];
 
+/// It convenes the council, and starts no other child. It is not in the roster, since it gives way
+/// to a team's own agent of that name.
+pub(crate) const REVIEW: Role = role!("review", Primary, [READ, RUN, WEB, FOLLOW, ASK, [Task, CouncilRun, Job].as_slice()], mcp: false,
+        "Reviews a change or a design with the council, and changes nothing.");
+
 pub(crate) struct BuiltinSkill {
     pub name: &'static str,
     pub description: &'static str,

@@ -12,7 +12,7 @@ use super::agent::Agent;
 use super::authority::{PlacedRule, Withheld};
 use super::team::Team;
 use super::workflows::Workflow;
-use crate::builtin::{COUNCIL, COUNCIL_SEATS, ORCHESTRATOR};
+use crate::builtin::{COUNCIL, COUNCIL_SEATS, ORCHESTRATOR, REVIEW};
 
 /// Why an agent cannot start a workflow or a council.
 pub(crate) enum Obstacle<'a> {
@@ -40,12 +40,16 @@ pub(super) fn resolve(team: &mut Team) {
     }
 }
 
-/// Its `delegates`. Without that list, the orchestrator has all other agents and the rest none.
+/// Its `delegates`. Without that list, the orchestrator has all other agents, `review` the
+/// council's seats, and the rest none.
 fn delegates(team: &Team, parent: &Agent) -> BTreeSet<AgentName> {
     let wanted: Vec<&AgentName> = match &parent.config.delegates {
         Some(exact) => exact.iter().collect(),
         None if parent.has_role(ORCHESTRATOR) => {
             team.agents.keys().filter(|name| **name != parent.name).collect()
+        }
+        None if parent.has_role(REVIEW.name) => {
+            team.agents.keys().filter(|name| COUNCIL_SEATS.contains(&name.as_str())).collect()
         }
         None => Vec::new(),
     };
@@ -63,6 +67,10 @@ fn useless_tools(team: &Team, agent: &Agent) -> Vec<(Tool, &'static str)> {
         return all("`subagent_depth` is 0");
     }
     let mut useless = Vec::new();
+    // Its rules allow `task`, because convening a council takes that permission for each seat.
+    if agent.has_role(REVIEW.name) {
+        useless.push((Tool::Task, "the role only convenes the council"));
+    }
     if team.workflows.iter().all(|workflow| workflow_obstacle(agent, workflow).is_some()) {
         useless.push((Tool::Workflow, "there is no workflow that the agent can run"));
     }

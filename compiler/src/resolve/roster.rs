@@ -13,7 +13,7 @@ use zuno_schema::config::fields::*;
 use super::agent::Agent;
 use super::policy::Policy;
 use super::routes::{Candidates, Router};
-use crate::builtin::{ORCHESTRATOR, ROSTER, is_built_in_agent};
+use crate::builtin::{ORCHESTRATOR, REVIEW, ROSTER, is_built_in_agent};
 use crate::written::Written;
 
 pub(super) struct Roster {
@@ -30,8 +30,13 @@ pub(super) fn resolve(written: &Written, router: Router<'_>, policy: &Policy) ->
     let is_selected_by_flag =
         written.root().default_agent().span_if_set().is_some_and(|span| written.is_flag(span));
 
-    let custom: BTreeSet<&str> = entries.names().filter(|key| !is_built_in_agent(key)).collect();
-    let built_in = ROSTER.iter().map(|role| (role.name, Some(role)));
+    let review = (!has_own_review(written)).then_some(&REVIEW);
+    let mut custom: BTreeSet<&str> =
+        entries.names().filter(|key| !is_built_in_agent(key)).collect();
+    if review.is_some() {
+        custom.remove(REVIEW.name);
+    }
+    let built_in = ROSTER.iter().chain(review).map(|role| (role.name, Some(role)));
 
     let top_level = router.top_level();
     let mut roster = Roster { agents: IndexMap::new(), disabled: BTreeMap::new(), selected };
@@ -70,4 +75,25 @@ pub(super) fn resolve(written: &Written, router: Router<'_>, policy: &Policy) ->
         roster.agents.entry(name).or_insert(agent);
     }
     roster
+}
+
+/// Whether config defines an agent called `review`, and does not just route or disable the built-in one.
+fn has_own_review(written: &Written) -> bool {
+    let agents = written.root().agents();
+    let entry = agents.entry(REVIEW.name);
+    let is_named = |name: &str| name == REVIEW.name;
+    let defining = [
+        entry.prompt().untyped(),
+        entry.description().untyped(),
+        entry.mode().untyped(),
+        entry.tools().untyped(),
+        entry.permission().untyped(),
+        entry.delegates().untyped(),
+    ];
+    let of_nodes = written.nodes().filter_map(|node| node.agent().text());
+    let delegates =
+        agents.values().flat_map(|agent| agent.delegates().texts().map(|(name, _)| name));
+    defining.iter().any(|key| key.is_set())
+        || agents.values().filter_map(|agent| agent.name().text()).any(is_named)
+        || (entry.is_set() && of_nodes.chain(delegates).any(is_named))
 }

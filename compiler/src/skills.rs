@@ -2,6 +2,7 @@
 //!
 //! See "Child capability ceiling and required Skills" in the Zuno orchestration guide.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
@@ -64,12 +65,15 @@ pub(crate) fn read_all(
     out: &mut Vec<Diagnostic>,
 ) -> Vec<Skill> {
     let built_in = builtin::SKILLS.iter().map(|skill| Skill {
-        frozen: freeze(
-            skill.name,
-            skill.description,
-            builtin::SKILL_SOURCE.to_owned(),
-            skill.body.trim(),
-        ),
+        frozen: plan::Skill {
+            required_tools: skill.required_tools.iter().map(ToString::to_string).collect(),
+            ..freeze(
+                skill.name,
+                skill.description,
+                builtin::SKILL_SOURCE.to_owned(),
+                skill.body.trim(),
+            )
+        },
         span: None,
     });
     let mut skills: Vec<Skill> = built_in.collect();
@@ -87,6 +91,7 @@ fn freeze(name: &str, description: &str, source: String, body: &str) -> plan::Sk
         source,
         exposure: if description.is_empty() { Exposure::Explicit } else { Exposure::Index },
         resources: None,
+        required_tools: BTreeSet::new(),
         digest: Digest::of_bytes(body.as_bytes()),
         body: body.to_owned(),
     }
@@ -126,6 +131,11 @@ fn read(
     let source = disk.places.label(&found.folder.join(SKILL_FILE));
     let mut frozen =
         freeze(name.text()?, description.text().unwrap_or_default(), source, &markdown.body);
+    let required = front.member::<Vec<String>>("requiredTools");
+    // One name, or several with commas between them, is as clear as a list.
+    let names = required.texts().map(|(name, _)| name).chain(required.untyped().as_str());
+    let names = names.flat_map(|text| text.split(',')).map(str::trim);
+    frozen.required_tools = names.filter(|name| !name.is_empty()).map(str::to_owned).collect();
     if found.has_resources {
         frozen.resources = Some(disk.places.display(&found.folder));
     }

@@ -100,6 +100,7 @@ pub(crate) struct BuiltinSkill {
     pub name: &'static str,
     pub description: &'static str,
     pub body: &'static str,
+    pub required_tools: &'static [Tool],
 }
 
 /// See "First-party Skills and slash entry points" in the Zuno orchestration guide.
@@ -108,11 +109,13 @@ pub(crate) const SKILLS: &[BuiltinSkill] = &[
         name: "develop-zuno",
         description: "Write or repair zuno config: providers, routes, agents, permissions, workflows.",
         body: include_str!("skills/develop-zuno.md"),
+        required_tools: &[Read],
     },
     BuiltinSkill {
         name: "ui-design",
         description: "Design, build or review a user interface within an existing design system.",
         body: include_str!("skills/ui-design.md"),
+        required_tools: &[Read],
     },
 ];
 

@@ -65,10 +65,20 @@ fn by_name(skills: &[Skill]) -> BTreeMap<String, &Skill> {
 
 fn skill(out: &mut Differences, old: &Skill, new: &Skill) {
     // The name is what the two were paired by, and the digest follows from the body.
-    let Skill { name: _, description, source, exposure, resources, digest: _, body } = old;
+    let Skill {
+        name: _,
+        description,
+        source,
+        exposure,
+        resources,
+        required_tools,
+        digest: _,
+        body,
+    } = old;
     out.value("description", description, &new.description);
     out.value("source", source, &new.source);
     out.value("exposure", exposure, &new.exposure);
+    out.value("required_tools", required_tools, &new.required_tools);
     // The `skill` tool reads the files of this folder.
     let is_wider = new.resources.as_deref().is_some_and(leaves_workspace);
     out.value_wider_if("resources", resources, &new.resources, is_wider);

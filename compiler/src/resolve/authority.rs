@@ -79,6 +79,14 @@ impl Authority {
         matches!(self.withheld.get(&tool), None | Some(Withheld::Unattended))
     }
 
+    /// The same for the native or MCP tool `name`.
+    pub(crate) fn holds(&self, name: &str) -> bool {
+        match name.parse() {
+            Ok(tool) => self.may_have(tool),
+            Err(_) => self.is_granted_mcp_tool(name) && self.hiding(name).is_none(),
+        }
+    }
+
     pub(crate) fn tools(&self) -> impl Iterator<Item = Tool> {
         Tool::ALL.iter().copied().filter(|tool| self.has(*tool))
     }

@@ -63,8 +63,8 @@ fn check_above_parents(team: &Team, agent: &Agent, parents: &[&Agent], out: &mut
     let by_rule = grants.filter_map(|grant| Some((grant.rule.permission.as_str(), grant.span?)));
     let mut seen = HashSet::new();
     for (name, span) in by_rule.chain(team.entry(agent).tools().texts()) {
-        if holds(agent, name)
-            && !parents.iter().any(|parent| holds(parent, name))
+        if agent.authority.holds(name)
+            && !parents.iter().any(|parent| parent.authority.holds(name))
             && seen.insert(name)
         {
             let cause = withheld(first_parent, name).and_then(Withheld::span);
@@ -84,12 +84,4 @@ fn check_above_parents(team: &Team, agent: &Agent, parents: &[&Agent], out: &mut
 /// Why `agent` lacks the native tool `name`, if that is one and the agent does.
 fn withheld<'a>(agent: &'a Agent, name: &str) -> Option<&'a Withheld> {
     agent.authority.withheld.get(&name.parse().ok()?)
-}
-
-/// Whether an agent has the native or MCP tool `name`.
-fn holds(Agent { authority, .. }: &Agent, name: &str) -> bool {
-    match name.parse() {
-        Ok(tool) => authority.may_have(tool),
-        Err(_) => authority.is_granted_mcp_tool(name) && authority.hiding(name).is_none(),
-    }
 }

@@ -63,6 +63,7 @@ mod unrunnable_workflow;
 mod unsupported_reasoning;
 mod unsupported_transport;
 mod unusable_provider;
+mod unusable_skill;
 mod unused_input;
 mod workflow_bounds;
 mod wrong_surface;
@@ -175,6 +176,7 @@ static CHECKS: &[Check] = &[
     (&unsupported_reasoning::RULE, unsupported_reasoning::check),
     (&unsupported_transport::RULE, unsupported_transport::check),
     (&unusable_provider::RULE, unusable_provider::check),
+    (&unusable_skill::RULE, unusable_skill::check),
     (&unused_input::RULE, unused_input::check),
     (&workflow_bounds::RULE, workflow_bounds::check),
     (&wrong_surface::RULE, wrong_surface::check),

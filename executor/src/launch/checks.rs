@@ -222,6 +222,12 @@ fn check_skills(plan: &Plan, goal: &Goal, route: &Route) -> Result<(), Refusal> 
     let tokens: u64 = loaded.map(|skill| estimate_tokens(skill.body.len())).sum();
     let budget = plan.models[&route.model].skill_budget.loaded_tokens;
     for name in &goal.skills {
+        let mut named = plan.skills.iter().filter(|skill| skill.name == *name);
+        let may_have = |tool: &str| plan.agents[&goal.agent].may_have(tool);
+        if let Some(tool) = named.find_map(|skill| skill.missing_tool(may_have)) {
+            let reason = format!("it needs `{tool}`, which `{}` does not have", goal.agent);
+            return Err(Refusal::Skill { name: name.to_string(), reason });
+        }
         let reason = match plan.skills.iter().filter(|skill| skill.name == *name).count() {
             0 => {
                 return Err(Refusal::unknown(

@@ -255,6 +255,10 @@ impl Supervisor for Call<'_, '_> {
         }
     }
 
+    fn holds(&self, name: &str) -> bool {
+        self.session.authority.identities().iter().any(|tool| tool.name == name)
+    }
+
     fn show_output(&self, text: &str) {
         if let Some(output) = &self.output {
             output.push(DeltaKind::Output, text);

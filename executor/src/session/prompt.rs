@@ -18,13 +18,15 @@ pub fn system_prompt(plan: &Plan, session: &SessionStarted) -> Vec<PromptPart> {
         let text = sentences.server_instructions.fill(&[("server", server), ("text", text)]);
         parts.push(PromptPart::new(format!("MCP server {server}"), text));
     }
-    let (loaded, others): (Vec<_>, Vec<_>) =
+    let (loaded, mut others): (Vec<_>, Vec<_>) =
         plan.skills.iter().partition(|skill| session.skills.contains(&skill.name));
     for Skill { name, source, body, .. } in loaded {
         let text = sentences.skill.fill(&[("name", name), ("body", body)]);
         parts.push(PromptPart::new(format!("skill {name} ({source})"), text));
     }
-    if session.tools.iter().any(|tool| tool.name == Tool::Skill.name())
+    let is_held = |name: &str| session.tools.iter().any(|tool| tool.name == name);
+    others.retain(|skill| skill.missing_tool(is_held).is_none());
+    if is_held(Tool::Skill.name())
         && let Some(model) = plan.models.get(&session.routing.route.model)
     {
         parts.extend(skill_index(sentences, others, model.skill_budget.index_tokens));

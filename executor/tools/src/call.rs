@@ -60,6 +60,11 @@ pub trait Supervisor {
     /// Remembers what the model is about to see of a file.
     fn note_sight(&self, sight: Sight);
 
+    /// Whether the agent has the native or MCP tool `name`.
+    fn holds(&self, _name: &str) -> bool {
+        true
+    }
+
     /// Receives a command's output while it runs.
     fn show_output(&self, text: &str);
 

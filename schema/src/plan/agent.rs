@@ -52,6 +52,15 @@ pub struct Agent {
 }
 
 impl Agent {
+    /// Whether it can come to have the native or MCP tool `name`.
+    pub fn may_have(&self, name: &str) -> bool {
+        if let Ok(tool) = name.parse() {
+            return self.tools.contains(&tool) || self.with_a_person.contains(&tool);
+        }
+        let is_of_a_server = self.mcp.servers.iter().any(|it| name.starts_with(&mcp_prefix(it)));
+        (is_of_a_server || self.mcp.tools.contains(name)) && self.hiding(name).is_none()
+    }
+
     /// The deny that leaves no call of `permission` possible.
     pub fn hiding(&self, permission: &str) -> Option<&Rule> {
         hiding(&self.rules, permission).or_else(|| hiding(&self.trusted_rules, permission))
@@ -155,8 +164,18 @@ pub struct Skill {
     /// The folder from which resource files are read, if it has any.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resources: Option<String>,
+    /// The native or MCP tools without which an agent is not given it.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub required_tools: BTreeSet<String>,
     /// The digest of `body`.
     pub digest: Digest,
     /// The text after its front matter.
     pub body: String,
+}
+
+impl Skill {
+    /// The first of its required tools that `is_held` denies.
+    pub fn missing_tool(&self, is_held: impl Fn(&str) -> bool) -> Option<&str> {
+        self.required_tools.iter().map(String::as_str).find(|tool| !is_held(tool))
+    }
 }

@@ -38,6 +38,7 @@ fn list(context: Context<'_>, query: &str) -> ToolResult {
         let line = format!("{} ({}): {}\n", skill.name, skill.source, skill.description);
         if skill.exposure != Exposure::Explicit
             && !context.gate.denies(&[access(skill)])
+            && skill.missing_tool(|tool| context.supervisor.holds(tool)).is_none()
             && line.to_lowercase().contains(&query)
         {
             text += &line;
@@ -68,6 +69,9 @@ fn find<'p>(skills: &'p [plan::Skill], arguments: &Skill) -> Result<&'p plan::Sk
 fn load(context: Context<'_>, skill: &plan::Skill) -> Result<ToolResult, Stop> {
     if context.skills.preloaded.contains(&skill.name) {
         return Ok(ToolResult::ok("This skill is already loaded: it is in your instructions."));
+    }
+    if let Some(tool) = skill.missing_tool(|tool| context.supervisor.holds(tool)) {
+        return Err(Stop::Rejected(format!("The skill needs `{tool}`, which you do not have.")));
     }
     let (tokens, budget) = (estimate_tokens(skill.body.len()), context.skills.max_tokens);
     if tokens > budget {

@@ -12,7 +12,7 @@ use zuno_schema::permission::Rule;
 use zuno_schema::tool::Tool;
 use zuno_schema::tool::arguments::Inquiry;
 use zuno_schema::{AgentName, NodeId, SessionId};
-use zuno_tools::Objection;
+use zuno_tools::{FileEdit, Grant, Objection};
 
 /// Whether a person is at a run, which decides the tools that its agents get beside their own.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -51,9 +51,15 @@ pub struct Ask {
     pub rule: Option<Rule>,
     /// What asks, in words.
     pub reason: String,
-    /// For `write` and `edit`, a unified diff of the file. Absent if the edit will fail, or if the
-    /// file is not text.
+    /// For a tool that changes files, a unified diff of them. Absent if the edit will fail, or if
+    /// the file is not text.
     pub diff: Option<String>,
+    /// The texts that `diff` was made of.
+    pub edits: Vec<FileEdit>,
+    /// The call's arguments, as the model wrote them.
+    pub arguments: String,
+    /// What [`Answer::AllowAlways`] covers. Without it, that answer allows only this once.
+    pub always: Option<Grant>,
     /// Present if the ask is a workflow's approval. Its `tool` is then `approval`.
     pub approval: Option<Step<Question>>,
     /// Not empty if the ask is a model's `question` call, which takes [`Answer::Replies`].
@@ -82,12 +88,22 @@ pub enum Answer {
     Allow,
     /// The same, with a comment for an approval's output.
     AllowWithComment(String),
+    /// It may, and so may the calls that [`Ask::always`] covers, for the rest of the run.
+    AllowAlways,
     /// It may not. The model is told the reason, if there is one.
     Deny(Option<String>),
     /// There is nobody to ask, so it may not. An approval goes on waiting.
     Unattended,
     /// For each of a model's questions, what was chosen or written. To any other ask it is a no.
     Replies(Vec<Vec<String>>),
+}
+
+impl Ask {
+    /// Every text that may come from the disk, where a credential may be.
+    pub(crate) fn foreign_texts(&mut self) -> impl Iterator<Item = &mut String> {
+        let edits = self.edits.iter_mut().flat_map(|edit| edit.old.iter_mut().chain(&mut edit.new));
+        [&mut self.subject, &mut self.resource].into_iter().chain(&mut self.diff).chain(edits)
+    }
 }
 
 impl fmt::Display for Ask {
@@ -123,7 +139,7 @@ impl Answered {
         resource: &str,
     ) -> Option<Event> {
         let granted = match self.answer {
-            Answer::Allow | Answer::AllowWithComment(_) => true,
+            Answer::Allow | Answer::AllowWithComment(_) | Answer::AllowAlways => true,
             Answer::Replies(_) => tool == Tool::Question.name(),
             Answer::Deny(_) => false,
             Answer::Unattended => return None,
@@ -177,6 +193,9 @@ impl Asks {
             rule,
             reason,
             diff: None,
+            edits: Vec::new(),
+            arguments: String::new(),
+            always: None,
             approval: None,
             questions: Vec::new(),
         }

@@ -1,10 +1,10 @@
 //! Puts an ask to a person while a run is at work, and settles a gate's objection by the answer.
 
-use zuno_schema::event::{Advice, CallNumber, Denial, Failure};
+use zuno_schema::event::{Advice, CallNumber, Denial, Event, Failure};
 use zuno_schema::permission::Action;
 use zuno_schema::{AgentName, SessionId, abridge};
-use zuno_tools::Objection;
 use zuno_tools::output::Cap;
+use zuno_tools::{Grant, Objection};
 
 use crate::ask::{Answer, Answered, Ask, Asks};
 use crate::cancel::Cancel;
@@ -29,11 +29,16 @@ pub(crate) async fn get(
         ask.call.as_ref().map(|call| (call.session.clone(), call.number));
     let (session, number) = call.unzip();
     let (tool, resource) = (ask.tool.clone(), abridge(&ask.resource));
+    let always = ask.always.clone();
     let Some(answered) = cancel.guard(put(run, asks, ask)).await? else {
         return Ok(Answer::Unattended);
     };
     if let Some(event) = answered.event(number, &tool, &resource) {
-        let seq = run.recorder.record_small(session.as_ref(), event);
+        let mut seq = run.recorder.record_small(session.as_ref(), event);
+        if let (Answer::AllowAlways, Some(Grant { scope, keys, .. })) = (&answered.answer, always) {
+            seq =
+                run.recorder.record_small(None, Event::AskLifted { scope: abridge(&scope), keys });
+        }
         cancel.guard(run.recorder.writer.synced(seq)).await??;
     }
     Ok(answered.acknowledge())
@@ -46,7 +51,7 @@ pub(crate) fn refusal(
     cap: Cap,
 ) -> Option<(Objection, Option<Advice>)> {
     let (ending, advice) = match answer {
-        Answer::Allow | Answer::AllowWithComment(_) => return None,
+        Answer::Allow | Answer::AllowWithComment(_) | Answer::AllowAlways => return None,
         Answer::Deny(None) | Answer::Replies(_) => ("which was refused".to_owned(), None),
         Answer::Deny(Some(why)) => (format!("which was refused: {}", cap.keep_error(&why)), None),
         Answer::Unattended => ("and there is nobody to ask".to_owned(), Some(Advice::GrantAsks)),

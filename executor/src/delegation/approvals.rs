@@ -77,7 +77,7 @@ async fn ask(parent: &Parent<'_>, instance: &Instance) -> Result<(), Failure> {
         return Ok(());
     };
     let ruling = match &answered.answer {
-        Answer::Allow => Some(Ruling::new(true, String::new())),
+        Answer::Allow | Answer::AllowAlways => Some(Ruling::new(true, String::new())),
         Answer::AllowWithComment(comment) => Some(Ruling::new(true, comment.clone())),
         Answer::Deny(comment) => Some(Ruling::new(false, comment.clone().unwrap_or_default())),
         Answer::Unattended | Answer::Replies(_) => None,

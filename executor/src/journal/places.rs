@@ -115,6 +115,7 @@ pub(super) fn places(event: &mut Event) -> Vec<Place<'_>> {
         | Event::Fallback { .. }
         | Event::Summarized { .. }
         | Event::AskAnswered { .. }
+        | Event::AskLifted { .. }
         | Event::AgendaChanged { .. }
         | Event::ToolStarted { .. }
         | Event::FileSeen(_)

@@ -287,7 +287,10 @@ async fn approve(
         let show = |ask| link.outbox.add([Update::Ask(Box::new(ask))]);
         let withdraw = |id| link.outbox.add([Update::AskWithdrawn(id)]);
         if let Some(answered) = link.asks.put(ask, show, withdraw).await {
-            if matches!(answered.answer, Answer::Allow | Answer::AllowWithComment(_)) {
+            if matches!(
+                answered.answer,
+                Answer::Allow | Answer::AllowWithComment(_) | Answer::AllowAlways
+            ) {
                 return Ok(Approval { event: answered.event(None, tool, &resource), answered });
             }
             answered.acknowledge();

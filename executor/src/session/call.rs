@@ -11,7 +11,7 @@ use zuno_schema::mask::WITHHELD;
 use zuno_schema::permission::Action;
 use zuno_schema::tool::Tool;
 use zuno_tools::output::abridge;
-use zuno_tools::{Access, Effect, Intent, Objection, Reach, Stop, Supervisor, arguments};
+use zuno_tools::{Access, Effect, Grant, Intent, Objection, Reach, Stop, Supervisor, arguments};
 
 use super::context::Session;
 use crate::ask::{Answer, Ask, AskedCall};
@@ -171,15 +171,13 @@ impl<'c, 'a> Call<'c, 'a> {
             number: *number,
             id: request.id.clone(),
         });
-        // The diff comes from the disk, where a credential may be.
-        let mask = run.recorder.mask();
         complete(&mut ask);
+        let (mask, request) = (run.recorder.mask(), request.clone());
         let bytes =
-            ask.diff.as_ref().map_or(0, String::len) + ask.subject.len() + ask.resource.len();
+            ask.foreign_texts().map(|text| text.len()).sum::<usize>() + request.arguments.len();
         let ask = offload::sized(bytes, move || {
-            for text in [&mut ask.subject, &mut ask.resource].into_iter().chain(&mut ask.diff) {
-                mask.text(text);
-            }
+            ask.foreign_texts().for_each(|text| _ = mask.text(text));
+            ask.arguments.clone_from(&request.arguments);
             ask
         })
         .await;
@@ -232,8 +230,14 @@ impl Supervisor for Call<'_, '_> {
             if objection.action == Action::Deny {
                 return Err(Stop::Denied(Box::new(objection)));
             }
-            let answer =
-                self.ask(intent.subject, objection.clone(), |ask| ask.diff = intent.diff).await?;
+            let grant = Grant::new(&self.request.name, &intent.subject, &objection);
+            if self.session.run.state().has_lifted(&grant.keys) {
+                return Ok(());
+            }
+            let complete = |ask: &mut Ask| {
+                (ask.diff, ask.edits, ask.always) = (intent.diff, intent.edits, Some(grant));
+            };
+            let answer = self.ask(intent.subject, objection.clone(), complete).await?;
             match consent::refusal(objection, answer, self.session.cap()) {
                 Some((objection, advice)) => Err(Stop::Rejected(self.refuse(objection, advice))),
                 None => Ok(()),

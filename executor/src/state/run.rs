@@ -65,6 +65,7 @@ pub struct RunState {
     agenda: Agenda,
     /// The calls that have changed it.
     agenda_calls: HashSet<Caller>,
+    lifted_asks: HashSet<Digest>,
     /// The session of each later prompt, by its number.
     pub(crate) follow_ups: BTreeMap<usize, SessionId>,
     /// One for each of `warnings`.
@@ -142,6 +143,7 @@ impl RunState {
             files: Files::new(started),
             agenda: Agenda::default(),
             agenda_calls: HashSet::new(),
+            lifted_asks: HashSet::new(),
             follow_ups: BTreeMap::new(),
             advice: Vec::new(),
             charge: Charge::default(),
@@ -202,6 +204,7 @@ impl RunState {
                 self.warnings.push(message.clone());
                 self.advice.push(record.advice.clone());
             }
+            Event::AskLifted { keys, .. } => self.lifted_asks.extend(keys.iter().cloned()),
             Event::McpConnected { .. }
             | Event::AskAnswered { .. }
             | Event::ConditionEvaluated(_)
@@ -387,6 +390,11 @@ impl RunState {
     /// Its plan of work and its to-do list.
     pub fn agenda(&self) -> &Agenda {
         &self.agenda
+    }
+
+    /// Whether a person has said "always" to each of the asks that `keys` stand for.
+    pub(crate) fn has_lifted(&self, keys: &[Digest]) -> bool {
+        !keys.is_empty() && keys.iter().all(|key| self.lifted_asks.contains(key))
     }
 
     pub(crate) fn has_changed_agenda(&self, caller: &Caller) -> bool {

@@ -62,12 +62,28 @@ pub struct Objection {
     pub reason: String,
     /// The rule that objects, unless it is a mode or a fixed protection.
     pub rule: Option<Rule>,
+    /// Of an ask, this and every other reason to ask about the call.
+    pub(crate) grounds: Vec<Ground>,
+}
+
+/// One reason to ask.
+#[derive(Clone, Debug)]
+pub(crate) struct Ground {
+    /// The permission that is asked for, and the rule that asks. Absent where the mode does.
+    pub rule: Option<(String, Rule)>,
+    pub resource: String,
 }
 
 impl Objection {
     /// A denial that no rule can lift.
     pub fn deny(resource: impl Into<String>, reason: impl Into<String>) -> Self {
-        Self { action: Action::Deny, resource: resource.into(), reason: reason.into(), rule: None }
+        Self {
+            action: Action::Deny,
+            resource: resource.into(),
+            reason: reason.into(),
+            rule: None,
+            grounds: Vec::new(),
+        }
     }
 }
 
@@ -186,6 +202,7 @@ impl Gate {
     pub(crate) fn judge_change(&self, subject: &str, accesses: &[Access]) -> Option<Objection> {
         let strict = self.strict.as_ref().map(|agent| Objection {
             action: Action::Ask,
+            grounds: vec![Ground { rule: None, resource: subject.to_owned() }],
             ..Objection::deny(subject, format!("permission mode `strict` of `{agent}`"))
         });
         self.strongest(strict, accesses)
@@ -199,7 +216,9 @@ impl Gate {
     /// Among equals the first access wins, and any access wins over `of_mode`.
     fn strongest(&self, of_mode: Option<Objection>, accesses: &[Access]) -> Option<Objection> {
         let of_rules = accesses.iter().rev().flat_map(|access| self.objections(access));
-        of_mode.into_iter().chain(of_rules).max_by_key(|found| found.action)
+        let mut all = Vec::from_iter(of_mode.into_iter().chain(of_rules));
+        let grounds = all.iter_mut().flat_map(|found| std::mem::take(&mut found.grounds)).collect();
+        Some(Objection { grounds, ..all.into_iter().max_by_key(|found| found.action)? })
     }
 
     fn objections(&self, access: &Access) -> Vec<Objection> {
@@ -216,16 +235,16 @@ impl Gate {
             }
             let Some(rule) = self.deciding(&list.rules, access) else { continue };
             if rule.action == Action::Deny || (rule.action == Action::Ask && !list.skips_asks) {
-                objections.push(self.objection(&list.agent, rule, &access.resource));
+                objections.push(self.objection(&list.agent, rule, access));
             }
         }
         objections
     }
 
-    fn objection(&self, agent: &AgentName, rule: &Rule, resource: &Resource) -> Objection {
+    fn objection(&self, agent: &AgentName, rule: &Rule, access: &Access) -> Objection {
         let origin = &rule.origin;
         let plain = || format!("the rule `{rule}` of `{agent}` ({origin})");
-        let (resource, reason) = match resource {
+        let (resource, reason) = match &access.resource {
             Resource::Path(path) => (self.workspace.name_of(path), plain()),
             Resource::Text(text) | Resource::Alias(text) => (text.clone(), plain()),
             Resource::Partial { text, .. }
@@ -241,7 +260,17 @@ impl Gate {
                 (text.clone(), reason)
             }
         };
-        Objection { action: rule.action, resource, reason, rule: Some(rule.clone()) }
+        let ground = Ground {
+            rule: Some((access.permission.clone(), rule.clone())),
+            resource: resource.clone(),
+        };
+        Objection {
+            action: rule.action,
+            resource,
+            reason,
+            rule: Some(rule.clone()),
+            grounds: vec![ground],
+        }
     }
 
     /// Whether a pattern denies `access`, as opposed to a rule for everything.

@@ -153,6 +153,13 @@ pub enum Event {
         /// Whether they allowed it.
         granted: bool,
     },
+    /// They also allowed such calls for the rest of the run.
+    AskLifted {
+        /// Those calls, in words.
+        scope: String,
+        /// Each stands for one rule's ask about one thing.
+        keys: Vec<Digest>,
+    },
     /// A tool call passed the permission gate.
     ToolStarted {
         /// Which of the session's calls it is.

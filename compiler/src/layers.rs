@@ -168,6 +168,7 @@ fn read_flags(disk: &mut Disk<'_>) -> (Layer, RouteFlags) {
     let flags = RouteFlags {
         model: model.map(|(model, range)| (model, Span::new(file, range))),
         reasoning: reasoning.map(|(flag, range)| (flag, Span::new(file, range))),
+        kept_models: disk.options.kept_models.clone(),
     };
     let origin = Origin { file, folder: disk.places.workspace.clone(), trust: Trust::Trusted };
     (Layer { origin, tree }, flags)

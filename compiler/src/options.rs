@@ -34,6 +34,8 @@ pub struct Options {
     pub whole_catalog: bool,
     /// Ids of rules whose warnings and notes are dropped.
     pub allow: Vec<String>,
+    /// Models that the plan is to have, if they exist, although no route names them.
+    pub kept_models: Vec<ModelId>,
 }
 
 /// The reasoning that the command line asks for. It is an error if the model lacks it.

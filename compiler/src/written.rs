@@ -51,6 +51,7 @@ pub(crate) struct Extracted {
 pub(crate) struct RouteFlags {
     pub model: Option<(ModelId, Span)>,
     pub reasoning: Option<(ReasoningFlag, Span)>,
+    pub kept_models: Vec<ModelId>,
 }
 
 /// The environment variables whose values became part of the config.

@@ -15,7 +15,7 @@ use crate::backend::Backend;
 use crate::clock::{Clock, SystemClock};
 use crate::handle::Handle;
 use crate::journal::JournalStore;
-use crate::launch::{self, Launch, Resume, Seams, Start, StartOptions, UndoError, Undone};
+use crate::launch::{self, Flags, Launch, Resume, Seams, Start, StartOptions, UndoError, Undone};
 use crate::link::{Command, Link};
 use crate::refusal::Refusal;
 use crate::stand_ins::StandIns;
@@ -143,6 +143,12 @@ impl Engine {
     /// Like [`Engine::resume`], and first decides the approvals that wait at these paths.
     pub fn resume_with(&self, resume: Resume, rulings: Vec<(String, Ruling)>) -> Handle {
         self.open(async move |launch| launch::resume(launch, resume, rulings).await)
+    }
+
+    /// Takes over a run that is to be [kept open](Engine::keep_open), and goes on with none of its
+    /// work. A call whose effect is unknown is not made again: the next prompt tells the model of it.
+    pub fn reopen(&self, run: RunId, flags: Flags) -> Handle {
+        self.open(async move |launch| launch::reopen(launch, run, flags).await)
     }
 
     /// Takes the changes of a run, or of its node or session `name`, out of its workspace. If they

@@ -44,7 +44,9 @@ pub use ask::{Answer, Ask, AskId, AskedCall, Presence};
 pub use compat::{Host, Machine, StoredRun, download, resume, sandbox, start};
 pub use engine::Engine;
 pub use handle::Handle;
-pub use launch::{Flags, Resume, Start, StartOptions, UndoError, Undone, read_attachment};
+pub use launch::{
+    Flags, Resume, Start, StartOptions, UndoError, Undone, gather_input, read_attachment,
+};
 pub use link::InputError;
 pub use refusal::Refusal;
 pub use session::system_prompt;

@@ -1,6 +1,7 @@
 //! Works out every route that a run could take, so that the executor never lowers an option.
 
 use std::collections::BTreeSet;
+use std::rc::Rc;
 
 use zuno_schema::ModelId;
 use zuno_schema::config::fields::*;
@@ -42,7 +43,11 @@ impl<'a> RouteSets<'a> {
     pub(crate) fn new(team: &'a Team) -> Self {
         let mut models: Vec<&Model> =
             team.routed_models().iter().map(|route| route.model).collect();
+        let kept =
+            team.written.flags.kept_models.iter().filter_map(|id| team.catalog.find(id).ok());
+        models.extend(kept.map(Rc::as_ref));
         models.sort_by_key(|model| &model.id);
+        models.dedup_by_key(|model| &model.id);
         let inheritable = inheritable(team, &models);
         let selectable = selectable(team, &models);
         Self { team, models, inheritable, selectable }

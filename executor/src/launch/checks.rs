@@ -33,6 +33,8 @@ pub(super) struct Goal {
     pub settings: Settings,
     pub dry_run: bool,
     pub place: Place,
+    /// Models that it may call beside those that its agent can reach. The plan need not have them.
+    pub models: Vec<ModelId>,
 }
 
 impl Goal {
@@ -147,7 +149,8 @@ pub(super) fn check(
         check_attachments(plan, routing, input)?;
     }
 
-    let models = reach.models();
+    let mut models = reach.models();
+    models.extend(goal.models.iter().filter(|id| plan.models.contains_key(*id)).cloned());
     let unpriced =
         Vec::from_iter(models.iter().filter(|id| plan.models[*id].price.is_none()).cloned());
     if goal.settings.budget.max_cost.is_some() && !unpriced.is_empty() {

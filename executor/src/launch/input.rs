@@ -18,7 +18,7 @@ pub fn read_attachment(path: &Path) -> io::Result<Vec<u8>> {
 }
 
 /// A text file becomes part of the prompt, and an image or a PDF is attached to it. This blocks.
-pub(super) fn gather(
+pub fn gather(
     sentences: &Sentences,
     prompt: Option<String>,
     paths: &[PathBuf],

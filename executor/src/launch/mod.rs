@@ -21,9 +21,9 @@ mod stretch;
 mod undo;
 mod work;
 
-pub use self::input::read_attachment;
+pub use self::input::{gather as gather_input, read_attachment};
 pub use self::options::{Flags, Resume, Start, StartOptions};
-pub(crate) use self::resume::resume;
+pub(crate) use self::resume::{reopen, resume};
 pub(crate) use self::seams::{Launch, Seams};
 pub(crate) use self::start::start;
 pub(crate) use self::undo::undo;

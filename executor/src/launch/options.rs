@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use zuno_schema::config::OnUnavailable;
-use zuno_schema::event::Target;
+use zuno_schema::event::{Input, Target};
 use zuno_schema::json::Object;
 use zuno_schema::plan::{Budget, Sealed};
 use zuno_schema::{AgentName, RunId, SessionId, SkillName};
@@ -45,6 +45,8 @@ pub struct StartOptions {
     pub id: Option<RunId>,
     /// The contents of some of its `files`, which are then not read.
     pub contents: BTreeMap<PathBuf, Arc<[u8]>>,
+    /// Its first message, in place of one made of its `prompt` and `files`.
+    pub input: Option<Input>,
 }
 
 /// A new run.

@@ -13,6 +13,7 @@ use super::options::{Flags, Resume};
 use super::preflight::{Checked, Prepared};
 use super::run_worktree::Place;
 use super::seams::Launch;
+use super::serve::First;
 use super::work::Work;
 use super::{git, inbox, input, loose_ends, serve, stretch};
 use crate::journal::{self, Detail, JOURNAL_FILE, Journal, JournalStore, Replayed};
@@ -31,13 +32,9 @@ pub(crate) async fn resume(
 ) -> Result<RunState, Refusal> {
     let Resume { run: id, text, files, session, retry, skip, flags } = resume;
     let location = launch.seams.store.location(&id, JOURNAL_FILE);
-    let store = launch.seams.store.clone();
     let timeout_ms = flags.timeout_ms();
-    let TakenOver { journal, replayed, plan, earlier_plans } =
-        launch.set_up(timeout_ms, offload::blocking(move || take_over(&*store, &id))).await?;
-    launch.earlier_plans = earlier_plans;
-    let Replayed { state, records, values, .. } = replayed;
-    launch.link.outbox.add([Update::History(records)]);
+    let TakenOver { journal, replayed: Replayed { state, values, .. }, plan, .. } =
+        replay(&mut launch, id, timeout_ms).await?;
 
     let Decisions { retries, skips, commands, warnings } = Decisions::new(&state, &retry, &skip)?;
     let rejects = rulings.iter().any(|(_, ruling)| !ruling.approved);
@@ -91,8 +88,45 @@ pub(crate) async fn resume(
     findings.record(&launch, &run).await;
     loose_ends::settle_jobs(&run).await;
     loose_ends::skip_uncertain_calls(&run, &skips);
-    serve::serve(&mut launch, run, work).await;
+    serve::serve(&mut launch, run, First::Work(work)).await;
     Ok(recorder.close().await)
+}
+
+/// Takes over a run, and begins no work until its handle asks for some.
+pub(crate) async fn reopen(
+    mut launch: Launch,
+    id: RunId,
+    flags: Flags,
+) -> Result<RunState, Refusal> {
+    let location = launch.seams.store.location(&id, JOURNAL_FILE);
+    let TakenOver { journal, replayed: Replayed { state, values, .. }, plan, .. } =
+        replay(&mut launch, id, flags.timeout_ms()).await?;
+    let settings = settings(&state.settings, &flags);
+    let prepared =
+        launch.set_up(settings.budget.timeout_ms, prepare(&launch, &state, plan, settings)).await?;
+    let recording = launch.recording(journal, location, values, prepared.mask.clone())?;
+    let recorder = Recorder::take_over(recording, state);
+    let (run, findings) = prepared.into_run(&launch.seams, &recorder);
+    // A prompt repeats no call, and its model is told of each whose effect is unknown.
+    for id in run.state().sessions.keys() {
+        run.activity.note_interrupted(id);
+    }
+    serve::serve(&mut launch, run, First::Wait(findings)).await;
+    Ok(recorder.close().await)
+}
+
+/// Takes the run over, and passes its records to the handle.
+async fn replay(
+    launch: &mut Launch,
+    id: RunId,
+    timeout_ms: Option<u64>,
+) -> Result<TakenOver, Refusal> {
+    let store = launch.seams.store.clone();
+    let mut taken =
+        launch.set_up(timeout_ms, offload::blocking(move || take_over(&*store, &id))).await?;
+    launch.earlier_plans = std::mem::take(&mut taken.earlier_plans);
+    launch.link.outbox.add([Update::History(std::mem::take(&mut taken.replayed.records))]);
+    Ok(taken)
 }
 
 pub(super) struct TakenOver {
@@ -148,7 +182,8 @@ async fn prepare(
     let workspace = PathBuf::from(&started.workspace);
     let (agent, target) = (state.agent().clone(), started.target.clone());
     let place = Place::of(state);
-    let goal = Goal { agent, target, skills: Vec::new(), settings, dry_run: false, place };
+    let models = state.models_of_children();
+    let goal = Goal { agent, target, skills: Vec::new(), settings, dry_run: false, place, models };
     let (seams, root, reuse) = (launch.seams.clone(), workspace.clone(), started.reuse.clone());
     let (run, earlier_plans) = (started.run.clone(), launch.earlier_plans.clone());
     let check = move || {

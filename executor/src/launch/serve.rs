@@ -10,11 +10,11 @@ use zuno_schema::plan::Sealed;
 use zuno_tools::checkpoint::Store;
 
 use super::checks::Goal;
-use super::preflight::{self, Checked};
+use super::preflight::{self, Checked, Findings};
 use super::run_worktree::Place;
 use super::seams::Launch;
 use super::work::Work;
-use super::{inbox, options, stretch};
+use super::{inbox, loose_ends, options, stretch};
 use crate::checkpoints::RUN_CHECKOUT;
 use crate::journal::plan_file;
 use crate::link::{Command, ForInbox, InputError};
@@ -23,9 +23,30 @@ use crate::run::Run;
 use crate::verify::Verified;
 use crate::{offload, session};
 
-/// Does `first`, whose stretch has begun, and then each prompt that comes.
-pub(super) async fn serve(launch: &mut Launch, mut run: Run<'_>, first: Work) {
-    let mut next = Some(first);
+/// How a process begins with a run.
+pub(super) enum First {
+    /// With work whose stretch has begun.
+    Work(Work),
+    /// By waiting. These are recorded with its first stretch, since there may never be one.
+    Wait(Findings),
+}
+
+/// Does the first work, and then each prompt that comes.
+pub(super) async fn serve(launch: &mut Launch, mut run: Run<'_>, first: First) {
+    let mut next = match first {
+        First::Work(work) => Some(work),
+        First::Wait(findings) => {
+            let digest = run.plan.digest().clone();
+            let work = wait_for_prompt(launch, &mut run).await;
+            if work.is_some() {
+                if *run.plan.digest() == digest {
+                    findings.record(launch, &run).await;
+                }
+                loose_ends::settle_jobs(&run).await;
+            }
+            work
+        }
+    };
     while let Some(work) = next {
         let goes_on = stretch::run(launch, &run, work).await;
         next = if goes_on { begin_waiting_prompt(&run) } else { None };
@@ -144,6 +165,7 @@ async fn change_plan(
                 settings,
                 dry_run,
                 place: Place::of(&state),
+                models: state.models_of_children(),
             },
             state.started.digest.clone(),
         )
@@ -182,6 +204,8 @@ async fn change_plan(
     recorder.set_mask(prepared.mask.clone());
     let (new, findings) = prepared.into_run(&launch.seams, recorder);
     let old = std::mem::replace(run, new);
+    // What a person has stopped is no surprise to them under the new plan either.
+    run.activity = old.activity;
     let authority = run.authority_of(&agent);
     let primary = authority.agent.routes.primary.as_ref();
     let primary = primary

@@ -12,6 +12,7 @@ use super::options::{self, Start, StartOptions};
 use super::preflight::{Checked, Prepared};
 use super::run_worktree::Place;
 use super::seams::Launch;
+use super::serve::First;
 use super::work::Work;
 use super::{git, input, serve};
 use crate::journal::{Discard, JOURNAL_FILE, Journal, JournalStore, Values, plan_file};
@@ -59,23 +60,23 @@ pub(crate) async fn start(
     let recorder = Recorder::begin(recording, started).await;
     let (run, findings) = prepared.into_run(&launch.seams, &recorder);
     findings.record(&launch, &run).await;
-    serve::serve(&mut launch, run, Work::Target).await;
+    serve::serve(&mut launch, run, First::Work(Work::Target)).await;
     Ok(recorder.close().await)
 }
 
 async fn prepare(
     launch: &Launch,
     start: Start,
-    options: StartOptions,
+    mut options: StartOptions,
     settings: Settings,
 ) -> Result<(Prepared, RunStarted), Refusal> {
     let Start { plan, workspace, agent, target, prompt, files, skills, reuse, dry_run, .. } = start;
     let agent = agent.unwrap_or_else(|| plan.default_agent.clone());
     let place =
         if launch.seams.in_worktree && !dry_run { Place::NewWorktree } else { Place::Workspace };
-    let goal = Goal { agent, target, skills, settings, dry_run, place };
+    let goal = Goal { agent, target, skills, settings, dry_run, place, models: Vec::new() };
     let run = options.id.clone().unwrap_or_else(|| new_run_id(launch));
-    let only = options.only.clone();
+    let (only, given) = (options.only.clone(), options.input.take());
     let check = {
         let (seams, run, workspace, goal, reuse) =
             (launch.seams.clone(), run.clone(), workspace.clone(), goal.clone(), reuse.clone());
@@ -85,7 +86,10 @@ async fn prepare(
                 Some(content) => Ok(content.to_vec()),
                 None => input::read_attachment(&workspace.join(path)),
             };
-            let input = input::gather(&plan.wording.sentences, prompt, &files, read)?;
+            let input = match given {
+                Some(input) => input,
+                None => input::gather(&plan.wording.sentences, prompt, &files, read)?,
+            };
             let reusable = reuse.map(|run| Reusable::load(&*seams.store, &run)).transpose()?;
             let inputs = checks::check_options(&plan, &goal.target, options)?;
             let checked = Checked::new(&seams, plan, &run, workspace, goal, &input, &[])?;

@@ -180,7 +180,7 @@ impl RunState {
         }
         let was_at_work = self.finished.is_none()
             && !self.is_being_undone
-            && !matches!(record.event, Event::RunResumed { .. });
+            && !matches!(record.event, Event::RunResumed { .. } | Event::PlanChanged { .. });
         if was_at_work {
             let passed = Duration::try_from(record.time.duration_since(self.last_time));
             self.running_time = self.running_time.saturating_add(passed.unwrap_or_default());

@@ -116,6 +116,12 @@ impl SessionState {
         self.started.cause.caller().map(|caller| &caller.session)
     }
 
+    /// Whether its latest message is an answer. If it is still at work then, it waits for its jobs.
+    pub fn has_answered(&self) -> bool {
+        let last = self.conversation.entries.last();
+        matches!(last, Some(Entry::Turn(turn)) if turn.calls.is_empty() && !turn.paused)
+    }
+
     /// The route in use.
     pub fn route(&self) -> &Route {
         let routing = &self.started.routing;

@@ -1,9 +1,9 @@
 //! A run's sessions as a tree: what is above a session, and what is below it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
-use zuno_schema::SessionId;
 use zuno_schema::event::{Author, Caller, Instance, Usage};
+use zuno_schema::{ModelId, SessionId};
 
 use super::run::RunState;
 use super::session::SessionState;
@@ -30,6 +30,13 @@ impl RunState {
     /// Who the changes of a session count for: the innermost node above it, or else itself.
     pub(crate) fn author_of(&self, id: &SessionId) -> Author {
         Author::session(id.clone(), self.nodes_above(id).next())
+    }
+
+    /// The models that its children run on, each once. A child keeps them under any later plan.
+    pub fn models_of_children(&self) -> Vec<ModelId> {
+        let children = self.sessions.values().filter(|session| session.parent().is_some());
+        let routes = children.flat_map(|session| session.started.routing.all());
+        BTreeSet::from_iter(routes.map(|route| route.model.clone())).into_iter().collect()
     }
 
     /// The session and all below it.

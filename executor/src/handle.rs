@@ -97,6 +97,12 @@ impl Handle {
         self.command(|reply| Command::ChangePlan(plan, agent, reply)).await
     }
 
+    /// Has a run that waits for a prompt replace its primary session's history with a summary.
+    /// That is a piece of work like any other, and this returns once it has begun.
+    pub async fn compact(&self) -> Result<(), InputError> {
+        self.command(Command::Compact).await
+    }
+
     /// Lets a run that is kept open end, once it has nothing left to do.
     pub fn close(&self) {
         let _ = self.commands.send(Command::Close);

@@ -22,9 +22,12 @@ pub enum InputError {
     /// Only a session that is at work can be steered or cancelled. A settled one takes a prompt.
     #[error("session {0} is not at work")]
     NotAtWork(SessionId),
-    /// A plan can change only between turns.
+    /// A plan can change, and a history be compacted, only between turns.
     #[error("the run is at work")]
     Busy,
+    /// The plan has no compaction, or the model has not spoken since the last one.
+    #[error("{0}")]
+    CannotCompact(&'static str),
     /// The ask has been answered or withdrawn.
     #[error("the ask is no longer open")]
     AskClosed,
@@ -42,6 +45,7 @@ pub(crate) enum Command {
     Send(ForInbox, Reply),
     CancelSession(SessionId, Reply),
     ChangePlan(Sealed, Option<AgentName>, Reply),
+    Compact(Reply),
     /// End the run once it has nothing left to do.
     Close,
 }

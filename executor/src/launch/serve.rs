@@ -116,6 +116,18 @@ async fn wait_for_prompt(launch: &mut Launch, run: &mut Run<'_>) -> Option<Work>
             Command::ChangePlan(plan, agent, reply) => {
                 let _ = reply.send(change_plan(launch, run, plan, agent).await);
             }
+            Command::Compact(reply) => {
+                let checked = session::check_compactable(run).map_err(InputError::CannotCompact);
+                let begins = checked.is_ok();
+                if begins {
+                    launch.link.renew_stop();
+                    stretch::begin(run, &Work::Compaction);
+                }
+                let _ = reply.send(checked);
+                if begins {
+                    return Some(Work::Compaction);
+                }
+            }
             Command::Close => break,
         }
     }

@@ -27,7 +27,7 @@ pub(super) fn begin(run: &Run<'_>, work: &Work) {
         format: event::FORMAT,
         digest: run.plan.digest().clone(),
         settings: run.settings.clone(),
-        aside: work.child().cloned(),
+        aside: work.aside(),
     };
     run.recorder.record_small(None, resumed);
     run.activity.lift_halt();
@@ -87,7 +87,7 @@ pub(super) async fn run<'a>(launch: &mut Launch, run: &'a Run<'a>, work: Work) -
     let checkpoints = &run.tools.checkpoints;
     if checkpoints.own.checkout().is_some() {
         // A child's prompt does not change how the run itself stands.
-        let standing = work.child().and_then(|_| run.state().outcome.clone());
+        let standing = work.aside().and_then(|_| run.state().outcome.clone());
         let mut ends = standing.iter().chain([&outcome]);
         checkpoints
             .keeps_own
@@ -145,7 +145,7 @@ fn forbidden_denial(run: &Run<'_>) -> Option<Failure> {
 async fn with_child_prompts<'a>(run: &'a Run<'a>, work: &Work, cancel: &Cancel) -> Ending {
     let (mut last_number, main_session) = match work {
         Work::FollowUp { number, session } => (*number, Some(session)),
-        Work::Target => (0, None),
+        Work::Target | Work::Compaction => (0, None),
     };
     // Nothing else will give work to a child whose own work is complete.
     let is_free = |id: &SessionId| {
@@ -210,7 +210,7 @@ async fn take_commands<T>(launch: &mut Launch, run: &Run<'_>, work: impl Future<
             Command::CancelSession(id, reply) => {
                 let _ = reply.send(cancel_session(run, id));
             }
-            Command::ChangePlan(.., reply) => {
+            Command::ChangePlan(.., reply) | Command::Compact(reply) => {
                 let _ = reply.send(Err(InputError::Busy));
             }
             Command::Close => launch.seams.stays_open = false,

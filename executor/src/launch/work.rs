@@ -9,7 +9,7 @@ use crate::cancel::Cancel;
 use crate::delegation::{Children, council, workflow};
 use crate::offload;
 use crate::run::Run;
-use crate::session::{Assignment, Parent, Worker};
+use crate::session::{self, Assignment, Parent, Worker};
 use crate::state::{PRIMARY, RunState};
 
 pub(super) enum Work {
@@ -19,6 +19,8 @@ pub(super) enum Work {
         number: usize,
         session: SessionId,
     },
+    /// A summary of the primary session's history, which a person has asked for.
+    Compaction,
 }
 
 /// How some work ended.
@@ -91,6 +93,14 @@ impl Work {
         }
     }
 
+    /// The session that this is for, if it leaves the run's own outcome as it is.
+    pub(super) fn aside(&self) -> Option<SessionId> {
+        match self {
+            Self::Compaction => Some(PRIMARY.into()),
+            _ => self.child().cloned(),
+        }
+    }
+
     pub(super) async fn carry_out<'a>(&self, run: &'a Run<'a>, cancel: Cancel) -> Ending {
         let authority = run.primary_authority();
         let routing = authority.agent.routes.primary.clone().expect("preflight found this route");
@@ -107,6 +117,9 @@ impl Work {
         };
         if let Self::FollowUp { number, session } = self {
             return follow_up(&parent, Cause::FollowUp { number: *number }, session).await.into();
+        }
+        if let Self::Compaction = self {
+            return compact(&parent).await.into();
         }
         let (target, input) = {
             let started = &run.state().started;
@@ -145,6 +158,20 @@ impl Work {
             }
         }
     }
+}
+
+async fn compact(primary: &Parent<'_>) -> Outcome {
+    let (run, id) = (primary.run, &SessionId::from(PRIMARY));
+    // A summary ends a turn's open calls as a new prompt does.
+    let ended = run.state().sessions[id].outcome.clone();
+    loose_ends::abandon_children(run, id).await;
+    session::skip_uncertain_call(run, id);
+    let done = session::compact_now(run, id, &primary.cancel).await;
+    // The session stands as it did. If its process had died, it was interrupted.
+    let ended =
+        ended.unwrap_or_else(|| FailureKind::Interrupted.because("its process ended").into());
+    run.recorder.record(Some(id), Event::SessionFinished(ended)).await;
+    done.map_or_else(Outcome::from, |()| Outcome::completed(""))
 }
 
 async fn follow_up(primary: &Parent<'_>, cause: Cause, id: &SessionId) -> Outcome {

@@ -6,14 +6,16 @@
 use std::cmp::Reverse;
 
 use zuno_providers::{Conversation, Message};
-use zuno_schema::event::{Event, Failure, FailureKind, Input};
+use zuno_schema::event::{Event, Failure, FailureKind, Input, ToolResult};
 use zuno_schema::plan::{Compaction, Model, PromptPart, Route, Sentences};
-use zuno_schema::{Bounded, estimate_tokens};
+use zuno_schema::{Bounded, SessionId, estimate_tokens};
 
 use super::context::Session;
 use super::exchange::{self, Audience, Body};
 use super::size;
+use crate::cancel::Cancel;
 use crate::offload;
+use crate::run::Run;
 use crate::state::Entry;
 
 /// The context assumed of a model that declares none and reports an overflow.
@@ -54,6 +56,41 @@ pub(super) async fn make_room(session: &Session<'_>, occasion: Occasion) -> Resu
         Some(context) if session.prompt_tokens() > context => Err(too_large(session, context)),
         _ => Ok(()),
     }
+}
+
+/// Why the primary session's history cannot be compacted on request, if it cannot.
+pub(crate) fn check_compactable(run: &Run<'_>) -> Result<(), &'static str> {
+    if run.plan.compaction.is_none() {
+        return Err("the plan has no compaction, since `compaction.auto` is false");
+    }
+    let state = run.state();
+    if !state.primary().is_some_and(|(_, it)| it.conversation.entries.iter().any(is_turn)) {
+        return Err("there is nothing to compact yet");
+    }
+    Ok(())
+}
+
+/// Replaces all of a settled session's history with a summary. No task is under way, so none is kept.
+pub(crate) async fn compact_now<'a>(
+    run: &'a Run<'a>,
+    id: &SessionId,
+    cancel: &Cancel,
+) -> Result<(), Failure> {
+    let Some(policy) = &run.plan.compaction else { return Ok(()) };
+    let (session, _) =
+        Session::new(run, id.clone(), run.primary_authority(), None, cancel.clone(), None);
+    let open = Vec::from_iter(session.state().open_calls().map(|(call, _)| call));
+    for call in open {
+        let result = ToolResult::error(run.sentences().call_not_made.as_str());
+        session.record_small(Event::ToolFinished { call, result });
+    }
+    let (history, plan) = (session.state().conversation.clone(), run.plan.clone());
+    let whole = move || transcript(&plan.wording.sentences, &history.entries);
+    let bytes = session.state().conversation.bytes();
+    let summary = summarize(&session, policy, &offload::sized(bytes, whole).await).await?;
+    let input = Input::new("summary", run.sentences().summary.fill(&[("text", &summary)]));
+    session.record(Event::Compacted { input }).await;
+    Ok(())
 }
 
 /// The most tokens in one prompt. A request can never be larger than what a minute allows.

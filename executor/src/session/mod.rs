@@ -24,5 +24,6 @@ pub(crate) use self::assignment::{
     Assignment, Parent, Worker, describe, no_inherited_route, skip_uncertain_call,
 };
 pub(crate) use self::call::{Call, Delegation};
+pub(crate) use self::compaction::{check_compactable, compact_now};
 pub use self::prompt::system_prompt;
 pub(crate) use self::report::report;

@@ -48,6 +48,7 @@ impl Engine {
             presence: Presence::Nobody,
             shows_deltas: false,
             stays_open: false,
+            gives_titles: false,
             in_worktree: false,
         };
         Self { seams, interrupt: CancellationToken::new() }
@@ -114,6 +115,12 @@ impl Engine {
     /// Whether a run that has nothing to do waits for a prompt, until [`Handle::close`].
     pub fn keep_open(mut self, stays_open: bool) -> Self {
         self.seams.stays_open = stays_open;
+        self
+    }
+
+    /// Whether a new run of an agent asks for a title, beside its first turn.
+    pub fn titles(mut self, gives_titles: bool) -> Self {
+        self.seams.gives_titles = gives_titles;
         self
     }
 

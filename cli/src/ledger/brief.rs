@@ -34,6 +34,7 @@ impl Brief {
     pub(crate) fn new(state: &RunState) -> Self {
         let (started, outcome) = (&state.started, state.outcome.as_ref());
         let title = match &started.target {
+            Target::Agent if let Some(title) = state.title() => title.to_owned(),
             Target::Agent => {
                 let prompt = started.input.text();
                 let first_line = prompt.lines().next().unwrap_or_default();

@@ -132,13 +132,21 @@ impl Tally {
             (event, Some(id))
                 if let Some((spent, session)) = event.spent().zip(self.sessions.get(id)) =>
             {
-                let key = (self.process, day(record.time), session.clone());
-                let (until, sum) = self.sums.entry(key).or_default();
-                *until = record.time;
-                *sum += Sum::of_request(&spent.usage);
+                self.count(record, session.clone(), &spent.usage);
+            }
+            (Event::Titled { model, spent, .. }, _) => {
+                let spender =
+                    Spender { agent: "title".into(), model: model.clone(), workflow: None };
+                self.count(record, spender, &spent.usage);
             }
             _ => {}
         }
+    }
+
+    fn count(&mut self, record: &Record, spender: Spender, usage: &Usage) {
+        let (until, sum) = self.sums.entry((self.process, day(record.time), spender)).or_default();
+        *until = record.time;
+        *sum += Sum::of_request(usage);
     }
 
     fn begin(&mut self, id: &SessionId, started: &SessionStarted) {

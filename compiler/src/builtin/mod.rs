@@ -8,8 +8,10 @@ pub(crate) const GENERAL: &str = "general";
 pub(crate) const DEEP: &str = "deep";
 pub(crate) const LOOKER: &str = "looker";
 
+/// Disabling it switches titles off.
+pub(crate) const TITLE: &str = "title";
 /// Side-work agents of other Zuno programs. Config may name them, but they are not agents here.
-pub(crate) const RESERVED: [&str; 4] = ["compaction", "council-synth", "summary", "title"];
+pub(crate) const RESERVED: [&str; 4] = ["compaction", "council-synth", "summary", TITLE];
 
 /// See "Council" in the Zuno orchestration guide.
 pub(crate) const COUNCIL: &str = "balanced-review";
@@ -20,6 +22,7 @@ pub(crate) const COUNCIL_CATEGORY: &str = "council";
 pub(crate) const SEAT_PROMPT: &str = include_str!("prompts/council-seat.md");
 pub(crate) const SYNTHESIS_PROMPT: &str = include_str!("prompts/council-synthesis.md");
 pub(crate) const COMPACTION_PROMPT: &str = include_str!("prompts/compaction.md");
+pub(crate) const TITLE_PROMPT: &str = include_str!("prompts/title.md");
 /// Follows the prompt of every built-in agent.
 pub(crate) const GROUND_RULES: &str = include_str!("prompts/ground-rules.md");
 

@@ -62,6 +62,7 @@ fn compare_plans(report: &mut Report, old: &Plan, new: &Plan) {
         command_rules,
         councils,
         compaction,
+        titles,
         mcp,
         lsp,
         web_search,
@@ -108,6 +109,9 @@ fn compare_plans(report: &mut Report, old: &Plan, new: &Plan) {
     });
     report.section("compaction", compaction, &new.compaction, |out, before, after| {
         runtime::compaction(out, (old, new), before, after);
+    });
+    report.section("titles", titles, &new.titles, |out, before, after| {
+        runtime::titles(out, (old, new), before, after);
     });
     report.entries("mcp", mcp, &new.mcp, runtime::server);
     report.entries("lsp", lsp, &new.lsp, runtime::language_server);

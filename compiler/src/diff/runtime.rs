@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use zuno_schema::config::Network;
 use zuno_schema::plan::{
-    Budget, Compaction, LanguageServer, Limits, McpConnection, McpServer, Needs, Sandbox,
+    Budget, Compaction, LanguageServer, Limits, McpConnection, McpServer, Needs, Routes, Sandbox,
+    Titles,
 };
 use zuno_schema::template::Template;
 
@@ -99,6 +100,29 @@ pub(super) fn compaction(
     out.value("tail_tokens", tail_tokens, &new.tail_tokens);
     routes::routes(out, plans, routes, &new.routes);
     out.text("prompt", prompt, &new.prompt);
+}
+
+pub(super) fn titles(
+    out: &mut Differences,
+    plans: Plans<'_>,
+    old: &Option<Titles>,
+    new: &Option<Titles>,
+) {
+    let routes_of = |titles: &Titles| Routes {
+        child: titles.route.clone().map(Into::into),
+        ..Routes::default()
+    };
+    match (old, new) {
+        (Some(old), Some(new)) => {
+            routes::routes(out, plans, &routes_of(old), &routes_of(new));
+            out.text("prompt", &old.prompt, &new.prompt);
+        }
+        (None, Some(new)) => {
+            out.added();
+            routes::routes(out, plans, &Routes::default(), &routes_of(new));
+        }
+        (_, None) => out.removed(),
+    }
 }
 
 pub(super) fn server(out: &mut Differences, entry: Entry<'_, McpServer>) {

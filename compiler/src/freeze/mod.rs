@@ -78,6 +78,7 @@ pub(crate) fn plan(team: &Team) -> Plan {
         command_rules: team.command_rules.rules.clone(),
         councils: council.into_iter().collect(),
         compaction: routes.compaction().map(|set| runtime::compaction(team, set.freeze())),
+        titles: runtime::titles(team),
         instructions: team.instructions.clone(),
         skills: team.skills.iter().map(|skill| skill.frozen.clone()).collect(),
         wording: plan::Wording::current(),

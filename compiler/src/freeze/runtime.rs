@@ -11,9 +11,11 @@ use zuno_schema::template::Template;
 use zuno_schema::tool::Tool;
 use zuno_schema::{AgentName, Bounded, ServerName};
 
-use crate::builtin::COMPACTION_PROMPT;
+use crate::builtin::{COMPACTION_PROMPT, TITLE, TITLE_PROMPT};
 use crate::cursor::At;
 use crate::resolve::Team;
+use crate::resolve::parameters::route;
+use crate::resolve::routes::Choice;
 
 pub(super) fn limits(team: &Team) -> plan::Limits {
     let budget = team.config().budget.clone().unwrap_or_default();
@@ -72,6 +74,16 @@ pub(super) fn compaction(team: &Team, routes: plan::Routes) -> plan::Compaction 
         routes,
         prompt: COMPACTION_PROMPT.trim().to_owned(),
     }
+}
+
+/// See "The two top-level model keys" in the Zuno model routing guide.
+pub(super) fn titles(team: &Team) -> Option<plan::Titles> {
+    if team.root().agents().entry(TITLE).disable().get() == Some(true) {
+        return None;
+    }
+    let small = team.small_model.as_ref().and_then(Choice::resolved);
+    let route = small.map(|small| route(small.model, None, None));
+    Some(plan::Titles::new(route, TITLE_PROMPT.trim().to_owned()))
 }
 
 /// The servers that one of `agents` may use.

@@ -114,6 +114,7 @@ pub(super) fn places(event: &mut Event) -> Vec<Place<'_>> {
         | Event::RequestFailed { .. }
         | Event::Fallback { .. }
         | Event::Summarized { .. }
+        | Event::Titled { .. }
         | Event::AskAnswered { .. }
         | Event::AskLifted { .. }
         | Event::AgendaChanged { .. }

@@ -18,6 +18,7 @@ mod serve;
 mod services;
 mod start;
 mod stretch;
+mod title;
 mod undo;
 mod work;
 

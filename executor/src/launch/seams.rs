@@ -35,6 +35,7 @@ pub(crate) struct Seams {
     pub presence: Presence,
     pub shows_deltas: bool,
     pub stays_open: bool,
+    pub gives_titles: bool,
     /// Whether a new run works in a worktree of its own.
     pub in_worktree: bool,
 }

@@ -74,7 +74,11 @@ async fn prepare(
     let agent = agent.unwrap_or_else(|| plan.default_agent.clone());
     let place =
         if launch.seams.in_worktree && !dry_run { Place::NewWorktree } else { Place::Workspace };
-    let goal = Goal { agent, target, skills, settings, dry_run, place, models: Vec::new() };
+    let mut models = Vec::new();
+    if launch.seams.gives_titles {
+        models.extend(plan.titles.iter().flat_map(|it| &it.route).map(|route| route.model.clone()));
+    }
+    let goal = Goal { agent, target, skills, settings, dry_run, place, models };
     let run = options.id.clone().unwrap_or_else(|| new_run_id(launch));
     let (only, given) = (options.only.clone(), options.input.take());
     let check = {

@@ -12,7 +12,7 @@ use zuno_schema::event::{self, *};
 
 use super::seams::Launch;
 use super::work::{Ending, Work};
-use super::{inbox, run_worktree};
+use super::{inbox, run_worktree, title};
 use crate::cancel::{Cancel, by_a_person};
 use crate::checkpoints::undo_leftovers;
 use crate::link::{Command, ForInbox, InputError, Reply};
@@ -54,8 +54,14 @@ pub(super) async fn run<'a>(launch: &mut Launch, run: &'a Run<'a>, work: Work) -
         stop.run_until_cancelled(run.clock.sleep(time_left)).await;
         reason_to_stop()
     };
+    let wants_title = launch.seams.gives_titles
+        && run.state().started.target == Target::Agent
+        && run.state().sessions.is_empty();
     let all_work = Box::pin(async {
         match recover_files(run, &cancel).await {
+            Ok(()) if wants_title => {
+                join(with_child_prompts(run, &work, &cancel), title::give(run, &cancel)).await.0
+            }
             Ok(()) => with_child_prompts(run, &work, &cancel).await,
             Err(failure) => Outcome::from(failure).into(),
         }

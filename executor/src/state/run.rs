@@ -66,6 +66,7 @@ pub struct RunState {
     /// The calls that have changed it.
     agenda_calls: HashSet<Caller>,
     lifted_asks: HashSet<Digest>,
+    title: Option<String>,
     /// The session of each later prompt, by its number.
     pub(crate) follow_ups: BTreeMap<usize, SessionId>,
     /// One for each of `warnings`.
@@ -144,6 +145,7 @@ impl RunState {
             agenda: Agenda::default(),
             agenda_calls: HashSet::new(),
             lifted_asks: HashSet::new(),
+            title: None,
             follow_ups: BTreeMap::new(),
             advice: Vec::new(),
             charge: Charge::default(),
@@ -204,6 +206,7 @@ impl RunState {
                 self.warnings.push(message.clone());
                 self.advice.push(record.advice.clone());
             }
+            Event::Titled { title, .. } => self.title.clone_from(title),
             Event::AskLifted { keys, .. } => self.lifted_asks.extend(keys.iter().cloned()),
             Event::McpConnected { .. }
             | Event::AskAnswered { .. }
@@ -385,6 +388,11 @@ impl RunState {
     /// Its checkpoints, worktrees and changes.
     pub fn files(&self) -> &Files {
         &self.files
+    }
+
+    /// What a model has called it, if one was asked.
+    pub fn title(&self) -> Option<&str> {
+        self.title.as_deref()
     }
 
     /// Its plan of work and its to-do list.

@@ -137,6 +137,15 @@ pub enum Event {
         /// What the request used.
         spent: Spent,
     },
+    /// A model was asked for the run's title.
+    Titled {
+        /// Absent if it gave none.
+        title: Option<String>,
+        /// That model.
+        model: ModelId,
+        /// What the request used.
+        spent: Spent,
+    },
     /// The history was replaced by this one message.
     Compacted {
         /// The task, a summary, and the latest turns.
@@ -282,7 +291,9 @@ impl Event {
     /// What the event says was used.
     pub fn spent(&self) -> Option<&Spent> {
         match self {
-            Self::Response { spent, .. } | Self::Summarized { spent, .. } => Some(spent),
+            Self::Response { spent, .. }
+            | Self::Summarized { spent, .. }
+            | Self::Titled { spent, .. } => Some(spent),
             Self::RequestFailed { spent, .. } => spent.as_ref(),
             _ => None,
         }

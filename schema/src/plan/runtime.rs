@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Routes;
+use super::{Route, Routes};
 use crate::Bounded;
 use crate::config::{Network, OnUnavailable, SandboxMode};
 use crate::template::Template;
@@ -86,6 +86,24 @@ pub struct Compaction {
     pub routes: Routes,
     /// The system prompt of the request for a summary.
     pub prompt: String,
+}
+
+/// How a conversation gets its title.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Titles {
+    /// `small_model`. Without it the primary agent's model is asked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub route: Option<Route>,
+    /// The system prompt of the request.
+    pub prompt: String,
+}
+
+impl Titles {
+    /// Titles from `route`, asked for with `prompt`.
+    pub fn new(route: Option<Route>, prompt: String) -> Self {
+        Self { route, prompt }
+    }
 }
 
 /// An MCP server that some agent may use.

@@ -54,6 +54,9 @@ pub struct Plan {
     pub councils: BTreeMap<CouncilName, Council>,
     /// Absent when history is never compacted.
     pub compaction: Option<Compaction>,
+    /// Absent when no conversation gets a title. A run without a person never asks for one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub titles: Option<Titles>,
     /// The MCP servers that some agent may use.
     pub mcp: BTreeMap<ServerName, McpServer>,
     /// The language servers, by id, if some agent has `lsp`.
@@ -123,7 +126,8 @@ impl Plan {
         let of_agents = self.agents.values().chain(syntheses).flat_map(|agent| agent.routes.all());
         let of_compaction = self.compaction.iter().flat_map(|compaction| compaction.routes.all());
         let of_categories = self.categories.values().flat_map(|routing| routing.all());
-        of_agents.chain(of_compaction).chain(of_categories)
+        let of_titles = self.titles.iter().flat_map(|titles| &titles.route);
+        of_agents.chain(of_compaction).chain(of_categories).chain(of_titles)
     }
 
     /// Every value that is filled in when a run starts.

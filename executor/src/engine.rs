@@ -15,7 +15,9 @@ use crate::backend::Backend;
 use crate::clock::{Clock, SystemClock};
 use crate::handle::Handle;
 use crate::journal::JournalStore;
-use crate::launch::{self, Flags, Launch, Resume, Seams, Start, StartOptions, UndoError, Undone};
+use crate::launch::{
+    self, Extent, Flags, Launch, Resume, Seams, Start, StartOptions, UndoError, Undone,
+};
 use crate::link::{Command, Link};
 use crate::refusal::Refusal;
 use crate::stand_ins::StandIns;
@@ -162,10 +164,24 @@ impl Engine {
     /// are all out already, it brings back those that were taken out last. It changes nothing where
     /// that would lose a later edit. This blocks.
     pub fn undo(&self, run: &RunId, name: Option<&str>) -> Result<Undone, UndoError> {
+        self.rewrite(run, Extent::Named(name))
+    }
+
+    /// Like [`Engine::undo`], for the latest prompt whose changes still stand.
+    pub fn undo_turn(&self, run: &RunId) -> Result<Undone, UndoError> {
+        self.rewrite(run, Extent::LatestTurn)
+    }
+
+    /// Brings back the changes that were taken out last. This blocks.
+    pub fn redo(&self, run: &RunId) -> Result<Undone, UndoError> {
+        self.rewrite(run, Extent::LatestUndo)
+    }
+
+    fn rewrite(&self, run: &RunId, extent: Extent<'_>) -> Result<Undone, UndoError> {
         let (launch, _) = self.launch();
         thread::scope(|scope| {
             let undo =
-                move || block_on(launch, async |launch| launch::undo(launch, run, name).await);
+                move || block_on(launch, async |launch| launch::undo(launch, run, extent).await);
             let thread =
                 thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, undo)?;
             thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?

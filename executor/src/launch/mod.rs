@@ -27,5 +27,6 @@ pub use self::options::{Flags, Resume, Start, StartOptions};
 pub(crate) use self::resume::{reopen, resume};
 pub(crate) use self::seams::{Launch, Seams};
 pub(crate) use self::start::start;
+pub(crate) use self::undo::Extent;
 pub(crate) use self::undo::undo;
 pub use self::undo::{UndoError, Undone};

@@ -22,6 +22,17 @@ use crate::recorder::Recorder;
 use crate::refusal::Refusal;
 use crate::state::{Files, NoSelection, RunState};
 
+/// Which changes an undo is about.
+#[derive(Clone, Copy)]
+pub(crate) enum Extent<'a> {
+    /// Those of the run, or of its node or session of this name. If all are out, they come back.
+    Named(Option<&'a str>),
+    /// Those of the latest turn that still has any.
+    LatestTurn,
+    /// Those that were taken out last. They come back.
+    LatestUndo,
+}
+
 /// What an undo has done.
 #[non_exhaustive]
 pub struct Undone {
@@ -73,7 +84,7 @@ pub enum UndoError {
 pub(crate) async fn undo(
     launch: Launch,
     run: &RunId,
-    name: Option<&str>,
+    extent: Extent<'_>,
 ) -> Result<Undone, UndoError> {
     let seams = &launch.seams;
     let TakenOver { journal, replayed, plan, .. } = take_over(&*seams.store, run)?;
@@ -103,7 +114,7 @@ pub(crate) async fn undo(
     let recorder =
         Recorder::take_over(launch.recording(journal, location, replayed.values, mask)?, state);
     recorder.record_small(None, Event::UndoRequested);
-    let done = rewrite(&checkpoints, &recorder, name).await;
+    let done = rewrite(&checkpoints, &recorder, extent).await;
     checkpoints.close().await;
     let warnings = recorder.close().await.warnings;
     done.map(|(purpose, files)| Undone {
@@ -137,7 +148,7 @@ async fn check_import(
 async fn rewrite(
     checkpoints: &Checkpoints,
     recorder: &Recorder,
-    name: Option<&str>,
+    extent: Extent<'_>,
 ) -> Result<(Purpose, Vec<ChangedFile>), UndoError> {
     let cut_off = recorder.state().files().folder(&None).rewrite.clone();
     checkpoints.recover(recorder, &checkpoints.own).await?;
@@ -149,7 +160,7 @@ async fn rewrite(
         let files = checkpoints.work(recorder, move |store| store.differences(&step)).await?;
         return Ok((undo.purpose, files.iter().map(Difference::to_changed_file).collect()));
     }
-    let (purpose, steps) = choose(&recorder.state(), name)?;
+    let (purpose, steps) = choose(&recorder.state(), extent)?;
     let site = &checkpoints.own;
     match checkpoints.rewrite(recorder, site, steps, purpose.clone(), Vec::new()).await? {
         Rewritten::Done(files) => {
@@ -177,18 +188,29 @@ fn warn_of_moved_files(recorder: &Recorder, purpose: &Purpose) {
     }
 }
 
-/// The changes of `name` that still stand, backwards. If none does, those that were undone last.
-fn choose(state: &RunState, name: Option<&str>) -> Result<(Purpose, Vec<Step>), UndoError> {
+/// The changes that are to be taken out, backwards, or those that are to come back.
+fn choose(state: &RunState, extent: Extent<'_>) -> Result<(Purpose, Vec<Step>), UndoError> {
     let files = state.files();
+    let name = if let Extent::Named(name) = extent { name } else { None };
     let mut numbers = files.select(name)?;
     check_separable(files, &numbers, name)?;
     let undone_at = |number: &usize| files.changes()[*number].undone_at;
-    if numbers.iter().all(|number| undone_at(number).is_some()) {
-        let latest = numbers.iter().map(undone_at).max().ok_or(UndoError::NoChange)?;
-        numbers.retain(|number| undone_at(number) == latest);
+    let is_redo = match extent {
+        Extent::Named(_) => numbers.iter().all(|number| undone_at(number).is_some()),
+        Extent::LatestTurn => false,
+        Extent::LatestUndo => true,
+    };
+    if is_redo {
+        let latest = numbers.iter().filter_map(undone_at).max().ok_or(UndoError::NoChange)?;
+        numbers.retain(|number| undone_at(number) == Some(latest));
         return Ok((Purpose::Redo(numbers.clone()), files.steps(&numbers)));
     }
     numbers.retain(|number| undone_at(number).is_none());
+    if let Extent::LatestTurn = extent {
+        let turn = |number: &usize| files.changes()[*number].turn;
+        let latest = numbers.iter().map(turn).max().ok_or(UndoError::NoChange)?;
+        numbers.retain(|number| turn(number) == latest);
+    }
     let backwards = files.steps(&numbers).into_iter().rev();
     let steps = backwards.map(|[before, after]| [after, before]).collect();
     Ok((Purpose::Undo(numbers), steps))

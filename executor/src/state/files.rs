@@ -15,6 +15,7 @@ pub struct Files {
     changes: Vec<RecordedChange>,
     branch: Option<Branch>,
     has_gaps: bool,
+    turn: usize,
 }
 
 #[derive(Default)]
@@ -43,6 +44,8 @@ pub struct RecordedChange {
     pub change: Change,
     /// The `seq` of the undo that has taken it back, if one has.
     pub undone_at: Option<u64>,
+    /// How often the run had been resumed or prompted before it.
+    pub turn: usize,
 }
 
 /// Why a name picks no one list of changes.
@@ -103,6 +106,7 @@ impl Files {
                 // Ending these later would take all that people do until then for their change.
                 self.folder_mut(&None).open.clear();
             }
+            Event::RunResumed { .. } => self.turn += 1,
             Event::BranchUpdated(branch) => self.branch = Some(branch.clone()),
             _ => {}
         }
@@ -113,7 +117,12 @@ impl Files {
     }
 
     fn add_change(&mut self, worktree: &Option<Instance>, change: Change) {
-        self.changes.push(RecordedChange { worktree: worktree.clone(), change, undone_at: None });
+        self.changes.push(RecordedChange {
+            worktree: worktree.clone(),
+            change,
+            undone_at: None,
+            turn: self.turn,
+        });
     }
 
     fn finish(&mut self, rewrite: Rewrite, seq: u64) {

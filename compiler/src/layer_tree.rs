@@ -2,8 +2,8 @@
 
 use zuno_diagnostics::{Diagnostic, FileId, Span};
 use zuno_schema::AgentName;
-use zuno_schema::config;
 use zuno_schema::config::fields::*;
+use zuno_schema::config::{self, Cursor};
 
 use crate::cursor::At;
 use crate::discover::Format;
@@ -42,6 +42,7 @@ pub(crate) fn layer_tree(
     match format {
         Format::Json => json(out),
         Format::Markdown(name) => Some(markdown_agent(name, file, text, out)),
+        Format::Command(name) => Some(markdown_command(name, file, text, out)),
         Format::WorkflowJson(name) => Some(workflow_file(name, file, text, json(out))),
         Format::WorkflowYaml(name) => {
             Some(workflow_file(name, file, text, parse::yaml(file, text, 0..text.len(), out)))
@@ -86,4 +87,17 @@ fn markdown_agent(name: &AgentName, file: FileId, text: &str, out: &mut Vec<Diag
     }
     let Some((own_name, key_span)) = own_name else { return front.nested(&[agents.key(), name]) };
     Node { key_span, ..front }.nested(&[agents.key(), &own_name])
+}
+
+/// A Markdown command as the layer `{"command": {name: {...front matter, "template": body}}}`.
+fn markdown_command(name: &str, file: FileId, text: &str, out: &mut Vec<Diagnostic>) -> Node {
+    let path = [KeyPath::ROOT.command().key(), name];
+    let Some(Markdown { mut front, body, body_span }) = parse::markdown(file, text, out) else {
+        return Node::new(Kind::Faulty, Span::new(file, 0..0)).nested(&path);
+    };
+    let template = KeyPath::ROOT.cast::<config::SlashCommand>().template().key();
+    if let Some(members) = front.members_mut() {
+        members.insert(template.to_owned(), Node::string(&body, body_span));
+    }
+    front.nested(&path)
 }

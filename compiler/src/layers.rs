@@ -100,7 +100,7 @@ fn read_files(
         total.add_child("", layer.tree.extent());
         too_large::check_layers(total, inlined.bytes, layer.tree.span).or_report(out)?;
         match format {
-            Format::Json => {}
+            Format::Json | Format::Command(_) => {}
             Format::Markdown(_) => agent_files.check(&layer, out),
             Format::WorkflowJson(name) | Format::WorkflowYaml(name) => {
                 // Two files of one config folder would be merged in an order that nobody chose.
@@ -122,10 +122,14 @@ fn read_files(
     is_complete.then_some(layers)
 }
 
-/// Whether a Markdown file among the agents is about them. With front matter it is an agent anyway.
+/// Whether a Markdown file among agents or commands is about them. With front matter it is one anyway.
 fn is_documentation(format: &Format, text: &str) -> bool {
     const NAMES: [&str; 6] = ["README", "CHANGELOG", "CONTRIBUTING", "LICENSE", "AGENTS", "CLAUDE"];
-    let Format::Markdown(path) = format else { return false };
+    let path = match format {
+        Format::Markdown(path) => path.as_str(),
+        Format::Command(path) => path,
+        _ => return false,
+    };
     // A translation is named like `README.de` or `README_zh`.
     let stem = path.rsplit('/').next().and_then(|name| name.split(['.', '_']).next());
     let is_named_so = |stem: &str| NAMES.contains(&stem) || stem.eq_ignore_ascii_case(NAMES[0]);

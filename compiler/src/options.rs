@@ -36,6 +36,8 @@ pub struct Options {
     pub allow: Vec<String>,
     /// Models that the plan is to have, if they exist, although no route names them.
     pub kept_models: Vec<ModelId>,
+    /// A trusted layer of JSON that a client gives, such as an editor's MCP servers.
+    pub client_layer: Option<String>,
 }
 
 /// The reasoning that the command line asks for. It is an error if the model lacks it.

@@ -113,10 +113,9 @@ impl Catalog {
         let mut named: BTreeSet<&str> = declared.names().collect();
         if !published.is_empty() {
             add_named_providers(&written.tree, &mut named);
-            if let Some((provider, _)) = written.flags.model.as_ref().and_then(|(id, _)| id.split())
-            {
-                named.insert(provider);
-            }
+            let flags = &written.flags;
+            let models = flags.model.iter().map(|(id, _)| id).chain(&flags.kept_models);
+            named.extend(models.filter_map(|id| id.split()).map(|(provider, _)| provider));
         }
         let filter = Filter::new(
             &written.config.disabled_providers,

@@ -17,17 +17,20 @@ pub(crate) enum Format {
     Json,
     /// The agent is named by its path, unless its front matter says otherwise.
     Markdown(AgentName),
+    /// One command, which is named by its path.
+    Command(String),
     /// One workflow, which is named by its path.
     WorkflowJson(WorkflowName),
     WorkflowYaml(WorkflowName),
 }
 
 impl Format {
-    /// The format of the file at `relative` in the folder `agent` or `workflow`, or their plurals.
+    /// The format of the file at `relative` in the folder `agent`, `command` or `workflow`, or a plural.
     pub(super) fn in_folder(folder: &str, relative: &str) -> Option<Self> {
         let (name, extension) = relative.rsplit_once('.')?;
         match (folder.trim_end_matches('s'), extension) {
             ("agent", "md") => Some(Self::Markdown(name.into())),
+            ("command", "md") => Some(Self::Command(name.into())),
             ("workflow", "json" | "jsonc") => Some(Self::WorkflowJson(name.into())),
             ("workflow", "yaml" | "yml") => Some(Self::WorkflowYaml(name.into())),
             _ => None,
@@ -38,7 +41,7 @@ impl Format {
         match self {
             Self::Json | Self::WorkflowJson(_) => Syntax::Json,
             Self::WorkflowYaml(_) => Syntax::Yaml,
-            Self::Markdown(_) => Syntax::Markdown,
+            Self::Markdown(_) | Self::Command(_) => Syntax::Markdown,
         }
     }
 
@@ -47,6 +50,7 @@ impl Format {
         match self {
             Self::Json => None,
             Self::Markdown(_) => Some(KeyPath::ROOT.agents().key()),
+            Self::Command(_) => Some(KeyPath::ROOT.command().key()),
             Self::WorkflowJson(_) | Self::WorkflowYaml(_) => Some(KeyPath::ROOT.workflows().key()),
         }
     }

@@ -13,6 +13,7 @@ use crate::raised::{OrReport, unreadable_file};
 
 const FILE_NAMES: [&str; 2] = ["zuno.json", "zuno.jsonc"];
 const INLINE_VARIABLE: &str = "ZUNO_CONFIG_CONTENT";
+const CLIENT_LAYER: &str = "the client's settings";
 
 pub(crate) struct FoundLayer {
     /// Absent when the file could not be read.
@@ -27,8 +28,8 @@ enum Unopened {
         trust: Trust,
         format: Format,
     },
-    /// The text of `ZUNO_CONFIG_CONTENT`.
-    Inline(String),
+    /// A text that is in no file, after what findings call it.
+    Inline(&'static str, String),
     /// A folder that could not be listed.
     Unlisted,
 }
@@ -56,9 +57,9 @@ fn open(disk: &mut Disk<'_>, layer: Unopened, out: &mut Vec<Diagnostic>) -> Foun
             disk.formats.extend(file.map(|file| (file, format.clone())));
             FoundLayer { origin: file.map(|file| Origin { file, folder, trust }), format }
         }
-        Unopened::Inline(text) => {
-            disk.outside_inputs.push(INLINE_VARIABLE.to_owned());
-            let file = disk.sources.add(INLINE_VARIABLE.to_owned(), None, text);
+        Unopened::Inline(name, text) => {
+            disk.outside_inputs.push(name.to_owned());
+            let file = disk.sources.add(name.to_owned(), None, text);
             let origin =
                 Origin { file, folder: disk.places.workspace.clone(), trust: Trust::Trusted };
             FoundLayer { origin: Some(origin), format: Format::Json }
@@ -97,7 +98,12 @@ fn list(disk: &Disk<'_>, out: &mut Vec<Diagnostic>) -> Vec<Unopened> {
             }
         }
     }
-    layers.extend(variable(INLINE_VARIABLE).map(|text| Unopened::Inline(text.to_owned())));
+    layers.extend(
+        variable(INLINE_VARIABLE).map(|text| Unopened::Inline(INLINE_VARIABLE, text.to_owned())),
+    );
+    if let Some(text) = &options.client_layer {
+        layers.push(Unopened::Inline(CLIENT_LAYER, text.clone()));
+    }
     layers.extend(options.configs.iter().map(|path| named_file(path)));
     layers
 }
@@ -108,7 +114,7 @@ fn json_files(disk: &Disk<'_>, folder: &Path, trust: Trust) -> impl Iterator<Ite
     paths.map(move |path| Unopened::File { path, trust, format: Format::Json })
 }
 
-/// A folder's JSON, then its Markdown agents, then its workflows.
+/// A folder's JSON, then its Markdown agents and commands, then its workflows.
 fn config_folder(
     disk: &Disk<'_>,
     folder: &Path,
@@ -116,7 +122,7 @@ fn config_folder(
     out: &mut Vec<Diagnostic>,
 ) -> Vec<Unopened> {
     let mut layers: Vec<_> = json_files(disk, folder, trust).collect();
-    for name in ["agent", "agents", "workflow", "workflows"] {
+    for name in ["agent", "agents", "command", "commands", "workflow", "workflows"] {
         let inner = folder.join(name);
         let listed =
             disk.confine(&inner, trust, None).and_then(|()| disk.files_under(&inner, None));

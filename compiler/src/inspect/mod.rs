@@ -5,7 +5,11 @@ mod routes;
 mod settings;
 mod views;
 
+use serde::Deserialize;
 use zuno_diagnostics::Sources;
+use zuno_schema::PresetName;
+use zuno_schema::config::SlashCommand;
+use zuno_schema::config::fields::*;
 
 pub use self::views::*;
 use crate::builtin::GENERAL;
@@ -73,6 +77,20 @@ impl Inspector<'_> {
     /// the config names are there, unless `Options::whole_catalog` was set.
     pub fn models(&self) -> Vec<ModelView> {
         self.team.catalog.models().map(model_view).collect()
+    }
+
+    /// The names of the presets, in written order.
+    pub fn presets(&self) -> Vec<PresetName> {
+        self.team.root().presets().names().map(Into::into).collect()
+    }
+
+    /// The configured commands, with their names.
+    pub fn commands(&self) -> Vec<(String, SlashCommand)> {
+        let written = self.team.config().command.iter().flatten();
+        let read = |(name, command): (&String, _)| {
+            Some((name.clone(), SlashCommand::deserialize(command).ok()?))
+        };
+        written.filter_map(read).collect()
     }
 
     /// The merged config, value by value.

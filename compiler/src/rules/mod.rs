@@ -62,6 +62,7 @@ mod unreachable_round;
 mod unrunnable_workflow;
 mod unsupported_reasoning;
 mod unsupported_transport;
+mod unusable_command;
 mod unusable_provider;
 mod unusable_skill;
 mod unused_input;
@@ -176,6 +177,7 @@ static CHECKS: &[Check] = &[
     (&unsupported_reasoning::RULE, unsupported_reasoning::check),
     (&unsupported_transport::RULE, unsupported_transport::check),
     (&unusable_provider::RULE, unusable_provider::check),
+    (&unusable_command::RULE, unusable_command::check),
     (&unusable_skill::RULE, unusable_skill::check),
     (&unused_input::RULE, unused_input::check),
     (&workflow_bounds::RULE, workflow_bounds::check),

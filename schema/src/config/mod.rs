@@ -3,6 +3,7 @@
 //! The doc comments here are also the tooltips of the published JSON Schema.
 
 mod agent;
+mod command;
 mod cursor;
 mod dialect;
 mod price;
@@ -19,6 +20,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 pub use self::agent::*;
+pub use self::command::*;
 pub use self::cursor::{Cursor, Keys};
 pub use self::dialect::DialectName;
 pub use self::price::*;
@@ -40,8 +42,8 @@ pub mod fields {
         ModelSelectionFields, NetworkSettingFields, NodeFields, OutputSettingFields,
         PermissionFields, PresetFields, ProviderFields, ProviderOptionsFields,
         ReasoningOptionFields, RepeatFields, RetryFields, SandboxFields, SkillSettingFields,
-        SkillsFields, TierSizeFields, TimeoutFields, ToolOutputFields, TrustFields,
-        TrustedProjectsFields, VariantFields, WebSearchFields, WorkflowFields,
+        SkillsFields, SlashCommandFields, TierSizeFields, TimeoutFields, ToolOutputFields,
+        TrustFields, TrustedProjectsFields, VariantFields, WebSearchFields, WorkflowFields,
     };
 }
 
@@ -109,6 +111,10 @@ pub struct Config {
     #[untrusted(Within(<WebSearch as Classified>::untrusted))]
     #[schemars(with = "Option<WebSearch>")]
     pub web_search: Option<Object>,
+    /// Prompts that a person in a chat sends by name, as `/name`. They are not in the plan.
+    #[untrusted(Free)]
+    #[schemars(with = "Option<IndexMap<String, SlashCommand>>")]
+    pub command: Option<Object>,
     /// How much work may run at once.
     #[untrusted(Within)]
     pub concurrency: Option<Concurrency>,
@@ -152,9 +158,6 @@ pub struct Config {
     /// For interactive clients; not used by zuno.
     #[untrusted(Free)]
     pub attachment: Option<Object>,
-    /// For interactive clients; not used by zuno.
-    #[untrusted(Free)]
-    pub command: Option<Object>,
     /// For interactive clients; not used by zuno.
     #[untrusted(Free)]
     pub continuity: Option<Value>,

@@ -27,6 +27,8 @@ const FORMAT_1_WORDING: &str = include_str!("format-1-wording.json");
 /// The sentences that came after format 1. A plan from before one of them gets its current text.
 const LATER_SENTENCES: &[&str] = &[
     "call_as_text",
+    "council_request",
+    "files_rewritten",
     "input_schemas",
     "item_output",
     "node_input",
@@ -35,7 +37,9 @@ const LATER_SENTENCES: &[&str] = &[
     "previous_round",
     "results_received",
     "shell_background",
+    "subtask_request",
     "workflow_inputs",
+    "workflow_request",
 ];
 
 const LAST_TOOL_OF_FORMAT_1: Tool = Tool::JobCancel;

@@ -107,6 +107,18 @@ sentences! {
     /// Goes with an attached image or PDF.
     media_file = "The file `{path}` is attached.";
 
+    /// Follows a person's question to `/council`.
+    council_request = "Put the message above to the council: call `council_run` once, with \
+        `background` true and `reportDelivery` \"nextStep\", and with all that the seats need to know.";
+    /// Follows a person's text for `/workflow`.
+    workflow_request = "Call `workflow` once to run `{workflow}`, and take its prompt and its \
+        inputs from the message above.";
+    /// Follows the text of a command that is a subtask.
+    subtask_request = "Do not do this yourself. Call `task` once to hand all of it to `{agent}`.";
+    /// Follows the first message after an undo.
+    files_rewritten = "Since your last answer, a person has undone or restored your changes to \
+        {files}. Read such a file again before you rely on it.";
+
     /// A dependency's output, in a node's prompt.
     node_output = "<output node=\"{node}\">\n{text}\n</output>";
     /// The output of one item of a dependency.

@@ -22,6 +22,9 @@ pub(super) fn tools(agent: &AgentView) -> String {
     if !above.is_empty() {
         text += &format!("; no parent has: {}", super::list(above));
     }
+    if !agent.not_configured.is_empty() {
+        text += &format!("; not configured: {}", super::list(&agent.not_configured));
+    }
     if !agent.not_provided.is_empty() {
         text += &format!("; not provided: {}", super::list(&agent.not_provided));
     }

@@ -93,7 +93,7 @@ fn a_long_name_that_every_agent_repeats_is_cut_in_findings_and_views() {
     let project = Project::offline(config);
     let views =
         capped(&project, "agent list --format json").exits(1).says(&["unknown-model"]).json();
-    assert_eq!(views["agents"].as_array().unwrap().len(), 1010);
+    assert_eq!(views["agents"].as_array().unwrap().len(), 1011);
 }
 
 #[test]

@@ -282,10 +282,10 @@ fn an_escape_in_an_address_does_not_pass_a_deny() {
 #[test]
 fn names_that_are_not_provided_are_valid_and_marked() {
     let project = Project::offline(
-        json!({ "agents": { "oracle": { "tools": ["read", "lsp", "web_search"] } } }),
+        json!({ "agents": { "oracle": { "tools": ["read", "lsp", "web_search", "goal_get"] } } }),
     );
     project.zuno("check --deny-warnings").exits(0);
-    project.zuno("plan").says(&["read; not provided: lsp, web_search"]);
+    project.zuno("plan").says(&["read; not configured: lsp, web_search; not provided: goal_get"]);
 }
 
 #[test]

@@ -13,8 +13,11 @@ mod report;
 mod routes;
 mod runtime;
 mod texts;
+mod upgrade;
 mod wording;
 mod workflows;
+
+use std::borrow::Cow;
 
 use zuno_schema::permission::Rule;
 use zuno_schema::plan::{Plan, Sealed};
@@ -32,12 +35,14 @@ pub fn diff(old: &Sealed, new: &Sealed) -> Vec<Change> {
     }
     let mut report = Report::default();
     wording::compare_formats(&mut report, old, new);
+    let mut upgraded = Cow::Borrowed(&**old);
     if old.format() == 1 && new.format() > 1 {
-        let upgraded = wording::upgrade_connections(&mut report, old, new);
-        compare_plans(&mut report, &upgraded, new);
-    } else {
-        compare_plans(&mut report, old, new);
+        upgraded = Cow::Owned(wording::upgrade_connections(&mut report, old, new));
     }
+    if old.predates_chats() && !new.predates_chats() {
+        upgrade::add_chats(&mut report, upgraded.to_mut(), new);
+    }
+    compare_plans(&mut report, &upgraded, new);
     if report.is_empty() {
         let summary = "differs in fields that this version does not read";
         report.add("digest", None, Difference::new(summary).wider_if(true));

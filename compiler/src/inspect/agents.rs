@@ -1,11 +1,12 @@
 //! The view of an agent, with the reason for each tool that it has or lacks.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use zuno_diagnostics::Sources;
 use zuno_diagnostics::text::shorten;
 use zuno_schema::config::SandboxMode;
+use zuno_schema::config::fields::*;
 use zuno_schema::permission::{Action, PermissionMode, Rule};
 use zuno_schema::tool::Tool;
 
@@ -39,6 +40,7 @@ pub(super) fn view(
         as_child: agent.mode.can_be_child().then(|| routes::as_child(team, sources, agent)),
         tools: Tool::ALL.iter().map(|tool| tool_view(sources, authority, *tool, parents)).collect(),
         not_provided: authority.not_provided.clone(),
+        not_configured: not_configured(team, agent),
         mcp: authority.mcp_grants(),
         delegates: agent.effective_delegates().cloned().collect(),
         required_skills: agent.config.required_skills.clone().unwrap_or_default(),
@@ -53,12 +55,22 @@ pub(super) fn view(
     }
 }
 
+fn not_configured(team: &Team, agent: &Agent) -> BTreeSet<Tool> {
+    let granted = agent.authority.own_grants().map(|placed| placed.rule.permission.as_str());
+    let named = granted.chain(team.entry(agent).tools().texts().map(|(name, _)| name));
+    let withheld = &agent.authority.withheld;
+    let tools = named.filter_map(|name| name.parse().ok());
+    tools.filter(|tool| matches!(withheld.get(tool), Some(Withheld::Unconfigured(_)))).collect()
+}
+
 fn tool_view(sources: &Sources, authority: &Authority, tool: Tool, parents: &[&Agent]) -> ToolView {
     let by_rule = |placed: &PlacedRule| (quote(&placed.rule), placed.span);
     let (reason, span) = match authority.withheld.get(&tool) {
         Some(Withheld::Denied(denial)) => by_rule(denial),
         Some(Withheld::NotListed(list)) => ("not in the agent's `tools`".to_owned(), Some(*list)),
-        Some(Withheld::Useless(reason)) => ((*reason).to_owned(), None),
+        Some(Withheld::Useless(reason) | Withheld::Unconfigured(reason)) => {
+            ((*reason).to_owned(), None)
+        }
         Some(Withheld::Unattended) => ("offered only while a person is there".to_owned(), None),
         None => granting_rule(authority, tool).map(by_rule).unwrap_or_default(),
     };

@@ -33,6 +33,8 @@ pub struct AgentView {
     pub tools: Vec<ToolView>,
     /// Tools that its config names and that zuno does not have.
     pub not_provided: BTreeSet<String>,
+    /// Tools that its config names, and that have no service behind them.
+    pub not_configured: BTreeSet<Tool>,
     /// The MCP tools that it may receive.
     pub mcp: McpGrants,
     /// The agents that it may start.

@@ -37,6 +37,8 @@ pub(crate) enum Withheld {
     NotListed(Span),
     /// It would have nothing to act on, for this reason.
     Useless(&'static str),
+    /// No service is behind it, whatever the rules say.
+    Unconfigured(&'static str),
     /// It is offered only while a person is there.
     Unattended,
 }
@@ -47,7 +49,7 @@ impl Withheld {
         match self {
             Self::Denied(placed) => placed.span,
             Self::NotListed(list) => Some(*list),
-            Self::Useless(_) | Self::Unattended => None,
+            Self::Useless(_) | Self::Unconfigured(_) | Self::Unattended => None,
         }
     }
 }

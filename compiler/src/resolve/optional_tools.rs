@@ -16,10 +16,20 @@ use crate::builtin::DEEP;
 
 pub(super) fn resolve(team: &mut Team) {
     let named = named_tools(team);
+    let mut unconfigured = Vec::new();
+    if team.services.language_servers.is_empty() {
+        unconfigured.push((Tool::Lsp, "`lsp` names no language server"));
+    }
+    if team.services.web_search.is_none() {
+        unconfigured.push((Tool::WebSearch, "`web_search` is not enabled"));
+    }
     for index in 0..team.agents.len() {
+        for (tool, reason) in &unconfigured {
+            team.agents[index].authority.withheld.insert(*tool, Withheld::Unconfigured(reason));
+        }
         for &tool in Tool::ALL {
             if team.agents[index].authority.has(tool)
-                && let Some(reason) = reason_to_withhold(team, &team.agents[index], tool, &named)
+                && let Some(reason) = reason_to_withhold(&team.agents[index], tool, &named)
             {
                 team.agents[index].authority.withheld.insert(tool, reason);
             }
@@ -35,12 +45,7 @@ fn named_tools(team: &Team) -> BTreeSet<Tool> {
     granted.chain(listed.map(|(name, _)| name)).filter_map(|name| name.parse().ok()).collect()
 }
 
-fn reason_to_withhold(
-    team: &Team,
-    agent: &Agent,
-    tool: Tool,
-    named: &BTreeSet<Tool>,
-) -> Option<Withheld> {
+fn reason_to_withhold(agent: &Agent, tool: Tool, named: &BTreeSet<Tool>) -> Option<Withheld> {
     match tool {
         Tool::ApplyPatch if !named.contains(&tool) => {
             Some(Withheld::Useless("`edit` does its work, unless some `tools` names it"))
@@ -49,12 +54,6 @@ fn reason_to_withhold(
             Some(Withheld::Useless("the agent has no `shell`"))
         }
         Tool::Bg if !named.contains(&tool) => Some(Withheld::Unattended),
-        Tool::Lsp if team.services.language_servers.is_empty() => {
-            Some(Withheld::Useless("`lsp` names no language server"))
-        }
-        Tool::WebSearch if team.services.web_search.is_none() => {
-            Some(Withheld::Useless("`web_search` is not enabled"))
-        }
         Tool::Question => Some(Withheld::Unattended),
         // See "Built-in agent responsibilities" in the Zuno orchestration guide.
         _ if tool.tracks_progress() && agent.has_role(DEEP) => None,

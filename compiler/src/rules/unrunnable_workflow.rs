@@ -59,7 +59,7 @@ fn hindrance(team: &Team, agent: &Agent, workflow: &Workflow) -> Option<(String,
             format!("`{name}` is not among its `delegates`"),
             team.entry(agent).delegates().key_span_if_set(),
         ),
-        (Some(Withheld::Useless(reason)), None) => {
+        (Some(Withheld::Useless(reason) | Withheld::Unconfigured(reason)), None) => {
             ((*reason).to_owned(), team.root().subagent_depth().span_if_set())
         }
         (None | Some(Withheld::Unattended), None) => return None,

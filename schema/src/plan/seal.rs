@@ -42,8 +42,6 @@ const LATER_SENTENCES: &[&str] = &[
     "workflow_request",
 ];
 
-const LAST_TOOL_OF_FORMAT_1: Tool = Tool::JobCancel;
-
 /// A frozen zuno plan.
 #[derive(Clone, Debug, JsonSchema)]
 #[schemars(title = "zuno plan")]
@@ -57,6 +55,8 @@ pub struct Sealed {
     /// The text that the plan was opened from.
     #[serde(skip)]
     original: Option<Arc<str>>,
+    #[serde(skip)]
+    predates_chats: bool,
 }
 
 /// Why a text cannot be used as a plan.
@@ -93,7 +93,7 @@ impl Sealed {
         let mut document = json!(plan);
         document["format"] = FORMAT.into();
         let digest = Digest::of_json(&document);
-        Self { format: FORMAT, digest, plan: Arc::new(plan), original: None }
+        Self { format: FORMAT, digest, plan: Arc::new(plan), original: None, predates_chats: false }
     }
 
     /// Parses a plan file of any released format, and proves that it is what its digest says.
@@ -120,6 +120,7 @@ impl Sealed {
         if format == 1 {
             migrate_format_1(&mut document)?;
         }
+        let predates_chats = document["wording"]["tools"].get(Tool::Question.name()).is_none();
         add_later_sentences(&mut document);
         add_later_tools(&mut document);
         add_dialects(&mut document);
@@ -127,12 +128,23 @@ impl Sealed {
         if let Some(path) = first_unread_field(&document, &json!(plan)) {
             return Err(OpenError::UnknownField(path));
         }
-        Ok(Self { format, digest: actual, plan: Arc::new(plan), original: Some(text.into()) })
+        Ok(Self {
+            format,
+            digest: actual,
+            plan: Arc::new(plan),
+            original: Some(text.into()),
+            predates_chats,
+        })
     }
 
     /// The format that the plan was written in. In memory it has the shape of the current one.
     pub fn format(&self) -> u64 {
         self.format
+    }
+
+    /// Whether the zuno that wrote it had no chats, and so none of what is only for them.
+    pub fn predates_chats(&self) -> bool {
+        self.predates_chats
     }
 
     /// The digest of the plan as it was written.
@@ -216,7 +228,7 @@ fn add_later_sentences(document: &mut Value) {
 /// No agent of a plan from before a tool holds it, so its definition is never sent.
 fn add_later_tools(document: &mut Value) {
     let Some(Value::Object(written)) = document.pointer_mut("/wording/tools") else { return };
-    for &tool in Tool::ALL.iter().filter(|tool| **tool > LAST_TOOL_OF_FORMAT_1) {
+    for &tool in Tool::ALL.iter().filter(|tool| !tool.is_of_format_1()) {
         written.entry(tool.name()).or_insert_with(|| json!(arguments::definition(tool)));
     }
 }

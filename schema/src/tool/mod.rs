@@ -105,6 +105,11 @@ impl Tool {
         matches!(self, Self::Write | Self::Edit | Self::ApplyPatch)
     }
 
+    /// Whether plans of the first format knew it.
+    pub fn is_of_format_1(self) -> bool {
+        self <= Self::JobCancel
+    }
+
     /// Whether it delegates.
     pub fn starts_children(self) -> bool {
         matches!(self, Self::Task | Self::Workflow | Self::CouncilRun)

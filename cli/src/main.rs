@@ -2,6 +2,7 @@
 
 mod advice;
 mod args;
+mod asking;
 mod batch;
 mod ci_log;
 mod commands;

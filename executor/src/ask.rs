@@ -21,10 +21,24 @@ pub enum Presence {
     /// Nobody is.
     #[default]
     Nobody,
-    /// One follows the work, so the agents can show their progress.
-    Watching,
-    /// They can also be asked questions.
+    /// One can be asked questions.
     Answering,
+    /// One follows the work as it goes, and takes no questions.
+    Watching,
+    /// One does both.
+    Conversing,
+}
+
+impl Presence {
+    /// Whether an agent gets `tool`, of those that it has only with a person.
+    pub(crate) fn offers(self, tool: Tool) -> bool {
+        match self {
+            Self::Nobody => false,
+            Self::Answering => tool == Tool::Question,
+            Self::Watching => tool != Tool::Question,
+            Self::Conversing => true,
+        }
+    }
 }
 
 /// Tells one ask of a handle from its others.

@@ -13,6 +13,8 @@ use zuno_schema::tool::Tool;
 use zuno_tools::mcp::{McpTool, Servers};
 use zuno_tools::{Access, Gate, Workspace};
 
+use crate::ask::Presence;
+
 #[derive(Clone)]
 pub(crate) struct Authority<'a> {
     pub plan: &'a Plan,
@@ -24,8 +26,7 @@ pub(crate) struct Authority<'a> {
     pub ancestors: Vec<(AgentName, &'a Agent)>,
     pub tools: BTreeSet<Tool>,
     pub mcp: Vec<Arc<McpTool>>,
-    /// Whether it was given the tools that need a person.
-    pub has_person: bool,
+    pub presence: Presence,
 }
 
 impl<'a> Authority<'a> {
@@ -38,20 +39,24 @@ impl<'a> Authority<'a> {
     ) -> Self {
         let (name, agent) = (name.clone(), &plan.agents[name]);
         let (workspace, tools) = (workspace.clone(), agent.tools.clone());
-        Self { plan, workspace, name, agent, ancestors: Vec::new(), tools, mcp, has_person: false }
-            .narrowed()
+        Self {
+            plan,
+            workspace,
+            name,
+            agent,
+            ancestors: Vec::new(),
+            tools,
+            mcp,
+            presence: Presence::Nobody,
+        }
+        .narrowed()
     }
 
-    /// The same for a run at which a person is present.
-    pub(crate) fn with_a_person(mut self) -> Self {
-        self.has_person = true;
-        self.tools.extend(&self.agent.with_a_person);
+    /// The same, with the tools that are for a person.
+    pub(crate) fn with(mut self, presence: Presence) -> Self {
+        self.presence = presence;
+        self.tools.extend(self.agent.with_a_person.iter().filter(|tool| presence.offers(**tool)));
         self.narrowed()
-    }
-
-    pub(crate) fn without(mut self, tool: Tool) -> Self {
-        self.tools.remove(&tool);
-        self
     }
 
     /// `name` must be an agent of the plan.
@@ -64,7 +69,8 @@ impl<'a> Authority<'a> {
         let mut child = Self { name: name.clone(), agent, ..self.clone() };
         child.ancestors.push((self.name.clone(), self.agent));
         child.tools.retain(|tool| {
-            agent.tools.contains(tool) || (self.has_person && agent.with_a_person.contains(tool))
+            agent.tools.contains(tool)
+                || (self.presence.offers(*tool) && agent.with_a_person.contains(tool))
         });
         child.narrowed()
     }

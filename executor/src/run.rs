@@ -7,7 +7,6 @@ use std::sync::Arc;
 use zuno_schema::AgentName;
 use zuno_schema::event::{Failure, Settings};
 use zuno_schema::plan::{Command, CommandSandbox, Model, Route, Sentences};
-use zuno_schema::tool::Tool;
 use zuno_tools::Workspace;
 use zuno_tools::lsp::LanguageServers;
 use zuno_tools::mcp::Servers;
@@ -96,12 +95,7 @@ impl Run<'_> {
     /// What `agent` would hold as the primary agent.
     pub(crate) fn authority_of(&self, agent: &AgentName) -> Authority<'_> {
         let mcp = self.tools.servers.listings().flat_map(|(_, tools)| tools).cloned().collect();
-        let authority = Authority::primary(&self.plan, &self.tools.workspace, agent, mcp);
-        match self.presence {
-            Presence::Nobody => authority,
-            Presence::Watching => authority.with_a_person().without(Tool::Question),
-            Presence::Answering => authority.with_a_person(),
-        }
+        Authority::primary(&self.plan, &self.tools.workspace, agent, mcp).with(self.presence)
     }
 
     /// Fails once no request and no side effect may begin.

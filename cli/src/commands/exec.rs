@@ -233,6 +233,7 @@ fn display_options(flags: &RunFlags) -> live::Options {
         format,
         stream,
         dry_run: false,
+        grants_asks: flags.yes,
         prompts_of: None,
         nodes: Vec::new(),
         secret_names: Vec::new(),

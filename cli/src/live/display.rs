@@ -31,6 +31,7 @@ pub(crate) struct Options {
     pub format: Format,
     pub stream: bool,
     pub dry_run: bool,
+    pub grants_asks: bool,
     /// The plan, if a dry run is to show its prompts.
     pub prompts_of: Option<Sealed>,
     /// The nodes of the run's own workflow, if they are known beforehand.

@@ -3,17 +3,19 @@
 use std::collections::VecDeque;
 use std::io;
 
+use console::{Term, style};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use tokio::sync::mpsc::UnboundedSender;
 use zuno_diagnostics::text::one_line;
 use zuno_executor::state::RunState;
 use zuno_executor::{Answer, Ask, AskId};
 
-use crate::{terminal, view};
+use crate::asking::{Asking, Tone};
+use crate::terminal;
 
 pub(super) struct Questions {
     waiting: VecDeque<Box<Ask>>,
-    on_screen: Option<Box<Ask>>,
+    on_screen: Option<Asking>,
     answers: UnboundedSender<(AskId, Answer)>,
 }
 
@@ -29,7 +31,7 @@ impl Questions {
     /// Returns whether it was on the screen.
     pub(super) fn withdraw(&mut self, id: AskId) -> bool {
         self.waiting.retain(|ask| ask.id != id);
-        self.on_screen.take_if(|shown| shown.id == id).is_some()
+        self.on_screen.take_if(|shown| shown.ask.id == id).is_some()
     }
 
     pub(super) fn is_asking(&self) -> bool {
@@ -38,41 +40,41 @@ impl Questions {
 
     /// Passes on the answer if one has been typed. Returns the next question, if one is due.
     pub(super) fn advance(&mut self, state: Option<&RunState>) -> Option<String> {
-        if let Some(ask) = &self.on_screen {
+        if let Some(asking) = &mut self.on_screen {
             if !is_line_typed() {
                 return None;
             }
-            let answer = match &ask.approval {
-                Some(_) => ruling(&terminal::read_line()),
-                None if terminal::read_yes() => Answer::Allow,
-                None => Answer::Deny(None),
+            let Some(answer) = asking.take_line(&terminal::read_line()) else {
+                return Some(show(asking, state));
             };
-            let _ = self.answers.send((ask.id, answer));
+            let _ = self.answers.send((asking.ask.id, answer));
             self.on_screen = None;
         }
-        let ask = self.on_screen.insert(self.waiting.pop_front()?);
+        let asking = self.on_screen.insert(Asking::new(self.waiting.pop_front()?));
         terminal::drop_typed_input();
-        if let Some((step, state)) = ask.approval.as_ref().zip(state) {
-            let choices =
-                "Type y or n, with any comment after a colon, or just Enter to decide later.";
-            return Some(format!(
-                "{}{choices}\n",
-                view::approval::question(state, &step.instance, &step.detail)
-            ));
-        }
-        let diff = ask.diff.as_deref().map(view::approval::diff).unwrap_or_default();
-        Some(format!("{diff}{} [y/N]\n", one_line(&ask.to_string())))
+        Some(show(asking, state))
     }
 }
 
-/// Only a plain yes or no decides. "yes, but not yet" leaves the approval waiting.
-fn ruling(line: &str) -> Answer {
-    let (word, comment) = line.split_once(':').unwrap_or((line, ""));
-    match word.trim().to_lowercase().as_str() {
-        "y" | "yes" => Answer::AllowWithComment(comment.trim().to_owned()),
-        "n" | "no" => Answer::Deny(Some(comment.trim().to_owned())),
-        _ => Answer::Unattended,
+fn show(asking: &Asking, state: Option<&RunState>) -> String {
+    let mut text = String::new();
+    let body = asking.body(state);
+    for (tone, line) in &body {
+        let line = style(one_line(&line.replace('\t', "    "))).for_stderr();
+        let line = match tone {
+            Tone::Plain => line,
+            Tone::Heading => line.cyan(),
+            Tone::Added => line.green(),
+            Tone::Removed => line.red(),
+        };
+        text += &format!("{line}\n");
     }
+    if body.len() + 2 > usize::from(Term::stderr().size().0) {
+        text += &format!("The {} lines above belong to this question.\n", body.len());
+    }
+    let later = if asking.ask.approval.is_some() { " Just Enter decides later." } else { "" };
+    let question = style(one_line(&asking.question())).bold().for_stderr();
+    format!("{text}{question}\n{}{later}\n", one_line(&asking.choices()))
 }
 
 /// Whether a whole line, or the end of input, waits to be read.

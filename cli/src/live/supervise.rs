@@ -11,7 +11,7 @@ use tokio::sync::{oneshot, watch};
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use zuno_executor::state::RunState;
-use zuno_executor::{Answer, AskId, Engine, Handle, Refusal, Update};
+use zuno_executor::{Answer, AskId, Engine, Handle, Presence, Refusal, Update};
 use zuno_schema::event::{Event, FailureKind};
 
 use super::display::{Display, Notice, Options};
@@ -41,10 +41,14 @@ pub(crate) async fn supervise(
     let second_signal = watch_signals(interrupt.clone())?;
     let (answer_sender, answers) = unbounded_channel();
     let secret_names = options.secret_names.clone();
+    // Whoever grants every ask beforehand does not mean to stay.
+    let is_there = terminal::can_ask() && !options.grants_asks;
+    let presence = if is_there { Presence::Answering } else { Presence::Nobody };
     let display = Display::new(options, answer_sender);
     let engine = engine
         .interrupt(interrupt.clone())
         .attended(terminal::can_ask())
+        .presence(presence)
         .deltas(display.wants_deltas());
     let handle = open(&engine);
 

@@ -76,7 +76,7 @@ pub(crate) fn why(agent: &AgentView) -> String {
         let verdict = match (tool.held, tool.above_ceiling) {
             (true, true) => "has, but no parent does",
             (true, false) => "has",
-            (false, _) if tool.needs_a_person => "has in a chat",
+            (false, _) if tool.needs_a_person => "has with a person",
             (false, _) => "lacks",
         };
         table.row([tool.name.name(), verdict, &tool.reason, &or_dash(tool.origin.as_ref())]);

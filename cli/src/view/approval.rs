@@ -1,4 +1,4 @@
-//! What a person is shown before they decide an approval or an ask.
+//! What a person is shown before they decide an approval.
 
 use serde_json::Value;
 use zuno_diagnostics::text::{one_line, printable, shorten};
@@ -7,13 +7,19 @@ use zuno_schema::event::{Instance, Question};
 
 use super::changes;
 
-/// More of a value or a diff would scroll out of sight before the question is read.
+/// More of a value would scroll out of sight before the question is read.
 const MAX_LINES: usize = 200;
 const MAX_COLUMNS: usize = 400;
 
-/// The values and the changes, and last the question. Every line of a value is marked, so that a
-/// model's text cannot pass for the question.
+/// The evidence, and last the question.
 pub(crate) fn question(state: &RunState, instance: &Instance, question: &Question) -> String {
+    let last = one_line(&format!("Approve `{instance}`? {}", question.text.trim()));
+    evidence(state, instance, question) + &last + "\n"
+}
+
+/// The values and the changes. Every line of a value is marked, so that a model's text cannot pass
+/// for the question.
+pub(crate) fn evidence(state: &RunState, instance: &Instance, question: &Question) -> String {
     let mut text = String::new();
     for (name, value) in &question.with {
         let (lines, more) = first_lines(&text_of(value), "  | ");
@@ -32,19 +38,11 @@ pub(crate) fn question(state: &RunState, instance: &Instance, question: &Questio
         text += "Files that agents wrote or edited:\n";
         text.extend(question.changes.iter().map(|path| format!("  {}\n", one_line(path))));
     }
-    text + &one_line(&format!("Approve `{instance}`? {}", question.text.trim())) + "\n"
-}
-
-/// The change that an ask is about.
-pub(crate) fn diff(diff: &str) -> String {
-    match first_lines(diff, "  ") {
-        (lines, 0) => lines,
-        (lines, more) => format!("{lines}  and {more} more lines\n"),
-    }
+    text
 }
 
 /// A string as it is, and any other value as indented JSON.
-pub(super) fn text_of(value: &Value) -> String {
+pub(crate) fn text_of(value: &Value) -> String {
     value.as_str().map_or_else(|| format!("{value:#}"), str::to_owned)
 }
 

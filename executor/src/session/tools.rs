@@ -208,9 +208,9 @@ fn not_held(call: &Call<'_, '_>) -> Stop {
         format!("the rule `{rule}` of `{}` ({})", authority.name, rule.origin)
     } else if native.is_some_and(Tool::starts_children) && authority.is_at_depth_limit() {
         "`subagent_depth` is used up".to_owned()
-    } else if native.is_some_and(|tool| authority.agent.with_a_person.contains(&tool))
-        && !authority.has_person
-    {
+    } else if native.is_some_and(|tool| {
+        authority.agent.with_a_person.contains(&tool) && !authority.presence.offers(tool)
+    }) {
         "the tool is offered only while a person is there".to_owned()
     } else if native.is_some_and(|tool| authority.agent.tools.contains(&tool)) {
         "the tool is withheld from it, or from an agent above it".to_owned()

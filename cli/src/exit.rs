@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use zuno_diagnostics::suggest;
 use zuno_diagnostics::text::quoted;
-use zuno_executor::Refusal;
+use zuno_executor::{InputError, Refusal};
 
 use crate::{advice, terminal};
 
@@ -82,6 +82,14 @@ impl CommandError {
         &self.message
     }
 
+    /// The fact, and then the advice if there is any.
+    pub(crate) fn with_help(&self) -> String {
+        match &self.help {
+            Some(help) => format!("{}; {help}", self.message),
+            None => self.message.clone(),
+        }
+    }
+
     pub(crate) fn exit_code(&self) -> Exit {
         self.exit
     }
@@ -105,5 +113,14 @@ impl From<Refusal> for CommandError {
             return Self::unknown(kind, name, known.iter().map(String::as_str)).exit(exit);
         }
         Self { exit, message: refusal.to_string(), help: advice::for_refusal(&refusal) }
+    }
+}
+
+impl From<InputError> for CommandError {
+    fn from(error: InputError) -> Self {
+        match error {
+            InputError::Refused(refusal) => refusal.into(),
+            other => Self::new(other.to_string()),
+        }
     }
 }

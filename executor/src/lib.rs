@@ -45,7 +45,8 @@ pub use compat::{Host, Machine, StoredRun, download, resume, sandbox, start};
 pub use engine::Engine;
 pub use handle::Handle;
 pub use launch::{
-    Flags, Resume, Start, StartOptions, UndoError, Undone, gather_input, read_attachment,
+    Flags, Resume, Start, StartOptions, UndoError, Undone, gather_input, new_run_id,
+    read_attachment,
 };
 pub use link::InputError;
 pub use refusal::Refusal;

@@ -30,6 +30,14 @@ pub(crate) struct RunFlags {
     /// Fail the run if a call was denied
     #[arg(long)]
     pub fail_on_denial: bool,
+    #[command(flatten)]
+    pub limits: LimitFlags,
+}
+
+// What a run may do and spend, with or without a person.
+#[derive(Args)]
+#[command(next_help_heading = "Run flags")]
+pub(crate) struct LimitFlags {
     /// Grant every permission ask. This approves no `approval` node
     #[arg(long, short)]
     pub yes: bool,

@@ -4,8 +4,6 @@ use std::io::{self, IsTerminal};
 use std::path::Path;
 
 use zuno_diagnostics::text::{count, quoted};
-use zuno_executor::journal::JournalStore;
-use zuno_executor::state::{NoSelection, RunState};
 use zuno_executor::{Engine, Environment, SavedRun, Store, UndoError, Undone};
 use zuno_providers::credentials::References;
 use zuno_schema::event::{Author, Instance};
@@ -13,19 +11,10 @@ use zuno_schema::mask::Mask;
 use zuno_schema::plan::shell_word;
 use zuno_tools::checkpoint;
 
-use super::failed;
+use crate::checkpoints::{self, no_selection, open, undo_error};
 use crate::exit::CommandError;
 use crate::view::html::ListWithPatch;
 use crate::{ci_log, terminal, view};
-
-/// Opens the checkpoints of a run that has some.
-pub(super) fn open(store: &Store, state: &RunState) -> io::Result<checkpoint::Store> {
-    let workspace = Path::new(&state.started.workspace);
-    let (plan, _) = store.plan(&state.started.run).map_err(io::Error::other)?;
-    let folder = store.location(&state.started.run, checkpoint::FOLDER);
-    let (environment, known) = (Environment::of_process(), state.files().checkpoint());
-    checkpoint::Store::open_under(&plan.sandbox, &environment, &folder, workspace, known)
-}
 
 pub(super) fn diff(
     run: &SavedRun,
@@ -38,9 +27,7 @@ pub(super) fn diff(
     let numbers = files.select(node).map_err(no_selection)?;
     let mut patch = checkpoint::Patch::default();
     if !numbers.is_empty() {
-        let made = open(&super::store()?, state).and_then(|it| it.patch(&files.steps(&numbers)));
-        patch =
-            made.map_err(|error| CommandError::new(format!("cannot make the patch: {error}")))?;
+        patch = checkpoints::patch(&super::store()?, state, &numbers)?;
     }
     match output.filter(|path| *path != Path::new("-")) {
         Some(path) => super::write(path, &patch.text)?,
@@ -137,40 +124,6 @@ pub(super) fn undo(run: &SavedRun, node: Option<&str>) -> Result<(), CommandErro
     terminal::err(&view::line(&format!("{did} the changes of {whose}: {number}.")));
     terminal::err(&view::line(&format!("To {again}: zuno runs undo {id}{selection}")));
     Ok(())
-}
-
-/// `arguments` are those that name the run and the node.
-fn undo_error(error: UndoError, arguments: &str) -> CommandError {
-    let message = format!("nothing was changed: {error}");
-    let help = match error {
-        UndoError::Refused(refusal) => return failed(refusal),
-        UndoError::NoSelection(several) => return no_selection(several),
-        UndoError::Conflicts(files) => {
-            let files = quoted(files.iter().map(|file| file.display()));
-            return CommandError::new(format!("{message} of {files}")).help(format!(
-                "take those edits back first, or work from `zuno runs diff {arguments}`"
-            ));
-        }
-        UndoError::OnBranch(Some(branch)) => {
-            format!("to drop its changes: git branch -D {}", shell_word(&branch))
-        }
-        UndoError::Merged(outer) => {
-            format!("undo all of them with `--node {}`", shell_word(&outer))
-        }
-        UndoError::NotMerged(_) => format!("`zuno runs diff {arguments}` prints them"),
-        UndoError::Guarded(_) => {
-            format!("read `zuno runs diff {arguments}`, and give it to `git apply`")
-        }
-        UndoError::Shared(_) => "undo the whole run, or a node that holds both".to_owned(),
-        UndoError::Io(error) => return CommandError::new(format!("cannot undo: {error}")),
-        _ => return CommandError::new(message),
-    };
-    CommandError::new(message).help(help)
-}
-
-fn no_selection(several: NoSelection) -> CommandError {
-    let help = format!("name one, as with `--node {}`", shell_word(&several.first));
-    CommandError::usage(several.to_string()).help(help)
 }
 
 /// A typo must not look like a node that changed nothing.

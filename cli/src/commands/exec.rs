@@ -8,10 +8,11 @@ use zuno_executor::{
     Engine, Environment, Flags, Resume, Start, StartOptions, Store, load_plan, require_digest,
 };
 use zuno_schema::event::{Ruling, Target};
-use zuno_schema::plan::{Model, Sealed};
+use zuno_schema::plan::Sealed;
 use zuno_schema::{AgentName, RunId};
 
-use crate::args::{ExecArgs, ResumeArgs, RunArgs, RunFlags, StartArgs};
+use crate::args::{ExecArgs, LimitFlags, ResumeArgs, RunArgs, RunFlags, StartArgs};
+use crate::conversation::secrets_for;
 use crate::exit::{CommandError, Exit};
 use crate::live::{self, supervise};
 
@@ -35,7 +36,7 @@ pub(crate) fn run(args: RunArgs) -> Result<Exit, CommandError> {
     let Some(frozen) = compilation.freeze() else {
         return Err(super::config_errors(&compilation).exit(Exit::Refused));
     };
-    if !args.work.flags.yes && !args.work.dry_run {
+    if !args.work.flags.limits.yes && !args.work.dry_run {
         super::trust::confirm_run(&compilation)?;
     }
     drop(compilation);
@@ -93,7 +94,7 @@ fn start(
         engine,
         &super::state_folder()?,
         options,
-        work.flags.timeout,
+        work.flags.limits.timeout,
         |engine| engine.start_with(start, for_workflow),
     ))?
 }
@@ -153,13 +154,12 @@ pub(super) fn resume(run: RunId, args: ResumeArgs) -> Result<Exit, CommandError>
         engine,
         &super::state_folder()?,
         options,
-        args.flags.timeout,
+        args.flags.limits.timeout,
         |engine| engine.resume_with(resume, rulings),
     ))?
 }
 
-/// A plan has a variable in place of each credential that its config wrote out. For those that are
-/// not set, this gives what the config says now, provided that it sends them to the same places.
+/// The credentials that the run's config wrote out, of those whose variables are not set.
 fn written_secrets(
     store: &Store,
     run: &RunId,
@@ -176,18 +176,9 @@ fn written_secrets(
     }
     let options =
         Options { folder: workspace, environment: environment.clone(), ..Options::default() };
-    let mut frozen = zuno_compiler::compile(&options).freeze()?;
-    let now = &frozen.plan;
-    let has_address = |model: &Model| {
-        now.models
-            .values()
-            .any(|other| other.provider == model.provider && other.base_url == model.base_url)
-    };
-    if !plan.models.values().all(has_address) || plan.mcp != now.mcp {
-        return None;
-    }
-    frozen.secrets.retain(|name, _| is_wanted(name));
-    Some(frozen.secrets)
+    let mut secrets = secrets_for(&plan, zuno_compiler::compile(&options).freeze()?);
+    secrets.retain(|name, _| is_wanted(name));
+    Some(secrets)
 }
 
 fn read_prompt(argument: String) -> Result<String, CommandError> {
@@ -204,26 +195,24 @@ fn read_prompt(argument: String) -> Result<String, CommandError> {
 }
 
 fn flags(flags: &RunFlags) -> Flags {
-    let RunFlags {
-        max_cost,
-        max_tokens,
-        max_sessions,
-        timeout,
-        fail_fast,
-        fail_on_denial,
-        yes,
-        sandbox_on_unavailable,
-        ..
-    } = *flags;
+    Flags {
+        fail_fast: flags.fail_fast,
+        fail_on_denial: flags.fail_on_denial,
+        ..limits(&flags.limits)
+    }
+}
+
+pub(super) fn limits(flags: &LimitFlags) -> Flags {
+    let LimitFlags { yes, max_cost, max_tokens, max_sessions, timeout, sandbox_on_unavailable } =
+        *flags;
     Flags {
         max_cost,
         max_tokens,
         max_sessions,
         timeout,
-        fail_fast,
         yes,
         sandbox_on_unavailable,
-        fail_on_denial,
+        ..Flags::default()
     }
 }
 
@@ -233,7 +222,7 @@ fn display_options(flags: &RunFlags) -> live::Options {
         format,
         stream,
         dry_run: false,
-        grants_asks: flags.yes,
+        grants_asks: flags.limits.yes,
         prompts_of: None,
         nodes: Vec::new(),
         secret_names: Vec::new(),

@@ -12,9 +12,9 @@ use zuno_schema::RunId;
 use zuno_schema::event::ObjectId;
 use zuno_tools::checkpoint;
 
-use super::{changes, failed};
+use super::failed;
 use crate::exit::CommandError;
-use crate::{terminal, traces};
+use crate::{checkpoints, terminal, traces};
 
 /// No file is unpacked past this, however small the archive is.
 const MAX_IMPORT_BYTES: u64 = 4 << 30;
@@ -72,7 +72,7 @@ fn pack(store: &Store, state: &RunState) -> io::Result<Vec<u8>> {
         Vec::from_iter(entries.iter().filter_map(|entry| entry.file_name().into_string().ok()));
     names.sort();
     if state.files().checkpoint().is_some() {
-        let packed = pack_checkpoints(&changes::open(store, state)?, state)?;
+        let packed = pack_checkpoints(&checkpoints::open(store, state)?, state)?;
         names.extend(packed.iter().map(|name| format!("{}/{name}", checkpoint::FOLDER)));
     }
     for name in names.iter().filter(|name| is_file_of_run(name)) {

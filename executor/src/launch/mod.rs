@@ -26,6 +26,7 @@ pub use self::input::{gather as gather_input, read_attachment};
 pub use self::options::{Flags, Resume, Start, StartOptions};
 pub(crate) use self::resume::{reopen, resume};
 pub(crate) use self::seams::{Launch, Seams};
+pub use self::start::new_run_id;
 pub(crate) use self::start::start;
 pub(crate) use self::undo::Extent;
 pub(crate) use self::undo::undo;

@@ -79,7 +79,7 @@ async fn prepare(
         models.extend(plan.titles.iter().flat_map(|it| &it.route).map(|route| route.model.clone()));
     }
     let goal = Goal { agent, target, skills, settings, dry_run, place, models };
-    let run = options.id.clone().unwrap_or_else(|| new_run_id(launch));
+    let run = options.id.clone().unwrap_or_else(|| new_run_id(launch.seams.clock.timestamp()));
     let (only, given) = (options.only.clone(), options.input.take());
     let check = {
         let (seams, run, workspace, goal, reuse) =
@@ -132,9 +132,9 @@ async fn prepare(
     Ok((prepared, started))
 }
 
-/// It sorts by time, and is short enough to type.
-fn new_run_id(launch: &Launch) -> RunId {
-    let time = launch.seams.clock.timestamp().strftime("%Y%m%d-%H%M%S");
+/// An id for a run that begins `now`. It sorts by time, and is short enough to type.
+pub fn new_run_id(now: jiff::Timestamp) -> RunId {
+    let time = now.strftime("%Y%m%d-%H%M%S");
     format!("{time}-{:06x}", fastrand::u32(..1 << 24)).into()
 }
 

@@ -131,13 +131,13 @@ fn request(flags: &RunFlags, batch: &BatchFlags) -> Request {
     let settings = &mut request.settings;
     settings.jobs = batch.jobs;
     settings.max_failures = batch.max_failures.or(flags.fail_fast.then_some(1));
-    settings.budget.max_cost = flags.max_cost;
-    settings.budget.max_tokens = flags.max_tokens;
-    settings.budget.max_sessions = flags.max_sessions;
-    settings.budget.timeout = flags.timeout;
+    settings.budget.max_cost = flags.limits.max_cost;
+    settings.budget.max_tokens = flags.limits.max_tokens;
+    settings.budget.max_sessions = flags.limits.max_sessions;
+    settings.budget.timeout = flags.limits.timeout;
     settings.fail_fast = flags.fail_fast;
     settings.fail_on_denial = flags.fail_on_denial;
-    settings.yes = flags.yes;
-    settings.sandbox_on_unavailable = flags.sandbox_on_unavailable;
+    settings.yes = flags.limits.yes;
+    settings.sandbox_on_unavailable = flags.limits.sandbox_on_unavailable;
     request
 }

@@ -1,0 +1,438 @@
+//! The thread that serves a conversation's requests, in order.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::pin::pin;
+use std::sync::Arc;
+
+use tokio::runtime::Builder;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use zuno_executor::state::{PRIMARY, RunState};
+use zuno_executor::{Handle, InputError, UndoError, Update, new_run_id};
+use zuno_schema::event::Input;
+use zuno_schema::plan::PromptPart;
+use zuno_schema::{ModelId, SessionId};
+
+use super::link::{Link, Notify};
+use super::message::Message;
+use super::opening::Opening;
+use super::protocol::{Notice, Reply, Request, Ticket};
+use super::slash::{self, Meaning};
+use super::team::Team;
+use crate::exit::CommandError;
+use crate::{checkpoints, view};
+
+/// As much as a main thread has, since the compiler recurses.
+const STACK_BYTES: usize = 8 << 20;
+
+/// A front end's end of a conversation. Dropping it closes that.
+pub(crate) struct Conversation {
+    requests: UnboundedSender<(Ticket, Request)>,
+    tickets: u64,
+}
+
+impl Conversation {
+    /// `notify` is called on the conversation's thread.
+    pub(crate) fn open(
+        opening: Opening,
+        notify: impl Fn(Notice) + Send + Sync + 'static,
+    ) -> Result<Self, CommandError> {
+        let Opening { setup, in_force, team, warnings } = opening;
+        let cannot_start = |error| CommandError::new(format!("cannot start a thread: {error}"));
+        let (sender, requests) = unbounded_channel();
+        let serve = move || {
+            let last_word = LastWord(Arc::new(notify));
+            let Ok(runtime) = Builder::new_current_thread().enable_all().build() else { return };
+            let worker = Worker {
+                link: Link::new(setup, last_word.0.clone()),
+                team: Arc::new(team),
+                in_force: Arc::new(in_force),
+                requests,
+                deferred: VecDeque::new(),
+                held: VecDeque::new(),
+                rewritten: BTreeSet::new(),
+            };
+            warnings.into_iter().map(Notice::Warning).for_each(&*last_word.0);
+            runtime.block_on(worker.run());
+            runtime.shutdown_background();
+        };
+        let thread = std::thread::Builder::new().name("zuno-conversation".to_owned());
+        thread.stack_size(STACK_BYTES).spawn(serve).map_err(cannot_start)?;
+        Ok(Self { requests: sender, tickets: 0 })
+    }
+
+    pub(crate) fn request(&mut self, request: Request) -> Ticket {
+        self.tickets += 1;
+        let _ = self.requests.send((Ticket(self.tickets), request));
+        Ticket(self.tickets)
+    }
+}
+
+/// Tells the front end however the thread ends.
+struct LastWord(Notify);
+
+impl Drop for LastWord {
+    fn drop(&mut self) {
+        (self.0)(Notice::Closed);
+    }
+}
+
+struct Worker {
+    link: Link,
+    /// What a person has chosen.
+    team: Arc<Team>,
+    /// What the run is on. It follows `team` between turns.
+    in_force: Arc<Team>,
+    requests: UnboundedReceiver<(Ticket, Request)>,
+    /// Requests that came while another was being served.
+    deferred: VecDeque<(Ticket, Request)>,
+    /// Messages that wait for the end of a turn, since they are for another plan.
+    held: VecDeque<(Ticket, Message)>,
+    /// The files that were undone or brought back since the model last heard.
+    rewritten: BTreeSet<String>,
+}
+
+type Served = Result<Reply, CommandError>;
+
+impl Worker {
+    async fn run(mut self) {
+        self.announce_team();
+        loop {
+            let next = match self.deferred.pop_front() {
+                Some(deferred) => Some(deferred),
+                None => tokio::select! {
+                    request = self.requests.recv() => request,
+                    update = self.link.next() => {
+                        let was_busy = self.link.is_busy;
+                        match update {
+                            Some(update) => self.link.take(update),
+                            None => _ = self.link.release().await,
+                        }
+                        if was_busy && !self.link.is_busy {
+                            self.between_turns().await;
+                        }
+                        continue;
+                    }
+                },
+            };
+            let Some((ticket, request)) = next.filter(|(_, it)| !matches!(it, Request::Close))
+            else {
+                break;
+            };
+            self.serve(ticket, request).await;
+            self.between_turns().await;
+        }
+        self.cancel();
+        let _ = self.link.release().await;
+    }
+
+    async fn serve(&mut self, ticket: Ticket, request: Request) {
+        let done = |()| Reply::Done(None);
+        let served = match request {
+            Request::Say(message) => match self.say(ticket, message).await.transpose() {
+                Some(served) => served,
+                None => return,
+            },
+            Request::Tell(child, text) => self.tell(&child, text.into()).await,
+            Request::Select(selector, value) => {
+                self.switch(self.team.select(selector, &value, &self.kept())).await
+            }
+            Request::Cycle(selector, by) => {
+                let value = self.team.neighbour(selector, by);
+                self.switch(
+                    value.and_then(|value| self.team.select(selector, &value, &self.kept())),
+                )
+                .await
+            }
+            Request::Answer(ask, answer) => {
+                // It fails only if the ask was withdrawn meanwhile.
+                let _ = self.call(async |handle| handle.answer(ask, answer).await).await;
+                Ok(Reply::Done(None))
+            }
+            Request::CancelSession(id) => self
+                .call(async |it| it.cancel_session(&id).await)
+                .await
+                .map(done)
+                .map_err(Into::into),
+            Request::Cancel | Request::Close => {
+                self.cancel();
+                Ok(Reply::Done(None))
+            }
+            Request::StartOver => self.start_over().await.map(done),
+        };
+        self.link.catch_up();
+        (self.link.notify)(Notice::Replied(ticket, served));
+    }
+
+    /// Applies a switch that has waited, and sends the messages that have waited for it.
+    async fn between_turns(&mut self) {
+        self.link.catch_up();
+        while !self.link.is_busy
+            && let Some((ticket, message)) = self.held.pop_front()
+        {
+            self.serve(ticket, Request::Say(message)).await;
+            if self.held.back().is_some_and(|(again, _)| *again == ticket) {
+                return self.held.rotate_right(1);
+            }
+        }
+        if !self.link.is_busy && self.link.handle().is_some() && !self.in_force.is_like(&self.team)
+        {
+            if let Err(error) = self.move_to(self.team.clone()).await {
+                self.team = self.in_force.clone();
+                (self.link.notify)(Notice::Warning(format!(
+                    "the switch failed: {}",
+                    error.message()
+                )));
+            }
+            self.announce_team();
+        }
+    }
+
+    fn cancel(&mut self) {
+        if let Some(handle) = self.link.handle() {
+            handle.cancel();
+        }
+        for (ticket, _) in self.held.drain(..) {
+            let error = CommandError::new("the message was not sent");
+            (self.link.notify)(Notice::Replied(ticket, Err(error)));
+        }
+    }
+
+    fn announce_team(&self) {
+        let is_waiting = self.link.is_busy && !self.in_force.is_like(&self.team);
+        (self.link.notify)(Notice::Team { team: self.team.clone(), is_waiting });
+    }
+
+    fn kept(&self) -> Vec<ModelId> {
+        self.link.state.as_ref().map(|state| state.models_of_children()).unwrap_or_default()
+    }
+
+    /// Returns `None` if the message is held.
+    async fn say(&mut self, ticket: Ticket, typed: Message) -> Result<Option<Reply>, CommandError> {
+        let reply = match slash::read(&self.team, typed.clone())? {
+            Meaning::Send(message, switches) => {
+                let mut team = self.team.clone();
+                for (selector, value) in switches {
+                    team = Arc::new(team.select(selector, &value, &self.kept())?);
+                }
+                let sent = self.send(message, team).await?;
+                if !sent {
+                    self.held.push_back((ticket, typed));
+                    return Ok(None);
+                }
+                Reply::Sent
+            }
+            Meaning::Select(selector, value) => {
+                self.switch(self.team.select(selector, &value, &self.kept())).await?
+            }
+            Meaning::Reload => self.switch(self.team.reload(&self.kept())).await?,
+            Meaning::List(choices) => Reply::Done(Some(format!(
+                "The choices: {}.",
+                view::list(choices.iter().map(|it| &it.name))
+            ))),
+            Meaning::Compact => {
+                self.require_idle()?;
+                self.move_to(self.team.clone()).await?;
+                self.call(async |handle| handle.compact().await).await?;
+                Reply::Sent
+            }
+            Meaning::Diff => self.diff()?,
+            Meaning::Undo => self.rewrite(false).await?,
+            Meaning::Redo => self.rewrite(true).await?,
+        };
+        Ok(Some(reply))
+    }
+
+    /// Returns false if the message has to wait for the end of the turn that is running.
+    async fn send(&mut self, mut message: Message, team: Arc<Team>) -> Result<bool, CommandError> {
+        let sentences = &team.plan.wording.sentences;
+        if !self.rewritten.is_empty() {
+            let text = sentences.files_rewritten.fill(&[("files", &view::list(&self.rewritten))]);
+            message.additions.push(PromptPart::new("note of the undo", text));
+        }
+        let input = message.to_input(sentences, &self.link.setup.workspace)?;
+        // An agent that has answered and only waits for its jobs is free to talk.
+        let primary = self.link.state.as_ref().and_then(|state| state.primary());
+        let is_free = primary.is_some_and(|(_, it)| it.has_answered() && it.outcome.is_none())
+            && self
+                .link
+                .state
+                .iter()
+                .flat_map(|state| state.jobs.values())
+                .any(|job| job.outcome.is_none());
+        let may_join = self.link.is_busy && (message.steers || is_free) && team.is_like(&self.team);
+        if may_join
+            && self.call(async |it| it.steer(&PRIMARY.into(), input.clone()).await).await.is_ok()
+        {
+            self.rewritten.clear();
+            return Ok(true);
+        }
+        if self.link.is_busy
+            && !(self.link.has_begun() && team.is_like(&self.in_force) && self.held.is_empty())
+        {
+            return Ok(false);
+        }
+        if !self.link.has_begun() {
+            self.start(team, input).await?;
+        } else if self.move_to(team).await? {
+            self.call(async |handle| handle.prompt(None, input).await).await?;
+        } else {
+            return Ok(false);
+        }
+        self.rewritten.clear();
+        Ok(true)
+    }
+
+    async fn start(&mut self, team: Arc<Team>, input: Input) -> Result<(), CommandError> {
+        self.link.release().await?;
+        self.link.start(&team, input);
+        self.in_force = team;
+        match self.call(async |handle| handle.next().await.ok_or(InputError::Ended)).await {
+            Ok(first) => self.link.take(first),
+            Err(error) => return Err(error.into()),
+        }
+        Ok(())
+    }
+
+    /// See "Interacting with an attached child" in the Zuno orchestration guide.
+    async fn tell(&mut self, child: &SessionId, input: Input) -> Served {
+        self.reopen();
+        match self.call(async |handle| handle.steer(child, input.clone()).await).await {
+            Err(InputError::NotAtWork(_)) => {
+                self.call(async |handle| handle.prompt(Some(child), input).await).await?;
+            }
+            steered => steered?,
+        }
+        Ok(Reply::Sent)
+    }
+
+    async fn switch(&mut self, team: Result<Team, CommandError>) -> Served {
+        let team = Arc::new(team?);
+        if !self.link.is_busy && self.link.handle().is_some() {
+            self.move_to(team.clone()).await?;
+        }
+        self.team = team;
+        self.announce_team();
+        Ok(Reply::Done(None))
+    }
+
+    fn reopen(&mut self) {
+        if self.link.handle().is_none() {
+            self.link.reopen(&self.in_force);
+        }
+    }
+
+    /// Puts the run on `team`. Returns false if a turn is in the way.
+    async fn move_to(&mut self, team: Arc<Team>) -> Result<bool, CommandError> {
+        if self.in_force.is_like(&team) {
+            self.reopen();
+            return Ok(true);
+        }
+        let mut team = team;
+        // Children may have begun since the switch was compiled.
+        if self.kept().iter().any(|model| !team.plan.models.contains_key(model)) {
+            let is_chosen = Arc::ptr_eq(&team, &self.team);
+            team = Arc::new(team.reload(&self.kept())?);
+            if is_chosen {
+                self.team = team.clone();
+            }
+        }
+        if !team.secrets.keys().all(|name| self.in_force.secrets.contains_key(name)) {
+            // A run takes its credentials when it is opened.
+            self.link.release().await?;
+            let mut both = Team::clone(&self.in_force);
+            both.secrets = team.secrets.clone().into_iter().chain(both.secrets).collect();
+            self.in_force = Arc::new(both);
+        }
+        self.reopen();
+        let (plan, agent) = (team.plan.clone(), Some(team.agent.clone()));
+        match self.call(async |handle| handle.change_plan(plan, agent).await).await {
+            Err(InputError::Busy) => return Ok(false),
+            changed => changed?,
+        }
+        self.in_force = team;
+        Ok(true)
+    }
+
+    fn require_idle(&self) -> Result<(), CommandError> {
+        if self.link.is_busy {
+            return Err(CommandError::new("a turn is running").help("wait for its end, or stop it"));
+        }
+        if !self.link.has_begun() {
+            return Err(CommandError::new("the conversation has not begun"));
+        }
+        Ok(())
+    }
+
+    /// The changes that are not undone.
+    fn diff(&self) -> Served {
+        let standing = |state: &RunState| {
+            let mut numbers = state.files().select(None).unwrap_or_default();
+            numbers.retain(|number| state.files().changes()[*number].undone_at.is_none());
+            numbers
+        };
+        let Some(state) = self.link.state.as_ref().filter(|state| !standing(state).is_empty())
+        else {
+            return Ok(Reply::Done(Some("No change is on the record.".to_owned())));
+        };
+        let patch = checkpoints::patch(&self.link.store(), state, &standing(state))?;
+        Ok(Reply::Patch(String::from_utf8_lossy(&patch.text).into_owned()))
+    }
+
+    async fn rewrite(&mut self, is_redo: bool) -> Served {
+        self.require_idle()?;
+        self.link.release().await?;
+        let (engine, run) = (self.link.engine(&self.in_force), self.link.setup.run.clone());
+        let undone = match if is_redo { engine.redo(&run) } else { engine.undo_turn(&run) } {
+            Err(UndoError::NoChange) if is_redo => {
+                return Err(CommandError::new("nothing is undone"));
+            }
+            undone => undone.map_err(|error| checkpoints::undo_error(error, &run))?,
+        };
+        self.link.take(Update::History(self.link.store().load(&run)?.records));
+        self.rewritten.extend(undone.files.iter().map(|file| file.path.clone()));
+        let did = if undone.is_redo { "Brought back" } else { "Undid" };
+        let files = view::changes::files(&undone.files, "  ");
+        Ok(Reply::Done(Some(format!(
+            "{did} the changes to:\n{}",
+            console::strip_ansi_codes(&files)
+        ))))
+    }
+
+    async fn start_over(&mut self) -> Result<(), CommandError> {
+        if self.link.is_busy {
+            self.require_idle()?;
+        }
+        self.link.release().await?;
+        (self.link.state, self.link.setup.run) = (None, new_run_id(jiff::Timestamp::now()));
+        self.rewritten.clear();
+        Ok(())
+    }
+
+    /// Does `work` with the handle, and stays deaf to no cancel meanwhile. If the run has ended, the
+    /// error says why.
+    async fn call<T>(
+        &mut self,
+        work: impl AsyncFnOnce(&Handle) -> Result<T, InputError>,
+    ) -> Result<T, InputError> {
+        let handle = self.link.handle().ok_or(InputError::Ended)?;
+        let done = {
+            let mut work = pin!(work(&handle));
+            loop {
+                tokio::select! {
+                    done = &mut work => break done,
+                    Some((ticket, request)) = self.requests.recv() => {
+                        if matches!(request, Request::Cancel | Request::Close) {
+                            handle.cancel();
+                        }
+                        self.deferred.push_back((ticket, request));
+                    }
+                }
+            }
+        };
+        drop(handle);
+        if let Err(InputError::Ended) = done {
+            self.link.release().await?;
+        }
+        done
+    }
+}

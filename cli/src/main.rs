@@ -4,6 +4,7 @@ mod advice;
 mod args;
 mod asking;
 mod batch;
+mod chat;
 mod checkpoints;
 mod ci_log;
 mod commands;
@@ -56,6 +57,7 @@ fn run(Cli { folder, command, .. }: Cli) -> Result<Exit, CommandError> {
         Command::Probe(args) => commands::probe::run(args),
         Command::Exec(args) => commands::exec::exec(args),
         Command::Run(args) => commands::exec::run(args),
+        Command::Chat(args) => commands::chat::chat(args),
         Command::Batch(args) => commands::batch::start(args),
         Command::Resume(args) => commands::resume::run(args),
         Command::Runs(args) => commands::runs::run(args),

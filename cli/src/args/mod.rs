@@ -1,6 +1,7 @@
 //! The command line.
 
 mod batch;
+mod chat;
 mod config;
 mod history;
 mod inspect;
@@ -13,6 +14,7 @@ use std::path::PathBuf;
 use clap::{ColorChoice, Parser, Subcommand};
 
 pub(crate) use self::batch::*;
+pub(crate) use self::chat::*;
 pub(crate) use self::config::*;
 pub(crate) use self::history::*;
 pub(crate) use self::inspect::*;
@@ -118,6 +120,13 @@ Examples:
   zuno run --workflow release-check --reuse last \"Review v1.2.0\"
   zuno run --workflow review --input base=main --only 'each[3]'")]
     Run(RunArgs),
+    /// Talk with the team in a full-screen terminal client
+    #[command(after_help = "\
+Examples:
+  zuno chat
+  zuno chat last
+  zuno chat --plan zuno.plan.json --max-cost 5")]
+    Chat(ChatArgs),
     /// Run a frozen plan on many folders or repositories, under one budget
     #[command(after_help = "\
 The budget flags hold for all targets together, and so do the limits of each provider.

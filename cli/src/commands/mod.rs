@@ -3,6 +3,7 @@
 pub(crate) mod batch;
 mod batches;
 mod changes;
+pub(crate) mod chat;
 pub(crate) mod check;
 pub(crate) mod diff;
 pub(crate) mod exec;

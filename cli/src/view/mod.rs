@@ -3,6 +3,7 @@
 pub(crate) mod agent;
 pub(crate) mod approval;
 pub(crate) mod batch;
+pub(crate) mod call;
 pub(crate) mod changes;
 pub(crate) mod config;
 mod dialect;
@@ -64,7 +65,7 @@ fn tokens(usage: &Usage) -> String {
     }
 }
 
-fn cost(usage: &Usage) -> String {
+pub(crate) fn cost(usage: &Usage) -> String {
     match usage.cost {
         Some(cost) => format!("{}{}", tilde(usage), dollars(cost)),
         None => UNKNOWN.to_owned(),

@@ -1,5 +1,6 @@
 //! The `zuno` binary: arguments in, text out, no policy.
 
+mod acp;
 mod advice;
 mod args;
 mod asking;
@@ -65,6 +66,7 @@ fn run(Cli { folder, command, .. }: Cli) -> Result<Exit, CommandError> {
         Command::Models(args) => commands::models::run(args),
         Command::Agent(args) => commands::inspect::agent(args),
         Command::Debug(args) => commands::inspect::debug(args),
+        Command::Acp(args) => commands::chat::acp(args),
         Command::Lsp(args) => commands::lsp::run(args),
         Command::Explain(args) => commands::reference::explain(args),
         Command::Schema(args) => commands::reference::schema(args),

@@ -1,4 +1,4 @@
-//! `zuno chat`.
+//! `zuno chat` and `zuno acp`.
 
 use std::io::{self, IsTerminal};
 
@@ -43,6 +43,11 @@ pub(crate) fn chat(ChatArgs { run, team }: ChatArgs) -> Result<Exit, CommandErro
         )));
     }
     Ok(exit)
+}
+
+pub(crate) fn acp(args: TeamArgs) -> Result<Exit, CommandError> {
+    let (host, source) = host_and_source(args, Presence::Watching)?;
+    super::block_on(crate::acp::serve(host, source))?
 }
 
 fn host_and_source(args: TeamArgs, presence: Presence) -> Result<(Host, Source), CommandError> {

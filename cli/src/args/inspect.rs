@@ -44,6 +44,9 @@ pub(crate) enum DebugCommand {
     Agent {
         /// The agent
         name: String,
+        /// Start the MCP servers that it can use, and list their tools
+        #[arg(long)]
+        live: bool,
         #[command(flatten)]
         view: ViewFlags,
     },

@@ -28,7 +28,8 @@ pub(crate) fn debug(command: DebugCommand) -> Result<Exit, CommandError> {
             let config = inspector.config();
             Ok((view::config::settings(&config), config))
         }),
-        DebugCommand::Agent { name, view } => inspect(view, |inspector| {
+        DebugCommand::Agent { name, live: true, view } => live_agent(&name, view),
+        DebugCommand::Agent { name, live: false, view } => inspect(view, |inspector| {
             let agent = find_agent(inspector, &name)?;
             Ok((view::agent::details(&agent), agent))
         }),
@@ -50,6 +51,30 @@ pub(crate) fn debug(command: DebugCommand) -> Result<Exit, CommandError> {
             try_sandbox(mode, network, check, format)
         }
     }
+}
+
+fn live_agent(name: &str, flags: ViewFlags) -> Result<Exit, CommandError> {
+    let options = super::options(flags.compile)?;
+    let compilation = super::compile(&options);
+    let agent = find_agent(
+        &compilation.inspect().ok_or_else(|| super::config_errors(&compilation))?,
+        name,
+    )?;
+    super::trust::confirm_run(&compilation)?;
+    let tools = super::live_tools::list(options, name)?;
+    match flags.format {
+        Format::Text => terminal::out(&format!(
+            "{}\n{}",
+            view::agent::details(&agent),
+            super::live_tools::show(&tools)
+        )),
+        Format::Json => {
+            let mut json = json!(agent);
+            json["live_mcp_tools"] = json!(tools);
+            terminal::json(&json);
+        }
+    }
+    Ok(exit_for(&compilation))
 }
 
 /// Prints the text or the JSON that `view` makes, even while the config has errors.

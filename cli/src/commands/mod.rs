@@ -11,6 +11,7 @@ pub(crate) mod import;
 pub(crate) mod init;
 mod inputs;
 pub(crate) mod inspect;
+mod live_tools;
 pub(crate) mod lsp;
 pub(crate) mod models;
 mod new_test;

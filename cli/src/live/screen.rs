@@ -1,10 +1,20 @@
 //! Keeps a block of lines at the bottom of the terminal, below all else that is printed.
+//!
+//! The cursor rests at the block's start, so erasing from there takes all of it however a resize
+//! has folded its lines. Echo is off meanwhile, since a typed Enter would move the cursor.
+
+use std::io::{self, Write};
 
 use console::Term;
+use rustix::process::getpgrp;
+use rustix::termios::{LocalModes, OptionalActions, tcgetattr, tcgetpgrp, tcsetattr};
+
+const ERASE_BELOW: &str = "\r\x1b[J";
 
 #[derive(Default)]
 pub(super) struct Screen {
     block: Vec<String>,
+    has_muted_echo: bool,
 }
 
 impl Screen {
@@ -18,15 +28,16 @@ impl Screen {
         if block == self.block {
             return;
         }
-        // Buffered, so that erasing and drawing are one write and nothing flickers.
-        let screen = Term::buffered_stderr();
-        if !self.block.is_empty() {
-            let _ = screen.clear_last_lines(self.block.len());
+        // One write, so that nothing flickers.
+        let mut codes = ERASE_BELOW.to_owned();
+        if !block.is_empty() {
+            self.has_muted_echo |= set_echo(false);
+            codes += &format!("{}\n\x1b[{}A", block.join("\n"), block.len());
         }
-        for line in &block {
-            let _ = screen.write_line(line);
+        let _ = io::stderr().write_all(codes.as_bytes());
+        if block.is_empty() && std::mem::take(&mut self.has_muted_echo) {
+            set_echo(true);
         }
-        let _ = screen.flush();
         self.block = block;
     }
 
@@ -34,4 +45,22 @@ impl Screen {
     pub(super) fn clear(&mut self) {
         self.draw(Vec::new());
     }
+}
+
+impl Drop for Screen {
+    fn drop(&mut self) {
+        self.clear();
+    }
+}
+
+/// Returns whether that was a change. A job in the background must leave the terminal's modes alone.
+fn set_echo(is_on: bool) -> bool {
+    let terminal = io::stderr();
+    let Ok(mut modes) = tcgetattr(&terminal) else { return false };
+    let is_in_background = tcgetpgrp(&terminal).is_ok_and(|group| group != getpgrp());
+    if is_in_background || modes.local_modes.contains(LocalModes::ECHO) == is_on {
+        return false;
+    }
+    modes.local_modes.set(LocalModes::ECHO, is_on);
+    tcsetattr(&terminal, OptionalActions::Now, &modes).is_ok()
 }

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use zuno_schema::event::*;
 use zuno_schema::plan::Route;
 use zuno_schema::tool::Tool;
-use zuno_schema::{SessionId, SkillName};
+use zuno_schema::{SessionId, SkillName, abridge};
 
 use super::copies::{self, Message, PendingCall};
 use super::history::{CallResult, Entry, History};
@@ -75,6 +75,8 @@ struct Call {
     call: Shared<ToolCall>,
     /// What it acts on, once a side effect has begun.
     side_effect: Option<String>,
+    /// Its tool and what that acts on, once it has begun.
+    activity: Option<String>,
     result: Option<Shared<ToolResult>>,
 }
 
@@ -230,6 +232,7 @@ impl SessionState {
                 }
                 if let Some(call) = self.call_mut(*call) {
                     call.side_effect = side_effect.then(|| subject.clone());
+                    call.activity = Some(format!("{tool} {subject}"));
                 }
             }
             Event::FileSeen(sight) => {
@@ -241,6 +244,9 @@ impl SessionState {
                 if let Some(call) = self.call_mut(*call) {
                     call.result = result_of(record);
                 }
+                let mut open = self.calls.iter().filter(|call| call.result.is_none());
+                let other = open.find_map(|call| call.activity.clone());
+                self.activity = other.unwrap_or_else(|| "working".to_owned());
                 if self.open_calls().next().is_none() {
                     self.close_calls();
                 }
@@ -276,6 +282,7 @@ impl SessionState {
                 number: self.calls_made,
                 call,
                 side_effect: None,
+                activity: None,
                 result: None,
             });
             self.calls_made += 1;
@@ -284,6 +291,10 @@ impl SessionState {
             self.calls_as_text = 0;
         }
         self.steps += 1;
+        self.activity = match turn.calls.first() {
+            Some(call) => format!("about to call {}", abridge(&call.name)),
+            None => "has answered".to_owned(),
+        };
         self.progress.turns += 1;
         self.counted = usage.input_tokens.map(|tokens| (self.conversation.entries.len(), tokens));
         self.conversation.entries.push(Entry::Turn(turn));

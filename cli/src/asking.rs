@@ -98,6 +98,11 @@ impl Asking {
         lines
     }
 
+    /// Whether it asks for a permission, and not for a decision or an answer.
+    pub(crate) fn is_permission(&self) -> bool {
+        self.ask.approval.is_none() && self.ask.questions.is_empty()
+    }
+
     fn is_native(&self) -> bool {
         self.ask.call.is_none() || self.ask.tool.parse::<Tool>().is_ok()
     }
@@ -111,6 +116,10 @@ impl Asking {
         }
         if !self.is_native() || !is_short(&ask.subject) {
             ask.subject = "…".to_owned();
+        }
+        // A reason may also tell a model how to avoid the ask, which is nothing to a person.
+        if let Some(rule) = ask.rule.as_ref().filter(|_| !ask.reason.starts_with("the rule")) {
+            ask.reason = format!("the rule `{rule}` ({})", rule.origin);
         }
         ask.to_string().trim().to_owned()
     }
@@ -127,10 +136,10 @@ impl Asking {
                 "Type y or n, with any comment after a colon.".into()
             }
             (_, Some(grant)) => format!(
-                "y: once; a: always for this run ({}); n: no, or type a reason for the model. [y/N]",
+                "y once · a always in this run ({}) · n no, or type why not",
                 shorten(&grant.scope, MAX_INLINE_CHARS)
             ),
-            (_, None) => "y: yes; n: no. [y/N]".to_owned(),
+            (_, None) => "y yes · n no".to_owned(),
         }
     }
 

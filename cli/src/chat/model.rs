@@ -59,6 +59,12 @@ impl Model {
             && self.session(id).is_some_and(|session| session.outcome.is_none())
     }
 
+    /// What a session that is at work is doing.
+    pub(super) fn activity<'a>(&self, id: &str, session: &'a SessionState) -> &'a str {
+        let is_answering = self.transcripts.get(id).is_some_and(Transcript::is_arriving);
+        if is_answering { "answering" } else { &session.activity }
+    }
+
     /// Whether a person can write to the session. A workflow's node and a council's synthesis are
     /// only shown: see "Interacting with an attached child" in the Zuno orchestration guide.
     pub(super) fn takes_text(&self, id: &str) -> bool {

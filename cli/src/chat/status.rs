@@ -12,6 +12,7 @@ use super::keys::Action;
 use super::model::Model;
 use super::text::theme::{ACCENT, ATTENTION, BOLD, DIM, PLAIN};
 use super::text::wrap::{Row, clipped, safe};
+use crate::conversation::waits_for_jobs;
 use crate::view;
 
 /// The most rows that each list takes.
@@ -59,7 +60,9 @@ fn agenda(model: &Model) -> Vec<(String, Style)> {
 fn children(model: &Model, parent: &str) -> Vec<(String, Style)> {
     let at_work = model.children(parent).filter(|(id, _)| model.is_at_work(id));
     at_work
-        .map(|(id, child)| (format!("↳ {}: {}", name(id, child), child.activity), ACCENT))
+        .map(|(id, child)| {
+            (format!("↳ {}: {}", name(id, child), model.activity(id, child)), ACCENT)
+        })
         .collect()
 }
 
@@ -93,7 +96,7 @@ pub(super) fn activity(app: &App) -> Span<'static> {
         (Some(Action::Escape), Some(_)) => "Esc again interrupts".to_owned(),
         _ if !app.dialogs.is_empty() => "an ask waits until you pause".to_owned(),
         (_, Some(_))
-            if model.is_at_work(&app.view) && session.is_some_and(SessionState::has_answered) =>
+            if model.state.as_ref().is_some_and(|state| waits_for_jobs(state, &app.view)) =>
         {
             return Span::styled("background work goes on; you can write", DIM);
         }

@@ -12,7 +12,7 @@ use zuno_schema::event::Input;
 use zuno_schema::plan::PromptPart;
 use zuno_schema::{ModelId, SessionId};
 
-use super::link::{Link, Notify};
+use super::link::{Link, Notify, waits_for_jobs};
 use super::message::Message;
 use super::opening::Opening;
 use super::protocol::{Notice, Reply, Request, Ticket};
@@ -251,14 +251,7 @@ impl Worker {
         }
         let input = message.to_input(sentences, &self.link.setup.workspace)?;
         // An agent that has answered and only waits for its jobs is free to talk.
-        let primary = self.link.state.as_ref().and_then(|state| state.primary());
-        let is_free = primary.is_some_and(|(_, it)| it.has_answered() && it.outcome.is_none())
-            && self
-                .link
-                .state
-                .iter()
-                .flat_map(|state| state.jobs.values())
-                .any(|job| job.outcome.is_none());
+        let is_free = self.link.state.as_ref().is_some_and(|state| waits_for_jobs(state, PRIMARY));
         let may_join = self.link.is_busy && (message.steers || is_free) && team.is_like(&self.team);
         if may_join
             && self.call(async |it| it.steer(&PRIMARY.into(), input.clone()).await).await.is_ok()

@@ -72,9 +72,13 @@ fn show(asking: &Asking, state: Option<&RunState>) -> String {
     if body.len() + 2 > usize::from(Term::stderr().size().0) {
         text += &format!("The {} lines above belong to this question.\n", body.len());
     }
-    let later = if asking.ask.approval.is_some() { " Just Enter decides later." } else { "" };
+    let empty_line = match asking.ask.approval {
+        Some(_) => " Just Enter decides later.",
+        None if asking.is_permission() => " [y/N]",
+        None => "",
+    };
     let question = style(one_line(&asking.question())).bold().for_stderr();
-    format!("{text}{question}\n{}{later}\n", one_line(&asking.choices()))
+    format!("{text}{question}\n{}{empty_line}\n", one_line(&asking.choices()))
 }
 
 /// Whether a whole line, or the end of input, waits to be read.

@@ -45,6 +45,11 @@ impl Transcript {
         self.items.is_empty()
     }
 
+    /// Whether an answer, or the reasoning before it, is arriving.
+    pub(crate) fn is_arriving(&self) -> bool {
+        self.answer.or(self.reasoning).is_some()
+    }
+
     pub(crate) fn take_delta(&mut self, Delta { kind, text, .. }: &Delta) {
         let index = match (kind, self.answer, self.reasoning) {
             (DeltaKind::Text, Some(index), _) | (DeltaKind::Reasoning, _, Some(index)) => index,

@@ -194,6 +194,7 @@ fn is_synced(event: &Event) -> bool {
             | Event::JobQueued { .. }
             | Event::InputQueued { .. }
             | Event::AskAnswered { .. }
+            | Event::AskLifted { .. }
             | Event::CommandStarted(_)
             | Event::ApprovalDecided(_)
             | Event::PlanChanged { .. }

@@ -80,7 +80,7 @@ impl Server {
 
 async fn run(settings: &Settings, workspace: &Arc<Workspace>, mut queue: UnboundedReceiver<Job>) {
     let ((to_server, feed), (from_server, input)) = (unbounded_channel(), unbounded_channel());
-    let step = Step {
+    let mut step = Step {
         arguments: Some(settings.command.clone()),
         variables: settings.variables.clone(),
         input: Some("".into()),
@@ -96,6 +96,9 @@ async fn run(settings: &Settings, workspace: &Arc<Workspace>, mut queue: Unbound
         }
     };
     let process = async {
+        // Many servers give up where they cannot write their cache.
+        let cache = workspace.sandbox.scratch()?.join("cache").to_string_lossy().into_owned();
+        step.variables.insert(0, ("XDG_CACHE_HOME".to_owned(), cache));
         let confinement = workspace.confinement(false).map_err(io::Error::other)?;
         let (line, folder) = (settings.command.join(" "), workspace.root.clone());
         let permitted =

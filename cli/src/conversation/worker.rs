@@ -343,6 +343,9 @@ impl Worker {
             changed => changed?,
         }
         self.in_force = team;
+        if self.in_force.is_like(&self.team) {
+            self.announce_team();
+        }
         Ok(true)
     }
 

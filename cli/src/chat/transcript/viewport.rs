@@ -42,8 +42,8 @@ type Position = (usize, usize);
 pub(super) struct Viewport {
     /// The first row in view. Without one, the view follows the end.
     top: Option<Position>,
-    /// How many rows it is to move down at the next frame, when their layout is known.
-    movement: isize,
+    /// By how many rows it is to move down at the next frame, when their layout is known.
+    moves: Vec<isize>,
 }
 
 struct Rows<'a> {
@@ -53,7 +53,7 @@ struct Rows<'a> {
 
 impl Viewport {
     pub(super) fn scroll(&mut self, rows: isize) {
-        self.movement += rows;
+        self.moves.push(rows);
     }
 
     pub(super) fn follow(&mut self) {
@@ -68,11 +68,13 @@ impl Viewport {
         let end = (items.len(), 0);
         let mut rows = Rows { items, layout };
         let last_page = rows.above(end, height);
-        let top = self.top.unwrap_or(last_page).min(last_page);
-        let top = match std::mem::take(&mut self.movement) {
-            up @ ..0 => rows.above(top, up.unsigned_abs()),
-            down => rows.below(top, down.unsigned_abs()).min(last_page),
-        };
+        let mut top = self.top.unwrap_or(last_page).min(last_page);
+        for down in self.moves.drain(..) {
+            top = match down {
+                ..0 => rows.above(top, down.unsigned_abs()),
+                _ => rows.below(top, down.unsigned_abs()).min(last_page),
+            };
+        }
         self.top = Some(top).filter(|top| *top < last_page);
         rows.from(top, height)
     }

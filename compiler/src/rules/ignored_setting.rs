@@ -5,7 +5,7 @@ use zuno_diagnostics::{Diagnostic, Rule, Severity, is_typo_of, suggest};
 use zuno_schema::config::fields::*;
 use zuno_schema::config::{Keys, Provider, ProviderOptions, Surface, Transport};
 
-use crate::builtin::RESERVED;
+use crate::builtin::{RESERVED, TITLE};
 use crate::catalog::Connection;
 use crate::cursor::At;
 use crate::dialect::Sampling;
@@ -94,10 +94,12 @@ fn check_credential_commands(team: &Team, out: &mut Findings<'_>) {
 }
 
 fn check_reserved_agents(team: &Team, out: &mut Findings<'_>) {
-    let help = "compaction runs on `small_model`, and council synthesis on the preset's `council` category";
+    let help = "titles and compaction run on `small_model`, and council synthesis on the preset's `council` category";
     for name in RESERVED {
         let entry = team.root().agents().entry(name);
-        if entry.is_set() {
+        let only_switches_titles =
+            name == TITLE && entry.members().map(|(key, _)| key).eq(["disable"]);
+        if entry.is_set() && !only_switches_titles {
             out.push(ignored(format!("`{name}` is not an agent in zuno"), entry).help(help));
         }
     }

@@ -84,3 +84,50 @@ fn write(codes: &str) -> io::Result<()> {
     let mut stdout = io::stdout();
     stdout.write_all(codes.as_bytes()).and_then(|()| stdout.flush())
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fs::File;
+    use std::io::Read;
+    use std::process::Command;
+
+    use rustix::pty::{OpenptFlags, grantpt, ioctl_tiocgptpeer, openpt, unlockpt};
+    use rustix::termios::{Winsize, tcgetattr, tcsetwinsize};
+
+    use super::{ENTER, LEAVE, Screen};
+
+    const CHILD: &str = "ZUNO_TEST_PANIC";
+
+    /// No input makes the client panic, so this runs itself again on a pseudo-terminal, and panics there.
+    #[test]
+    fn a_panic_is_printed_on_a_terminal_that_is_as_it_was() {
+        if std::env::var_os(CHILD).is_some() {
+            let _screen = Screen::open().unwrap();
+            panic!("something broke");
+        }
+        let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
+        let mut terminal = File::from(openpt(flags).unwrap());
+        grantpt(&terminal).and_then(|()| unlockpt(&terminal)).unwrap();
+        tcsetwinsize(&terminal, Winsize { ws_row: 24, ws_col: 80, ws_xpixel: 0, ws_ypixel: 0 })
+            .unwrap();
+        let modes = tcgetattr(&terminal).unwrap().local_modes;
+        let device = || ioctl_tiocgptpeer(&terminal, flags).unwrap();
+        let mut child = Command::new(std::env::current_exe().unwrap())
+            .args(["a_panic_is_printed", "--nocapture"])
+            .envs([(CHILD, "1"), ("RUST_BACKTRACE", "0")])
+            .stdin(device())
+            .stdout(device())
+            .stderr(device())
+            .spawn()
+            .unwrap();
+        let mut printed = Vec::new();
+        // Reading ends with an error once the child has gone.
+        let _ = terminal.read_to_end(&mut printed);
+        assert!(!child.wait().unwrap().success());
+
+        let printed = String::from_utf8_lossy(&printed);
+        let places = [ENTER, LEAVE, "something broke"].map(|text| printed.rfind(text).unwrap());
+        assert!(places.is_sorted(), "{printed:?}");
+        assert_eq!(tcgetattr(&terminal).unwrap().local_modes, modes);
+    }
+}

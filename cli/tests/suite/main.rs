@@ -3,6 +3,7 @@
 
 mod support;
 
+mod acp;
 mod approvals;
 mod batch;
 mod batch_lists;
@@ -11,6 +12,7 @@ mod budgets;
 mod catalog;
 mod changes;
 mod charges;
+mod chat;
 mod commands;
 mod control_flow;
 mod crashes;
@@ -47,9 +49,11 @@ mod real_model;
 mod released;
 mod resume_command;
 mod review;
+mod roster_tools;
 mod routing;
 mod sandbox;
 mod seams;
+mod services;
 mod silent_mistakes;
 mod small_models;
 mod stalls;

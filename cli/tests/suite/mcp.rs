@@ -7,7 +7,7 @@ use crate::support::*;
 const MAX_MESSAGE_BYTES: usize = 16 << 20;
 
 /// Has `query` and `drop`. With `shifty`, the schema of `drop` differs at each listing.
-fn server(shifty: bool) -> Provider {
+pub(crate) fn server(shifty: bool) -> Provider {
     let listings = AtomicUsize::new(0);
     Provider::new(move |request| {
         let result = match request.body["method"].as_str() {
@@ -281,4 +281,23 @@ fn a_request_keeps_to_the_number_and_form_of_tools_that_chat_takes() {
         request.body["tools"][127]["function"]["parameters"]["properties"]["ids"]["items"],
         json!({})
     );
+}
+
+#[test]
+fn debug_agent_lists_the_tools_that_a_run_would_offer() {
+    let server = server(false);
+    let grant =
+        json!({ "agents": { "explorer": { "permission": { "rules": { "db_query": "allow" } } } } });
+    let project = Project::offline(remote(&server, grant));
+    project.zuno("debug agent explorer").exits(0).never_says("db_drop");
+    assert_eq!(server.count(), 0);
+    let live = project.zuno("debug agent explorer --live --format json").exits(0).json();
+    let held = live["live_mcp_tools"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|tool| format!("{} {}", tool["name"], tool["held"]));
+    assert_eq!(Vec::from_iter(held), [r#""db_query" true"#, r#""db_drop" false"#]);
+    project.zuno("debug agent build --live").exits(0).says(&["live MCP tools", "db_drop   has"]);
+    assert!(project.run_folder().is_none());
 }

@@ -68,6 +68,12 @@ impl Request {
         self.chat_messages("user").concat()
     }
 
+    /// The latest message of a Chat Completions request, whoever it is from.
+    pub(crate) fn latest(&self) -> &str {
+        let last = self.body["messages"].as_array().and_then(|messages| messages.last());
+        last.and_then(|message| message["content"].as_str()).unwrap_or_default()
+    }
+
     /// The item that a node works on.
     pub(crate) fn item(&self) -> String {
         let prompt = self.prompt();

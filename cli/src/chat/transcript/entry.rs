@@ -86,9 +86,10 @@ impl Entry {
             ),
             Self::Reasoning(text) => {
                 let latest = text.trim_end().lines().next_back().unwrap_or_default();
-                let latest = &latest[latest
-                    .ceil_char_boundary(latest.len().saturating_sub(width.saturating_sub(12)))..];
-                vec![clipped(vec![safe("▸ thinking: ", DIM), safe(latest, DIM)], width)]
+                let start = latest.len().saturating_sub(width.saturating_sub(13));
+                let label = if start == 0 { "▸ thinking: " } else { "▸ thinking: …" };
+                let end = &latest[latest.ceil_char_boundary(start)..];
+                vec![clipped(vec![safe(label, DIM), safe(end, DIM)], width)]
             }
             Self::Call(call) => call.rows(layout),
             Self::Note(style, text) => {

@@ -212,24 +212,20 @@ fn the_picture_in_the_readme_is_current() {
     let provider = Provider::new(|request| {
         let answer = "`delay` doubles without a limit, so the tenth retry waits over three minutes:\n\n\
             ```rust\nfn delay(attempt: u32) -> Duration {\n    BASE * 2u32.pow(attempt) // no cap\n}\n```";
-        let calls = [edit(
-            "src/retry.rs",
-            "BASE * 2u32.pow(attempt)",
-            "(BASE * 2u32.pow(attempt)).min(MAX)",
-        )];
-        let answer = match (request.is_child(), request.turn()) {
-            (true, _) => Answer::text("src/retry.rs"),
-            (_, 0) => Answer::call(
-                "task",
-                task("explorer", json!({ "objective": "Find where retries are timed" })),
-            ),
-            _ => Answer::Turn {
-                text: answer.to_owned(),
-                calls: calls.map(|(tool, it)| (tool.to_owned(), it)).into(),
-                usage: None,
-            },
+        let turn = |thought: &str, text: &str, (name, arguments): (&str, Value)| {
+            let call = json!({ "index": 0, "id": "c", "function": { "name": name, "arguments": arguments.to_string() } });
+            let usage = json!({ "prompt_tokens": 9000, "completion_tokens": 150 });
+            Answer::deltas(&[json!({ "reasoning_content": thought }), json!({ "content": text, "tool_calls": [call] })])
+                .then(json!({ "choices": [{ "delta": {}, "finish_reason": "tool_calls" }], "usage": usage }))
         };
-        answer.using(Some((9000, 150)))
+        let search = task("explorer", json!({ "objective": "Find where retries are timed" }));
+        let cap =
+            edit("src/retry.rs", "BASE * 2u32.pow(attempt)", "(BASE * 2u32.pow(attempt)).min(MAX)");
+        match (request.is_child(), request.turn()) {
+            (true, _) => Answer::text("src/retry.rs").using(Some((9000, 150))),
+            (_, 0) => turn("I need to see where the delay comes from.", "", ("task", search)),
+            _ => turn("A cap is the smallest change.", answer, cap),
+        }
     });
     let model = json!({ "limit": { "context": 200_000, "output": 8000 }, "cost": { "input": 3, "output": 15 } });
     let config = json!({
@@ -242,7 +238,7 @@ fn the_picture_in_the_readme_is_current() {
         "src/retry.rs",
         "fn delay(attempt: u32) -> Duration {\n    BASE * 2u32.pow(attempt)\n}\n",
     );
-    let chat = Chat::sized(&project, "", 90, 28);
+    let chat = Chat::sized(&project, "", 90, 31);
     chat.say("Why do retries take so long? Fix it.").sees("Esc says no");
     chat.status_has("$0.0878");
 

@@ -139,7 +139,8 @@ impl Feed {
             }
             Event::RequestFailed { error, retry_in_ms, .. } => {
                 // What has been sent cannot be taken back, so the client is told that it is void.
-                if std::mem::take(&mut self.has_streamed) && retry_in_ms.is_some() {
+                let had_streamed = std::mem::take(&mut self.has_streamed);
+                if had_streamed && retry_in_ms.is_some() {
                     self.say(&format!("That answer broke off, and begins again: {error}"));
                 }
             }

@@ -210,7 +210,9 @@ impl App {
                 self.edit(|it| it.insert("/"))
             }
             Action::Arrow(by) => {
-                if !self.draft().step(if by < 0 { CursorMove::Up } else { CursorMove::Down }) {
+                let has_moved =
+                    self.draft().step(if by < 0 { CursorMove::Up } else { CursorMove::Down });
+                if !has_moved {
                     self.composer.recall(&self.view, by < 0);
                 }
             }

@@ -111,7 +111,7 @@ pub(crate) async fn reopen(
     for id in run.state().sessions.keys() {
         run.activity.note_interrupted(id);
     }
-    serve::serve(&mut launch, run, First::Wait(findings)).await;
+    serve::serve(&mut launch, run, First::Wait(Box::new(findings))).await;
     Ok(recorder.close().await)
 }
 

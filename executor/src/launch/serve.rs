@@ -28,7 +28,7 @@ pub(super) enum First {
     /// With work whose stretch has begun.
     Work(Work),
     /// By waiting. These are recorded with its first stretch, since there may never be one.
-    Wait(Findings),
+    Wait(Box<Findings>),
 }
 
 /// Does the first work, and then each prompt that comes.

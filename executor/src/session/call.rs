@@ -176,7 +176,7 @@ impl<'c, 'a> Call<'c, 'a> {
         let bytes =
             ask.foreign_texts().map(|text| text.len()).sum::<usize>() + request.arguments.len();
         let ask = offload::sized(bytes, move || {
-            ask.foreign_texts().for_each(|text| _ = mask.text(text));
+            ask.foreign_texts().for_each(|text| mask.text(text));
             ask.arguments.clone_from(&request.arguments);
             ask
         })

@@ -224,13 +224,13 @@ impl Supervisor for Call<'_, '_> {
         })
     }
 
-    fn permit(&self, intent: Intent) -> LocalBoxFuture<'_, Result<(), Stop>> {
+    fn permit(&self, mut intent: Intent) -> LocalBoxFuture<'_, Result<(), Stop>> {
         Box::pin(async move {
-            let Some(objection) = intent.objection else { return Ok(()) };
+            let Some(objection) = intent.objection.take() else { return Ok(()) };
             if objection.action == Action::Deny {
                 return Err(Stop::Denied(Box::new(objection)));
             }
-            let grant = Grant::new(&self.request.name, &intent.subject, &objection);
+            let grant = Grant::new(&self.request.name, &intent, &objection);
             if self.session.run.state().has_lifted(&grant.keys) {
                 return Ok(());
             }

@@ -80,6 +80,8 @@ pub struct Intent {
     pub subject: String,
     /// Whether it may change something.
     pub effect: Effect,
+    /// For a command, the folder that it runs in.
+    pub folder: Option<PathBuf>,
     /// Absent if the call is allowed.
     pub objection: Option<Objection>,
     /// For an edit that a person will be asked about, a unified diff of its files.
@@ -148,6 +150,7 @@ impl Intent {
             objection,
             diff: None,
             edits: Vec::new(),
+            folder: None,
             reach,
         }
     }
@@ -161,6 +164,7 @@ impl Intent {
             objection,
             diff: None,
             edits: Vec::new(),
+            folder: None,
             reach,
         }
     }

@@ -1,9 +1,12 @@
 //! What "always" covers, when a person says it to an ask.
 
+use std::path::Path;
+
 use serde_json::json;
 use zuno_schema::Digest;
 use zuno_schema::tool::Tool;
 
+use crate::call::Intent;
 use crate::gate::{Ground, Objection};
 
 /// Permission for a call and those like it. It lifts asks, and never a deny.
@@ -17,15 +20,16 @@ pub struct Grant {
 }
 
 impl Grant {
-    /// For the ask `objection` to a call of the native or MCP tool `name` on `subject`.
-    pub fn new(name: &str, subject: &str, objection: &Objection) -> Self {
+    /// For the ask `objection` to a call of the native or MCP tool `name`.
+    pub fn new(name: &str, intent: &Intent, objection: &Objection) -> Self {
         let tool: Option<Tool> = name.parse().ok();
         let permission = tool.map_or(name, |tool| tool.permission());
+        let folder = intent.folder.as_deref().map(Path::to_string_lossy);
         let key = |Ground { rule, resource }: &Ground| {
             let is_own = rule.as_ref().is_none_or(|(asked, _)| asked == permission);
             let particular = match tool {
                 // One command can change what another means, so only the whole line is covered.
-                Some(Tool::Shell) => json!([subject, resource]),
+                Some(Tool::Shell) => json!([intent.subject, folder, resource]),
                 Some(tool) if !tool.changes_files() || !is_own => json!(resource),
                 _ => json!(null),
             };

@@ -85,27 +85,31 @@ fn always_covers_edits_or_one_command_and_lifts_no_other_ask() {
         shell("echo one"),
         shell("echo one"),
         shell("echo two"),
+        ("shell", json!({ "command": "echo one", "workdir": "sub" })),
         write("../outside.txt", "x"),
     ];
     in_both(&calls, |terminal, project, answer, provider| {
+        project.write("sub/file", "");
         for (subject, scope, line) in [
             ("write b.txt", "(edits)", "a"),
             ("shell echo one", "(this exact command)", "always"),
             ("shell echo two", "(this exact command)", "n"),
+            ("shell echo one", "(this exact command)", "n"),
             ("write ../outside.txt", "always", "n"),
         ] {
             let question = format!("to call `{subject}`");
             terminal.until(&question, |shown| {
-                shown.split_once(&question).is_some_and(|(_, after)| after.contains(scope))
+                let latest = shown.rsplit_once("Allow `").unwrap_or_default().1;
+                latest.contains(&question) && latest.contains(scope)
             });
             answer(line);
         }
         terminal.sees("done");
         assert_each_has(
             &provider.last().results(),
-            &["Wrote", "Wrote", "one", "one", "refused", "refused"],
+            &["Wrote", "Wrote", "one", "one", "refused", "refused", "refused"],
         );
-        assert_eq!(events(project, "ask_answered").len(), 4);
+        assert_eq!(events(project, "ask_answered").len(), 5);
     });
 }
 

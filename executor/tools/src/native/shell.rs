@@ -143,6 +143,7 @@ fn prepare(
     let reach = if confinement.can_write() { Reach::Workspace } else { Reach::Nothing };
     let mut intent = Intent::changing(gate, &shell.command, &accesses, reach);
     intent.objection = denial.or(intent.objection);
+    intent.folder = Some(folder.clone());
 
     let timeout =
         Duration::from_millis(shell.timeout.unwrap_or(DEFAULT_TIMEOUT_MS).clamp(1, MAX_TIMEOUT_MS));

@@ -177,13 +177,14 @@ fn mode_of(file: &File) -> io::Result<Option<u32>> {
 fn write_all(changes: &[Change]) -> Result<(), String> {
     for (done, change) in changes.iter().enumerate() {
         let Err(error) = change.write(change.new.as_deref()) else { continue };
-        let mut message = format!("`{}`: {error}", change.file.name);
+        let mut left = String::new();
         for earlier in changes[..done].iter().rev() {
             if let Err(error) = earlier.write(earlier.old.as_deref()) {
-                message += &format!("; `{}` stays changed ({error})", earlier.file.name);
+                left += &format!("; `{}` stays changed ({error})", earlier.file.name);
             }
         }
-        return Err(message);
+        let left = if left.is_empty() { ". No file was changed" } else { &left };
+        return Err(format!("`{}`: {error}{left}", change.file.name));
     }
     Ok(())
 }

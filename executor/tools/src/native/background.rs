@@ -89,6 +89,9 @@ impl Background {
             let lines = Vec::from_iter(self.0.borrow().iter().map(|task| task.status()));
             return Ok(ToolResult::ok(context.cap.keep_ends(&lines.join("\n"))));
         }
+        if bg.task_id.is_none() {
+            return Err(invalid("this action needs `taskID`"));
+        }
         let Some(task) = self.0.borrow().iter().find(|task| task.id == id).cloned() else {
             return Err(invalid(
                 "`taskID` names no command of this work. Those of earlier work ended with it",

@@ -103,6 +103,12 @@ impl Handle {
         self.command(Command::Compact).await
     }
 
+    /// Has a run that waits for a prompt drop the messages that a cancel or a failure left unread.
+    /// They would otherwise be read before the next one.
+    pub async fn withdraw(&self) -> Result<(), InputError> {
+        self.command(Command::Withdraw).await
+    }
+
     /// Lets a run that is kept open end, once it has nothing left to do.
     pub fn close(&self) {
         let _ = self.commands.send(Command::Close);

@@ -46,6 +46,7 @@ pub(crate) enum Command {
     CancelSession(SessionId, Reply),
     ChangePlan(Sealed, Option<AgentName>, Reply),
     Compact(Reply),
+    Withdraw(Reply),
     /// End the run once it has nothing left to do.
     Close,
 }

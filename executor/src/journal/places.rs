@@ -117,6 +117,7 @@ pub(super) fn places(event: &mut Event) -> Vec<Place<'_>> {
         | Event::Titled { .. }
         | Event::AskAnswered { .. }
         | Event::AskLifted { .. }
+        | Event::InputWithdrawn { .. }
         | Event::AgendaChanged { .. }
         | Event::ToolStarted { .. }
         | Event::FileSeen(_)

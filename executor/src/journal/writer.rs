@@ -193,6 +193,7 @@ fn is_synced(event: &Event) -> bool {
         Event::ToolStarted { side_effect: true, .. }
             | Event::JobQueued { .. }
             | Event::InputQueued { .. }
+            | Event::InputWithdrawn { .. }
             | Event::AskAnswered { .. }
             | Event::AskLifted { .. }
             | Event::CommandStarted(_)

@@ -103,6 +103,18 @@ pub(super) async fn add(
     Ok(seq)
 }
 
+/// Empties every inbox.
+pub(super) async fn withdraw(run: &Run<'_>) -> Result<(), InputError> {
+    let with_input = Vec::from_iter(
+        run.state().addressed().filter(|(_, it)| it.has_input()).map(|(id, _)| id.clone()),
+    );
+    for id in with_input {
+        let seq = run.recorder.record_small(Some(&id), Event::InputWithdrawn {});
+        run.recorder.writer.synced(seq).await?;
+    }
+    Ok(())
+}
+
 /// The sessions that have a prompt waiting, and could begin it now.
 pub(super) fn prompted(run: &Run<'_>) -> Vec<SessionId> {
     let state = run.state();

@@ -128,6 +128,9 @@ async fn wait_for_prompt(launch: &mut Launch, run: &mut Run<'_>) -> Option<Work>
                     return Some(Work::Compaction);
                 }
             }
+            Command::Withdraw(reply) => {
+                let _ = reply.send(inbox::withdraw(run).await);
+            }
             Command::Close => break,
         }
     }

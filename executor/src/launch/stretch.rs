@@ -216,7 +216,7 @@ async fn take_commands<T>(launch: &mut Launch, run: &Run<'_>, work: impl Future<
             Command::CancelSession(id, reply) => {
                 let _ = reply.send(cancel_session(run, id));
             }
-            Command::ChangePlan(.., reply) | Command::Compact(reply) => {
+            Command::ChangePlan(.., reply) | Command::Compact(reply) | Command::Withdraw(reply) => {
                 let _ = reply.send(Err(InputError::Busy));
             }
             Command::Close => launch.seams.stays_open = false,

@@ -162,6 +162,11 @@ impl SessionState {
         self.inbox.iter().map(|(mode, input)| (*mode, &**input))
     }
 
+    /// Whether there is any such text.
+    pub fn has_input(&self) -> bool {
+        !self.inbox.is_empty()
+    }
+
     /// The oldest unread text of this mode.
     pub(crate) fn next_input(&self, mode: InputMode) -> Option<&Shared<Input>> {
         self.inbox.iter().find(|(queued, _)| *queued == mode).map(|(_, input)| input)
@@ -178,6 +183,9 @@ impl SessionState {
             // A settled session stays settled until it reads this.
             self.inbox.extend(input_of(record).map(|input| (mode, input)));
             return;
+        }
+        if let Event::InputWithdrawn { .. } = record.event {
+            return self.inbox.clear();
         }
         if self.outcome.take().is_none() {
             self.working_time += running_time - self.span.end;

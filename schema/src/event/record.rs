@@ -87,6 +87,8 @@ pub enum Event {
         /// The text.
         input: Input,
     },
+    /// The texts that the session had not read were taken out of its inbox.
+    InputWithdrawn {},
     /// A session was given work: its first task, or a later one.
     Assigned {
         /// Who asked for the work.

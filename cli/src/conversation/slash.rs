@@ -273,7 +273,10 @@ fn configured(
 
 /// `$1` and the like take a word each, and the highest takes the rest. What is typed is never expanded.
 fn expand(template: &str, arguments: &str) -> String {
-    let number = |piece: &str| piece.chars().next()?.to_digit(10).filter(|digit| *digit > 0);
+    let number = |piece: &str| {
+        let digits = piece.split(|letter: char| !letter.is_ascii_digit()).next()?;
+        digits.parse::<u32>().ok().filter(|number| digits.len() == 1 && *number > 0)
+    };
     let mut pieces = template.split('$');
     let mut text = pieces.next().unwrap_or_default().to_owned();
     let highest = pieces.clone().filter_map(number).max();

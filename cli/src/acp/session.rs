@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 use zuno_executor::{Ask, Update};
-use zuno_schema::event::{Event, FailureKind, InputMode, Note, Outcome, Record};
+use zuno_schema::event::{Event, FailureKind, Note, Outcome, Record};
 
 use super::content::{self, Block};
 use super::feed::{Age, Feed};
@@ -174,16 +174,8 @@ impl Session {
                 prompt.reached_step_limit = true;
             }
             Event::RunFinished(finished) => {
-                // A prompt that an earlier cancel left in the inbox is answered first, and ours follows.
-                let is_ours_to_come = finished.outcome.is_completed()
-                    && !prompt.is_cancelled
-                    && primary.is_some_and(|(_, it)| {
-                        it.inbox().any(|(mode, _)| mode == InputMode::Prompt)
-                    });
-                if !is_ours_to_come {
-                    prompt.outcome = Some(finished.outcome.clone());
-                    self.end_prompt_if_done();
-                }
+                prompt.outcome = Some(finished.outcome.clone());
+                self.end_prompt_if_done();
             }
             _ => {}
         }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use ratatui::crossterm::event::KeyEvent;
 use ratatui_textarea::CursorMove;
-use zuno_executor::state::PRIMARY;
+use zuno_executor::state::{PRIMARY, SessionState};
 use zuno_executor::{Answer, Update};
 use zuno_schema::SessionId;
 use zuno_schema::event::{Cause, Event, Record};
@@ -118,7 +118,12 @@ impl App {
                     self.model.recall(record);
                 }
             }
-            Notice::Update(Update::Record(record)) => self.model.take_record(&record),
+            Notice::Update(Update::Record(record)) => {
+                if let (Event::InputWithdrawn { .. }, Some(id)) = (&record.event, &record.session) {
+                    self.take_back_unread(id);
+                }
+                self.model.take_record(&record);
+            }
             Notice::Update(Update::Delta(delta)) => self.model.take_delta(&delta),
             Notice::Update(Update::Ask(ask)) => self.dialogs.push_back(Dialog::new(ask)),
             Notice::Update(Update::AskWithdrawn(id)) => {
@@ -143,6 +148,14 @@ impl App {
         }
     }
 
+    fn take_back_unread(&mut self, id: &SessionId) {
+        let inbox = self.model.session(id).into_iter().flat_map(SessionState::inbox);
+        let texts = inbox.filter_map(|(_, input)| Some(input.parts.first()?.text.as_str()));
+        self.composer.give_back(id, &Vec::from_iter(texts).join("\n"));
+        let note = "what was still unread is in the draft again".to_owned();
+        self.model.transcript(id).add(Entry::Note(DIM, note));
+    }
+
     fn take_reply(&mut self, ticket: Ticket, reply: Result<Reply, CommandError>) {
         let unsent = self.unsent.extract_if(.., |unsent| unsent.ticket == ticket).next();
         match reply {
@@ -159,9 +172,7 @@ impl App {
                     !it.text.starts_with('/') || it.text.split_whitespace().count() > 2
                 };
                 if let Some(Unsent { session, text, .. }) = unsent.filter(is_worth_keeping) {
-                    let draft = self.composer.draft(&session);
-                    let later = draft.take();
-                    draft.set(format!("{text}\n{later}").trim_end());
+                    self.composer.give_back(&session, &text);
                 }
             }
         }
@@ -195,6 +206,9 @@ impl App {
             Action::Suspend => return Effect::Suspend,
             Action::Interrupt => {
                 return self.interrupt(matches!(previous, Some(Action::Interrupt)));
+            }
+            Action::Enter if self.dialog().is_some_and(|it| it.reply.text() == "/quit") => {
+                return Effect::Quit;
             }
             _ if self.dialog().is_some() => self.answer(action),
             Action::EndOfInput if self.draft().is_empty() => return Effect::Quit,

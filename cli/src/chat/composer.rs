@@ -101,6 +101,17 @@ impl Composer {
         self.drafts.entry(session.clone()).or_default()
     }
 
+    /// Puts a text that was not sent before whatever has been typed since.
+    pub(super) fn give_back(&mut self, session: &SessionId, text: &str) {
+        let draft = self.draft(session);
+        let later = draft.take();
+        draft.set(format!("{text}\n{later}").trim_end());
+    }
+
+    pub(super) fn texts(&self) -> impl Iterator<Item = String> {
+        self.drafts.values().filter(|draft| !draft.is_empty()).map(Draft::text)
+    }
+
     pub(super) fn remember(&mut self, text: &str) {
         if self.sent.last().is_none_or(|last| last != text) {
             self.sent.push(text.to_owned());

@@ -7,6 +7,7 @@ use ratatui::crossterm::event::{self, Event, KeyEventKind, MouseEventKind};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::time::{Instant, timeout, timeout_at};
+use zuno_diagnostics::text::printable;
 use zuno_executor::state::RunState;
 
 use super::app::{App, Effect, TYPING_PAUSE};
@@ -14,6 +15,7 @@ use super::draw::draw;
 use super::screen::Screen;
 use crate::conversation::{Conversation, Notice, Opening};
 use crate::exit::{CommandError, Exit};
+use crate::terminal;
 
 /// The least time between two frames that no key has asked for.
 const FRAME: Duration = Duration::from_millis(33);
@@ -48,6 +50,9 @@ pub(crate) async fn run(opening: Opening) -> Result<(Exit, Option<RunState>), Co
     if exit != Exit::Failure {
         app.close();
         let _ = timeout(MAX_WIND_DOWN, wind_down(&mut app, &mut inputs)).await;
+    }
+    for text in app.composer.texts() {
+        terminal::err(&format!("This was not sent:\n{}\n", printable(&text)));
     }
     Ok((exit, app.model.state))
 }

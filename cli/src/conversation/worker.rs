@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use tokio::runtime::Builder;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
-use zuno_executor::state::{PRIMARY, RunState};
+use zuno_executor::state::{PRIMARY, RunState, SessionState};
 use zuno_executor::{Handle, InputError, UndoError, Update, new_run_id};
 use zuno_schema::event::Input;
 use zuno_schema::plan::PromptPart;
@@ -49,6 +49,7 @@ impl Conversation {
                 requests,
                 deferred: VecDeque::new(),
                 held: VecDeque::new(),
+                is_stopping: false,
                 rewritten: BTreeSet::new(),
             };
             warnings.into_iter().map(Notice::Warning).for_each(&*last_word.0);
@@ -85,8 +86,10 @@ struct Worker {
     requests: UnboundedReceiver<(Ticket, Request)>,
     /// Requests that came while another was being served.
     deferred: VecDeque<(Ticket, Request)>,
-    /// Messages that wait for the end of a turn, since they are for another plan.
+    /// Messages that wait for the end of a turn, since it is stopping or is on another plan.
     held: VecDeque<(Ticket, Message)>,
+    /// Whether the running turn has been cancelled, and is yet to end.
+    is_stopping: bool,
     /// The files that were undone or brought back since the model last heard.
     rewritten: BTreeSet<String>,
 }
@@ -96,6 +99,7 @@ type Served = Result<Reply, CommandError>;
 impl Worker {
     async fn run(mut self) {
         self.announce_team();
+        self.withdraw_unread().await;
         loop {
             let next = match self.deferred.pop_front() {
                 Some(deferred) => Some(deferred),
@@ -166,6 +170,10 @@ impl Worker {
     /// Applies a switch that has waited, and sends the messages that have waited for it.
     async fn between_turns(&mut self) {
         self.link.catch_up();
+        if !self.link.is_busy {
+            self.is_stopping = false;
+            self.withdraw_unread().await;
+        }
         while !self.link.is_busy
             && let Some((ticket, message)) = self.held.pop_front()
         {
@@ -187,7 +195,19 @@ impl Worker {
         }
     }
 
+    /// What an interrupted turn left unread must not run before a person's next message.
+    async fn withdraw_unread(&mut self) {
+        let mut sessions = self.link.state.iter().flat_map(|state| state.sessions.values());
+        if sessions.any(SessionState::has_input) {
+            self.reopen();
+            // After a turn that ended well, the run has taken its next prompt and is busy.
+            let _ = self.call(async |handle| handle.withdraw().await).await;
+            self.link.catch_up();
+        }
+    }
+
     fn cancel(&mut self) {
+        self.is_stopping = self.link.is_busy;
         if let Some(handle) = self.link.handle() {
             handle.cancel();
         }
@@ -244,6 +264,9 @@ impl Worker {
 
     /// Returns false if the message has to wait for the end of the turn that is running.
     async fn send(&mut self, mut message: Message, team: Arc<Team>) -> Result<bool, CommandError> {
+        if self.is_stopping && self.link.is_busy {
+            return Ok(false);
+        }
         let sentences = &team.plan.wording.sentences;
         if !self.rewritten.is_empty() {
             let text = sentences.files_rewritten.fill(&[("files", &view::list(&self.rewritten))]);
@@ -252,8 +275,13 @@ impl Worker {
         let input = message.to_input(sentences, &self.link.setup.workspace)?;
         // An agent that has answered and only waits for its jobs is free to talk.
         let is_free = self.link.state.as_ref().is_some_and(|state| waits_for_jobs(state, PRIMARY));
-        let may_join = self.link.is_busy && (message.steers || is_free) && team.is_like(&self.team);
-        if may_join
+        let may_join = if is_free {
+            team.is_like(&self.in_force) && self.held.is_empty()
+        } else {
+            message.steers && team.is_like(&self.team)
+        };
+        if self.link.is_busy
+            && may_join
             && self.call(async |it| it.steer(&PRIMARY.into(), input.clone()).await).await.is_ok()
         {
             self.rewritten.clear();
@@ -351,7 +379,8 @@ impl Worker {
 
     fn require_idle(&self) -> Result<(), CommandError> {
         if self.link.is_busy {
-            return Err(CommandError::new("a turn is running").help("wait for its end, or stop it"));
+            return Err(CommandError::new("a turn or a background job is running")
+                .help("wait for its end, or stop it"));
         }
         if !self.link.has_begun() {
             return Err(CommandError::new("the conversation has not begun"));

@@ -243,6 +243,25 @@ fn each_ending_has_its_stop_reason_and_a_cancel_is_never_an_error() {
 }
 
 #[test]
+fn a_prompt_that_is_cancelled_at_once_is_not_answered_later() {
+    let provider = Provider::playing([]);
+    let project = project(&provider, json!({}));
+    let mut client = Client::with_session(&project);
+    for _ in 0..10 {
+        assert_eq!(client.prompt("kept")["result"]["stopReason"], "end_turn");
+        client.request(
+            "session/prompt",
+            json!({ "prompt": [{ "type": "text", "text": "dropped" }] }),
+        );
+        client.send(json!({ "jsonrpc": "2.0", "method": "session/cancel", "params": { "sessionId": client.session } }));
+        client.next();
+        let before = project.journal().len();
+        client.prompt("next");
+        assert!(!project.journal()[before..].contains("dropped"));
+    }
+}
+
+#[test]
 fn embedded_context_is_attached_and_a_link_is_only_named() {
     let provider = Provider::playing([]);
     let project = project(&provider, json!({ "model": "p/eye" }));

@@ -296,3 +296,26 @@ fn a_background_report_wakes_the_parent_while_the_person_is_idle() {
     chat.sees("background job j1 has reported").sees("heard Background job j1 has ended");
     assert_has(provider.last().latest(), &["what the child found"]);
 }
+
+#[test]
+fn a_message_after_a_switch_waits_for_the_background_job_and_goes_to_the_new_agent() {
+    let hold = Hold::default();
+    let held = hold.clone();
+    let provider = Provider::new(move |request| match request.latest() {
+        _ if request.is_child() => {
+            held.wait();
+            Answer::text("found")
+        }
+        "go" => Answer::call("task", task("explorer", json!({ "background": true }))),
+        _ => echo(request),
+    });
+    let project = project(&provider, json!({}));
+    let chat = Chat::open(&project, "");
+    chat.say("go").sees("you can write");
+    chat.say("/agent plan").status_has("next turn");
+    chat.say("only look").sees("waiting: only look");
+    chat.say("/diff").sees("No change");
+    hold.release();
+    chat.sees("heard only look");
+    assert!(!request_for(&provider, "only look").tools().contains(&"edit"));
+}

@@ -169,6 +169,29 @@ fn enter_queues_a_message_behind_the_turn_and_the_leader_steers_it() {
 }
 
 #[test]
+fn a_queued_message_is_a_draft_again_after_an_interrupt_and_in_a_later_process() {
+    let provider = Provider::new(|request| match request.latest() {
+        "hang" => Answer::silence(),
+        _ => echo(request),
+    });
+    let project = project(&provider, json!({}));
+    let chat = Chat::open(&project, "");
+    chat.say("hang").sees("── working");
+    chat.say("stale").sees("queued: stale");
+    chat.interrupt().sees("in the draft again").sees("› stale").press("\x03");
+    chat.turn("correction", "heard correction");
+
+    chat.say("hang").sees("── working");
+    chat.say("leftover").sees("queued: leftover");
+    chat.say("/agent plan").say("held").sees("waiting: held");
+    assert_has(&chat.quit(), &["This was not sent:\r\nheld"]);
+    let chat = Chat::open(&project, "last");
+    chat.sees("in the draft again").sees("› leftover").press("\x03");
+    chat.turn("newer", "heard newer");
+    assert!(provider.requests().iter().all(|it| !it.has("stale") && !it.has("leftover")));
+}
+
+#[test]
 fn a_long_history_scrolls_and_stays_where_it_is_put() {
     let lines = Vec::from_iter((1..=200).map(|number| format!("row {number}.")));
     let provider = Provider::playing([Answer::text(&lines.join("\n"))]);

@@ -20,14 +20,19 @@ pub(super) fn add_chats(report: &mut Report, old: &mut Plan, new: &Plan) {
             agent.rules.clone_from(&now.rules);
         }
     }
-    let mut summary = "now has titles, and the tools for a person who is there".to_owned();
+    let mut gains = Vec::from_iter(new.titles.as_ref().map(|_| "titles"));
+    if new.agents.values().any(|agent| !agent.with_a_person.is_empty()) {
+        gains.push("the tools for a person who is there");
+    }
     if let Some(review) = new.agents.get(REVIEW.name).filter(|agent| is_built_in_review(agent))
         && !old.agents.contains_key(REVIEW.name)
     {
         old.agents.insert(REVIEW.name.into(), review.clone());
-        summary += ", and the built-in agent review";
+        gains.push("the built-in agent review");
     }
-    report.add(FORMAT, None, Difference::new(summary));
+    if !gains.is_empty() {
+        report.add(FORMAT, None, Difference::new(format!("now has {}", gains.join(", and "))));
+    }
 }
 
 fn denies_a_later_tool(rule: &Rule) -> bool {

@@ -163,7 +163,7 @@ Examples:
     /// Inspect config, permissions, prompts and the sandbox
     #[command(subcommand, after_help = "Example:\n  zuno debug agent explorer")]
     Debug(DebugCommand),
-    /// Let an editor drive the team, by the Agent Client Protocol over standard input and output
+    /// Let an editor drive the team, by the Agent Client Protocol
     #[command(after_help = "Examples:\n  zuno acp\n  zuno acp --plan zuno.plan.json --max-cost 5")]
     Acp(TeamArgs),
     /// Serve an editor over standard input and output, as a language server

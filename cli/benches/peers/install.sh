@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Installs actionlint, bubblewrap, GNU time, Temporal, LangGraph and an earlier zuno into the
-# folder $1. Needs micromamba and Python.
+# Installs actionlint, bubblewrap, GNU time, Temporal, LangGraph and two earlier zunos into
+# the folder $1. Needs micromamba and Python.
 set -euo pipefail
 if [ ! -x "$1/conda/bin/temporal" ]; then
   rm -rf "$1/conda"
@@ -10,10 +10,13 @@ fi
 [ -x "$1/python/bin/pip" ] || python3 -m venv --clear "$1/python"
 "$1/python/bin/pip" -q install -r "$(dirname "$0")/requirements.txt"
 
-# The first release, from this repository's history.
-released=$1/released
-if [ ! -x "$released/target/release/zuno" ]; then
-  mkdir -p "$released"
-  git -C "$(dirname "$0")/../../.." archive 9abf8c6 | tar -x -C "$released"
-  (cd "$released" && cargo build --release --locked -p zuno --target-dir target >&2)
-fi
+# Builds the commit $2 of this repository in the folder $1.
+build() {
+  if [ ! -x "$1/target/release/zuno" ]; then
+    mkdir -p "$1"
+    git -C "$(dirname "$0")/../../.." archive "$2" | tar -x -C "$1"
+    (cd "$1" && cargo build --release --locked -p zuno --target-dir target >&2)
+  fi
+}
+build "$1/released" 9abf8c6
+build "$1/headless" 5d59067

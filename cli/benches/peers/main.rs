@@ -1,11 +1,12 @@
 //! Runs zuno and its peers in turn on the same work, and prints the table of `docs/benchmark.md`.
 //!
 //! `cargo bench` measures everything; `cargo bench -- check`, `-- editor`, `-- tests`, `-- exec`,
-//! `-- items`, `-- sandbox`, `-- checkpoints`, `-- history`, `-- traces`, `-- batch` or
-//! `-- temporal` one part.
+//! `-- items`, `-- sandbox`, `-- checkpoints`, `-- history`, `-- traces`, `-- batch`,
+//! `-- temporal` or `-- chat` one part.
 #![cfg(test)]
 
 mod batch;
+mod chat;
 mod check;
 mod checkpoints;
 mod editor;
@@ -117,5 +118,9 @@ fn main() {
     }
     if is_wanted("temporal") {
         temporal::run(&bench, &mock::Mock::start());
+    }
+    if is_wanted("chat") {
+        chat::against_a_short_one(&bench, &mock::Mock::start());
+        check::against_a_zuno_without_clients(&bench);
     }
 }

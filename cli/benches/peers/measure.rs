@@ -1,6 +1,7 @@
 //! Times whole processes.
 
 use std::ffi::OsString;
+use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::time::Instant;
@@ -42,6 +43,14 @@ impl Job<'_> {
         let mut command = Command::new(&self.program);
         self.prepare(command.stdin(Stdio::piped()).stdout(Stdio::piped()));
         command.spawn().unwrap()
+    }
+
+    /// Starts it on the terminal `device`.
+    pub(crate) fn start_on(&self, device: &OwnedFd) -> Child {
+        let open = || device.try_clone().unwrap();
+        let mut command = Command::new("setsid");
+        self.prepare(command.arg("--ctty").arg(&self.program));
+        command.env("TERM", "xterm").stdin(open()).stdout(open()).stderr(open()).spawn().unwrap()
     }
 
     fn run(&self, mut command: Command, exit_code: i32) -> (f64, String) {

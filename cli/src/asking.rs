@@ -118,7 +118,9 @@ impl Asking {
             ask.subject = "…".to_owned();
         }
         // A reason may also tell a model how to avoid the ask, which is nothing to a person.
-        if let Some(rule) = ask.rule.as_ref().filter(|_| !ask.reason.starts_with("the rule")) {
+        if !ask.reason.starts_with("the rule")
+            && let Some(rule) = &ask.rule
+        {
             ask.reason = format!("the rule `{rule}` ({})", rule.origin);
         }
         ask.to_string().trim().to_owned()

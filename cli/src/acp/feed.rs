@@ -177,8 +177,8 @@ impl Feed {
         match event {
             Event::Response { turn, .. } => {
                 let session = self.state.as_ref().and_then(|state| state.sessions.get(id));
-                let child =
-                    session.filter(|_| id.as_str() != PRIMARY).map(|it| it.started.agent.as_str());
+                let agent = session.map(|it| it.started.agent.as_str());
+                let child = if id.as_str() == PRIMARY { None } else { agent };
                 for call in turn.calls.iter().map(CallView::new) {
                     let mut update =
                         calls::announced(calls::id(id, calls.made), &call, child, &self.workspace);

@@ -89,10 +89,14 @@ impl App {
         self.view.as_str() == PRIMARY
     }
 
+    pub(super) fn child_in_view(&self) -> Option<&SessionState> {
+        if self.is_at_the_root() { None } else { self.model.session(&self.view) }
+    }
+
     /// The ask that has the keyboard, if one has.
     pub(super) fn dialog(&mut self) -> Option<&mut Dialog> {
         let is_typing = self.last_edit.elapsed() < TYPING_PAUSE && !self.draft().is_empty();
-        self.dialogs.front_mut().filter(|_| !is_typing)
+        if is_typing { None } else { self.dialogs.front_mut() }
     }
 
     /// Whether the screen has a clock, or an ask waits for a pause. If not, no timer runs.

@@ -91,7 +91,9 @@ pub(super) fn draw(app: &mut App, frame: &mut Frame<'_>) {
         rows = super::text::wrap::text(WELCOME, DIM, width, &Default::default());
     }
     rows.resize(app.page, Row::default());
-    if let Some(last) = rows.last_mut().filter(|_| !transcript.is_following()) {
+    if !transcript.is_following()
+        && let Some(last) = rows.last_mut()
+    {
         *last = Row::styled("↓ more below (PgDn)", ATTENTION).right_aligned();
     }
     free.rows(rows);

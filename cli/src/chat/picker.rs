@@ -30,7 +30,8 @@ impl Picker {
         ranked.sort_by_key(|(rank, _)| *rank);
         let matches = Vec::from_iter(ranked.into_iter().map(|(_, choice)| choice.clone()));
         let current = matches.iter().position(|choice| Some(choice.name.as_str()) == current);
-        Self { selected: current.filter(|_| query.is_empty()).unwrap_or(0), matches }
+        let selected = if query.is_empty() { current.unwrap_or(0) } else { 0 };
+        Self { matches, selected }
     }
 
     pub(super) fn selected(&self) -> Option<&Choice> {

@@ -2,7 +2,7 @@
 
 use ratatui::style::Style;
 use ratatui::text::Span;
-use zuno_executor::state::{PRIMARY, SessionState};
+use zuno_executor::state::SessionState;
 use zuno_schema::SessionId;
 use zuno_schema::agenda::{StepStatus, TodoStatus};
 use zuno_schema::event::{Cause, InputMode};
@@ -87,7 +87,6 @@ fn name(id: &SessionId, session: &SessionState) -> String {
 /// What is going on, for the rule above the composer.
 pub(super) fn activity(app: &App) -> Span<'static> {
     let model = &app.model;
-    let session = model.session(&app.view);
     let text = match (app.previous, model.busy_since) {
         (Some(Action::Leader), _) => {
             "↓ child  ↑ parent  ← → siblings  Enter steer  c compact  d diff  n new".to_owned()
@@ -107,11 +106,12 @@ pub(super) fn activity(app: &App) -> Span<'static> {
             );
         }
         _ => {
-            let outcome = session.filter(|_| !app.is_at_the_root()).map(|it| it.outcome.as_ref());
-            let status = outcome.map(|outcome| {
-                outcome.map_or("interrupted".to_owned(), |it| it.status.to_string())
-            });
-            return Span::styled(status.unwrap_or_default(), DIM);
+            let status = match app.child_in_view().map(|child| &child.outcome) {
+                Some(Some(outcome)) => outcome.status.to_string(),
+                Some(None) => "interrupted".to_owned(),
+                None => String::new(),
+            };
+            return Span::styled(status, DIM);
         }
     };
     Span::styled(text, ATTENTION)
@@ -121,7 +121,7 @@ pub(super) fn activity(app: &App) -> Span<'static> {
 pub(super) fn line(app: &mut App, width: usize) -> Row {
     let tokens = app.model.transcript(&app.view).tokens;
     let (model, team) = (&app.model, &app.model.team);
-    let (who, route) = match model.session(&app.view).filter(|_| app.view.as_str() != PRIMARY) {
+    let (who, route) = match app.child_in_view() {
         Some(child) => {
             let siblings = Vec::from_iter(
                 child.parent().into_iter().flat_map(|parent| model.children(parent)),

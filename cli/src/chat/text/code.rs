@@ -17,8 +17,8 @@ pub(super) fn highlight(language: &str, code: &str) -> Vec<Vec<Span<'static>>> {
     let is_small =
         lines.len() <= MAX_LINES && lines.iter().all(|line| line.len() <= MAX_LINE_BYTES);
     let name = language.split([' ', ',']).next().unwrap_or_default().to_lowercase();
-    let Some(mut highlighter) = synoptic::from_extension(extension(&name), 4).filter(|_| is_small)
-    else {
+    let highlighter = if is_small { synoptic::from_extension(extension(&name), 4) } else { None };
+    let Some(mut highlighter) = highlighter else {
         return lines.into_iter().map(|line| vec![Span::raw(line)]).collect();
     };
     highlighter.run(&lines);

@@ -118,7 +118,9 @@ impl Call {
             Stage::Ended(result) if result.is_error => Some(result.text.as_str()),
             _ => None,
         };
-        if let Some(diff) = self.view.diff().filter(|_| failure.is_none() || is_unfolded) {
+        if (failure.is_none() || is_unfolded)
+            && let Some(diff) = self.view.diff()
+        {
             let mut lines = diff_rows(&diff, width, &margin);
             if !is_unfolded {
                 fold(&mut lines, FOLDED_LINES);

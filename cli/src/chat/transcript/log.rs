@@ -147,7 +147,7 @@ impl Transcript {
             }
         }
         let is_news = self.ending.replace(outcome.clone()).as_ref() != Some(outcome);
-        if let Some(error) = outcome.error.as_ref().filter(|_| is_news) {
+        if is_news && let Some(error) = &outcome.error {
             self.add(match error.kind {
                 FailureKind::Interrupted => Entry::Note(ATTENTION, "interrupted".to_owned()),
                 // The next message tells the model so, and nothing is repeated.

@@ -11,6 +11,8 @@ use crate::asking::Asking;
 pub(super) struct Dialog {
     pub asking: Asking,
     pub reply: Draft,
+    /// Wording it copies the ask, with any files in it, which is too much for each frame.
+    question: String,
     /// The rows of what there is to judge, and their width.
     body: Option<(usize, Vec<Row>)>,
     /// The first of them that is in view.
@@ -19,7 +21,8 @@ pub(super) struct Dialog {
 
 impl Dialog {
     pub(super) fn new(ask: Box<Ask>) -> Self {
-        Self { asking: Asking::new(ask), reply: Draft::default(), body: None, top: 0 }
+        let asking = Asking::new(ask);
+        Self { question: asking.question(), asking, reply: Draft::default(), body: None, top: 0 }
     }
 
     pub(super) fn scroll(&mut self, rows: isize) {
@@ -37,6 +40,7 @@ impl Dialog {
             return None;
         }
         (self.reply, self.body, self.top) = (Draft::default(), None, 0);
+        self.question = self.asking.question();
         answer
     }
 
@@ -53,7 +57,7 @@ impl Dialog {
         height: usize,
     ) -> Vec<Row> {
         let plain = Margin::default();
-        let mut question = wrap::text(&self.asking.question(), BOLD, width, &plain);
+        let mut question = wrap::text(&self.question, BOLD, width, &plain);
         question.truncate((height / 3).max(1));
         question.extend(wrap::text(&self.asking.choices(), DIM, width, &plain));
 

@@ -15,6 +15,7 @@ mod ledger;
 mod live;
 mod lsp;
 mod probe;
+mod replica;
 mod terminal;
 mod testing;
 mod traces;

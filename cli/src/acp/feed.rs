@@ -14,7 +14,7 @@ use zuno_schema::{RunId, SessionId};
 
 use super::{calls, rpc};
 use crate::advice;
-use crate::conversation::fold;
+use crate::replica::fold;
 use crate::view::call::CallView;
 
 /// An update replaces a call's content, so a command's output is sent seldom, and only its end.

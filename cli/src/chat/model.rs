@@ -11,7 +11,8 @@ use zuno_schema::event::{Cause, Delta, Event, Record};
 use super::text::theme::{ATTENTION, BAD, DIM};
 use super::transcript::{Entry, Transcript};
 use crate::advice;
-use crate::conversation::{Team, fold, is_busy_after};
+use crate::conversation::{Team, is_busy_after};
+use crate::replica::fold;
 
 pub(super) struct Model {
     /// Absent until the first message has been sent.

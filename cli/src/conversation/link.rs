@@ -14,6 +14,7 @@ use zuno_schema::event::{Event, Input, Record, Target};
 use super::protocol::Notice;
 use super::team::Team;
 use crate::live::Watchers;
+use crate::replica::fold;
 
 /// Where and how a conversation's runs happen.
 pub(crate) struct Setup {
@@ -155,16 +156,6 @@ impl Link {
             watchers.finish(ended.as_ref().ok().cloned()).await;
         }
         ended.map(drop)
-    }
-}
-
-/// Takes a record into a front end's own copy of the run's state.
-pub(crate) fn fold(state: &mut Option<RunState>, record: &Arc<Record>) {
-    match (&record.event, state.as_mut()) {
-        (Event::RunStarted(_), _) => *state = RunState::new(record).ok(),
-        // The executor has folded the same records, so none is out of place.
-        (_, Some(state)) => _ = state.fold(record),
-        (_, None) => {}
     }
 }
 

@@ -11,7 +11,7 @@ mod slash;
 mod team;
 mod worker;
 
-pub(crate) use self::link::{fold, is_busy_after, waits_for_jobs};
+pub(crate) use self::link::{is_busy_after, waits_for_jobs};
 pub(crate) use self::message::{Attachment, Message};
 pub(crate) use self::opening::{Host, Opening, Source};
 pub(crate) use self::protocol::{Notice, Reply, Request, Ticket};

@@ -1,7 +1,6 @@
 //! The printing thread's part: events as JSON, a live tree on a terminal, and a log elsewhere.
 
 use std::io::{self, IsTerminal};
-use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
@@ -21,6 +20,7 @@ use super::screen::Screen;
 use super::tree::Tree;
 use crate::args::Format;
 use crate::exit::CommandError;
+use crate::replica::fold;
 use crate::view::summary;
 use crate::{advice, terminal};
 
@@ -126,11 +126,11 @@ impl Display {
         match update {
             Update::History(records) => {
                 for record in &records {
-                    self.fold(record);
+                    fold(&mut self.state, record);
                 }
             }
             Update::Record(record) => {
-                self.fold(&record);
+                fold(&mut self.state, &record);
                 self.show_record(&record);
             }
             Update::Delta(delta) => self.show_delta(&delta),
@@ -142,14 +142,6 @@ impl Display {
                 }
             }
             _ => {}
-        }
-    }
-
-    fn fold(&mut self, record: &Arc<Record>) {
-        match &mut self.state {
-            // The executor has folded the same records, so none is out of place.
-            Some(state) => _ = state.fold(record),
-            None => self.state = RunState::new(record).ok(),
         }
     }
 

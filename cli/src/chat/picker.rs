@@ -10,7 +10,6 @@ use crate::conversation::Choice;
 /// The widest that the column of names gets.
 const MAX_NAME_COLUMNS: usize = 40;
 
-#[derive(Default)]
 pub(super) struct Picker {
     matches: Vec<Choice>,
     selected: usize,

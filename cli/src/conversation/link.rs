@@ -72,7 +72,7 @@ impl Link {
             .keep_open(true)
     }
 
-    pub(super) fn start(&mut self, team: &Team, input: Input) -> Arc<Handle> {
+    pub(super) fn start(&mut self, team: &Team, input: Input) {
         let (store, run) = (self.store(), &self.setup.run);
         // An earlier start under this id may have been stopped before its agent began.
         let _ = store.remove(run);
@@ -91,20 +91,20 @@ impl Link {
         };
         let mut options = StartOptions::default();
         (options.id, options.input) = (Some(run.clone()), Some(input));
-        self.hold(self.engine(team).start_with(start, options))
+        self.hold(self.engine(team).start_with(start, options));
     }
 
     /// `team` has the credentials of the plan that the run is on.
-    pub(super) fn reopen(&mut self, team: &Team) -> Arc<Handle> {
-        self.hold(self.engine(team).reopen(self.setup.run.clone(), self.setup.flags.clone()))
+    pub(super) fn reopen(&mut self, team: &Team) {
+        self.hold(self.engine(team).reopen(self.setup.run.clone(), self.setup.flags.clone()));
     }
 
-    fn hold(&mut self, handle: Handle) -> Arc<Handle> {
+    fn hold(&mut self, handle: Handle) {
         let notify = self.notify.clone();
         self.watchers = Some(Watchers::new(&self.setup.state_folder, move |text| {
             notify(Notice::Warning(text))
         }));
-        self.handle.insert(Arc::new(handle)).clone()
+        self.handle = Some(Arc::new(handle));
     }
 
     /// Waits for the next update. `None` means that the run has ended, or was refused.

@@ -143,30 +143,17 @@ pub enum Effect {
 impl Intent {
     /// A call that changes nothing, as `gate` judges it.
     pub fn reading(gate: &Gate, subject: &str, accesses: &[Access]) -> Self {
-        let (objection, reach) = (gate.judge(accesses), Reach::Nothing);
-        Self {
-            subject: subject.to_owned(),
-            effect: Effect::None,
-            objection,
-            diff: None,
-            edits: Vec::new(),
-            folder: None,
-            reach,
-        }
+        Self::new(subject, Effect::None, gate.judge(accesses), Reach::Nothing)
     }
 
     /// A call that may change `subject`, and the files in its `reach`, as `gate` judges it.
     pub fn changing(gate: &Gate, subject: &str, accesses: &[Access], reach: Reach) -> Self {
-        let objection = gate.judge_change(subject, accesses);
-        Self {
-            subject: subject.to_owned(),
-            effect: Effect::Changes,
-            objection,
-            diff: None,
-            edits: Vec::new(),
-            folder: None,
-            reach,
-        }
+        Self::new(subject, Effect::Changes, gate.judge_change(subject, accesses), reach)
+    }
+
+    fn new(subject: &str, effect: Effect, objection: Option<Objection>, reach: Reach) -> Self {
+        let subject = subject.to_owned();
+        Self { subject, effect, folder: None, objection, diff: None, edits: Vec::new(), reach }
     }
 
     /// Whether a person will be asked about it.

@@ -276,18 +276,22 @@ fn writing_to_a_child_gives_it_no_delegation() {
     assert_eq!(events(&project, "session_started").len(), 2);
 }
 
-#[test]
-fn a_background_report_wakes_the_parent_while_the_person_is_idle() {
-    let hold = Hold::default();
-    let held = hold.clone();
-    let provider = Provider::new(move |request| match request.latest() {
+/// At `go`, the primary agent starts a background task, which ends once `hold` is released.
+fn with_a_job(hold: Hold) -> Provider {
+    Provider::new(move |request| match request.latest() {
         _ if request.is_child() => {
-            held.wait();
+            hold.wait();
             Answer::text("what the child found")
         }
         "go" => Answer::call("task", task("explorer", json!({ "background": true }))),
         _ => echo(request),
-    });
+    })
+}
+
+#[test]
+fn a_background_report_wakes_the_parent_while_the_person_is_idle() {
+    let hold = Hold::default();
+    let provider = with_a_job(hold.clone());
     let project = project(&provider, json!({}));
     let chat = Chat::open(&project, "");
     chat.say("go").sees("heard jobID: j1").sees("you can write");
@@ -300,15 +304,7 @@ fn a_background_report_wakes_the_parent_while_the_person_is_idle() {
 #[test]
 fn a_message_after_a_switch_waits_for_the_background_job_and_goes_to_the_new_agent() {
     let hold = Hold::default();
-    let held = hold.clone();
-    let provider = Provider::new(move |request| match request.latest() {
-        _ if request.is_child() => {
-            held.wait();
-            Answer::text("found")
-        }
-        "go" => Answer::call("task", task("explorer", json!({ "background": true }))),
-        _ => echo(request),
-    });
+    let provider = with_a_job(hold.clone());
     let project = project(&provider, json!({}));
     let chat = Chat::open(&project, "");
     chat.say("go").sees("you can write");

@@ -11,6 +11,7 @@ use crate::json::Object;
 /// Every language server that zuno knows or none, or some servers by their ids.
 #[derive(Clone, Debug, Deserialize, JsonSchema, Fields)]
 #[serde(untagged)]
+#[non_exhaustive]
 pub enum LspSetting {
     /// Whether every known server is used.
     Known(bool),

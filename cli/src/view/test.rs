@@ -7,7 +7,6 @@ use serde_json::{Value, json};
 use zuno_diagnostics::text::{count, one_line, printable, shorten};
 use zuno_diagnostics::{Severity, Sources, render};
 
-use super::html::Text;
 use super::table::Table;
 use crate::testing::Verdict;
 use crate::testing::coverage::{Coverage, Point, Side};
@@ -133,7 +132,7 @@ impl Report<'_> {
 
 /// XML 1.0 cannot hold control characters, or the two that end the first plane.
 fn xml(text: &str) -> String {
-    Text(text.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")).to_string()
+    maud::html! { (printable(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")) }.into_string()
 }
 
 /// The way that the test's run took.

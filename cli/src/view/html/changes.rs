@@ -2,11 +2,12 @@
 
 use std::io;
 
+use maud::{Markup, html};
 use zuno_diagnostics::text::{count, shorten};
 use zuno_executor::SavedRun;
 use zuno_schema::event::ChangeList;
 
-use super::parts::{self, Text};
+use super::parts;
 use crate::view::changes::{self, PatchLine, lines_of};
 
 /// More would make a browser slow.
@@ -19,38 +20,50 @@ pub(crate) struct ListWithPatch {
     pub patch: io::Result<String>,
 }
 
-pub(super) fn section(run: &SavedRun, lists: &[ListWithPatch]) -> String {
+pub(super) fn section(run: &SavedRun, lists: &[ListWithPatch]) -> Markup {
     let branch = run.state.files().branch().map(|branch| {
-        format!("<p>They are on the branch <code>{}</code>.</p>\n", Text(&branch.name))
+        html! { p { "They are on the branch " code { (branch.name) } "." } }
     });
     parts::section("Changed files", branch.into_iter().chain(lists.iter().map(of_node)))
 }
 
-fn of_node(ListWithPatch { list, patch }: &ListWithPatch) -> String {
+fn of_node(ListWithPatch { list, patch }: &ListWithPatch) -> Markup {
     let mut files = changes::files(&list.files, "");
     if list.unlisted > 0 {
         files += &format!("and {}", count(list.unlisted, "more file"));
     }
-    let diff = match patch {
-        Ok(patch) => diff(patch),
-        Err(reason) => format!("<pre class=\"error\">There is no diff: {}</pre>", Text(reason)),
-    };
-    let names = parts::block(changes::title(list), "", files);
-    format!("{names}<details><summary>Diff</summary>\n{diff}</details>\n")
+    html! {
+        (parts::block(changes::title(list), "", files))
+        details {
+            summary { "Diff" }
+            @match patch {
+                Ok(patch) => (diff(patch)),
+                Err(reason) => pre.error { "There is no diff: " (reason) },
+            }
+        }
+    }
 }
 
-fn diff(patch: &str) -> String {
-    let (mut lines, mut shown) = (lines_of(patch), String::new());
-    for (kind, text) in lines.by_ref().take(MAX_LINES) {
-        // Git cuts the line that it quotes after the numbers, and a part of a credential is not masked.
-        let text = match text.split_once(" @@") {
-            Some((numbers, _)) if kind == PatchLine::Hunk => &text[..numbers.len() + " @@".len()],
-            _ => text,
-        };
-        shown += &format!("<span class=\"{kind}\">{}</span>\n", Text(shorten(text, MAX_COLUMNS)));
+fn diff(patch: &str) -> Markup {
+    let mut lines = lines_of(patch);
+    html! {
+        pre.diff {
+            @for (kind, text) in lines.by_ref().take(MAX_LINES) {
+                span class=(kind) { (shorten(without_quote(kind, text), MAX_COLUMNS)) } "\n"
+            }
+            @let more = lines.count();
+            @if more > 0 {
+                "and " (count(more, "more line")) ", which `zuno runs diff` prints\n"
+            }
+        }
     }
-    if let more @ 1.. = lines.count() {
-        shown += &format!("and {}, which `zuno runs diff` prints\n", count(more, "more line"));
+}
+
+/// After a hunk's numbers Git quotes the start of a line. That can be a part of a credential, which
+/// is not masked.
+fn without_quote(kind: PatchLine, text: &str) -> &str {
+    match text.split_once(" @@") {
+        Some((numbers, _)) if kind == PatchLine::Hunk => &text[..numbers.len() + " @@".len()],
+        _ => text,
     }
-    format!("<pre class=\"diff\">{shown}</pre>\n")
 }

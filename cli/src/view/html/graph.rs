@@ -1,13 +1,12 @@
 //! The nodes of a run's workflows, as boxes and arrows.
 
+use maud::{Markup, html};
 use zuno_diagnostics::text::shorten;
 use zuno_executor::SavedRun;
-use zuno_executor::state::SessionState;
 use zuno_schema::WorkflowName;
 use zuno_schema::event::{Caller, Cause, Instance, Target, is_inside};
-use zuno_schema::plan::Workflow;
+use zuno_schema::plan::{Node, Workflow};
 
-use super::parts::Text;
 use crate::view::standing::Standing;
 use crate::view::workflow;
 
@@ -16,7 +15,7 @@ const BOX: (usize, usize) = (170, 46);
 const CELL: (usize, usize) = (220, 62);
 
 /// A graph for the run's own workflow, and for each that a model started.
-pub(super) fn workflows(run: &SavedRun) -> impl Iterator<Item = String> {
+pub(super) fn workflows(run: &SavedRun) -> impl Iterator<Item = Markup> {
     let mut started: Vec<(&Option<Caller>, &WorkflowName)> = Vec::new();
     if let Target::Workflow(name) = &run.state.started.target {
         started.push((&None, name));
@@ -30,65 +29,61 @@ pub(super) fn workflows(run: &SavedRun) -> impl Iterator<Item = String> {
     }
     started.into_iter().filter_map(|(caller, name)| {
         let graph = dag(run, caller, run.plan.workflows.get(name)?);
-        Some(format!("<h2>Workflow {}</h2>\n<div class=\"scroll\">{graph}</div>\n", Text(name)))
+        Some(html! { h2 { "Workflow " (name) } div.scroll { (graph) } })
     })
 }
 
-fn dag(run: &SavedRun, caller: &Option<Caller>, workflow: &Workflow) -> String {
+fn dag(run: &SavedRun, caller: &Option<Caller>, workflow: &Workflow) -> Markup {
     let stages = workflow::stages(&workflow.nodes);
-    let corner = |index: usize| {
-        let row = stages[..index].iter().filter(|stage| **stage == stages[index]).count();
-        (stages[index] * CELL.0 + 2, row * CELL.1 + 2)
-    };
-    let mut shapes = String::new();
-    for (index, dependencies) in workflow.dependencies().iter().enumerate() {
-        for before in dependencies {
-            shapes += &edge(corner(*before), corner(index));
+    let corners = Vec::from_iter(stages.iter().enumerate().map(|(index, stage)| {
+        let row = stages[..index].iter().filter(|earlier| *earlier == stage).count();
+        (stage * CELL.0 + 2, row * CELL.1 + 2)
+    }));
+    let width = corners.iter().map(|(x, _)| x + BOX.0 + 2).max().unwrap_or(0);
+    let height = corners.iter().map(|(_, y)| y + CELL.1).max().unwrap_or(0);
+    html! {
+        svg width=(width) height=(height) role="img"
+            aria-label="The workflow's nodes and their dependencies"
+        {
+            @for (corner, dependencies) in corners.iter().zip(workflow.dependencies()) {
+                @for before in dependencies {
+                    path d=(edge(corners[before], *corner)) {}
+                }
+            }
+            @for ((x, y), node) in corners.iter().zip(&workflow.nodes) {
+                @let status = status(run, caller, node);
+                g class=(status) transform={ "translate(" (x) " " (y) ")" } {
+                    title { (node.id) }
+                    rect width=(BOX.0) height=(BOX.1) rx="6" {}
+                    text x="10" y="19" { (shorten(&node.id, 18)) }
+                    text.small x="10" y="36" { (shorten(&workflow::runner(node), 13)) " · " (status) }
+                }
+            }
         }
     }
-    for (index, node) in workflow.nodes.iter().enumerate() {
-        let ended = run.state.nodes.get(&(caller.clone(), node.id.clone()));
-        let begun = run.state.sessions.values().find(|session| {
-            let cause = &session.started.cause;
-            (cause.caller(), cause.node()) == (caller.as_ref(), Some(&node.id))
-        });
-        let is_inside_node = |session: &SessionState| {
-            let cause = &session.started.cause;
-            cause.caller() == caller.as_ref()
-                && cause.node().is_some_and(|path| is_inside(path, &node.id))
-        };
-        let instance = Instance::new(caller.clone(), node.id.clone());
-        let status = match (ended, begun) {
-            (Some(node), _) => node.result.outcome.status.to_string(),
-            (None, Some(session)) => Standing::of_session(session, run.live).to_string(),
-            (None, None)
-                if run.state.steps().get(&instance).is_some()
-                    || run.state.sessions.values().any(is_inside_node) =>
-            {
-                Standing::of_instance(&run.state, &instance, run.live).to_string()
-            }
-            (None, None) => "pending".to_owned(),
-        };
-        let (x, y) = corner(index);
-        shapes += &format!(
-            "<g class=\"{status}\" transform=\"translate({x} {y})\"><title>{}</title><rect width=\"{}\" height=\"{}\" rx=\"6\"/>\
-             <text x=\"10\" y=\"19\">{}</text><text class=\"small\" x=\"10\" y=\"36\">{} · {status}</text></g>\n",
-            Text(&node.id),
-            BOX.0,
-            BOX.1,
-            Text(shorten(&node.id, 18)),
-            Text(shorten(&workflow::runner(node), 13)),
-        );
-    }
-    let (width, height) = (0..stages.len())
-        .map(corner)
-        .fold((0, 0), |(w, h), (x, y)| (w.max(x + BOX.0 + 2), h.max(y + CELL.1)));
-    format!(
-        "<svg width=\"{width}\" height=\"{height}\" role=\"img\" aria-label=\"The workflow's nodes and their dependencies\">\n{shapes}</svg>"
-    )
 }
 
-/// An edge that skips a column passes between the rows, where it cannot seem to leave another box.
+fn status(run: &SavedRun, caller: &Option<Caller>, node: &Node) -> String {
+    if let Some(ended) = run.state.nodes.get(&(caller.clone(), node.id.clone())) {
+        return ended.result.outcome.status.to_string();
+    }
+    let sessions = || {
+        let all = run.state.sessions.values();
+        all.filter(|session| session.started.cause.caller() == caller.as_ref())
+    };
+    if let Some(own) = sessions().find(|session| session.started.cause.node() == Some(&node.id)) {
+        return Standing::of_session(own, run.live).to_string();
+    }
+    let instance = Instance::new(caller.clone(), node.id.clone());
+    let mut paths = sessions().filter_map(|session| session.started.cause.node());
+    if run.state.steps().get(&instance).is_some() || paths.any(|path| is_inside(path, &node.id)) {
+        return Standing::of_instance(&run.state, &instance, run.live).to_string();
+    }
+    "pending".to_owned()
+}
+
+/// The SVG path of an arrow. One that skips a column passes between the rows, so that it does not
+/// seem to leave another box.
 fn edge((x1, y1): (usize, usize), (x2, y2): (usize, usize)) -> String {
     let gap = CELL.0 - BOX.0;
     let curve = |x: usize, from: usize, to: usize| {
@@ -102,5 +97,5 @@ fn edge((x1, y1): (usize, usize), (x2, y2): (usize, usize)) -> String {
             format!("{} H{last} {}", curve(x1, y1, between_rows), curve(last, between_rows, y2))
         }
     };
-    format!("<path d=\"M{x1} {y1} {way} m-7 -4 l7 4 l-7 4\"/>\n")
+    format!("M{x1} {y1} {way} m-7 -4 l7 4 l-7 4")
 }

@@ -1,6 +1,7 @@
 //! A model's Markdown as HTML that runs nothing, loads nothing, and hides nothing.
 
-use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd, html};
+use maud::{Markup, PreEscaped, html};
+use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
 use zuno_diagnostics::text::printable;
 
 /// Where a link may lead.
@@ -8,20 +9,16 @@ const SCHEMES: [&str; 3] = ["https://", "http://", "mailto:"];
 /// A longer text is shown as it is.
 const MAX_BYTES: usize = 1 << 20;
 
-pub(super) fn render(text: &str) -> String {
+pub(super) fn render(text: &str) -> Markup {
     if text.len() > MAX_BYTES {
-        return format!("<pre>{}</pre>\n", super::parts::Text(text));
+        return html! { pre { (text) } };
     }
     let options =
         Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
     let (mut events, mut links) = (Vec::new(), Vec::new());
     for event in Parser::new_ext(text, options) {
         match event {
-            // An entity can stand for a control character, so text is escaped after it is parsed.
-            Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => {
-                events.push(Event::Text(printable(&text).into()));
-            }
-            Event::Code(text) => events.push(Event::Code(printable(&text).into())),
+            Event::Html(text) | Event::InlineHtml(text) => events.push(Event::Text(text)),
             // The name of a language would become a class of the page.
             Event::Start(Tag::HtmlBlock | Tag::CodeBlock(_)) => {
                 events.push(Event::Start(Tag::CodeBlock(CodeBlockKind::Indented)));
@@ -38,9 +35,9 @@ pub(super) fn render(text: &str) -> String {
             other => events.push(other),
         }
     }
-    let mut page = "<div class=\"answer\">\n".to_owned();
-    html::push_html(&mut page, events.into_iter());
-    page + "</div>\n"
+    let mut answer = String::new();
+    pulldown_cmark::html::push_html(&mut answer, events.into_iter());
+    html! { div.answer { (PreEscaped(answer)) } }
 }
 
 /// Follows the words of a link or an image, which begin at `start`, with their target. Only that is
@@ -53,10 +50,8 @@ fn end_link(events: &mut Vec<Event<'_>>, target: String, start: usize) {
         events.push(Event::Text(" (".into()));
     }
     if SCHEMES.iter().any(|scheme| target.starts_with(scheme)) {
-        let shown = super::parts::Text(&target);
-        events.push(Event::InlineHtml(
-            format!("<a href=\"{shown}\" rel=\"noreferrer\">{shown}</a>").into(),
-        ));
+        let link = html! { a href=(target) rel="noreferrer" { (target) } };
+        events.push(Event::InlineHtml(link.into_string().into()));
     } else {
         events.push(Event::Text(target.into()));
     }

@@ -26,7 +26,8 @@ fn each_fixture_becomes_sound_config_and_keeps_its_files() {
         for path in report.clone().lines().filter_map(|line| line.strip_prefix("Wrote ")) {
             report += &format!("\n==> {path}\n{}", project.read(path));
         }
-        assert_golden(&repository().join(format!("testdata/import/{name}/expected.txt")), &report);
+        expect_file![repository().join(format!("testdata/import/{name}/expected.txt"))]
+            .assert_eq(&report);
         project.zuno("check --trust-project --deny-warnings").exits(0).never_says("zuno import");
 
         project.zuno(&format!("import {program}")).exits(0).says(&["nothing new"]);

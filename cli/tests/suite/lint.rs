@@ -42,11 +42,12 @@ fn each_rule_has_a_failing_fixture_and_a_near_miss() {
             "{id} is not alone: {found:#?}"
         );
         let report = check_fixture(id, "fail", "human").stdout;
-        assert_golden(&repository().join(format!("testdata/rules/{id}/expected.txt")), &report);
+        expect_file![repository().join(format!("testdata/rules/{id}/expected.txt"))]
+            .assert_eq(&report);
         page += &format!("\n```text\n{}\n```\n", report.split("\n\n").next().unwrap());
         assert_eq!(check_fixture(id, "pass", "short").exits(0).stdout, "", "the near miss of {id}");
     }
-    assert_golden(&repository().join("docs/rules.md"), &page);
+    expect_file![repository().join("docs/rules.md")].assert_eq(&page);
 }
 
 #[test]

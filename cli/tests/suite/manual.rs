@@ -130,7 +130,7 @@ fn the_pictures_are_real_output() {
         let screen = format!("$ zuno {command}\n{}{}", ran.stdout, ran.stderr);
         let picture =
             anstyle_svg::Term::new().render_svg(&screen).replace("opacity: 0.4", "opacity: 0.7");
-        assert_golden(&repository().join(format!("docs/{command}.svg")), &picture);
+        expect_file![repository().join(format!("docs/{command}.svg"))].assert_eq(&picture);
     }
 }
 
@@ -138,7 +138,8 @@ fn the_pictures_are_real_output() {
 fn the_committed_schemas_are_current() {
     for format in ["config", "plan", "event", "test"] {
         let printed = Project::empty().zuno(&format!("schema {format}")).exits(0).stdout;
-        assert_golden(&repository().join(format!("schema/json/{format}.schema.json")), &printed);
+        expect_file![repository().join(format!("schema/json/{format}.schema.json"))]
+            .assert_eq(&printed);
     }
 }
 
@@ -149,6 +150,7 @@ fn the_examples_are_quiet() {
         ("release-check", "--preset local"),
         ("pr-review", ""),
         ("dependency-upgrade", "--trust-project"),
+        ("fix-tests", ""),
         ("parallel-edits", ""),
         ("mixed-team", ""),
         ("mixed-team", "--preset frugal"),

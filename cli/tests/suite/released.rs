@@ -31,7 +31,7 @@ fn a_run_of_format_1_is_shown_whole() {
         .exits(0)
         .says(&["request 2"]);
     let shown = project.zuno("runs show fixture --format json").exits(0).stdout;
-    assert_golden(&repository().join("testdata/formats/1/shown.json"), &shown);
+    expect_file![repository().join("testdata/formats/1/shown.json")].assert_eq(&shown);
     project.zuno("runs show fixture --session main").exits(0).says(&["[call workflow #2]"]);
     let runs = project.zuno("runs list --format json").exits(0).json()["runs"].take();
     let statuses = Vec::from_iter(runs.as_array().unwrap().iter().map(|run| run["status"].clone()));

@@ -283,5 +283,5 @@ fn the_picture_in_the_readme_is_current() {
     }
     let picture =
         anstyle_svg::Term::new().render_svg(&text).replace("opacity: 0.4", "opacity: 0.7");
-    assert_golden(&repository().join("docs/chat.svg"), &picture);
+    expect_file![repository().join("docs/chat.svg")].assert_eq(&picture);
 }

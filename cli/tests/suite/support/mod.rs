@@ -16,6 +16,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
+pub(crate) use expect_test::expect_file;
 use rustix::process::{Pid, Signal, kill_process};
 pub(crate) use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -48,21 +49,6 @@ pub(crate) fn merged(base: Value, over: Value) -> Value {
     let mut base = zuno_schema::json::object(base);
     zuno_schema::json::merge(&mut base, &zuno_schema::json::object(over));
     base.into()
-}
-
-/// Compares `actual` with a committed file. `ZUNO_BLESS=1` writes the file instead.
-#[track_caller]
-pub(crate) fn assert_golden(path: &Path, actual: &str) {
-    if std::env::var_os("ZUNO_BLESS").is_some() {
-        fs::create_dir_all(path.parent().unwrap()).unwrap();
-        fs::write(path, actual).unwrap();
-    }
-    let expected = fs::read_to_string(path).unwrap_or_default();
-    assert!(
-        expected == actual,
-        "{} is out of date (ZUNO_BLESS=1 rewrites it). Now:\n{actual}",
-        path.display()
-    );
 }
 
 #[track_caller]

@@ -72,5 +72,6 @@ fn run(Cli { folder, command, .. }: Cli) -> Result<Exit, CommandError> {
         Command::Explain(args) => commands::reference::explain(args),
         Command::Schema(args) => commands::reference::schema(args),
         Command::Completions(args) => commands::reference::completions(args),
+        Command::Man(args) => commands::reference::man(args),
     }
 }

@@ -1,5 +1,7 @@
 //! The arguments of the commands that only show something.
 
+use std::path::PathBuf;
+
 use clap::{Args, Subcommand, ValueEnum};
 use zuno_schema::config::{Network, SandboxMode};
 
@@ -104,4 +106,11 @@ pub(crate) enum Published {
 #[derive(Args)]
 pub(crate) struct CompletionsArgs {
     pub shell: clap_complete::Shell,
+}
+
+#[derive(Args)]
+pub(crate) struct ManArgs {
+    /// The folder to write them to. It is created if need be
+    #[arg(value_name = "DIR")]
+    pub output: PathBuf,
 }

@@ -178,4 +178,7 @@ Examples:
     /// Print shell completions
     #[command(after_help = "Example:\n  source <(zuno completions bash)")]
     Completions(CompletionsArgs),
+    /// Write a man page for zuno, and one for each command
+    #[command(after_help = "Example:\n  zuno man ~/.local/share/man/man1")]
+    Man(ManArgs),
 }

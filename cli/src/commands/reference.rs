@@ -1,11 +1,13 @@
-//! `zuno explain`, `zuno schema` and `zuno completions`.
+//! `zuno explain`, `zuno schema`, `zuno completions` and `zuno man`.
+
+use std::fs;
 
 use clap::CommandFactory;
 use zuno_compiler::rules;
 use zuno_diagnostics::Rule;
 use zuno_schema::json_schema;
 
-use crate::args::{Cli, CompletionsArgs, ExplainArgs, Published, SchemaArgs};
+use crate::args::{Cli, CompletionsArgs, ExplainArgs, ManArgs, Published, SchemaArgs};
 use crate::exit::{CommandError, Exit};
 use crate::terminal;
 
@@ -40,5 +42,14 @@ pub(crate) fn completions(args: CompletionsArgs) -> Result<Exit, CommandError> {
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut Cli::command(), "zuno", &mut script);
     terminal::out(&String::from_utf8_lossy(&script));
+    Ok(Exit::Success)
+}
+
+pub(crate) fn man(ManArgs { output }: ManArgs) -> Result<Exit, CommandError> {
+    fs::create_dir_all(&output)
+        .and_then(|()| clap_mangen::generate_to(Cli::command(), &output))
+        .map_err(|error| {
+            CommandError::new(format!("cannot write to `{}`: {error}", output.display()))
+        })?;
     Ok(Exit::Success)
 }

@@ -417,6 +417,15 @@ fn each_commands_help_opens_with_its_line_in_the_list() {
 }
 
 #[test]
+fn each_command_gets_a_man_page() {
+    let project = Project::empty();
+    project.zuno("man share/man1").exits(0);
+    assert_has(&project.read("share/man1/zuno.1"), &[".TH zuno 1", r"zuno\-check(1)"]);
+    assert_has(&project.read("share/man1/zuno-runs-undo.1"), &[r"\-\-node"]);
+    project.zuno("man share/man1/zuno.1").exits(1).says(&["cannot write to `share/man1/zuno.1`"]);
+}
+
+#[test]
 fn colour_completions_and_closed_pipes_behave() {
     let project = Project::offline(json!({ "typo": 1 })).with_env("NO_COLOR", "1");
     project.zuno("check").never_says("\u{1b}");

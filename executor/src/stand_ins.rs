@@ -11,6 +11,11 @@ pub trait StandIns: Send + Sync {
     /// empty result.
     fn call(&self, call: &Caller) -> Option<ToolResult>;
 
+    /// Whether a call is really made after all, so that it needs no result from [`StandIns::call`].
+    fn carries_out(&self, _: &Caller) -> bool {
+        false
+    }
+
     /// The end of a `run` node's command. Without one it is run, if [`StandIns::runs_commands`].
     fn command(&self, instance: &Instance, task: &CommandTask<'_>) -> Option<CommandEnd>;
 

@@ -20,10 +20,10 @@ pub(crate) struct TestArgs {
     /// Name the nodes, and the sides of conditions, that no test reaches
     #[arg(long)]
     pub coverage: bool,
-    /// Run each command that has no stand-in, sandboxed, in a copy of the workspace
-    #[arg(long)]
-    pub run_commands: bool,
-    /// Show each test's steps, prompts and calls
+    /// Really run commands and scripted edits, sandboxed, in a copy of the workspace
+    #[arg(long, value_name = "WHICH", num_args = 0..=1, require_equals = true, default_missing_value = "missing")]
+    pub run_commands: Option<RealCommands>,
+    /// Show each test's steps, prompts, calls and the output of its commands
     #[arg(long, short)]
     pub verbose: bool,
     /// Write a test that takes the way of RUN: an id, a unique prefix of one, or `last`
@@ -37,6 +37,14 @@ pub(crate) struct TestArgs {
     pub output: Option<PathBuf>,
     #[command(flatten)]
     pub compile: CompileFlags,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub(crate) enum RealCommands {
+    /// The commands that have no stand-in, as with the flag alone
+    Missing,
+    /// Every command, in place of its stand-in
+    All,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]

@@ -44,7 +44,7 @@ pub(super) fn from_run(name: &str, output: Option<PathBuf>) -> Result<Exit, Comm
         plan: run.plan.clone(),
         workspace: super::workspace()?,
         environment: Environment::of_process(),
-        runs_commands: false,
+        real_commands: None,
         interrupt: CancellationToken::new(),
     };
     let mut test = draft::from_run(&run);

@@ -36,7 +36,7 @@ pub(crate) fn run(args: TestArgs) -> Result<Exit, CommandError> {
         return new_test::from_run(&run, output);
     }
     let options = super::options(compile)?;
-    let setup = Setup { runs_commands: run_commands, ..setup(&options, plan.as_deref())? };
+    let setup = Setup { real_commands: run_commands, ..setup(&options, plan.as_deref())? };
     if let Some(workflow) = scaffold {
         return new_test::scaffold(&setup, &workflow, output);
     }
@@ -106,7 +106,7 @@ fn setup(options: &Options, file: Option<&std::path::Path>) -> Result<Setup, Com
         }
     };
     let (workspace, interrupt) = (options.folder.clone(), CancellationToken::new());
-    Ok(Setup { plan, workspace, environment, runs_commands: false, interrupt })
+    Ok(Setup { plan, workspace, environment, real_commands: None, interrupt })
 }
 
 /// Runs some tests side by side, and returns their verdicts in order.
@@ -127,7 +127,7 @@ fn run_all(
         };
         verdicts.inspect(show).collect::<Vec<_>>()
     };
-    if !setup.runs_commands {
+    if setup.real_commands.is_none() {
         // A run often waits for one of its own threads, so one for each core would leave them idle.
         return super::block_on_offline(all(cores * 4));
     }

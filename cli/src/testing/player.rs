@@ -15,13 +15,18 @@ use zuno_schema::event::{
 use zuno_schema::plan::path::{self, Hop};
 use zuno_schema::plan::{Node, Route, Sealed};
 use zuno_schema::test::PRIMARY_PATH;
-use zuno_schema::tool::mcp_prefix;
+use zuno_schema::tool::{Tool, mcp_prefix};
 use zuno_schema::{AgentName, NodeId, ServerName, SessionId};
+
+use crate::args::RealCommands;
+
+/// The tools that a run in a copy of the workspace carries out. An edit may need an earlier `read`.
+const FILE_TOOLS: [Tool; 4] = [Tool::Read, Tool::Write, Tool::Edit, Tool::ApplyPatch];
 
 pub(super) struct Player {
     pub plan: Sealed,
     pub test: Arc<Test>,
-    pub runs_commands: bool,
+    pub real_commands: Option<RealCommands>,
     /// The position of each stand-in, by its pattern and whether it is for a merge.
     positions: BTreeMap<(Pattern, bool), usize>,
     notes: Mutex<Notes>,
@@ -81,12 +86,12 @@ pub(super) struct Notes {
 }
 
 impl Player {
-    pub(super) fn new(plan: Sealed, test: Arc<Test>, runs_commands: bool) -> Self {
+    pub(super) fn new(plan: Sealed, test: Arc<Test>, real_commands: Option<RealCommands>) -> Self {
         let mut positions = BTreeMap::new();
         for (position, StandIn { pattern, part, .. }) in test.stand_ins.iter().enumerate() {
             positions.insert((pattern.clone(), matches!(part, Part::Conflict)), position);
         }
-        Self { plan, test, runs_commands, positions, notes: Mutex::default() }
+        Self { plan, test, real_commands, positions, notes: Mutex::default() }
     }
 
     pub(super) fn notes(&self) -> MutexGuard<'_, Notes> {
@@ -143,6 +148,12 @@ impl Player {
     fn origin<'n>(notes: &'n Notes, caller: &Caller) -> Option<(&'n ScriptedWork, CallId)> {
         let (cause, id) = notes.calls.get(&caller.session)?.get(caller.call)?;
         Some((notes.work.get(cause)?, *id))
+    }
+
+    fn scripted_call(&self, caller: &Caller) -> Option<&Call> {
+        let notes = self.notes();
+        let (work, (turn, position)) = Self::origin(&notes, caller)?;
+        Some(&self.script(&work.script)?.turns[turn][position])
     }
 
     fn begin(&self, request: &Request, notes: &mut Notes) -> Option<ScriptedWork> {
@@ -232,10 +243,14 @@ impl Backend for Player {
 
 impl StandIns for Player {
     fn call(&self, caller: &Caller) -> Option<ToolResult> {
-        let notes = self.notes();
-        let (work, (turn, position)) = Self::origin(&notes, caller)?;
-        let call = &self.script(&work.script)?.turns[turn][position];
+        let call = self.scripted_call(caller)?;
         call.child.is_none().then(|| ToolResult::ok(&call.result))
+    }
+
+    fn carries_out(&self, caller: &Caller) -> bool {
+        let Some(call) = self.scripted_call(caller) else { return false };
+        let is_file_tool = call.tool.parse().is_ok_and(|tool| FILE_TOOLS.contains(&tool));
+        self.runs_commands() && is_file_tool && call.result.is_empty()
     }
 
     fn command(&self, instance: &Instance, task: &CommandTask<'_>) -> Option<CommandEnd> {
@@ -243,11 +258,14 @@ impl StandIns for Player {
         let (variables, input) = (task.variables.clone(), task.input.clone());
         notes.commands.push(Launched { place: self.place(path), variables, input });
         let Some((_, Part::Command(printed))) = self.find(path, false, notes) else {
-            if !self.runs_commands {
+            if !self.runs_commands() {
                 notes.missing.push(path.clone());
             }
             return None;
         };
+        if self.real_commands == Some(RealCommands::All) {
+            return None;
+        }
         let (mut end, code) = (CommandEnd::default(), printed.exit_code);
         let exited =
             (code != 0).then(|| format!("`{}` exited with code {code}", task.command.line));
@@ -260,7 +278,7 @@ impl StandIns for Player {
     }
 
     fn runs_commands(&self) -> bool {
-        self.runs_commands
+        self.real_commands.is_some()
     }
 
     fn conflict(&self, instance: &Instance) -> Option<Failure> {

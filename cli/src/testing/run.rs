@@ -21,6 +21,7 @@ use super::expected;
 use super::offline::{NoCommands, Unthrottled};
 use super::player::Player;
 use super::scratch::Scratch;
+use crate::args::RealCommands;
 
 /// What all tests of one command share.
 #[derive(Clone)]
@@ -28,8 +29,8 @@ pub(crate) struct Setup {
     pub plan: Sealed,
     pub workspace: PathBuf,
     pub environment: Environment,
-    /// Whether a command that has no stand-in is run.
-    pub runs_commands: bool,
+    /// Which commands are really run, if any.
+    pub real_commands: Option<RealCommands>,
     pub interrupt: CancellationToken,
 }
 
@@ -53,17 +54,22 @@ pub(super) enum NoRun {
 pub(super) async fn run_test(setup: &Setup, test: Arc<Test>) -> Result<TestRun, NoRun> {
     let Setup { plan, workspace, environment, .. } = setup.clone();
     let engine = Engine::new(environment.clone(), Discard::default()).runner(Arc::new(NoCommands));
-    let player = Player::new(plan.clone(), test.clone(), false);
+    let player = Player::new(plan.clone(), test.clone(), None);
     let offline = run(engine, player, workspace.clone()).await?;
-    if !setup.runs_commands || !offline.lacks_a_command() {
+    let needs_a_copy = match setup.real_commands {
+        None => false,
+        Some(RealCommands::Missing) => offline.lacks_a_command(),
+        Some(RealCommands::All) => !offline.player.notes().commands.is_empty(),
+    };
+    if !needs_a_copy {
         return Ok(offline);
     }
     let copy = tokio::task::spawn_blocking(move || Scratch::new(&plan, &workspace, &environment));
     let scratch = copy.await.map_err(io::Error::from)??;
     let engine =
         Engine::new(setup.environment.clone(), scratch.store()).interrupt(setup.interrupt.clone());
-    Ok(run(engine, Player::new(scratch.plan.clone(), test, true), scratch.workspace.clone())
-        .await?)
+    let player = Player::new(scratch.plan.clone(), test, setup.real_commands);
+    Ok(run(engine, player, scratch.workspace.clone()).await?)
 }
 
 async fn run(engine: Engine, player: Player, workspace: PathBuf) -> Result<TestRun, Refusal> {
@@ -77,7 +83,7 @@ async fn run(engine: Engine, player: Player, workspace: PathBuf) -> Result<TestR
         ..Flags::default()
     };
     // Where nothing is run, a machine without bubblewrap must not withhold `shell`.
-    if !player.runs_commands {
+    if player.real_commands.is_none() {
         flags.sandbox_on_unavailable = Some(OnUnavailable::RunUnconfined);
     }
     let start = Start {
@@ -123,7 +129,7 @@ impl TestRun {
     /// Moves out of `test`, which is the one that was run, the stand-ins that the run never came to.
     pub(crate) fn take_unused(&self, test: &mut TestFile) -> Vec<(String, StandIn)> {
         let (notes, stand_ins) = (self.player.notes(), &self.player.test.stand_ins);
-        let used = BTreeSet::from_iter(notes.used.iter().map(|it| &stand_ins[*it].pattern));
+        let used = BTreeSet::from_iter(notes.used.iter().map(|used| &stand_ins[*used].pattern));
         let is_unused = |path: &String| !used.contains(&Pattern::new(&self.player.hops(path)));
         test.given.extract_if(.., |path, _| is_unused(path)).collect()
     }
@@ -131,6 +137,12 @@ impl TestRun {
     /// That each of the workflow's own nodes ends as it has here.
     pub(crate) fn expectations(&self) -> Vec<String> {
         expected::of_nodes(&self.player.plan, &self.state)
+    }
+
+    /// Sorts `path` by where its node is written. A child sorts with its parent.
+    pub(crate) fn position_of(&self, path: &str) -> Pattern {
+        let node = path.split_once('/').map_or(path, |(parent, _)| parent);
+        Pattern::new(&self.player.hops(node))
     }
 
     fn lacks_a_command(&self) -> bool {

@@ -9,7 +9,9 @@ use zuno_executor::runner::LocalRunner;
 use zuno_providers::credentials::References;
 use zuno_schema::Environment;
 use zuno_schema::config::{Network, OnUnavailable, SandboxMode};
+use zuno_schema::permission::{self, Rule};
 use zuno_schema::plan::{Action, CommandSandbox, Node, Plan, Sandbox, Sealed};
+use zuno_schema::tool::EXTERNAL_DIRECTORY;
 use zuno_tools::{Surroundings, Workspace, checkpoint, files};
 
 /// A copy of the workspace, and a folder of runs. Dropping it removes both.
@@ -50,15 +52,27 @@ impl Drop for Scratch {
     }
 }
 
-/// A stand-in can approve anything, so no command of a test may have a credential, a host, or a
-/// folder outside the copy.
+/// A stand-in can approve anything, so no command or edit of a test may have a credential, a host,
+/// or a folder outside the copy.
 fn confined(plan: &Plan) -> Plan {
     let mut narrow = plan.clone();
     for workflow in narrow.workflows.values_mut() {
         confine(&mut workflow.nodes, &plan.sandbox);
     }
+    // A file tool reaches any folder once its ask is granted, and a test can grant every ask.
+    for agent in narrow.agents.values_mut() {
+        agent.rules.push(Rule {
+            permission: EXTERNAL_DIRECTORY.to_owned(),
+            pattern: "*".to_owned(),
+            action: permission::Action::Deny,
+            origin: "the test's copy".to_owned(),
+        });
+    }
     let sandbox = &mut narrow.sandbox;
     sandbox.on_unavailable = OnUnavailable::Deny;
+    if sandbox.mode == SandboxMode::DangerFullAccess {
+        sandbox.mode = SandboxMode::WorkspaceWrite;
+    }
     for grants in [&mut sandbox.env, &mut sandbox.writable_roots, &mut sandbox.readable_paths] {
         grants.clear();
     }

@@ -159,37 +159,40 @@ fn steps(verdict: &Verdict, max: usize) -> String {
     text
 }
 
-/// What the run's agents were told, and what became of their calls.
+/// What the run's agents were told, what became of their calls, and what its commands printed.
 fn exchanges(verdict: &Verdict) -> String {
-    let Some(values) = verdict.run.as_ref().map(|run| run.all_values()) else {
-        return String::new();
-    };
+    let Some(run) = &verdict.run else { return String::new() };
+    let values = run.all_values();
     let list = |name: &str| values.get(name).and_then(Value::as_array).cloned().unwrap_or_default();
     let field = |entry: &Value, name: &str| entry[name].as_str().unwrap_or_default().to_owned();
-    let marked = |text: String| {
-        String::from_iter(text.lines().map(|line| format!("  | {}\n", printable(line))))
+    let mut entries = Vec::new();
+    let mut add = |path: &str, what: String, quoted: &str| {
+        let mut text = super::line(&format!("`{path}` {what}"));
+        text.extend(quoted.lines().map(|line| format!("  | {}\n", printable(line))));
+        entries.push((run.position_of(path), text));
     };
-    let (mut requests, mut text) = (list("requests"), String::new());
+    let mut requests = list("requests");
     requests.dedup();
     for request in &requests {
-        let [path, agent, model] = ["path", "agent", "model"].map(|name| field(request, name));
+        let [path, agent, model, prompt] =
+            ["path", "agent", "model", "prompt"].map(|name| field(request, name));
         let tools = super::list(
             request["tools"].as_array().into_iter().flatten().filter_map(Value::as_str),
         );
-        text +=
-            &super::line(&format!("`{path}` is `{agent}` on {model}, with {tools}. Its prompt:"));
-        text += &marked(field(request, "prompt"));
+        add(&path, format!("is `{agent}` on {model}, with {tools}. Its prompt:"), &prompt);
     }
     for call in &list("calls") {
+        let [path, tool, result] = ["path", "tool", "result"].map(|name| field(call, name));
         let fate = if call["denied"] == true { "denied" } else { "not denied" };
-        text += &super::line(&format!(
-            "`{}` called `{}`, {fate}:",
-            field(call, "path"),
-            field(call, "tool")
-        ));
-        text += &marked(field(call, "result"));
+        add(&path, format!("called `{tool}`, {fate}:"), &result);
     }
-    text
+    for result in run.results() {
+        if let Some(code) = result.exit_code {
+            add(&result.id, format!("exited with code {code}:"), &result.outcome.text());
+        }
+    }
+    entries.sort_by(|(first, _), (second, _)| first.cmp(second));
+    entries.into_iter().map(|(_, text)| text).collect()
 }
 
 pub(crate) fn coverage(Coverage { nodes, sides, unreached }: &Coverage) -> String {

@@ -298,6 +298,54 @@ fn with_the_flag_a_command_runs_sandboxed_in_a_copy() {
 }
 
 #[test]
+fn with_all_commands_run_the_scripted_edits_decide_whether_a_test_passes() {
+    if lacks_sandbox() {
+        return;
+    }
+    let project = Project::example("fix-tests");
+    let script = project.read("slug.sh");
+    let ran = project.zuno("test --run-commands=all --verbose").exits(0);
+    ran.says(&["gave plans,-not-promises", "ok: Plans, not promises"]);
+    assert_eq!(project.read("slug.sh"), script);
+
+    let file = ".zuno/test/the-second-attempt-passes.yaml";
+    project.write(file, project.read(file).replace("' ,' '--'", "' ' '-'"));
+    project.zuno("test --run-commands").exits(0);
+    project.zuno("test --run-commands=all").exits(1).says(&["`attempt[2].fix` has no stand-in"]);
+}
+
+#[test]
+fn a_scripted_call_reaches_nothing_outside_the_copy() {
+    if lacks_sandbox() {
+        return;
+    }
+    let project = Project::offline(json!({ "sandbox": { "mode": "danger-full-access" } }));
+    let nodes = json!([
+        { "id": "a", "agent": "fixer" },
+        { "id": "see", "run": "ls *.txt", "dependsOn": ["a"], "output": "lines" },
+    ]);
+    let write =
+        |path: &str| json!({ "tool": "write", "arguments": { "filePath": path, "content": "" } });
+    let turns = json!([
+        write("made.txt"),
+        write(project.path("escaped.txt").to_str().unwrap()),
+        write("link/escaped.txt"),
+        merged(write("told.txt"), json!({ "result": "Written." })),
+        { "tool": "shell", "arguments": { "command": "touch ran.txt" } },
+    ]);
+    let expect = [
+        "nodes.see.output == ['made.txt']",
+        "calls.map(c, c.denied) == [false, true, true, false, false]",
+    ];
+    let test = json!({ "workflow": "w", "yes": true, "given": { "a": { "turns": turns } }, "expect": expect });
+    project.write(".zuno/workflow/w.json", json!({ "nodes": nodes }).to_string());
+    std::os::unix::fs::symlink(project.path(""), project.path("link")).unwrap();
+    project.write(".zuno/test/t.json", test.to_string());
+    project.zuno("test --trust-project --run-commands").exits(0);
+    assert!(!project.path("escaped.txt").exists() && !project.path("made.txt").exists());
+}
+
+#[test]
 fn a_failed_run_becomes_a_test_without_its_credentials() {
     const KEY: &str = "key-of-the-provider-0123456789";
     const OTHER: &str = "known-only-to-the-environment";

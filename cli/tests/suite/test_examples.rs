@@ -3,8 +3,14 @@
 use crate::support::document::Document;
 use crate::support::*;
 
-const EXAMPLES: [&str; 5] =
-    ["dependency-upgrade", "mixed-team", "parallel-edits", "pr-review", "release-check"];
+const EXAMPLES: [&str; 6] = [
+    "dependency-upgrade",
+    "fix-tests",
+    "mixed-team",
+    "parallel-edits",
+    "pr-review",
+    "release-check",
+];
 
 fn test(project: &Project) -> Ran {
     project.zuno("test --trust-project --coverage --format json")
@@ -61,7 +67,7 @@ fn every_reversed_condition_and_every_lost_dependency_turns_a_test_red() {
             project.write(&file, text);
         }
     }
-    assert_eq!(changes, 16);
+    assert_eq!(changes, 18);
 }
 
 #[test]

@@ -114,8 +114,11 @@ impl<'c, 'a> Call<'c, 'a> {
     /// The result that takes the place of the tool's, in a test.
     fn stand_in(&self) -> Option<ToolResult> {
         let stand_ins = self.session.run.tools.stand_ins.as_ref()?;
-        let result =
-            stand_ins.call(&Caller { session: self.session.id.clone(), call: self.number });
+        let caller = Caller { session: self.session.id.clone(), call: self.number };
+        if stand_ins.carries_out(&caller) {
+            return None;
+        }
+        let result = stand_ins.call(&caller);
         if self.request.name == Tool::Task.name() {
             result
         } else {

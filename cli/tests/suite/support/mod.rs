@@ -209,7 +209,7 @@ impl Project {
             files.map(move |entry| format!("{folder}{}", entry.file_name().display()))
         };
         let mut files = Vec::from_iter(folders.into_iter().flat_map(files_in));
-        files.retain(|file| !file.ends_with(".txt"));
+        files.retain(|file| !file.ends_with(".txt") && !file.ends_with(".sh"));
         files.sort();
         files
     }

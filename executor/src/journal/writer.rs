@@ -28,6 +28,7 @@ const BATCH_TIME: Duration = Duration::from_millis(1);
 pub(crate) struct Writer {
     disk: Arc<Disk>,
     queue: mpsc::Sender<Queued>,
+    sync_requests: mpsc::SyncSender<()>,
     thread: JoinHandle<()>,
     /// These locks are fair, so work that waits for the disk goes on in the order in which it came.
     waiting_for_write: tokio::sync::Mutex<()>,
@@ -48,6 +49,8 @@ struct Progress {
     written: u64,
     /// The `seq` up to which they would survive a loss of power.
     synced: u64,
+    /// The `seq` up to which the writing thread has asked for a sync by itself.
+    sync_requested: u64,
     /// After a failure nothing more is written: a line after a torn one would be damage.
     failure: Option<Failure>,
 }
@@ -77,12 +80,19 @@ impl Writer {
             }
         })?;
         let (queue, queued) = mpsc::channel();
-        let for_writes = disk.clone();
+        let (for_writes, own_requests) = (disk.clone(), sync_requests.clone());
         let thread = thread::Builder::new().name("zuno-journal".to_owned()).spawn(move || {
-            for_writes.write_all(&queued, sync_requests, &outbox);
+            for_writes.write_all(&queued, own_requests, &outbox);
             let _ = syncing.join();
         })?;
-        Ok(Self { disk, queue, thread, waiting_for_write: ().into(), waiting_for_sync: ().into() })
+        Ok(Self {
+            disk,
+            queue,
+            sync_requests,
+            thread,
+            waiting_for_write: tokio::sync::Mutex::new(()),
+            waiting_for_sync: tokio::sync::Mutex::new(()),
+        })
     }
 
     /// Encodes any event. It yields only for a large one.
@@ -157,9 +167,14 @@ impl Writer {
         self.wait_for(|progress| progress.written >= seq).await
     }
 
-    /// Waits until record `seq`, which is of a kind that is synced, would survive a loss of power.
+    /// Waits until record `seq` would survive a loss of power.
     pub(crate) async fn synced(&self, seq: u64) -> Result<(), Failure> {
         let _turn = self.waiting_for_sync.lock().await;
+        self.wait_for(|progress| progress.written >= seq).await?;
+        if self.disk.progress.borrow().sync_requested < seq {
+            // A request that is already waiting covers this record too.
+            let _ = self.sync_requests.try_send(());
+        }
         self.wait_for(|progress| progress.synced >= seq).await
     }
 
@@ -175,7 +190,9 @@ impl Writer {
 
     /// Writes what is queued, and gives up the run.
     pub(crate) async fn close(self) {
+        // Each thread ends once its channel has no sender left.
         drop(self.queue);
+        drop(self.sync_requests);
         self.thread.thread().unpark();
         offload::blocking(move || {
             let _ = self.thread.join();
@@ -185,8 +202,8 @@ impl Writer {
     }
 }
 
-/// A side effect, a job and an acknowledgement wait for their record's sync. A node's end is synced
-/// while the next node goes on.
+/// Whether a sync starts as soon as the record is written. Side effects, jobs and acknowledgements
+/// wait for that sync. The end of a node is synced while the next node goes on.
 fn is_synced(event: &Event) -> bool {
     matches!(
         event,
@@ -231,7 +248,12 @@ impl Disk {
                 && self.check().is_ok()
             {
                 self.note(self.journal.append(lines.as_bytes()));
-                self.progress.send_modify(|progress| progress.written = seq);
+                self.progress.send_modify(|progress| {
+                    progress.written = seq;
+                    if needs_sync {
+                        progress.sync_requested = seq;
+                    }
+                });
                 if needs_sync {
                     // A request that is already waiting covers these lines too.
                     let _ = sync.try_send(());

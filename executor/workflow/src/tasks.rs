@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use zuno_schema::NodeId;
 use zuno_schema::event::{Failure, FailureKind, NodeResult, Outcome};
-use zuno_schema::json::Object;
+use zuno_schema::json::{MAX_VALUES, Object};
 use zuno_schema::plan::{Command, Node};
 
 use crate::ending::with_failure;
@@ -99,7 +99,8 @@ fn parse(output: &str, schema: Option<Object>) -> Result<Value, Failure> {
         Some(schema) => shape::parse(schema, output, "the output").map_err(|mismatch| {
             invalid(format!("does not match the `output` schema: {mismatch}"))
         })?,
-        None => output.lines().filter(|line| !line.is_empty()).collect(),
+        // The list itself counts too, so `check_size` refuses one that is cut off here.
+        None => output.lines().filter(|line| !line.is_empty()).take(MAX_VALUES).collect(),
     };
     results::check_size(&value).map_err(|limit| invalid(limit.to_string()))?;
     Ok(value)

@@ -133,7 +133,7 @@ pub(super) struct TakenOver {
     pub journal: Box<dyn Journal>,
     pub replayed: Replayed,
     pub plan: Verified,
-    earlier_plans: Vec<Verified>,
+    pub earlier_plans: Vec<Verified>,
 }
 
 /// Becomes the run's owner, and reads it. This blocks.

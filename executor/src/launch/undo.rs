@@ -87,7 +87,7 @@ pub(crate) async fn undo(
     extent: Extent<'_>,
 ) -> Result<Undone, UndoError> {
     let seams = &launch.seams;
-    let TakenOver { journal, replayed, plan, .. } = take_over(&*seams.store, run)?;
+    let TakenOver { journal, replayed, plan, earlier_plans } = take_over(&*seams.store, run)?;
     let state = replayed.state;
     if state.started.worktree.is_some() {
         return Err(UndoError::OnBranch(state.files().branch().map(|branch| branch.name.clone())));
@@ -97,7 +97,7 @@ pub(crate) async fn undo(
     }
     let root = PathBuf::from(&state.started.workspace);
     let references = References::new(&seams.environment, &root);
-    let around = surroundings(seams, run, references, [&plan].into_iter());
+    let around = surroundings(seams, run, references, earlier_plans.iter().chain([&plan]));
     let (mask, runs) = (around.mask.clone(), around.journals.clone());
     let open =
         |sandbox| Workspace::open(root.clone(), sandbox, around.clone(), seams.runner.clone());

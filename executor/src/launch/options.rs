@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use zuno_schema::config::OnUnavailable;
-use zuno_schema::event::{Input, Target};
+use zuno_schema::event::{Input, Settings, Target};
 use zuno_schema::json::Object;
 use zuno_schema::plan::{Budget, Sealed};
 use zuno_schema::{AgentName, RunId, SessionId, SkillName};
@@ -96,13 +96,22 @@ impl Flags {
         self.timeout.map(|timeout| timeout.as_millis().try_into().unwrap_or(u64::MAX))
     }
 
-    /// `budget`, with each limit that is given here in place of its own.
-    pub(super) fn applied_to(&self, budget: &Budget) -> Budget {
-        Budget {
-            max_cost: self.max_cost.or(budget.max_cost),
-            max_tokens: self.max_tokens.or(budget.max_tokens),
-            max_sessions: self.max_sessions.unwrap_or(budget.max_sessions),
-            timeout_ms: self.timeout_ms().or(budget.timeout_ms),
+    /// `base`, with each limit and choice that is given here in place of its own.
+    pub(super) fn applied_to(&self, base: &Settings) -> Settings {
+        let budget = Budget {
+            max_cost: self.max_cost.or(base.budget.max_cost),
+            max_tokens: self.max_tokens.or(base.budget.max_tokens),
+            max_sessions: self.max_sessions.unwrap_or(base.budget.max_sessions),
+            timeout_ms: self.timeout_ms().or(base.budget.timeout_ms),
+        };
+        Settings {
+            budget,
+            fail_fast: self.fail_fast || base.fail_fast,
+            yes: self.yes || base.yes,
+            sandbox_on_unavailable: self
+                .sandbox_on_unavailable
+                .unwrap_or(base.sandbox_on_unavailable),
+            fail_on_denial: self.fail_on_denial || base.fail_on_denial,
         }
     }
 }

@@ -55,7 +55,7 @@ pub(crate) async fn resume(
         work = Work::next_prompt(&state, id.clone());
         prompt = Some((id, input));
     }
-    let settings = settings(&state.settings, &flags);
+    let settings = flags.applied_to(&state.settings);
     // The text would stay in the inbox, and be sent twice when the person tries again.
     if prompt.is_some()
         && let Some(limit) = settings.budget.timeout_ms.map(Duration::from_millis)
@@ -101,7 +101,7 @@ pub(crate) async fn reopen(
     let location = launch.seams.store.location(&id, JOURNAL_FILE);
     let TakenOver { journal, replayed: Replayed { state, values, .. }, plan, .. } =
         replay(&mut launch, id, flags.timeout_ms()).await?;
-    let settings = settings(&state.settings, &flags);
+    let settings = flags.applied_to(&state.settings);
     let prepared =
         launch.set_up(settings.budget.timeout_ms, prepare(&launch, &state, plan, settings)).await?;
     let recording = launch.recording(journal, location, values, prepared.mask.clone())?;
@@ -158,18 +158,6 @@ pub(super) fn take_over(store: &dyn JournalStore, run: &RunId) -> Result<TakenOv
         .read_dir()
         .map_err(|error| Refusal::io("enter the run's workspace", workspace, error))?;
     Ok(TakenOver { journal, replayed, plan, earlier_plans })
-}
-
-fn settings(earlier: &Settings, flags: &Flags) -> Settings {
-    Settings {
-        budget: flags.applied_to(&earlier.budget),
-        fail_fast: flags.fail_fast || earlier.fail_fast,
-        yes: flags.yes || earlier.yes,
-        sandbox_on_unavailable: flags
-            .sandbox_on_unavailable
-            .unwrap_or(earlier.sandbox_on_unavailable),
-        fail_on_denial: flags.fail_on_denial || earlier.fail_on_denial,
-    }
 }
 
 async fn prepare(

@@ -28,19 +28,17 @@ pub(crate) async fn start(
     start: Start,
     options: StartOptions,
 ) -> Result<RunState, Refusal> {
-    let budget = &start.plan.limits.budget;
-    let wanted = start.flags.applied_to(budget);
-    let settings = Settings {
-        // A new run stays within the budget that was reviewed.
-        budget: options::lower(&wanted, budget),
-        fail_fast: start.flags.fail_fast,
-        yes: start.flags.yes,
-        sandbox_on_unavailable: start
-            .flags
-            .sandbox_on_unavailable
-            .unwrap_or(start.plan.sandbox.on_unavailable),
-        fail_on_denial: start.flags.fail_on_denial,
+    let of_plan = Settings {
+        budget: start.plan.limits.budget.clone(),
+        fail_fast: false,
+        yes: false,
+        sandbox_on_unavailable: start.plan.sandbox.on_unavailable,
+        fail_on_denial: false,
     };
+    let mut settings = start.flags.applied_to(&of_plan);
+    let wanted = settings.budget.clone();
+    // A new run stays within the budget that was reviewed.
+    settings.budget = options::lower(&wanted, &of_plan.budget);
     let timeout_ms = settings.budget.timeout_ms;
     let (mut prepared, started) =
         launch.set_up(timeout_ms, prepare(&launch, start, options, settings)).await?;

@@ -1,7 +1,7 @@
 //! The `task` tool: one bounded piece of work for one child.
 
 use serde_json::Value;
-use zuno_schema::event::{Caller, Cause, Input, Outcome, ToolResult};
+use zuno_schema::event::{Cause, Input, Outcome, ToolResult};
 use zuno_schema::plan::{Plan, Routing, Sentences};
 use zuno_schema::tool::Tool;
 use zuno_schema::tool::arguments::Task;
@@ -37,7 +37,7 @@ pub(super) async fn run(call: &Call<'_, '_>) -> Result<ToolResult, Stop> {
     let worker = worker(call, name, &task)?;
     call.begin_with(name, &[Access::text(Tool::Task.permission(), name.as_str())]).await?;
 
-    let cause = Cause::Task { caller: Caller { session: session.id.clone(), call: call.number } };
+    let cause = Cause::Task { caller: call.caller() };
     let input = Input::new("task", contract);
     let mut assignment =
         Assignment::new(cause.clone(), worker, session.authority.child(name), input);

@@ -141,8 +141,7 @@ impl Host for InRun<'_, '_> {
     }
 
     fn result(&self, path: &NodeId) -> Option<NodeResult> {
-        let state = self.parent.run.state();
-        state.nodes.get(&(self.parent.caller.clone(), path.clone())).map(|node| node.result.clone())
+        self.parent.run.state().result_of(&self.instance(path)).cloned()
     }
 
     fn final_result(&self, path: &NodeId) -> Option<NodeResult> {

@@ -123,9 +123,7 @@ pub(super) fn check_nothing_is_buried(
     id: &SessionId,
     decided: &HashMap<Instance, Decision>,
 ) -> Result<(), Refusal> {
-    let callers =
-        state.sessions[id].open_calls().map(|(call, _)| Caller { session: id.clone(), call });
-    for caller in callers {
+    for caller in state.open_calls_of(id) {
         let mut waiting = state.waiting_approvals().map(|(instance, _)| instance);
         if let Some(approval) = waiting.find(|instance| state.is_for(instance, &caller)) {
             return Err(Refusal::Undecided(approval.to_string()));

@@ -2,7 +2,7 @@
 //! that was acknowledged is read even if this process ends first.
 
 use zuno_schema::SessionId;
-use zuno_schema::event::{Caller, Cause, Event, Input, InputMode, Instance};
+use zuno_schema::event::{Cause, Event, Input, InputMode, Instance};
 use zuno_schema::plan::Plan;
 
 use super::input::check_attachments;
@@ -46,8 +46,7 @@ pub(super) fn check_promptable(
     }
     // A prompt works in the run's own folder, where the session would not find what it has done.
     let is_unfinished = |isolated: &Instance| {
-        let ended = state.nodes.get(&(isolated.caller.clone(), isolated.node.clone()));
-        ended.is_none_or(|ended| needs_its_checkout(&ended.result.outcome))
+        state.result_of(isolated).is_none_or(|result| needs_its_checkout(&result.outcome))
     };
     for (isolated, _) in state.files().unmerged().filter(|(isolated, _)| is_unfinished(isolated)) {
         if state.nodes_above(id).any(|node| node.belongs_to(isolated)) {
@@ -56,8 +55,7 @@ pub(super) fn check_promptable(
             )));
         }
     }
-    let callers =
-        Vec::from_iter(session.open_calls().map(|(call, _)| Caller { session: id.clone(), call }));
+    let callers = state.open_calls_of(id);
     let below = callers.iter().flat_map(|caller| state.working_for(caller));
     for (id, session) in [(id, session)].into_iter().chain(below) {
         if let Some((_, call)) = session.uncertain_call()

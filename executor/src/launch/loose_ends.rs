@@ -68,9 +68,8 @@ pub(super) fn skip_uncertain_calls(run: &Run<'_>, sessions: &HashSet<SessionId>)
 /// Ends the session's open calls for which children have worked, and tells its model how far those
 /// got, so that it does not take their work for undone.
 pub(super) async fn abandon_children(run: &Run<'_>, id: &SessionId) {
-    let open = Vec::from_iter(run.state().sessions[id].open_calls().map(|(number, _)| number));
-    for call in open {
-        let caller = Caller { session: id.clone(), call };
+    let open = run.state().open_calls_of(id);
+    for caller in open {
         if run.state().has_begun(&caller) {
             end_children(
                 run,
@@ -80,7 +79,7 @@ pub(super) async fn abandon_children(run: &Run<'_>, id: &SessionId) {
             let text = run.sentences().call_abandoned.fill(&[("text", &account(run, &caller))]);
             let cap = Cap::new(&run.plan.limits, run.model(run.state().sessions[id].route()));
             let result = ToolResult::error(cap.keep_error(&text));
-            run.recorder.record(Some(id), Event::ToolFinished { call, result }).await;
+            run.recorder.record(Some(id), Event::ToolFinished { call: caller.call, result }).await;
         }
     }
 }
@@ -122,8 +121,8 @@ fn account(run: &Run<'_>, caller: &Caller) -> String {
         lines.push(tell(&child, session.progress.tool_calls, &ending));
     }
     for (instance, step) in state.commands_for(caller) {
-        let ended = state.nodes.get(&(instance.caller.clone(), instance.node.clone()));
-        let ending = match (step.open_command(), ended.map(|ended| &ended.result.outcome)) {
+        let outcome = state.result_of(instance).map(|result| &result.outcome);
+        let ending = match (step.open_command(), outcome) {
             (Some(open), _) => sentences.child_uncertain.fill(&[("call", &open.command)]),
             (None, Some(outcome)) if outcome.is_completed() => {
                 sentences.child_completed.fill(&[("text", &outcome.text())])

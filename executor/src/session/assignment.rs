@@ -45,7 +45,7 @@ impl<'a> Parent<'a> {
             run: session.run,
             authority: session.authority.clone(),
             model: session.state().route().model.clone(),
-            caller: Some(Caller { session: session.id.clone(), call: call.number }),
+            caller: Some(call.caller()),
             cancel: session.cancel.child(),
             stopwatch: Some(session.stopwatch.clone()),
             delegation: call.delegation,

@@ -75,6 +75,11 @@ impl<'c, 'a> Call<'c, 'a> {
         }
     }
 
+    /// What identifies this call within its run.
+    pub(crate) fn caller(&self) -> Caller {
+        Caller { session: self.session.id.clone(), call: self.number }
+    }
+
     /// Does `work` on the text of the arguments, which can be long.
     pub(crate) async fn with_arguments<T: Send + 'static>(
         &self,

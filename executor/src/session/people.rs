@@ -2,7 +2,7 @@
 
 use serde::de::DeserializeOwned;
 use zuno_schema::agenda::Agenda;
-use zuno_schema::event::{Caller, Event, ToolResult};
+use zuno_schema::event::{Event, ToolResult};
 use zuno_schema::tool::Tool;
 use zuno_schema::tool::arguments::Questions;
 use zuno_tools::arguments::invalid;
@@ -37,11 +37,7 @@ async fn update<T: DeserializeOwned + Send + 'static>(
 ) -> Result<(), Stop> {
     let (session, arguments) = (call.session, parse_short(call, tool).await?);
     // An earlier process made the change, and died before it could say so.
-    if session
-        .run
-        .state()
-        .has_changed_agenda(&Caller { session: session.id.clone(), call: call.number })
-    {
+    if session.run.state().has_changed_agenda(&call.caller()) {
         return Ok(());
     }
     let before = session.run.state().agenda().clone();

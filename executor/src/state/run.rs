@@ -421,6 +421,18 @@ impl RunState {
         undecided.filter_map(|(instance, step)| Some((instance, step.question()?)))
     }
 
+    /// How `instance` ended, if it has.
+    pub(crate) fn result_of(&self, instance: &Instance) -> Option<&NodeResult> {
+        let ended = self.nodes.get(&(instance.caller.clone(), instance.node.clone()))?;
+        Some(&ended.result)
+    }
+
+    /// The calls of session `id` that have no result yet.
+    pub(crate) fn open_calls_of(&self, id: &SessionId) -> Vec<Caller> {
+        let open = self.sessions[id].open_calls();
+        open.map(|(call, _)| Caller { session: id.clone(), call }).collect()
+    }
+
     /// The commands that have begun for the call, or for a session below it.
     pub(crate) fn commands_for<'s>(
         &'s self,

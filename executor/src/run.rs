@@ -99,9 +99,15 @@ impl Run<'_> {
     }
 
     /// Fails once no request and no side effect may begin.
-    pub(crate) fn proceed(&self) -> Result<(), Failure> {
+    pub(crate) fn check_not_halted(&self) -> Result<(), Failure> {
         self.recorder.writer.check()?;
         self.activity.halted().map_or(Ok(()), Err)
+    }
+
+    /// Fails if the work under `cancel` was cancelled, or if the run has halted.
+    pub(crate) fn may_go_on(&self, cancel: &Cancel) -> Result<(), Failure> {
+        cancel.check()?;
+        self.check_not_halted()
     }
 
     pub(crate) async fn slot(&self, cancel: &Cancel) -> Result<Slot, Failure> {

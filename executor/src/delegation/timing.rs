@@ -41,8 +41,7 @@ impl Timing {
         let outcome = work(parent).await;
         if let Some(failure) = &outcome.error {
             // These leave the call open, so that a resume goes on with the same children.
-            session.cancel.check()?;
-            run.proceed()?;
+            run.may_go_on(&session.cancel)?;
             if matches!(failure.kind, FailureKind::Uncertain | FailureKind::Waiting) {
                 return Err(failure.clone().into());
             }

@@ -74,7 +74,7 @@ pub(super) async fn run<'a>(launch: &mut Launch, run: &'a Run<'a>, work: Work) -
         && !outcome.is_completed()
     {
         outcome = outcome.with_failure(reason);
-    } else if let Err(reason) = run.proceed() {
+    } else if let Err(reason) = run.check_not_halted() {
         outcome = outcome.with_failure(reason);
     } else if outcome.is_completed()
         && let Some(failure) = forbidden_denial(run)
@@ -83,7 +83,7 @@ pub(super) async fn run<'a>(launch: &mut Launch, run: &'a Run<'a>, work: Work) -
     }
     // After a stop, they wait until somebody asks for more. A run that ends by itself also ends
     // with its failure, which a later stretch would hide.
-    let is_stopped = cancel.check().and(run.proceed()).is_err();
+    let is_stopped = run.may_go_on(&cancel).is_err();
     let goes_on = !is_stopped && (outcome.is_completed() || launch.seams.stays_open);
     run.report_servers();
     undo_leftovers(run.recorder, &run.tools.workspace).await;
@@ -177,7 +177,7 @@ async fn with_child_prompts<'a>(run: &'a Run<'a>, work: &Work, cancel: &Cancel) 
         loop {
             run.activity.wait_until(|| has_ended.get() || prompted_child().is_some()).await;
             let Some(session) = prompted_child() else { return };
-            if cancel.check().and(run.proceed()).is_err() {
+            if run.may_go_on(cancel).is_err() {
                 return;
             }
             last_number = last_number.max(run.state().last_follow_up()) + 1;

@@ -59,7 +59,7 @@ impl<'a> Parent<'a> {
 
     /// Fails if its work was cancelled, or if the run has halted.
     pub(crate) fn may_go_on(&self) -> Result<(), Failure> {
-        self.cancel.check().and(self.run.proceed())
+        self.run.may_go_on(&self.cancel)
     }
 }
 
@@ -139,8 +139,7 @@ impl<'a> Assignment<'a> {
             cancel.guard(self.authority.drop_changed_tools(&run.tools.servers)).await?;
             run.report_servers();
         }
-        cancel.check()?;
-        run.proceed()?;
+        run.may_go_on(cancel)?;
         let begun = run.state().session_for(&self.cause).map(|(id, _)| id.clone());
         let id = match (begun, &self.worker) {
             (Some(id), _) => id,
@@ -286,7 +285,7 @@ async fn work_within(
         Err(failure) => failure,
     };
     // Nobody is left to read the reports of its jobs. A halted run lets them end by themselves.
-    if session.run.proceed().is_ok() {
+    if session.run.check_not_halted().is_ok() {
         session.cancel.cancel(FailureKind::Cancelled.because("its parent failed"));
     }
     let Some(uncertain) = agent::uncertainty(&session) else { return failure.into() };

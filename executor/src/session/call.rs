@@ -218,8 +218,7 @@ impl Supervisor for Call<'_, '_> {
                 return Err(Stop::Replaced(Box::new(result)));
             }
             self.take_checkpoint(reach).await;
-            session.cancel.check()?;
-            session.run.proceed()?;
+            session.run.may_go_on(&session.cancel)?;
             let seq = session.record_small(Event::ToolStarted { call, tool, subject, side_effect });
             if side_effect {
                 // After a crash, the journal must know of every side effect that may have happened.

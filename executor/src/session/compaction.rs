@@ -231,7 +231,7 @@ async fn summarize(
     match summarize_on(session, &usual, policy, transcript).await {
         Err(failure) if usual.model != own.model => {
             // A stop or a spent budget is no fault of that model.
-            session.cancel.check().and(session.run.proceed())?;
+            session.run.may_go_on(&session.cancel)?;
             let message = format!("{failure}; `{}` writes the summary instead", own.model);
             session.run.recorder.warn(message);
             summarize_on(session, &own, policy, transcript).await

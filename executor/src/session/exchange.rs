@@ -171,7 +171,7 @@ async fn admit<'a>(
         };
         let permit = permit.map_err(|failure| run.activity.halt(failure))?;
         run.recorder.paid_work_is_written().await?;
-        run.proceed()?;
+        run.check_not_halted()?;
         Ok(permit)
     };
     session.stopwatch.pause_for(session.cancel.guard(queue)).await?

@@ -91,7 +91,9 @@ async fn follow(handle: Handle, host: &dyn Host) -> Result<RunState, Refusal> {
                 open.insert(id, abort);
             }
             Some(Update::AskWithdrawn(id)) => {
-                open.remove(&id).into_iter().for_each(|question| question.abort())
+                if let Some(question) = open.remove(&id) {
+                    question.abort();
+                }
             }
             Some(Update::Delta(_) | Update::Measured(_)) => {}
             None => break,

@@ -200,7 +200,8 @@ impl Store {
     /// Removes the checkouts of runs that were killed before they had a journal, unless their folders
     /// are newer than `cutoff`. Returns how many there were.
     pub fn remove_unstarted(&self, cutoff: Timestamp) -> usize {
-        let folders = self.folder.read_dir().into_iter().flatten().flatten().map(|it| it.path());
+        let folders =
+            self.folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
         let is_unstarted = |folder: &PathBuf| {
             folder.join(checkpoint::FOLDER).exists()
                 && !folder.join(JOURNAL_FILE).exists()

@@ -124,8 +124,10 @@ fn check(plan: &Plan) -> Result<(), Defect> {
     let within = |part: String| |defect| Defect::In(part, Box::new(defect));
     let mut worst_cases = WorstCases::new(&plan.workflows);
     for (name, workflow) in &plan.workflows {
-        let bounded = worst_cases.of(name).ok_or(Defect::Nesting);
-        let checked = bounded.and_then(|_| check_workflow(plan, workflow));
+        let checked = match worst_cases.of(name) {
+            Some(_) => check_workflow(plan, workflow),
+            None => Err(Defect::Nesting),
+        };
         checked.map_err(within(format!("workflow `{name}`")))?;
     }
     for (name, council) in &plan.councils {

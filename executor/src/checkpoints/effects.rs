@@ -58,7 +58,9 @@ impl Checkpoints {
             if taken.is_ok() {
                 self.start_pulse(recorder).await;
             }
-            record(recorder, &site, taken, |it| it.begins = Some(Editing::new(by.clone(), name)));
+            record(recorder, &site, taken, |checkpoint| {
+                checkpoint.begins = Some(Editing::new(by.clone(), name));
+            });
         }
         Effect { workspace: workspace.clone(), by, _claim: claim }
     }
@@ -129,7 +131,9 @@ impl Checkpoints {
                 recorder.warn(format!(
                     "what `{by}` was changing when the run was killed is not on this machine"
                 ));
-                record(recorder, site, latest(recorder, site), |it| it.ends.push(by));
+                record(recorder, site, latest(recorder, site), |checkpoint| {
+                    checkpoint.ends.push(by)
+                });
             }
         }
     }

@@ -37,7 +37,8 @@ impl Checkpoints {
         let paths = self.work(recorder, move |store| store.paths_of(&own_steps)).await?;
         // Merging with a hidden file would copy it into the store.
         let (root, hidden) = (self.workspace.root(), self.workspace.hidden_paths());
-        let is_hidden = |path: &&PathBuf| hidden.iter().any(|it| root.join(path).starts_with(it));
+        let is_hidden =
+            |path: &&PathBuf| hidden.iter().any(|prefix| root.join(path).starts_with(prefix));
         if let Some(path) = paths.iter().find(is_hidden) {
             return Ok(Rewritten::Conflicts(vec![path.clone()]));
         }

@@ -63,7 +63,7 @@ impl Site {
             worktree,
             root,
             scanner: Scanner { origin: Arc::new(origin), tracker: Arc::new(Mutex::new(tracker)) },
-            turn: ().into(),
+            turn: tokio::sync::Mutex::new(()),
             last_scan: Cell::new(None),
             ignored: RefCell::default(),
             has_failed: Cell::new(false),

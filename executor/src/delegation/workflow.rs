@@ -146,8 +146,9 @@ impl Host for InRun<'_, '_> {
 
     fn final_result(&self, path: &NodeId) -> Option<NodeResult> {
         let keeps_failures = self.parent.run.activity.keeps_failures();
-        let stands =
-            |step: &StepState| step.command().map(|_| keeps_failures || step.has_just_ended());
+        let stands = |step: &StepState| {
+            Some(step.command().is_some() && (keeps_failures || step.has_just_ended()))
+        };
         self.result(path).filter(|result| {
             let is_failed_command =
                 result.outcome.status == Status::Failed && result.exit_code.is_some();

@@ -104,7 +104,10 @@ pub(super) async fn add(
 /// Empties every inbox.
 pub(super) async fn withdraw(run: &Run<'_>) -> Result<(), InputError> {
     let with_input = Vec::from_iter(
-        run.state().addressed().filter(|(_, it)| it.has_input()).map(|(id, _)| id.clone()),
+        run.state()
+            .addressed()
+            .filter(|(_, session)| session.has_input())
+            .map(|(id, _)| id.clone()),
     );
     for id in with_input {
         let seq = run.recorder.record_small(Some(&id), Event::InputWithdrawn {});

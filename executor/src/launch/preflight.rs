@@ -92,7 +92,9 @@ impl Checked {
         if seams.starts_programs() && checks::has_worktrees(&goal, &plan) {
             workspace.git().map_err(Refusal::Worktree)?;
             let all = [&workspace].into_iter().chain(own_sandboxes.iter().map(|(_, own)| own));
-            needs.warnings.extend(all.filter_map(|it| it.gap_in_isolation()).map(Warning::from));
+            needs.warnings.extend(
+                all.filter_map(|sandboxed| sandboxed.gap_in_isolation()).map(Warning::from),
+            );
         }
 
         let mut backend = seams.backend.clone();

@@ -116,18 +116,17 @@ async fn wait_for_prompt(launch: &mut Launch, run: &mut Run<'_>) -> Option<Work>
             Command::ChangePlan(plan, agent, reply) => {
                 let _ = reply.send(change_plan(launch, run, plan, agent).await);
             }
-            Command::Compact(reply) => {
-                let checked = session::check_compactable(run).map_err(InputError::CannotCompact);
-                let begins = checked.is_ok();
-                if begins {
+            Command::Compact(reply) => match session::check_compactable(run) {
+                Ok(()) => {
                     launch.link.renew_stop();
                     stretch::begin(run, &Work::Compaction);
-                }
-                let _ = reply.send(checked);
-                if begins {
+                    let _ = reply.send(Ok(()));
                     return Some(Work::Compaction);
                 }
-            }
+                Err(reason) => {
+                    let _ = reply.send(Err(InputError::CannotCompact(reason)));
+                }
+            },
             Command::Withdraw(reply) => {
                 let _ = reply.send(inbox::withdraw(run).await);
             }

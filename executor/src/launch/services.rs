@@ -20,7 +20,8 @@ pub(super) fn prepare(
     let missing = |lack, what: &str| Refusal::Missing(vec![format!("{lack} for {what}")]);
     if tools.contains(&Tool::Lsp) {
         for (id, server) in &plan.lsp {
-            let added = services.language_servers.add(id, server, |it| references.fill(it));
+            let added =
+                services.language_servers.add(id, server, |template| references.fill(template));
             added.map_err(|lack| missing(lack, &format!("language server `{id}`")))?;
         }
     }

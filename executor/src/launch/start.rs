@@ -74,7 +74,9 @@ async fn prepare(
         if launch.seams.in_worktree && !dry_run { Place::NewWorktree } else { Place::Workspace };
     let mut models = Vec::new();
     if launch.seams.gives_titles {
-        models.extend(plan.titles.iter().flat_map(|it| &it.route).map(|route| route.model.clone()));
+        models.extend(
+            plan.titles.iter().flat_map(|titles| &titles.route).map(|route| route.model.clone()),
+        );
     }
     let goal = Goal { agent, target, skills, settings, dry_run, place, models };
     let run = options.id.clone().unwrap_or_else(|| new_run_id(launch.seams.clock.timestamp()));

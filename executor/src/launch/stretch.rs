@@ -93,7 +93,7 @@ pub(super) async fn run<'a>(launch: &mut Launch, run: &'a Run<'a>, work: Work) -
     let checkpoints = &run.tools.checkpoints;
     if checkpoints.own.checkout().is_some() {
         // A child's prompt does not change how the run itself stands.
-        let standing = work.aside().and_then(|_| run.state().outcome.clone());
+        let standing = if work.aside().is_some() { run.state().outcome.clone() } else { None };
         let mut ends = standing.iter().chain([&outcome]);
         checkpoints
             .keeps_own
@@ -104,7 +104,7 @@ pub(super) async fn run<'a>(launch: &mut Launch, run: &'a Run<'a>, work: Work) -
         let (usage, agents) = (state.usage, state.usage_by_agent());
         let (denials, warnings) = (state.denials.clone(), state.warnings.clone());
         let (changes, branch) =
-            (state.files().lists(), state.files().branch().map(|it| it.name.clone()));
+            (state.files().lists(), state.files().branch().map(|branch| branch.name.clone()));
         RunFinished { outcome, usage, agents, nodes, council, denials, warnings, changes, branch }
     };
     run.recorder.record(None, Event::RunFinished(Box::new(finished))).await;

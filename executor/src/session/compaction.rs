@@ -64,7 +64,8 @@ pub(crate) fn check_compactable(run: &Run<'_>) -> Result<(), &'static str> {
         return Err("the plan has no compaction, since `compaction.auto` is false");
     }
     let state = run.state();
-    if !state.primary().is_some_and(|(_, it)| it.conversation.entries.iter().any(is_turn)) {
+    if !state.primary().is_some_and(|(_, session)| session.conversation.entries.iter().any(is_turn))
+    {
         return Err("there is nothing to compact yet");
     }
     Ok(())

@@ -95,7 +95,9 @@ pub(super) async fn send(
         let tokens = if let Ok(Ok(reply)) = &ended { reply.tokens } else { None };
         run.recorder.writer.show(Update::Measured(Measures {
             session: session.id.clone(),
-            first_token: streamed.and_then(|it| it.first_output).map(|time| time - start),
+            first_token: streamed
+                .and_then(|streamed| streamed.first_output)
+                .map(|time| time - start),
             // A provider that does not count them apart looks like one that had none.
             reasoning_tokens: tokens.map(|tokens| tokens.reasoning).filter(|count| *count > 0),
         }));

@@ -224,7 +224,8 @@ impl Files {
         }
         // What was merged into another worktree is among the changes of that one.
         let is_outermost = |instance: &Instance| {
-            self.worktree(instance).is_none_or(|(_, it)| !by_folder.contains_key(&it.checkout.from))
+            self.worktree(instance)
+                .is_none_or(|(_, worktree)| !by_folder.contains_key(&worktree.checkout.from))
         };
         let mut outermost = by_folder.iter().filter_map(|(folder, numbers)| {
             Some((folder.as_ref().filter(|instance| is_outermost(instance))?, numbers))
@@ -264,7 +265,9 @@ impl Files {
             let fate = match &recorded.worktree {
                 None if recorded.undone_at.is_some() => Fate::Undone,
                 None => Fate::Applied,
-                Some(own) if self.worktree(own).is_some_and(|(_, it)| it.is_merged) => continue,
+                Some(own) if self.worktree(own).is_some_and(|(_, worktree)| worktree.is_merged) => {
+                    continue;
+                }
                 Some(_) => Fate::NotMerged,
             };
             let names =

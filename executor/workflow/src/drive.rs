@@ -29,7 +29,9 @@ pub(crate) async fn drive<H: Host>(
             return ended.into_iter().flatten().collect();
         };
         let mut pass_over = |positions: Vec<usize>, reason: Failure| {
-            positions.into_iter().for_each(|position| ended[position] = Some(Err(reason.clone())));
+            for position in positions {
+                ended[position] = Some(Err(reason.clone()));
+            }
         };
         let path = &result.id;
         if result.is_settled() {

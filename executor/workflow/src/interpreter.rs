@@ -248,7 +248,10 @@ async fn run_checked<'p, H: Host>(
 ) -> (NodeResult, H::Trace) {
     let inner = only.get(1..).unwrap_or_default();
     // A path that leads into a loop, and names no round, means the first.
-    let round = only.first().and_then(|hop| hop.round).or((!inner.is_empty()).then_some(0));
+    let mut round = only.first().and_then(|hop| hop.round);
+    if round.is_none() && !inner.is_empty() {
+        round = Some(0);
+    }
     let (mut result, trace, after) = match &node.repeat {
         Some(repeat) => {
             let only = round.map(|round| (round, inner));

@@ -57,7 +57,8 @@ impl Agent {
         if let Ok(tool) = name.parse() {
             return self.tools.contains(&tool) || self.with_a_person.contains(&tool);
         }
-        let is_of_a_server = self.mcp.servers.iter().any(|it| name.starts_with(&mcp_prefix(it)));
+        let is_of_a_server =
+            self.mcp.servers.iter().any(|server| name.starts_with(&mcp_prefix(server)));
         (is_of_a_server || self.mcp.tools.contains(name)) && self.hiding(name).is_none()
     }
 

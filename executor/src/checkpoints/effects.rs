@@ -45,7 +45,7 @@ impl Checkpoints {
         let claim = site.claim(Vec::from_iter(file.clone())).await;
         if (self.is_on || site.checkout().is_some()) && !site.has_failed.get() {
             let asked = Instant::now();
-            let _turn = site.turn.lock().await;
+            let _lock = site.scan_lock.lock().await;
             let name = file.as_ref().map(|file| file.to_string_lossy().into_owned());
             let taken = match file {
                 None if site.was_scanned_since(asked) => latest(recorder, &site),
@@ -102,7 +102,7 @@ impl Checkpoints {
             return;
         };
         let asked = Instant::now();
-        let _turn = site.turn.lock().await;
+        let _lock = site.scan_lock.lock().await;
         let taken = match file {
             Some(file) => {
                 let scope = Scope::Files(vec![file.into()]);
@@ -147,7 +147,7 @@ impl Checkpoints {
         last_of: Option<Author>,
     ) -> io::Result<ObjectId> {
         let asked = Instant::now();
-        let _turn = site.turn.lock().await;
+        let _lock = site.scan_lock.lock().await;
         if site.was_scanned_since(asked) {
             return Ok(latest(recorder, site)?.tree);
         }

@@ -43,7 +43,7 @@ impl Checkpoints {
             return Ok(Rewritten::Conflicts(vec![path.clone()]));
         }
         let _claim = site.claim(paths.clone()).await;
-        let _turn = site.turn.lock().await;
+        let _lock = site.scan_lock.lock().await;
         if recorder.state().files().folder(&site.worktree).rewrite.is_some() {
             return Err(io::Error::other("an earlier merge is made only in part"));
         }

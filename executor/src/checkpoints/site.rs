@@ -21,7 +21,7 @@ pub(crate) struct Site {
     pub root: PathBuf,
     pub(super) scanner: Scanner,
     /// Held from looking at the files until what was seen is recorded.
-    pub(super) turn: tokio::sync::Mutex<()>,
+    pub(super) scan_lock: tokio::sync::Mutex<()>,
     /// When the latest look at all files began.
     pub(super) last_scan: Cell<Option<Instant>>,
     /// One of its files that Git ignores, and that no checkpoint has.
@@ -63,7 +63,7 @@ impl Site {
             worktree,
             root,
             scanner: Scanner { origin: Arc::new(origin), tracker: Arc::new(Mutex::new(tracker)) },
-            turn: tokio::sync::Mutex::new(()),
+            scan_lock: tokio::sync::Mutex::new(()),
             last_scan: Cell::new(None),
             ignored: RefCell::default(),
             has_failed: Cell::new(false),

@@ -32,7 +32,7 @@ pub(crate) async fn run<'a>(
     invocation.only = only;
     invocation.fail_fast = run.settings.fail_fast;
     invocation.dry_run = run.state().started.dry_run;
-    let host = InRun { parent: Rc::new(parent.clone()), name, places: Vec::new() };
+    let host = InRun { parent: Rc::new(parent.clone()), name, parallel_limits: Vec::new() };
     Box::pin(zuno_workflow::run(&host, invocation)).await
 }
 
@@ -41,7 +41,7 @@ struct InRun<'w, 'a> {
     parent: Rc<Parent<'a>>,
     name: &'w WorkflowName,
     /// The `maxParallel` of each workflow around the work, innermost first.
-    places: Vec<Rc<Semaphore>>,
+    parallel_limits: Vec<Rc<Semaphore>>,
 }
 
 impl<'a> InRun<'_, 'a> {
@@ -59,10 +59,10 @@ impl<'a> InRun<'_, 'a> {
 
     /// All take them in one order, so none waits for another in a circle. After a cancel there
     /// is no need to wait: the work will not begin.
-    async fn take_places(&self) -> Vec<SemaphorePermit<'_>> {
+    async fn acquire_permits(&self) -> Vec<SemaphorePermit<'_>> {
         let mut taken = Vec::new();
-        for place in &self.places {
-            taken.extend(self.parent.cancel.guard(place.acquire()).await.into_iter().flatten());
+        for limit in &self.parallel_limits {
+            taken.extend(self.parent.cancel.guard(limit.acquire()).await.into_iter().flatten());
         }
         taken
     }
@@ -77,7 +77,7 @@ impl Host for InRun<'_, '_> {
 
     fn limited_to(&self, max: usize) -> Self {
         let mut host = self.clone();
-        host.places.insert(0, Rc::new(Semaphore::new(max)));
+        host.parallel_limits.insert(0, Rc::new(Semaphore::new(max)));
         host
     }
 
@@ -190,12 +190,12 @@ impl Host for InRun<'_, '_> {
     }
 
     async fn agent(&self, task: AgentTask<'_>) -> (NodeResult, Trace) {
-        let _places = self.take_places().await;
+        let _permits = self.acquire_permits().await;
         node_agents::run(&self.parent, self.name, task).await
     }
 
     async fn command(&self, task: CommandTask<'_>) -> CommandEnd {
-        let _places = self.take_places().await;
+        let _permits = self.acquire_permits().await;
         commands::run(&self.parent, self.instance(task.path), task).await
     }
 

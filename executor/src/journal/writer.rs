@@ -163,13 +163,13 @@ impl Writer {
 
     /// Waits until record `seq` would survive the end of this process.
     pub(crate) async fn written(&self, seq: u64) -> Result<(), Failure> {
-        let _turn = self.waiting_for_write.lock().await;
+        let _lock = self.waiting_for_write.lock().await;
         self.wait_for(|progress| progress.written >= seq).await
     }
 
     /// Waits until record `seq` would survive a loss of power.
     pub(crate) async fn synced(&self, seq: u64) -> Result<(), Failure> {
-        let _turn = self.waiting_for_sync.lock().await;
+        let _lock = self.waiting_for_sync.lock().await;
         self.wait_for(|progress| progress.written >= seq).await?;
         if self.disk.progress.borrow().sync_requested < seq {
             // A request that is already waiting covers this record too.

@@ -18,7 +18,7 @@ use zuno_workflow::complete_inputs;
 
 use super::input::check_attachments;
 use super::options::StartOptions;
-use super::run_worktree::Place;
+use super::run_worktree::Workplace;
 use crate::authority::Authority;
 use crate::reach::Reach;
 use crate::recorder::Warning;
@@ -32,7 +32,7 @@ pub(super) struct Goal {
     pub skills: Vec<SkillName>,
     pub settings: Settings,
     pub dry_run: bool,
-    pub place: Place,
+    pub place: Workplace,
     /// Models that it may call beside those that its agent can reach. The plan need not have them.
     pub models: Vec<ModelId>,
 }
@@ -109,7 +109,7 @@ pub(super) fn has_worktrees(goal: &Goal, plan: &Plan) -> bool {
     let is_isolated =
         |name: &str| plan.nodes_under(name).iter().any(|node| node.isolation.is_some());
     let has_isolated_node = matches!(&goal.target, Target::Workflow(name) if is_isolated(name));
-    !goal.dry_run && (has_isolated_node || !matches!(goal.place, Place::Workspace))
+    !goal.dry_run && (has_isolated_node || !matches!(goal.place, Workplace::Workspace))
 }
 
 pub(super) fn check(

@@ -118,7 +118,7 @@ pub(super) fn rulings(
 }
 
 /// A prompt ends the open calls of session `id`. No approval or uncertain command may go with them.
-pub(super) fn check_nothing_is_buried(
+pub(super) fn check_nothing_is_undecided(
     state: &RunState,
     id: &SessionId,
     decided: &HashMap<Instance, Decision>,

@@ -24,7 +24,7 @@ pub(super) async fn settle_jobs(run: &Run<'_>) {
                 FailureKind::Cancelled.because("the job had not begun when its process ended")
             };
             end_children(run, &caller, &failure);
-            let outcome = Outcome::from(failure).with_output(account(run, &caller));
+            let outcome = Outcome::from(failure).with_output(describe_children(run, &caller));
             run.recorder
                 .record(Some(&caller.session), Event::JobFinished { job: id.clone(), outcome })
                 .await;
@@ -76,7 +76,8 @@ pub(super) async fn abandon_children(run: &Run<'_>, id: &SessionId) {
                 &caller,
                 &FailureKind::Cancelled.because("its parent was given other work"),
             );
-            let text = run.sentences().call_abandoned.fill(&[("text", &account(run, &caller))]);
+            let text =
+                run.sentences().call_abandoned.fill(&[("text", &describe_children(run, &caller))]);
             let cap = Cap::new(&run.plan.limits, run.model(run.state().sessions[id].route()));
             let result = ToolResult::error(cap.keep_error(&text));
             run.recorder.record(Some(id), Event::ToolFinished { call: caller.call, result }).await;
@@ -97,7 +98,7 @@ fn end_children(run: &Run<'_>, caller: &Caller, reason: &Failure) {
 }
 
 /// What the children of a call have done, for the model that made it.
-fn account(run: &Run<'_>, caller: &Caller) -> String {
+fn describe_children(run: &Run<'_>, caller: &Caller) -> String {
     let (state, sentences) = (run.state(), run.sentences());
     let tell = |child: &str, calls: usize, ending: &str| {
         sentences.child_account.fill(&[("child", &child), ("calls", &calls), ("ending", &ending)])

@@ -15,7 +15,7 @@ use zuno_tools::mcp::{ServerSettings, Servers, ServersError};
 use zuno_tools::{Objection, Surroundings, Workspace};
 
 use super::checks::{self, Goal, Needs};
-use super::run_worktree::{self, Place, Tentative};
+use super::run_worktree::{self, UnstartedFolder, Workplace};
 use super::seams::{Launch, Seams};
 use super::services;
 use crate::activity::Activity;
@@ -166,21 +166,21 @@ impl Checked {
             http.authenticate().await.map_err(|error| connection_refusal(error, &mask))?;
         }
         let runs = launch.seams.store.local_folder().map(PathBuf::from);
-        let (mut tentative, mut worktree) = (Tentative::default(), None);
+        let (mut unstarted, mut worktree) = (UnstartedFolder::default(), None);
         // A store with no folder on this machine has nowhere to keep them.
         let is_on = !plan.without_checkpoints && runs.is_some();
         let mut checkpoints = Checkpoints::new(workspace.clone(), runs.clone(), is_on);
         checkpoints.precede_ends = launch.seams.store.spans_disks();
         match goal.place {
-            Place::Workspace => {}
-            Place::NewWorktree => {
-                tentative.folder = runs.map(|runs| runs.join(run.as_str()));
+            Workplace::Workspace => {}
+            Workplace::NewWorktree => {
+                unstarted.folder = runs.map(|runs| runs.join(run.as_str()));
                 let made =
-                    run_worktree::create(&mut checkpoints, &workspace, &run, &tentative).await;
+                    run_worktree::create(&mut checkpoints, &workspace, &run, &unstarted).await;
                 (workspace, worktree) =
                     made.map(|(moved, made)| (moved, Some(made))).map_err(Refusal::Worktree)?;
             }
-            Place::Worktree(last) => {
+            Workplace::Worktree(last) => {
                 let reopened = run_worktree::reopen(&mut checkpoints, &run, last).await;
                 workspace = reopened.map_err(Refusal::Worktree)?;
             }
@@ -218,7 +218,7 @@ impl Checked {
                 stand_ins,
             },
             worktree,
-            _tentative: tentative,
+            _unstarted: unstarted,
             mask,
             reusable: None,
             retries: HashSet::new(),
@@ -309,7 +309,7 @@ pub(super) struct Prepared {
     tools: Tools,
     /// The worktree that was made for a new run.
     pub worktree: Option<RunWorktree>,
-    _tentative: Tentative,
+    _unstarted: UnstartedFolder,
     pub mask: Arc<Mask>,
     pub reusable: Option<Reusable>,
     /// Sessions whose uncertain call may be made again.

@@ -11,7 +11,7 @@ use super::checks::Goal;
 use super::decisions::{self, Decisions};
 use super::options::{Flags, Resume};
 use super::preflight::{Checked, Prepared};
-use super::run_worktree::Place;
+use super::run_worktree::Workplace;
 use super::seams::Launch;
 use super::serve::First;
 use super::work::Work;
@@ -46,7 +46,7 @@ pub(crate) async fn resume(
         inbox::check_promptable(&state, &plan, &id, |id| {
             retries.contains(id) || skips.contains(id)
         })?;
-        decisions::check_nothing_is_buried(&state, &id, &commands)?;
+        decisions::check_nothing_is_undecided(&state, &id, &commands)?;
         let (own_plan, workspace) = (plan.clone(), PathBuf::from(&state.started.workspace));
         let read = move |path: &Path| input::read_attachment(&workspace.join(path));
         let gather = move || input::gather(&own_plan.wording.sentences, Some(text), &files, read);
@@ -169,7 +169,7 @@ async fn prepare(
     let started = &state.started;
     let workspace = PathBuf::from(&started.workspace);
     let (agent, target) = (state.agent().clone(), started.target.clone());
-    let place = Place::of(state);
+    let place = Workplace::of(state);
     let models = state.models_of_children();
     let goal = Goal { agent, target, skills: Vec::new(), settings, dry_run: false, place, models };
     let (seams, root, reuse) = (launch.seams.clone(), workspace.clone(), started.reuse.clone());

@@ -18,7 +18,7 @@ use crate::state::RunState;
 
 /// Where a run works.
 #[derive(Clone)]
-pub(super) enum Place {
+pub(super) enum Workplace {
     Workspace,
     NewWorktree,
     Worktree(Latest),
@@ -33,7 +33,7 @@ pub(super) struct Latest {
     commit: ObjectId,
 }
 
-impl Place {
+impl Workplace {
     pub(super) fn of(state: &RunState) -> Self {
         let Some(first) = &state.started.worktree else { return Self::Workspace };
         let tree = state.files().checkpoint().unwrap_or(&first.base);
@@ -44,13 +44,13 @@ impl Place {
 
 /// The folder of a run that has no journal yet. Dropping it removes the folder, unless it has one.
 #[derive(Default)]
-pub(super) struct Tentative {
+pub(super) struct UnstartedFolder {
     pub folder: Option<PathBuf>,
     /// Held while the folder is being filled. Git is stopped first, so that ends soon.
     filling: Arc<Mutex<()>>,
 }
 
-impl Drop for Tentative {
+impl Drop for UnstartedFolder {
     fn drop(&mut self) {
         if let Some(folder) = &self.folder
             && !folder.join(JOURNAL_FILE).exists()
@@ -66,9 +66,9 @@ pub(super) async fn create(
     checkpoints: &mut Checkpoints,
     workspace: &Workspace,
     run: &RunId,
-    tentative: &Tentative,
+    unstarted: &UnstartedFolder,
 ) -> io::Result<(Arc<Workspace>, RunWorktree)> {
-    let (hidden, id, filling) = (workspace.hidden_paths(), run.clone(), tentative.filling.clone());
+    let (hidden, id, filling) = (workspace.hidden_paths(), run.clone(), unstarted.filling.clone());
     let create = move |store: &Arc<Store>| {
         let _filling = filling.lock();
         if !store.has_repository() {
@@ -111,8 +111,8 @@ pub(super) async fn reopen(
 pub(super) async fn update_branch(run: &Run<'_>) -> Result<(), Failure> {
     let checkpoints = &run.tools.checkpoints;
     let start = run.state().started.worktree.clone();
-    let (Some(top), Some(start), Place::Worktree(last)) =
-        (checkpoints.own.checkout().cloned(), start, Place::of(&run.state()))
+    let (Some(top), Some(start), Workplace::Worktree(last)) =
+        (checkpoints.own.checkout().cloned(), start, Workplace::of(&run.state()))
     else {
         return Ok(());
     };
@@ -131,35 +131,35 @@ pub(super) async fn update_branch(run: &Run<'_>) -> Result<(), Failure> {
             if commit != last.commit {
                 branch = Some(store.set_branch(&name, &commit, earlier.as_ref())?);
             }
-            let surprises = Surprises {
+            let warnings = BranchWarnings {
                 other_branches: store.save_other_branches(&top, &name, &last.commit)?,
                 discarded: store.discarded(&start, &whole[1])?,
                 unfiltered: store.unfiltered(&top, &whole)?,
             };
-            Ok((branch, surprises))
+            Ok((branch, warnings))
         };
         checkpoints.work(run.recorder, commit).await
     };
-    let (branch, surprises) = update.await.map_err(|error| {
+    let (branch, warnings) = update.await.map_err(|error| {
         let message = format!("the run's changes cannot be committed to a branch: {error}");
         FailureKind::Worktree.because(message).advising("they are kept; mend that, then resume")
     })?;
-    surprises.warn(run.recorder);
+    warnings.warn(run.recorder);
     if let Some(mut branch) = branch {
-        branch.discards_uncommitted = !surprises.discarded.is_empty();
+        branch.discards_uncommitted = !warnings.discarded.is_empty();
         run.recorder.record_small(None, Event::BranchUpdated(branch));
     }
     Ok(())
 }
 
 /// What a person should know before they take a run's branch or its patch.
-struct Surprises {
+struct BranchWarnings {
     other_branches: Vec<Branch>,
     discarded: Vec<PathBuf>,
     unfiltered: Vec<PathBuf>,
 }
 
-impl Surprises {
+impl BranchWarnings {
     fn warn(&self, recorder: &Recorder) {
         if !self.other_branches.is_empty() {
             let names = self.other_branches.iter().map(|other| &other.name);

@@ -11,7 +11,7 @@ use zuno_tools::checkpoint::Store;
 
 use super::checks::Goal;
 use super::preflight::{self, Checked, Findings};
-use super::run_worktree::Place;
+use super::run_worktree::Workplace;
 use super::seams::Launch;
 use super::work::Work;
 use super::{inbox, loose_ends, options, stretch};
@@ -178,7 +178,7 @@ async fn change_plan(
                 skills,
                 settings,
                 dry_run,
-                place: Place::of(&state),
+                place: Workplace::of(&state),
                 models: state.models_of_children(),
             },
             state.started.digest.clone(),

@@ -10,7 +10,7 @@ use zuno_schema::plan::Sealed;
 use super::checks::{self, Goal};
 use super::options::{self, Start, StartOptions};
 use super::preflight::{Checked, Prepared};
-use super::run_worktree::Place;
+use super::run_worktree::Workplace;
 use super::seams::Launch;
 use super::serve::First;
 use super::work::Work;
@@ -70,8 +70,11 @@ async fn prepare(
 ) -> Result<(Prepared, RunStarted), Refusal> {
     let Start { plan, workspace, agent, target, prompt, files, skills, reuse, dry_run, .. } = start;
     let agent = agent.unwrap_or_else(|| plan.default_agent.clone());
-    let place =
-        if launch.seams.in_worktree && !dry_run { Place::NewWorktree } else { Place::Workspace };
+    let place = if launch.seams.in_worktree && !dry_run {
+        Workplace::NewWorktree
+    } else {
+        Workplace::Workspace
+    };
     let mut models = Vec::new();
     if launch.seams.gives_titles {
         models.extend(

@@ -25,7 +25,7 @@ pub(super) async fn take_turn(session: &Session<'_>) -> Result<(), Failure> {
         compaction::make_room(session, occasion).await?;
         let request = session.cancel.guard(next_request(session)).await?;
         let model = request.route.model.clone();
-        let mends = session.state().conversation.mends;
+        let removed_before = session.state().conversation.refusals_removed;
         let Unanswered { failure, allows_fallback } =
             match exchange::send(session, request, Audience::FrontEnd).await {
                 Ok(None) => return Ok(()),
@@ -40,7 +40,7 @@ pub(super) async fn take_turn(session: &Session<'_>) -> Result<(), Failure> {
         occasion = Occasion::BeforeRequest;
         if failure.kind == FailureKind::ContextOverflow && compaction::can_compact(session) {
             occasion = Occasion::AfterOverflow;
-        } else if session.state().conversation.mends > mends {
+        } else if session.state().conversation.refusals_removed > removed_before {
             // Recording the failure has taken what was refused out of the history.
             session.run.recorder.warn(format!("{failure}; the request is made again without that"));
         } else if allows_fallback && let Some(to) = fallback {

@@ -16,11 +16,11 @@ pub(crate) struct History {
     pub entries: Vec<Entry>,
     /// The turns before this position were made by another model, or under another prompt, so
     /// their reasoning cannot be replayed.
-    foreign: usize,
+    foreign_before: usize,
     /// A provider refused a file in the results before this position.
-    refused_files: usize,
+    refused_files_before: usize,
     /// How often something that a provider refused has been taken out.
-    pub mends: usize,
+    pub refusals_removed: usize,
 }
 
 #[derive(Clone)]
@@ -68,7 +68,7 @@ impl CallResult {
 impl History {
     /// Marks all entries so far as another model's.
     pub(super) fn change_model(&mut self) {
-        self.foreign = self.entries.len();
+        self.foreign_before = self.entries.len();
     }
 
     /// Whether a failure of this kind is due to something that [`Self::drop_cause_of`] takes out.
@@ -80,9 +80,9 @@ impl History {
         };
         match kind {
             FailureKind::StaleReasoning => {
-                since(self.foreign).any(|entry| matches!(entry, Entry::Turn(_)))
+                since(self.foreign_before).any(|entry| matches!(entry, Entry::Turn(_)))
             }
-            FailureKind::BadImage => since(self.refused_files).any(|entry| match entry {
+            FailureKind::BadImage => since(self.refused_files_before).any(|entry| match entry {
                 Entry::Results(results) => results.iter().any(|(_, result)| has_file(result)),
                 Entry::Input(_) | Entry::Turn(_) => false,
             }),
@@ -95,9 +95,9 @@ impl History {
         if !self.holds_cause_of(kind) {
             return;
         }
-        self.mends += 1;
+        self.refusals_removed += 1;
         if kind == FailureKind::BadImage {
-            self.refused_files = self.entries.len();
+            self.refused_files_before = self.entries.len();
         }
         // Reasoning is bound to the messages before it, so it goes when they change.
         self.change_model();
@@ -105,7 +105,7 @@ impl History {
 
     /// Whether the files in the results at `position` are no longer sent.
     pub(crate) fn has_refused_files(&self, position: usize) -> bool {
-        position < self.refused_files
+        position < self.refused_files_before
     }
 
     /// Roughly its length when it is sent.
@@ -127,7 +127,7 @@ impl History {
     /// The entry at `position` as it is sent. A model can use neither another's opaque reasoning
     /// nor, always, its call ids, so a foreign turn loses the one and gets new ids.
     pub(crate) fn message(&self, position: usize, words: MissingResults<'_>) -> Message<'_> {
-        let is_foreign = position < self.foreign;
+        let is_foreign = position < self.foreign_before;
         let renamed = |turn: usize, index: usize, call: &ToolCall| ToolCall {
             id: format!("call_{turn}_{index}"),
             ..call.clone()
@@ -149,7 +149,7 @@ impl History {
                 // Calls and their results must agree, so the turn decides for both.
                 let turn = position.saturating_sub(1);
                 let pairs = results.iter().enumerate().map(|(index, (call, result))| {
-                    let call = if turn < self.foreign {
+                    let call = if turn < self.foreign_before {
                         Cow::Owned(renamed(turn, index, call))
                     } else {
                         Cow::Borrowed(&**call)

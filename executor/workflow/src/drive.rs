@@ -4,7 +4,7 @@ use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use zuno_schema::event::{Failure, FailureKind, NodeResult, Status};
 
-use crate::ending::can_be_covered;
+use crate::ending::can_be_tolerated;
 use crate::host::Host;
 use crate::scheduler::Scheduler;
 use crate::scope::Scope;
@@ -42,9 +42,9 @@ pub(crate) async fn drive<H: Host>(
         } else if host.may_go_on().is_ok() {
             let reason = format!("it depends on `{path}`, which did not complete");
             pass_over(scheduler.fail(position), FailureKind::Dependency.because(reason));
-            let is_covered =
-                scope.is_covered && result.outcome.error.as_ref().is_some_and(can_be_covered);
-            if scope.common.fail_fast && !is_covered {
+            let is_tolerated = scope.continues_on_error
+                && result.outcome.error.as_ref().is_some_and(can_be_tolerated);
+            if scope.common.fail_fast && !is_tolerated {
                 let reason = format!("`{path}` failed, and the run stops at its first failure");
                 host.cancel(FailureKind::Cancelled.because(reason));
             }

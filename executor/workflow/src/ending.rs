@@ -50,7 +50,7 @@ pub(crate) fn with_output_of(mut total: NodeResult, part: &NodeResult) -> NodeRe
 }
 
 /// Whether `continueOnError` may let the workflow go on after `failure`.
-pub(crate) fn can_be_covered(failure: &Failure) -> bool {
+pub(crate) fn can_be_tolerated(failure: &Failure) -> bool {
     failure.kind.status() == Status::Failed
         && !matches!(
             failure.kind,
@@ -61,11 +61,11 @@ pub(crate) fn can_be_covered(failure: &Failure) -> bool {
 
 /// The failure that best explains those of `parts`. If it may be covered, it must not hide one
 /// that may not be.
-pub(crate) fn failure_among(parts: &[NodeResult], is_covered: bool) -> Option<Failure> {
+pub(crate) fn failure_among(parts: &[NodeResult], continues_on_error: bool) -> Option<Failure> {
     let open = parts.iter().filter(|part| !part.is_settled());
     let failures = open.filter_map(|part| Some((&part.id, part.outcome.error.as_ref()?)));
     let (path, failure) = failures.min_by_key(|(_, failure)| match failure.kind.status() {
-        Status::Failed if is_covered && can_be_covered(failure) => 4,
+        Status::Failed if continues_on_error && can_be_tolerated(failure) => 4,
         Status::Failed => 0,
         Status::Uncertain => 1,
         Status::Cancelled => 2,

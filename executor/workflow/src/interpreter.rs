@@ -129,7 +129,7 @@ async fn run_nodes<'p, H: Host>(
     if let Some(last) = target.map_or(results.last(), |target| results.get(target)) {
         whole = ending::with_output_of(whole, last);
     }
-    (with_failure(whole, ending::failure_among(&results, scope.is_covered)), results)
+    (with_failure(whole, ending::failure_among(&results, scope.continues_on_error)), results)
 }
 
 fn has_agents(plan: &Plan, node: &Node) -> bool {
@@ -155,7 +155,7 @@ fn run_node<'a, 'p: 'a, H: Host + 'a>(
         if let Some(result) = scope.final_result(path) {
             return result;
         }
-        scope.is_covered |= node.continue_on_error;
+        scope.continues_on_error |= node.continue_on_error;
         let reason = reason_to_omit(&scope, node, path).await;
         if reason == Ok(None) && has_agents(scope.common.plan, node) {
             scope.hand_outputs_to(node);
@@ -164,7 +164,7 @@ fn run_node<'a, 'p: 'a, H: Host + 'a>(
             (Ok(Some(reason)), _) => ending::omitted(path.clone(), reason),
             (Ok(None), None) => return run_instance(&scope, node, path, only).await,
             (Ok(None), Some(each)) => fan_out(&scope, node, path, each, only).await,
-            (Err(failure), None) => cover(&scope, node, failed(node, path, failure)),
+            (Err(failure), None) => mark_tolerated(&scope, node, failed(node, path, failure)),
             (Err(failure), Some(_)) => NodeResult::new(path.clone(), failure.into()),
         };
         scope.host.finish(result, H::Trace::default()).await
@@ -199,8 +199,11 @@ async fn fan_out<'p, H: Host>(
 
     let mut whole = ending::total(path, &results);
     whole.output_cut = results.iter().any(|item| item.output_cut);
-    let mut failure = ending::failure_among(&results, scope.is_covered);
-    if failure.as_ref().is_none_or(|failure| scope.is_covered && ending::can_be_covered(failure)) {
+    let mut failure = ending::failure_among(&results, scope.continues_on_error);
+    if failure
+        .as_ref()
+        .is_none_or(|failure| scope.continues_on_error && ending::can_be_tolerated(failure))
+    {
         failure = unstarted.or(failure);
     }
     let gather = move || {
@@ -236,7 +239,7 @@ async fn run_instance<'p, H: Host>(
     } else {
         run_checked(scope, node, path, only).await
     };
-    scope.host.finish(cover(scope, node, result), trace).await
+    scope.host.finish(mark_tolerated(scope, node, result), trace).await
 }
 
 /// Does the work of an instance, in all its rounds, and holds it to its `assert`.
@@ -267,7 +270,7 @@ async fn run_checked<'p, H: Host>(
         && result.outcome.is_completed()
         && round.is_none()
     {
-        let failure = match seeing(after, node, &result).holds("assert", assertion).await {
+        let failure = match with_own_result(after, node, &result).holds("assert", assertion).await {
             Ok(true) => None,
             Ok(false) => Some(failure_of(FailureKind::Assertion, "assert", "is false", assertion)),
             Err(failure) => Some(failure),
@@ -278,15 +281,23 @@ async fn run_checked<'p, H: Host>(
 }
 
 /// Applies `continueOnError`. A failure after the work was cancelled may be due to that.
-fn cover<H: Host>(scope: &Scope<'_, H>, node: &Node, mut result: NodeResult) -> NodeResult {
+fn mark_tolerated<H: Host>(
+    scope: &Scope<'_, H>,
+    node: &Node,
+    mut result: NodeResult,
+) -> NodeResult {
     result.tolerated = node.continue_on_error
-        && result.outcome.error.as_ref().is_some_and(ending::can_be_covered)
+        && result.outcome.error.as_ref().is_some_and(ending::can_be_tolerated)
         && !scope.host.is_cancelled();
     result
 }
 
 /// Adds what `assert` and `until` see of the instance itself.
-fn seeing<'p, H: Host>(mut scope: Scope<'p, H>, node: &Node, result: &NodeResult) -> Scope<'p, H> {
+fn with_own_result<'p, H: Host>(
+    mut scope: Scope<'p, H>,
+    node: &Node,
+    result: &NodeResult,
+) -> Scope<'p, H> {
     let kind = results::output_type(scope.common.plan, node);
     scope.bind_output(Variable::Output, Some(result), &kind);
     scope.bind(Variable::ExitCode, Datum::plain(result.exit_code.unwrap_or(results::NO_EXIT)));
@@ -316,7 +327,7 @@ async fn run_rounds<'p, H: Host>(
                 // An `until` that asks for the exit code means to go on after a bad one.
                 round.tolerated = repeat.until.uses(&Variable::ExitCode)
                     && round.exit_code.is_some_and(|code| code != 0)
-                    && round.outcome.error.as_ref().is_some_and(ending::can_be_covered);
+                    && round.outcome.error.as_ref().is_some_and(ending::can_be_tolerated);
                 scope.host.finish(round, trace).await
             }
         };
@@ -327,7 +338,7 @@ async fn run_rounds<'p, H: Host>(
         let failure = if !round.is_settled() || inner.is_some() {
             own_failure
         } else {
-            let seen = seeing(after.clone(), node, &round);
+            let seen = with_own_result(after.clone(), node, &round);
             match (decide(&seen, &round_path, Condition::Until, &repeat.until).await, only) {
                 (Err(failure), _) => Some(failure),
                 (Ok(true), None) => own_failure,
@@ -406,7 +417,7 @@ async fn run_timed<'p, H: Host>(
     let result = result?;
     // An effect that is uncertain matters more than what cut it off.
     let is_explained = result.outcome.error.as_ref().is_some_and(|error| {
-        error.kind.status() == Status::Cancelled || ending::can_be_covered(error)
+        error.kind.status() == Status::Cancelled || ending::can_be_tolerated(error)
     });
     if is_explained {
         return Ok(with_failure(result, timeout));

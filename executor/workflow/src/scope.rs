@@ -11,7 +11,7 @@ use zuno_schema::json::Object;
 use zuno_schema::plan::{Node, Plan, Workflow, path};
 use zuno_schema::{NodeId, abridge};
 
-use crate::ending::can_be_covered;
+use crate::ending::can_be_tolerated;
 use crate::host::Host;
 use crate::prompt::{Handout, Output};
 use crate::results;
@@ -39,7 +39,7 @@ pub(crate) struct Scope<'p, H> {
     /// The number of the round of each loop around it.
     pub rounds: Vec<usize>,
     /// Whether a node around it has `continueOnError`.
-    pub is_covered: bool,
+    pub continues_on_error: bool,
     /// All variables but `nodes`.
     variables: Bindings,
     /// Those that hold a text whose middle is cut out, each with the instance that printed it.
@@ -84,7 +84,7 @@ impl<'p, H: Host> Scope<'p, H> {
             item: None,
             handouts: Vec::new(),
             rounds: Vec::new(),
-            is_covered: false,
+            continues_on_error: false,
             cut: Vec::new(),
             level: None,
         }
@@ -95,7 +95,7 @@ impl<'p, H: Host> Scope<'p, H> {
         Self {
             handouts: self.handouts.clone(),
             rounds: self.rounds.clone(),
-            is_covered: self.is_covered,
+            continues_on_error: self.continues_on_error,
             ..Self::new(&self.host, self.common, workflow, inputs)
         }
     }
@@ -214,11 +214,13 @@ impl<'p, H: Host> Scope<'p, H> {
     /// The recorded result of an instance that is not to be tried again. A resume runs a command
     /// again only if that failed the run, and one that a node around it covers does not.
     pub(crate) fn final_result(&self, path: &NodeId) -> Option<NodeResult> {
-        let is_covered_command = |result: &NodeResult| {
+        let is_tolerated_command = |result: &NodeResult| {
             let failure = result.outcome.error.as_ref();
-            self.is_covered && result.exit_code.is_some() && failure.is_some_and(can_be_covered)
+            self.continues_on_error
+                && result.exit_code.is_some()
+                && failure.is_some_and(can_be_tolerated)
         };
-        self.host.final_result(path).or_else(|| self.host.result(path).filter(is_covered_command))
+        self.host.final_result(path).or_else(|| self.host.result(path).filter(is_tolerated_command))
     }
 
     fn datum(&self, variable: &Variable) -> Option<Arc<Datum>> {

@@ -1,4 +1,4 @@
-//! What is going on in this process, which no journal needs to know.
+//! The state of a run that lives only in this process, and is never journaled.
 
 use std::cell::{Cell, RefCell};
 use std::collections::{HashMap, HashSet};
@@ -14,9 +14,9 @@ pub(crate) struct Activity {
     at_work: RefCell<HashMap<SessionId, AtWork>>,
     /// Sessions whose uncertain call may be made again, once.
     retries: RefCell<HashSet<SessionId>>,
-    /// What a person has said of each uncertain command. It holds once.
+    /// A person's decision, retry or skip, on each uncertain command. Each is used once.
     decisions: RefCell<HashMap<Instance, Decision>>,
-    /// Whether failed commands are left as they are.
+    /// Whether a resume keeps the results of failed commands instead of running them again.
     keeps_failures: Cell<bool>,
     /// Sessions that this process was told to stop in the middle of a side effect.
     interrupted: RefCell<HashSet<SessionId>>,
@@ -77,8 +77,8 @@ impl Activity {
         self.interrupted.borrow_mut().insert(id.clone());
     }
 
-    /// Whether the session's unfinished side effect is no surprise to whoever holds the handle:
-    /// it is still under way, or they stopped it themselves.
+    /// Whether the holder of the handle knows why the session has an unfinished side effect: it is
+    /// still running, or they interrupted it themselves.
     pub(crate) fn is_accounted_for(&self, id: &SessionId) -> bool {
         self.is_at_work(id) || self.interrupted.borrow().contains(id)
     }
@@ -87,7 +87,7 @@ impl Activity {
         self.retries.borrow().contains(id)
     }
 
-    /// Returns whether the session may repeat its uncertain call, which it then may not again.
+    /// Uses up the session's permission to repeat its uncertain call. Returns whether it had one.
     pub(crate) fn take_retry(&self, id: &SessionId) -> bool {
         self.retries.borrow_mut().remove(id)
     }
@@ -96,7 +96,7 @@ impl Activity {
         self.decisions.replace(decisions);
     }
 
-    /// For a person who only says no, and does not mean to have anything tried again.
+    /// Keeps failed commands from being run again. A resume that rejects an approval calls this.
     pub(crate) fn keep_failures(&self) {
         self.keeps_failures.set(true);
     }
@@ -109,7 +109,8 @@ impl Activity {
         self.decisions.borrow_mut().remove(command)
     }
 
-    /// Stops the run gently: what is in flight ends and is recorded. The first reason stands.
+    /// Lets nothing new begin, while work in flight ends and is recorded. Returns the first reason
+    /// that was given.
     pub(crate) fn halt(&self, reason: Failure) -> Failure {
         self.halted.borrow_mut().get_or_insert(reason).clone()
     }

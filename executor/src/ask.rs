@@ -140,12 +140,12 @@ impl fmt::Display for Ask {
 /// An answer on its way to the work that waits for it.
 pub(crate) struct Answered {
     pub answer: Answer,
-    /// To be told once the answer is in the journal.
+    /// Signalled once the answer is in the journal, which lets `Handle::answer` return.
     pub receipt: oneshot::Sender<()>,
 }
 
 impl Answered {
-    /// The record of a person's answer. That nobody was there is no answer to record.
+    /// The event that records the answer. `Unattended` has none, since nobody answered.
     pub(crate) fn event(
         &self,
         call: Option<CallNumber>,
@@ -239,7 +239,7 @@ impl Asks {
         self.abandoned.run_until_cancelled(receiver).await?.ok()
     }
 
-    /// Nobody is left to answer the asks that are open, or any later one.
+    /// Ends every open ask, and every later one, without an answer.
     pub(crate) fn abandon(&self) {
         self.abandoned.cancel();
     }

@@ -52,7 +52,7 @@ impl<'a> Authority<'a> {
         .narrowed()
     }
 
-    /// The same, with the tools that are for a person.
+    /// Adds the tools that the agent has only while a person is present.
     pub(crate) fn with(mut self, presence: Presence) -> Self {
         self.presence = presence;
         self.tools.extend(self.agent.with_a_person.iter().filter(|tool| presence.offers(**tool)));
@@ -130,7 +130,7 @@ impl<'a> Authority<'a> {
         self.mcp.retain(|tool| current.contains(&tool.identity()));
     }
 
-    /// A session that is taken up again gets nothing that it did not start with.
+    /// Drops every tool that is not in `frozen`, so that a resumed session gains none.
     pub(crate) fn keep_only(&mut self, frozen: &[ToolIdentity]) {
         self.tools.retain(|tool| frozen.contains(&native_identity(*tool)));
         self.mcp.retain(|tool| frozen.contains(&tool.identity()));

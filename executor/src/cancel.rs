@@ -33,7 +33,7 @@ impl Cancel {
         Self(Rc::new(Inner { token, reason: OnceCell::new(), parent: Some(self.clone()) }))
     }
 
-    /// The first reason stands.
+    /// Cancels the work. If it is cancelled already, the earlier reason is kept.
     pub(crate) fn cancel(&self, reason: Failure) {
         if self.check().is_ok() {
             self.0.reason.get_or_init(|| reason);
@@ -70,7 +70,8 @@ impl Cancel {
         }
     }
 
-    /// Like `guard`, for work that records what cancelled work has done, and so gets a while longer.
+    /// Like `guard`, but gives `work` another `GRACE` after the cancel. This is for work that
+    /// records what the cancelled work has changed.
     pub(crate) async fn guard_with_grace<T>(
         &self,
         work: impl Future<Output = T>,

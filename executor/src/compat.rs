@@ -132,7 +132,7 @@ fn owned(record: Arc<Record>) -> Record {
     record
 }
 
-/// The executor has folded the same records, so none is out of place.
+/// Folds `record` into `state`. That cannot fail, since the executor has folded the same records.
 fn apply<'s>(state: &'s mut Option<RunState>, record: &Record) -> Option<&'s RunState> {
     match state {
         Some(state) => state.apply(record).ok()?,

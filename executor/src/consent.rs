@@ -44,7 +44,8 @@ pub(crate) async fn get(
     Ok(answered.acknowledge())
 }
 
-/// Unless `answer` grants it, the objection with what became of the ask, and any advice.
+/// `None` if `answer` allows the call. Otherwise the objection, whose reason now says how the ask
+/// ended, and any advice.
 pub(crate) fn refusal(
     mut objection: Objection,
     answer: Answer,
@@ -60,7 +61,7 @@ pub(crate) fn refusal(
     Some((objection, advice))
 }
 
-/// The record of an objection that stands.
+/// The denial to record for an objection that nobody has overruled.
 pub(crate) fn denial(
     agent: &AgentName,
     tool: &str,

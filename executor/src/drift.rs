@@ -28,7 +28,8 @@ struct Known {
     since: Step,
     /// The files that differ in that step.
     changed: BTreeSet<PathBuf>,
-    /// Those whose changes were undone, or that are gone or back as they were before the run.
+    /// The files whose changes were undone, or that are deleted or back as they were before the
+    /// run.
     reset: BTreeSet<PathBuf>,
 }
 
@@ -109,7 +110,7 @@ impl<'a> Drift<'a> {
         }
         let steps = Vec::from_iter(own.iter().map(|recorded| recorded.change.trees()));
         let Ok(again) = store.prepare(self.workspace.root(), &steps) else { return true };
-        // An edit that a later node of that run took back is not one that has gone missing since.
+        // An edit that a later node of the same run reverted does not count as missing.
         let mut missing = again.differences.iter().map(|file| file.path());
         if missing.any(|path| changed.contains(path) || reset.contains(path)) {
             return true;

@@ -1,4 +1,4 @@
-//! Names in a message.
+//! Formats a list of names or paths for a message, and cuts it short if it is long.
 
 use std::fmt::Display;
 use std::path::PathBuf;

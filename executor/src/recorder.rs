@@ -20,7 +20,7 @@ pub(crate) struct Recorder {
     mask: RefCell<Arc<Mask>>,
     clock: Arc<dyn Clock>,
     shows_deltas: bool,
-    /// The `seq` of the latest record that no new request may go ahead of, or 0.
+    /// The `seq` of the latest record that must be written before another request is sent, or 0.
     last_paid: Cell<u64>,
 }
 

@@ -46,13 +46,14 @@ impl Reusable {
     pub(crate) fn load(store: &dyn JournalStore, run: &RunId) -> Result<Self, Refusal> {
         let state = journal::replay(store, run, Detail::Whole)?.state;
         let plan = journal::read_plan(store, run, &state)?;
-        // A person had a say in these, and may say something else this time.
+        // A node that a person steered, or that had an ask refused, may go differently this time.
         let involved_a_person = |session| {
             state.family(session).any(|(_, session)| {
                 session.was_steered || session.denials.iter().any(|denial| denial.asked)
             })
         };
-        // What a check has turned down would only be turned down again.
+        // The parts of a node that failed its `assert` or `until` are not reused: they would fail
+        // it again.
         let turned_down: HashSet<_> = state
             .nodes
             .iter()

@@ -32,7 +32,7 @@ pub(crate) type Slot = Box<dyn Any>;
 pub(crate) struct Run<'r> {
     pub plan: Verified,
     pub settings: Settings,
-    /// It outlives a change of plan, which the rest does not.
+    /// Borrowed, because a change of plan builds a new `Run` around the same recorder.
     pub recorder: &'r Recorder,
     pub admission: Box<dyn Admission>,
     pub backend: Arc<dyn Backend>,

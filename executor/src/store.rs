@@ -80,7 +80,7 @@ impl Store {
     /// Every run, oldest first.
     pub fn list(&self) -> Result<Vec<RunId>, Refusal> {
         let mut runs = Vec::from_iter(self.journals()?.into_iter().map(|(run, _)| run));
-        // An id tells only the second in which its run began.
+        // Ids have only the second in which a run began, so sort by the time of the first record.
         runs.sort_by_cached_key(|run| {
             (journal::first_record(self, run).map(|record| record.time), run.clone())
         });
@@ -210,7 +210,7 @@ impl Store {
         folders.filter(is_unstarted).filter(|folder| files::remove_tree(folder).is_ok()).count()
     }
 
-    /// The lock goes with the process, however that ends.
+    /// Opens and locks the run's journal. The system releases the lock when the process ends.
     fn lock(&self, run: &RunId, options: &OpenOptions) -> Result<OwnedRun, Refusal> {
         let path = self.location(run, JOURNAL_FILE);
         let file =

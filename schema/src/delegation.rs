@@ -48,7 +48,7 @@ impl Group<'_> {
         }
     }
 
-    /// The agents that run its nodes or seats in `plan`. None if the plan lacks the group.
+    /// The agents that run its nodes or seats in `plan`. Empty if the plan lacks the group.
     pub fn members(self, plan: &Plan) -> Vec<&AgentName> {
         match self {
             Self::Workflow(name) => {

@@ -13,7 +13,7 @@ use crate::json::for_each_string;
 /// Stands for a credential in what a model reads.
 pub const WITHHELD: &str = "[credential withheld by zuno]";
 
-/// What the guides of local servers say to use for a key.
+/// The dummy keys that the guides of local model servers suggest. They are not masked in text.
 const PLACEHOLDERS: [&str; 6] = [
     "lm-studio",
     "no-key-required",

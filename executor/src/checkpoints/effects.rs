@@ -28,12 +28,13 @@ pub(super) struct Wanted {
     pub scope: Scope,
     /// Whose changes it finds.
     pub by: Vec<Author>,
-    /// Files that changed after this are not theirs.
+    /// Files that were modified after this time are not attributed to `by`.
     pub until: Option<SystemTime>,
 }
 
 impl Checkpoints {
-    /// Takes the checkpoint before `by` changes `file`, or any file. Without one, the work goes on.
+    /// Takes the checkpoint before `by` changes `file`, or any file if that is `None`. If no
+    /// checkpoint can be taken, the side effect still goes ahead.
     pub(crate) async fn begin(
         &self,
         recorder: &Recorder,
@@ -75,15 +76,18 @@ impl Checkpoints {
     ) {
         let site = &self.site_of(workspace);
         if cancel.check().is_err() {
-            // What the sandbox takes back is no change, or a redo would make it after all.
+            // Restore the protected paths first. Otherwise their changes would be in the
+            // checkpoint, and a redo would apply them.
             undo_leftovers(recorder, workspace).await;
         }
         let end = self.end_at(recorder, site, by, None);
         if self.precede_ends {
-            // Another disk would get the call's end without its changes.
+            // No grace period applies: a machine that takes the run over must never find the call's
+            // end without its changes.
             return end.await;
         }
-        // If it is given up, the side effect stays open, and a later `end_all` records it.
+        // If the grace period runs out, the side effect stays open, and a later `end_all` records
+        // it.
         let _ = cancel.guard_with_grace(end).await;
     }
 
@@ -163,7 +167,7 @@ impl Checkpoints {
         Ok(tree)
     }
 
-    /// The caller has the site's turn, and records the checkpoint before it gives that up.
+    /// Scans the files. The caller must hold `site.scan_lock` until it has recorded the checkpoint.
     pub(super) async fn take(
         &self,
         recorder: &Recorder,
@@ -241,7 +245,8 @@ fn open_effects(recorder: &Recorder, site: &Site) -> Vec<Editing> {
     recorder.state().files().folder(&site.worktree).open.clone()
 }
 
-/// All that the commands at work may have changed. A file tool's file is left to that tool.
+/// The checkpoint for the commands that are running: all files, except those that a file tool is
+/// changing, which get checkpoints of their own.
 pub(super) fn of_commands(recorder: &Recorder, site: &Site) -> Wanted {
     let (mut files, mut by) = (Vec::new(), Vec::new());
     for editing in open_effects(recorder, site) {
@@ -253,14 +258,15 @@ pub(super) fn of_commands(recorder: &Recorder, site: &Site) -> Wanted {
     Wanted { scope: Scope::AllBut(files), by, until: None }
 }
 
-/// The latest checkpoint once more.
+/// A new checkpoint with the tree of the latest one, made without scanning the files.
 fn latest(recorder: &Recorder, site: &Site) -> io::Result<Checkpoint> {
     let tree = recorder.state().files().folder(&site.worktree).tree.clone();
     let tree = tree.ok_or_else(|| io::Error::other("there is no earlier one"))?;
     Ok(Checkpoint::new(site.worktree.clone(), tree))
 }
 
-/// Records a checkpoint as `complete` leaves it, or warns that there is none.
+/// Records the checkpoint once `complete` has filled in the rest. If taking it failed, this warns,
+/// and the site takes no more.
 pub(super) fn record(
     recorder: &Recorder,
     site: &Site,

@@ -1,8 +1,9 @@
 //! Says when checkpoints are taken and whose changes they hold, and journals them. How they are made
 //! is up to `zuno_tools::checkpoint`.
 //!
-//! One is taken before and after each side effect that may change files. What differs between two
-//! is the change of those whose side effects were under way, and with none it is somebody else's.
+//! A checkpoint is taken before and after each side effect that may change files. The difference
+//! between two is attributed to the side effects that ran in between. If none ran, it was made
+//! outside the run, and is not recorded as a change.
 
 mod effects;
 mod rewrite;

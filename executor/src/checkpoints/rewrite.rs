@@ -20,7 +20,7 @@ pub(crate) enum Rewritten {
     Conflicts(Vec<PathBuf>),
 }
 
-/// How often a change is worked out, while something else writes to its files.
+/// How often a change is computed and applied, if another program keeps writing to its files.
 const MAX_TRIES: usize = 3;
 
 impl Checkpoints {
@@ -74,8 +74,8 @@ impl Checkpoints {
         }
     }
 
-    /// Finishes what an earlier process left open in `site`: first its own change, which must not be
-    /// taken for a command's, and then the record of its side effects.
+    /// Finishes what a killed process left open in `site`. An unfinished merge or undo comes first,
+    /// so that its changes are not attributed to a command. Then the open side effects are ended.
     pub(crate) async fn recover(&self, recorder: &Recorder, site: &Site) -> io::Result<()> {
         let open = recorder.state().files().folder(&site.worktree).rewrite.clone();
         if let Some(rewrite) = open {
@@ -114,7 +114,7 @@ impl Checkpoints {
         // If even taking it back fails, it stays open, for the next process to finish.
         let (applied, paths) = self.work(recorder, work).await?;
         if applied.is_ok() {
-            // No command that is at work must be blamed for it.
+            // Record it with no author, so that it is not attributed to a running command.
             let wanted = Wanted { scope: Scope::Files(paths), by: Vec::new(), until: None };
             record(recorder, site, self.take(recorder, site, wanted).await, |_| {});
         }
@@ -126,7 +126,8 @@ impl Checkpoints {
     }
 }
 
-/// The inner error is that of a change which has been taken back. This blocks.
+/// Applies `left`, and rolls it back if that fails. The inner error means that it was rolled back,
+/// and the outer one that the rollback failed too. This blocks.
 fn apply_or_take_back(
     store: &Store,
     root: &Path,

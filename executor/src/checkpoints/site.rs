@@ -17,12 +17,12 @@ use crate::offload;
 pub(crate) struct Site {
     /// The instance whose worktree it is. Absent for the run's own folder.
     pub worktree: Option<Instance>,
-    /// The workspace in it.
+    /// The root of the workspace inside this folder.
     pub root: PathBuf,
     pub(super) scanner: Scanner,
-    /// Held from looking at the files until what was seen is recorded.
+    /// Held from the start of a scan until its checkpoint is recorded.
     pub(super) scan_lock: tokio::sync::Mutex<()>,
-    /// When the latest look at all files began.
+    /// When the latest scan of all files began.
     pub(super) last_scan: Cell<Option<Instant>>,
     /// One of its files that Git ignores, and that no checkpoint has.
     pub ignored: RefCell<Option<PathBuf>>,
@@ -33,9 +33,9 @@ pub(crate) struct Site {
 }
 
 pub(super) enum Origin {
-    /// The user's own, with the paths that are hidden in it.
+    /// The user's own workspace, with the paths that are hidden in it.
     Workspace(Vec<PathBuf>),
-    /// A checkout, with its top.
+    /// A checkout, with the path of its top folder.
     Checkout(PathBuf),
 }
 
@@ -80,7 +80,7 @@ impl Site {
         }
     }
 
-    /// Whether the latest checkpoint is as good as one that was asked for at `asked`.
+    /// Whether a scan of all files began at or after `asked`, so that its checkpoint can be reused.
     pub(super) fn was_scanned_since(&self, asked: Instant) -> bool {
         self.last_scan.get().is_some_and(|start| start >= asked)
     }

@@ -33,7 +33,8 @@ pub(crate) fn open_store(
     Store::open(&folder, workspace, git, known).map(Arc::new)
 }
 
-/// Whether work that ended so was only stopped. Its checkout may have what no checkpoint has.
+/// Whether the work was stopped rather than finished. Its checkout must then be kept, since it may
+/// hold changes that no checkpoint has.
 pub(crate) fn needs_its_checkout(outcome: &Outcome) -> bool {
     outcome.error.as_ref().is_some_and(|error| {
         use FailureKind::*;
@@ -41,7 +42,7 @@ pub(crate) fn needs_its_checkout(outcome: &Outcome) -> bool {
     })
 }
 
-/// Whether a resume would go on with work that failed so, and not only find it failed again.
+/// Whether a resume would continue work that ended with `outcome`, instead of failing the same way.
 fn can_go_on(outcome: &Outcome) -> bool {
     use FailureKind::*;
     let is_final = |kind| matches!(kind, Conflict | Assertion | Exhausted | Rejected);
@@ -49,7 +50,7 @@ fn can_go_on(outcome: &Outcome) -> bool {
 }
 
 pub(crate) struct Checkpoints {
-    /// The user's own.
+    /// The user's own workspace, even if the run works in a checkout.
     pub workspace: Arc<Workspace>,
     runs: Option<PathBuf>,
     store: tokio::sync::OnceCell<Arc<Store>>,
@@ -112,7 +113,7 @@ impl Checkpoints {
         offload::blocking(move || work(&store)).await
     }
 
-    /// The same, for a run that has its journal.
+    /// Like `with_store`, but takes the run's id and its latest checkpoint from `recorder`.
     pub(crate) async fn work<T: Send + 'static>(
         &self,
         recorder: &Recorder,
@@ -185,8 +186,9 @@ impl Checkpoints {
         }
     }
 
-    /// Whether the checkout of `site` stays after work that ended so. If it does not, this warns of the
-    /// ignored files that go with it, once in a run, since each item would have the same.
+    /// Whether to keep the checkout of `site` after work that ended with `outcome`. If not, this
+    /// warns that its ignored files are lost. It warns once in a run, since every item of a fan-out
+    /// would repeat the warning.
     pub(crate) fn keeps(&self, recorder: &Recorder, site: &Site, outcome: &Outcome) -> bool {
         let ignored = site.ignored.borrow();
         if needs_its_checkout(outcome) || (ignored.is_some() && can_go_on(outcome)) {

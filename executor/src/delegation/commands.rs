@@ -17,7 +17,7 @@ use crate::session::Parent;
 use crate::stopwatch::Stopwatch;
 use crate::{consent, offload};
 
-/// What asks and denials name in the place of a tool.
+/// The tool name under which a `run` node's command appears in asks and denials.
 const TOOL: &str = "run";
 
 pub(super) async fn run(
@@ -93,7 +93,7 @@ pub(super) async fn run(
             end.failure = Some(FailureKind::Command.because(message));
             return end;
         }
-        // The time of a node around it ends it as its own does.
+        // The `timeoutMs` of an enclosing node ends the command as its own timeout would.
         Err(reason) if reason.kind == FailureKind::Timeout => {
             end.failure = Some(reason);
             return end;
@@ -140,8 +140,8 @@ fn uncertainty(instance: &Instance, launched: &Launched) -> Failure {
         .advising(Advice::DecideCall { name: instance.to_string() })
 }
 
-/// A person chose to go on as if the command had succeeded. Any other exit code would have a loop
-/// or a later resume run it again. But no output can be made up for it.
+/// The end of a command that a person skipped. It exits with 0, since any other code would make a
+/// loop or a later resume run it again. If its output is needed it still fails, as there is none.
 fn skipped(needs_output: bool) -> CommandEnd {
     let mut end = CommandEnd::default();
     (end.exit_code, end.was_skipped) = (Some(0), true);

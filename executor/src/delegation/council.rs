@@ -61,7 +61,7 @@ struct Meeting<'m, 'a> {
     parent: &'m Parent<'a>,
     council: &'a Council,
     question: Arc<Input>,
-    /// Waiting for a slot and a second attempt spend the same time.
+    /// The deadline of all seats. Waiting for a slot and second attempts count against it.
     seats_due: Instant,
 }
 
@@ -133,8 +133,8 @@ impl Meeting<'_, '_> {
         }
     }
 
-    /// A council that is resumed after it failed gives each seat fresh attempts. With only its
-    /// invalid reports to go on, it would fail again.
+    /// The number of the seat's last allowed attempt. A council that is resumed after it failed
+    /// gives each seat fresh attempts, since its recorded invalid reports would only fail it again.
     fn last_attempt(&self, seat: &AgentName) -> usize {
         let state = self.parent.run.state();
         if !state.councils.contains_key(&self.parent.caller) {
@@ -157,7 +157,8 @@ impl Meeting<'_, '_> {
         let (mut attempt, last_attempt) = (1, self.last_attempt(seat));
         loop {
             let slot = run.slot(&parent.cancel).await?;
-            // A seat that times out frees its slot at the very deadline that this one has too.
+            // A slot may have come free only because another seat reached the deadline that all
+            // share.
             if run.clock.now() >= self.seats_due {
                 return Err(out_of_time("the seat"));
             }

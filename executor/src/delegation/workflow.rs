@@ -57,8 +57,8 @@ impl<'a> InRun<'_, 'a> {
         read(self.parent.run.state().steps().get(&self.instance(path))?)
     }
 
-    /// All take them in one order, so none waits for another in a circle. After a cancel there
-    /// is no need to wait: the work will not begin.
+    /// Takes a permit of each of `parallel_limits`. All work takes them in the same order, so there
+    /// is no deadlock. After a cancel it does not wait, since the work will not begin.
     async fn acquire_permits(&self) -> Vec<SemaphorePermit<'_>> {
         let mut taken = Vec::new();
         for limit in &self.parallel_limits {
@@ -88,7 +88,7 @@ impl Host for InRun<'_, '_> {
     ) -> (T, Option<Failure>) {
         let stopwatch =
             Stopwatch::start(self.parent.run.clock.clone(), self.parent.stopwatch.clone());
-        // Only the work below it counts.
+        // The group does no work itself, so the stopwatch runs only while work inside it does.
         stopwatch.stop();
         let host =
             self.under(Parent { stopwatch: Some(stopwatch.clone()), ..self.parent.branch() });
@@ -108,7 +108,7 @@ impl Host for InRun<'_, '_> {
     ) -> Result<(NodeResult, Trace), Failure> {
         let instance = self.instance(path);
         let stand_ins = self.parent.run.tools.stand_ins.as_ref();
-        // What stands in for the work changes no file, so only its conflict is left of the merge.
+        // Stand-ins change no file, so a test can only script that the merge conflicts.
         let work = async |inner| {
             let (mut result, trace) = work(self.under(inner)).await;
             if result.outcome.is_completed()

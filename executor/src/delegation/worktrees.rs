@@ -71,7 +71,7 @@ async fn in_checkout<'a>(
     Ok(((result, trace), site))
 }
 
-/// Checks out the worktree, and gives the parent of the work in it.
+/// Checks out the worktree. Returns its site, and a `Parent` whose workspace is that checkout.
 async fn enter<'a>(
     parent: &Parent<'a>,
     outer: &Site,
@@ -82,7 +82,8 @@ async fn enter<'a>(
         let base = checkpoints.take_whole(recorder, outer, None).await?;
         let opened = Step::new(instance.clone(), Checkout::new(outer.worktree.clone(), base));
         let seq = recorder.record_small(None, Event::WorktreeOpened(opened));
-        // A checkout is named by its place in the journal, which no other must get after a crash.
+        // A checkout's folder is numbered by the order of these records. Sync first, so that after
+        // a crash no other instance gets the same number.
         recorder.writer.synced(seq).await.map_err(io::Error::other)?;
     }
     let (site, workspace) = checkpoints.enter(recorder, instance).await?;
@@ -106,7 +107,7 @@ async fn request_merge(
     (result, trace)
 }
 
-/// The work that only waits for its merge, if it has come so far.
+/// The recorded result of an instance whose work is done, and whose merge is requested.
 fn requested(run: &Run<'_>, instance: &Instance) -> Option<(NodeResult, Trace)> {
     let record = run.state().files().worktree(instance)?.1.request.clone()?;
     let Event::MergeRequested { node, inputs, .. } = &record.event else { return None };
@@ -143,7 +144,8 @@ fn failure(fact: &str, error: &io::Error) -> Failure {
     FailureKind::Worktree.because(format!("{fact}: {error}"))
 }
 
-/// Only a credential that is a part of the path itself keeps a record from being found.
+/// The failure when a record that was just written is not found under its node's path. That happens
+/// only if the path holds a credential, which masking has replaced.
 pub(super) fn lost() -> Failure {
     FailureKind::Journal.because("its id holds a credential")
 }

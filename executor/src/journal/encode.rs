@@ -94,8 +94,8 @@ fn masked(mut content: Content, mask: &Mask) -> Content {
     content
 }
 
-/// The start of the text, for readers that do not load the value, and a mark that no model can
-/// predict, so that no other string in the event can be taken for it.
+/// The text that replaces a large value in its line: the value's start, for readers that do not
+/// load it, and a random mark, so that no other string in the event can equal it.
 pub(super) fn stand_in(content: &Content) -> String {
     let text = match content {
         Content::Text(text) => text,

@@ -188,7 +188,7 @@ impl Writer {
         self.check()
     }
 
-    /// Writes what is queued, and gives up the run.
+    /// Writes what is queued, and drops the journal, which unlocks the run.
     pub(crate) async fn close(self) {
         // Each thread ends once its channel has no sender left.
         drop(self.queue);

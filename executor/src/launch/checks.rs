@@ -1,4 +1,4 @@
-//! Refuses the impossible before any request is made.
+//! Refuses a run that cannot work, before any request is made.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -53,7 +53,7 @@ pub(super) struct Needs {
     pub models: BTreeSet<ModelId>,
     pub servers: BTreeSet<ServerName>,
     pub tools: BTreeSet<Tool>,
-    /// The ask that starting its workflow or council is, if it is one.
+    /// Present if a person has to allow starting the run's workflow or council.
     pub approval: Option<Objection>,
     pub warnings: Vec<Warning>,
     /// The commands of the workflows that it can come to run.

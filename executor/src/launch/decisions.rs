@@ -1,4 +1,4 @@
-//! Finds what a person's decisions at a resume are about.
+//! Resolves the names in a resume's retries, skips, approvals and rejections to recorded work.
 
 use std::collections::{HashMap, HashSet};
 
@@ -117,7 +117,8 @@ pub(super) fn rulings(
     Ok(steps)
 }
 
-/// A prompt ends the open calls of session `id`. No approval or uncertain command may go with them.
+/// Refuses a prompt for session `id` while an approval or an uncertain command below one of its
+/// open calls is undecided. The prompt would end that call, and the decision would be lost.
 pub(super) fn check_nothing_is_undecided(
     state: &RunState,
     id: &SessionId,

@@ -1,4 +1,4 @@
-//! Settles what earlier work left open and will not be gone on with.
+//! Ends the jobs, calls and sessions that earlier work left open and that will not be continued.
 
 use std::collections::HashSet;
 
@@ -65,8 +65,8 @@ pub(super) fn skip_uncertain_calls(run: &Run<'_>, sessions: &HashSet<SessionId>)
     }
 }
 
-/// Ends the session's open calls for which children have worked, and tells its model how far those
-/// got, so that it does not take their work for undone.
+/// Ends each open call of the session that has started children. Its result tells the model how far
+/// they got, so that it does not assume that nothing was done.
 pub(super) async fn abandon_children(run: &Run<'_>, id: &SessionId) {
     let open = run.state().open_calls_of(id);
     for caller in open {

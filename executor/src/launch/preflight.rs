@@ -167,7 +167,7 @@ impl Checked {
         }
         let runs = launch.seams.store.local_folder().map(PathBuf::from);
         let (mut unstarted, mut worktree) = (UnstartedFolder::default(), None);
-        // A store with no folder on this machine has nowhere to keep them.
+        // Checkpoints are kept in the run's folder, so a store without a local folder gets none.
         let is_on = !plan.without_checkpoints && runs.is_some();
         let mut checkpoints = Checkpoints::new(workspace.clone(), runs.clone(), is_on);
         checkpoints.precede_ends = launch.seams.store.spans_disks();
@@ -317,7 +317,7 @@ pub(super) struct Prepared {
     pub findings: Findings,
 }
 
-/// What preflight has to tell, once there is a journal to tell it to.
+/// The warnings and the approval from the checks, which are recorded once the journal is open.
 pub(super) struct Findings {
     pub warnings: Vec<Warning>,
     approval: Option<Approval>,
@@ -363,7 +363,7 @@ impl Prepared {
         )
     }
 
-    /// For a run that is refused after all.
+    /// Shuts down what was started, for a run that is refused after it was prepared.
     pub(super) async fn abandon(self) {
         shut_down(self.tools).await;
     }

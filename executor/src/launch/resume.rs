@@ -56,7 +56,8 @@ pub(crate) async fn resume(
         prompt = Some((id, input));
     }
     let settings = flags.applied_to(&state.settings);
-    // The text would stay in the inbox, and be sent twice when the person tries again.
+    // Refuse before the prompt is queued. It would stay in the inbox unread, and be sent twice when
+    // the person tries again.
     if prompt.is_some()
         && let Some(limit) = settings.budget.timeout_ms.map(Duration::from_millis)
         && state.running_time >= limit
@@ -82,7 +83,7 @@ pub(crate) async fn resume(
         recorder.record(None, Event::ApprovalDecided(ruling)).await;
     }
     if let Some((id, input)) = prompt {
-        // Only steering can be too late for its session.
+        // This fails only for steering, never for a prompt.
         let _ = inbox::add(&run, &id, InputMode::Prompt, input).await;
     }
     findings.record(&launch, &run).await;

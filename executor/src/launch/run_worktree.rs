@@ -42,11 +42,13 @@ impl Workplace {
     }
 }
 
-/// The folder of a run that has no journal yet. Dropping it removes the folder, unless it has one.
+/// The folder of a new run while it is being set up. Dropping this removes the folder, unless the
+/// run's journal has been created in it.
 #[derive(Default)]
 pub(super) struct UnstartedFolder {
     pub folder: Option<PathBuf>,
-    /// Held while the folder is being filled. Git is stopped first, so that ends soon.
+    /// Held while the worktree is checked out, so that the removal waits for that. Git is killed
+    /// before then, so the wait is short.
     filling: Arc<Mutex<()>>,
 }
 

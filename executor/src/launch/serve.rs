@@ -27,7 +27,7 @@ use crate::{offload, session};
 pub(super) enum First {
     /// With work whose stretch has begun.
     Work(Work),
-    /// By waiting. These are recorded with its first stretch, since there may never be one.
+    /// By waiting for a prompt. The findings are recorded only once a stretch begins.
     Wait(Box<Findings>),
 }
 
@@ -218,7 +218,7 @@ async fn change_plan(
     recorder.set_mask(prepared.mask.clone());
     let (new, findings) = prepared.into_run(&launch.seams, recorder);
     let old = std::mem::replace(run, new);
-    // What a person has stopped is no surprise to them under the new plan either.
+    // Keep the list of interrupted sessions, so that they still take prompts under the new plan.
     run.activity = old.activity;
     let authority = run.authority_of(&agent);
     let primary = authority.agent.routes.primary.as_ref();

@@ -81,8 +81,8 @@ pub(super) async fn run<'a>(launch: &mut Launch, run: &'a Run<'a>, work: Work) -
     {
         outcome = outcome.with_failure(failure);
     }
-    // After a stop, they wait until somebody asks for more. A run that ends by itself also ends
-    // with its failure, which a later stretch would hide.
+    // Queued prompts do not begin after a stop. Nor do they after a failure, unless the run is kept
+    // open, since the next stretch's outcome would hide that failure.
     let is_stopped = run.may_go_on(&cancel).is_err();
     let goes_on = !is_stopped && (outcome.is_completed() || launch.seams.stays_open);
     run.report_servers();
@@ -121,7 +121,7 @@ async fn recover_files(run: &Run<'_>, cancel: &Cancel) -> Result<(), Failure> {
     })
 }
 
-/// Makes what the stretch has changed outlast its process.
+/// Records the open side effects, packs the checkpoints, and updates the run's branch.
 async fn secure_files(run: &Run<'_>, cancel: &Cancel) -> Result<(), Failure> {
     let checkpoints = &run.tools.checkpoints;
     let secure = async {

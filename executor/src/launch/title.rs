@@ -13,7 +13,7 @@ use crate::cancel::Cancel;
 use crate::run::Run;
 use crate::state::PRIMARY;
 
-/// The first turn ends no sooner than this request does.
+/// The first stretch waits for the title before it ends, so this is short.
 const MAX_WAIT: Duration = Duration::from_secs(10);
 const MAX_PROMPT_BYTES: usize = 2000;
 const MAX_TITLE_CHARS: usize = 100;

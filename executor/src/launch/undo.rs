@@ -80,7 +80,7 @@ pub enum UndoError {
     Io(#[from] io::Error),
 }
 
-/// The caller's thread is this undo's own, so it may block.
+/// Undoes or redoes `extent`. This blocks, so the caller gives it a thread of its own.
 pub(crate) async fn undo(
     launch: Launch,
     run: &RunId,
@@ -124,8 +124,8 @@ pub(crate) async fn undo(
     })
 }
 
-/// A run from another machine may claim any change, and an undo needs no trust in its plan. So it
-/// must keep to what the file tools may write in `guarded`.
+/// Refuses to undo an imported run that lists a change to a path that the file tools may not write
+/// in `guarded`. Its journal and its plan come from another machine, and are not trusted.
 async fn check_import(
     checkpoints: &Checkpoints,
     state: &RunState,

@@ -167,7 +167,7 @@ async fn compact(primary: &Parent<'_>) -> Outcome {
     loose_ends::abandon_children(run, id).await;
     session::skip_uncertain_call(run, id);
     let done = session::compact_now(run, id, &primary.cancel).await;
-    // The session stands as it did. If its process had died, it was interrupted.
+    // Record the session's earlier outcome again. If it has none, its process had died.
     let ended =
         ended.unwrap_or_else(|| FailureKind::Interrupted.because("its process ended").into());
     run.recorder.record(Some(id), Event::SessionFinished(ended)).await;

@@ -172,8 +172,8 @@ impl<'a> Assignment<'a> {
 
     /// Gives the session its input, unless it has it already.
     async fn assign(&mut self, run: &Run<'_>, id: &SessionId) {
-        // A session that was given other work in between is set its task again, so that the reply
-        // to that work is not taken for the answer to this.
+        // If the session has had other work since, it is given this input again, so that its answer
+        // to the other work is not taken for the answer to this.
         let needs_input = {
             let state = run.state();
             let session = &state.sessions[id];
@@ -291,7 +291,8 @@ async fn work_within(
     let Some(uncertain) = agent::uncertainty(&session) else { return failure.into() };
     let message = format!("{failure}; {uncertain}");
     if failure == by_a_person() {
-        // They chose to go on without the call, and the parent must not fail over it.
+        // A person who cancels a session chooses to go on without its uncertain call, so the parent
+        // must not fail over that call.
         skip_uncertain_call(session.run, &session.id);
         return failure.kind.because(message).into();
     }
@@ -313,8 +314,8 @@ pub(crate) fn skip_uncertain_call(run: &Run<'_>, id: &SessionId) {
     }
 }
 
-/// The compiler freezes a route for every model that can be inherited, so this takes a plan that
-/// it did not write.
+/// The failure when `agent` has no route under the model `parent`. The compiler freezes one for
+/// every model that can be inherited, so only a plan that was edited gets here.
 pub(crate) fn no_inherited_route(agent: &str, parent: &ModelId) -> Failure {
     FailureKind::Unsupported
         .because(format!("the plan has no route for `{agent}` under `{parent}`"))

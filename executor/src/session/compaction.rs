@@ -94,7 +94,8 @@ pub(crate) async fn compact_now<'a>(
     Ok(())
 }
 
-/// The most tokens in one prompt. A request can never be larger than what a minute allows.
+/// The most tokens in one prompt: the model's context, or its provider's `tokensPerMinute` if that
+/// is lower.
 fn max_prompt(session: &Session<'_>, model: &Model) -> Option<u64> {
     let per_minute = session.run.plan.providers[&model.provider].tokens_per_minute;
     model.context.into_iter().chain(per_minute).map(Bounded::get).min()

@@ -31,7 +31,8 @@ pub(crate) struct Session<'a> {
     pub jobs: Jobs<'a>,
     pub(super) background: Background,
     pub(super) prefix: Arc<Prefix>,
-    /// Empty for work that no model delegated, and while the slot is lent.
+    /// Its delegation slot. Empty for work that a person's prompt started, and while the session
+    /// waits for its children.
     pub(super) slot: RefCell<Option<Slot>>,
 }
 

@@ -98,7 +98,7 @@ pub(super) async fn send(
             first_token: streamed
                 .and_then(|streamed| streamed.first_output)
                 .map(|time| time - start),
-            // A provider that does not count them apart looks like one that had none.
+            // Zero may only mean that the provider does not count reasoning tokens separately.
             reasoning_tokens: tokens.map(|tokens| tokens.reasoning).filter(|count| *count > 0),
         }));
         let fault = match ended {
@@ -155,7 +155,8 @@ fn record_failure(
     });
 }
 
-/// Waits in the provider's queue. That is not the session's time.
+/// Waits until the budget and the provider's limits admit the request. The wait does not count
+/// towards the session's timeout.
 async fn admit<'a>(
     session: &Session<'a>,
     request: &Request,

@@ -97,7 +97,8 @@ async fn run_and_record(call: &Call<'_, '_>) -> Result<(), Failure> {
             ToolResult::error(call.session.cap().keep_error(&message))
         }
         Err(Stop::Denied(objection)) => ToolResult::error(call.refuse(*objection, None)),
-        // Left open, it would look uncertain, although the tool never got to act.
+        // The journal says that the side effect began, but the tool never acted. Without a result,
+        // a resume would take the call for uncertain.
         Err(Stop::CutShort(_)) if call.stage.get() == Stage::Announced => {
             ToolResult::error(sentences.call_not_made.as_str())
         }

@@ -20,7 +20,7 @@ pub struct Files {
 
 #[derive(Default)]
 pub(crate) struct Folder {
-    /// Of its latest checkpoint.
+    /// The tree of its latest checkpoint.
     pub tree: Option<ObjectId>,
     /// The side effects whose changes are not recorded yet.
     pub open: Vec<Editing>,
@@ -103,7 +103,8 @@ impl Files {
             }
             Event::CheckpointFailed { worktree: None } => {
                 self.has_gaps = true;
-                // Ending these later would take all that people do until then for their change.
+                // If these were ended later, every edit that people make until then would be
+                // attributed to them.
                 self.folder_mut(&None).open.clear();
             }
             Event::RunResumed { .. } => self.turn += 1,

@@ -90,7 +90,8 @@ impl History {
         }
     }
 
-    /// Left in, it would fail every later request, and every resume.
+    /// Removes the image or the reasoning that a provider refused with a failure of this kind. Left
+    /// in, it would fail every later request and every resume.
     pub(super) fn drop_cause_of(&mut self, kind: FailureKind) {
         if !self.holds_cause_of(kind) {
             return;
@@ -124,8 +125,8 @@ impl History {
         self.entries.iter().map(of_entry).sum()
     }
 
-    /// The entry at `position` as it is sent. A model can use neither another's opaque reasoning
-    /// nor, always, its call ids, so a foreign turn loses the one and gets new ids.
+    /// The entry at `position` as it is sent. A turn of another model loses its opaque reasoning
+    /// and gets new call ids, since the current model may accept neither.
     pub(crate) fn message(&self, position: usize, words: MissingResults<'_>) -> Message<'_> {
         let is_foreign = position < self.foreign_before;
         let renamed = |turn: usize, index: usize, call: &ToolCall| ToolCall {

@@ -61,7 +61,7 @@ pub struct SessionState {
     pub(crate) calls_as_text: usize,
     /// The latest calls and results. They outlive compaction, which the conversation does not.
     last_results: Vec<(Shared<ToolCall>, CallResult)>,
-    /// The provider's count of the tokens in the first so many entries.
+    /// A number of entries, and the provider's count of the prompt tokens up to there.
     pub(crate) counted: Option<(usize, u64)>,
     /// The skills that it has used with the `skill` tool.
     pub(crate) skills_used: BTreeSet<SkillName>,
@@ -339,7 +339,7 @@ impl SessionState {
         self.counted = None;
     }
 
-    /// A resume must get a fresh chance at whatever failed, or it would only fail again.
+    /// Sets the outcome, and resets what caused a failure, so that a resume does not fail at once.
     fn finish(&mut self, outcome: &Outcome) {
         self.outcome = Some(outcome.clone());
         self.calls_as_text = 0;

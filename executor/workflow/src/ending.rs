@@ -59,8 +59,8 @@ pub(crate) fn can_be_tolerated(failure: &Failure) -> bool {
         && !matches!(failure.advice, Some(Advice::DecideCall { .. }))
 }
 
-/// The failure that best explains those of `parts`. If it may be covered, it must not hide one
-/// that may not be.
+/// The failure that best explains why `parts` did not complete. One that `continueOnError` could
+/// tolerate ranks low, so that it never hides one that cannot be tolerated.
 pub(crate) fn failure_among(parts: &[NodeResult], continues_on_error: bool) -> Option<Failure> {
     let open = parts.iter().filter(|part| !part.is_settled());
     let failures = open.filter_map(|part| Some((&part.id, part.outcome.error.as_ref()?)));

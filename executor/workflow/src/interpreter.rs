@@ -108,7 +108,8 @@ async fn run_nodes<'p, H: Host>(
             return finish_unless_final(&scope, ending::omitted(path, reason)).await;
         }
         let mut scope = scope.clone();
-        // What the group was handed is for its first agents.
+        // The outputs that the group received go only to its first agents, and not to those after
+        // them.
         if !scope.handouts.is_empty()
             && graph.ancestors(position).any(|before| has_agents(scope.common.plan, &nodes[before]))
         {
@@ -280,7 +281,8 @@ async fn run_checked<'p, H: Host>(
     (result, trace)
 }
 
-/// Applies `continueOnError`. A failure after the work was cancelled may be due to that.
+/// Applies `continueOnError`. After a cancel nothing is tolerated, since the cancel may have caused
+/// the failure.
 fn mark_tolerated<H: Host>(
     scope: &Scope<'_, H>,
     node: &Node,
@@ -292,7 +294,7 @@ fn mark_tolerated<H: Host>(
     result
 }
 
-/// Adds what `assert` and `until` see of the instance itself.
+/// Binds `output`, `exitCode` and `denials` to the instance's own result, for `assert` and `until`.
 fn with_own_result<'p, H: Host>(
     mut scope: Scope<'p, H>,
     node: &Node,

@@ -24,7 +24,7 @@ pub(crate) struct Common<'p> {
     pub dry_run: bool,
 }
 
-/// The place of an instance.
+/// What an instance inherits from the nodes around it: its host, variables, inputs and limits.
 #[derive(Clone)]
 pub(crate) struct Scope<'p, H> {
     pub host: H,
@@ -42,7 +42,8 @@ pub(crate) struct Scope<'p, H> {
     pub continues_on_error: bool,
     /// All variables but `nodes`.
     variables: Bindings,
-    /// Those that hold a text whose middle is cut out, each with the instance that printed it.
+    /// The variables that hold a text whose middle is cut out, each with the instance that printed
+    /// it.
     cut: Vec<(Variable, NodeId)>,
     level: Option<Rc<Level<'p>>>,
 }
@@ -146,7 +147,8 @@ impl<'p, H: Host> Scope<'p, H> {
         }
     }
 
-    /// A check of a text can miss what was cut out of it, and a command can be given half a patch.
+    /// Warns if `read` is of an output whose middle is cut out. A condition could miss what was
+    /// cut, and a command could be given half a patch.
     fn warn_of_cut_text(&self, read: &Read) {
         let path = match &read.variable {
             Variable::Node(id)
@@ -211,8 +213,8 @@ impl<'p, H: Host> Scope<'p, H> {
         }
     }
 
-    /// The recorded result of an instance that is not to be tried again. A resume runs a command
-    /// again only if that failed the run, and one that a node around it covers does not.
+    /// The recorded result of an instance that is not to be tried again. A resume repeats a failed
+    /// command only if it failed the run, so not one under a node with `continueOnError`.
     pub(crate) fn final_result(&self, path: &NodeId) -> Option<NodeResult> {
         let is_tolerated_command = |result: &NodeResult| {
             let failure = result.outcome.error.as_ref();
@@ -284,8 +286,8 @@ impl<'p, H: Host> Scope<'p, H> {
     }
 }
 
-/// Models are told a failure's message, and must never see what they are checked by. So the
-/// expression is only in the advice.
+/// The failure of the expression under `key`. Models are shown a failure's message and must never
+/// see what checks them, so the expression's text is only in the advice.
 pub(crate) fn failure_of(
     kind: FailureKind,
     key: &str,

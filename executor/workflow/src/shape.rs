@@ -70,7 +70,8 @@ fn first_problem(schema: Value, value: &Value, subject: &str) -> Option<String> 
         .map(|error| describe(error, subject))
 }
 
-/// The error for a union holds every error of every branch. Under `if`, a union is only tested.
+/// Moves each `anyOf` and `oneOf` under an `if`, where it is only tested. Otherwise its error would
+/// hold every error of every branch.
 fn silence_unions(schema: &mut Schema) {
     transform_subschemas(&mut silence_unions, schema);
     for keyword in ["anyOf", "oneOf"] {

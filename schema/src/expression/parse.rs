@@ -93,8 +93,8 @@ fn parser() -> PrattParser {
     PrattParser::new().max_recursion_depth(2 * MAX_DEPTH as u16)
 }
 
-/// This parser hands out its table of places only with an error. A stray token at the end gives it
-/// one, and changes no id.
+/// The source position of each part of the tree. The parser returns them only with an error, so
+/// this parses again with a stray `)` at the end, which changes no part's id.
 fn places(text: &str) -> Arc<SourceInfo> {
     let errors = parser().parse(&format!("{text}\n)")).err().map(|all| all.errors);
     errors.into_iter().flatten().find_map(|error| error.source_info).unwrap_or_default()

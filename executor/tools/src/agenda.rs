@@ -93,7 +93,7 @@ fn change_todo(agenda: &mut Agenda, change: TodoChange) -> Result<(), Stop> {
         (TodoAction::Add, None) => {
             agenda.todos_added += 1;
             let mut todo = Todo::default();
-            todo.id = change.id.unwrap_or_else(|| format!("t{}", agenda.todos_added));
+            todo.id = change.id.unwrap_or_else(|| unused_todo_id(agenda));
             agenda.todos.push(todo);
             agenda.todos.len() - 1
         }
@@ -118,6 +118,17 @@ fn change_todo(agenda: &mut Agenda, change: TodoChange) -> Result<(), Stop> {
         todo.dependencies = dependencies;
     }
     set_text("subject", &mut todo.subject, change.subject)
+}
+
+/// Skips the ids that a model has chosen itself.
+fn unused_todo_id(agenda: &mut Agenda) -> String {
+    loop {
+        let id = format!("t{}", agenda.todos_added);
+        if agenda.todos.iter().all(|todo| todo.id != id) {
+            return id;
+        }
+        agenda.todos_added += 1;
+    }
 }
 
 fn set_text(field: &str, text: &mut String, new: Option<String>) -> Result<(), Stop> {

@@ -80,7 +80,8 @@ fn locate(gate: &Gate, patch: &ApplyPatch) -> Result<(Vec<Step>, Vec<Access>), S
         if let Some(reason) = gate.workspace.protection(&located.path) {
             return Err(Stop::denied(written, reason));
         }
-        if is_removed && gate.workspace.root.join(written).is_symlink() {
+        let named = gate.workspace.root.join(gate.workspace.environment.expand_home(written));
+        if is_removed && named.is_symlink() {
             return Err(invalid(format!("`{written}` is a link, which a patch cannot remove")));
         }
         if paths.contains(&located.path) {

@@ -111,7 +111,10 @@ async fn run(settings: &Settings, workspace: &Arc<Workspace>, mut queue: Unbound
     let mut problem = tokio::select! {
         ended = process => match ended {
             Ok(_) => "it has stopped".to_owned(),
-            Err(error) => format!("`{}` cannot run: {error}", settings.command[0]),
+            Err(error) => {
+                let program = settings.command.first().map_or("", String::as_str);
+                format!("`{program}` cannot run: {error}")
+            }
         },
         served = served => match served {
             Ok(()) => return,

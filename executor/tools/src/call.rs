@@ -186,6 +186,11 @@ impl Stop {
     pub fn denied(resource: impl Into<String>, reason: impl Into<String>) -> Self {
         Self::Denied(Box::new(Objection::deny(resource, reason)))
     }
+
+    /// A failure of the tool itself, which no other arguments would avoid.
+    pub(crate) fn tool_failed(cause: impl std::fmt::Display) -> Self {
+        Self::Rejected(format!("The tool failed: {cause}."))
+    }
 }
 
 impl From<Failure> for Stop {
@@ -202,7 +207,7 @@ impl From<BadPath> for Stop {
 
 impl From<tokio::task::JoinError> for Stop {
     fn from(error: tokio::task::JoinError) -> Self {
-        Self::Rejected(format!("The tool failed: {error}."))
+        Self::tool_failed(error)
     }
 }
 
@@ -228,9 +233,7 @@ impl<'a> Context<'a> {
         let task = tokio::task::spawn_blocking(move || work(&gate));
         match tokio::time::timeout(MAX_READ_TIME, task).await {
             Ok(done) => done?,
-            Err(_) => Err(Stop::Rejected(format!(
-                "The tool failed: it took longer than {MAX_READ_TIME:?}."
-            ))),
+            Err(_) => Err(Stop::tool_failed(format!("it took longer than {MAX_READ_TIME:?}"))),
         }
     }
 }

@@ -13,6 +13,7 @@ use crate::gate::Objection;
 use crate::runner::proxy::Proxy;
 use crate::runner::{Command, Exit, Step, Stream};
 use crate::sandbox::Confinement;
+use crate::sandbox::hints::{Ended, hints};
 use crate::sandbox::watch::Running;
 use crate::workspace::{Workspace, describe};
 
@@ -57,8 +58,24 @@ pub(crate) async fn execute(
     Ok(Executed { exit: exit?, denials })
 }
 
+/// The settings that would allow what the sandbox seems to have refused to a command. This blocks.
+pub(crate) fn sandbox_hints(
+    workspace: &Workspace,
+    permitted: &Permitted,
+    exit: Exit,
+    output: &str,
+) -> Vec<String> {
+    let ended = Ended {
+        line: &permitted.line,
+        output,
+        has_failed: exit != Exit::Code(0),
+        could_not_execute: exit == Exit::Code(126),
+    };
+    hints(ended, &permitted.confinement, &workspace.sandbox, withheld_variables(workspace))
+}
+
 /// The names of zuno's variables that a command does not get.
-pub(crate) fn withheld_variables(workspace: &Workspace) -> impl Iterator<Item = String> {
+fn withheld_variables(workspace: &Workspace) -> impl Iterator<Item = String> {
     let names = workspace.environment.iter().map(|(name, _)| name);
     let withheld = names.filter(|name| !is_passed_on(workspace, name));
     withheld.map(|name| name.to_string_lossy().into_owned())

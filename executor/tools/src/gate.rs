@@ -45,6 +45,11 @@ impl Access {
         Self::new(permission, Resource::Text(text.into()))
     }
 
+    /// A use of `tool` on an absolute path.
+    pub(crate) fn path(tool: Tool, path: &Path) -> Self {
+        Self::new(tool.permission(), Resource::Path(path.to_owned()))
+    }
+
     pub(crate) fn is_external(&self) -> bool {
         self.permission == EXTERNAL_DIRECTORY
     }
@@ -178,7 +183,7 @@ impl Gate {
     pub(crate) fn locate(&self, tool: Tool, written: &Path) -> Result<Located, BadPath> {
         let named = self.workspace.root.join(written);
         let path = resolve(&named).map_err(|error| BadPath(written.to_owned(), error))?;
-        let mut accesses = vec![Access::new(tool.permission(), Resource::Path(path.clone()))];
+        let mut accesses = vec![Access::path(tool, &path)];
         if !path.starts_with(&self.workspace.root) {
             let folder = if path.is_dir() { &path } else { path.parent().unwrap_or(&path) };
             let all = self.workspace.original_path(folder).join("*");
@@ -188,7 +193,7 @@ impl Gate {
         if named.is_symlink()
             && let (Some(Ok(folder)), Some(name)) = (named.parent().map(resolve), named.file_name())
         {
-            accesses.push(Access::new(tool.permission(), Resource::Path(folder.join(name))));
+            accesses.push(Access::path(tool, &folder.join(name)));
         }
         Ok(Located { path, accesses })
     }

@@ -172,6 +172,13 @@ impl Lines {
     }
 }
 
+/// Masks first, since a credential that has been cut in two is no longer recognised.
+pub(crate) fn mask_and_cut(mask: &Mask, line: &str, max_bytes: usize) -> String {
+    let mut line = line.to_owned();
+    mask.text(&mut line);
+    cut(&line, max_bytes)
+}
+
 pub(crate) fn cut(line: &str, max_bytes: usize) -> String {
     if line.len() <= max_bytes {
         return line.to_owned();

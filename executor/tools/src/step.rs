@@ -10,11 +10,10 @@ use tokio_util::sync::CancellationToken;
 use zuno_schema::plan::Line;
 use zuno_schema::tool::Tool;
 
-use crate::execute::{Executed, Permitted, execute, withheld_variables};
+use crate::execute::{Executed, Permitted, execute, sandbox_hints};
 use crate::gate::{Access, Gate, Objection};
 use crate::output::{Cap, Ends, MaskedText};
 use crate::runner::{Exit, Step, Stream};
-use crate::sandbox::hints::{self, hints};
 use crate::shell_line;
 use crate::workspace::Workspace;
 
@@ -95,13 +94,8 @@ pub async fn run(
     let mut ended = Ended { exit, text, is_cut, output, denials, hints: Vec::new() };
     if exit != Exit::Code(0) {
         let (workspace, text) = (workspace.clone(), ended.text.clone());
-        ended.hints = spawn_blocking(move || explain(&workspace, &permitted, exit, &text)).await?;
+        ended.hints =
+            spawn_blocking(move || sandbox_hints(&workspace, &permitted, exit, &text)).await?;
     }
     Ok(ended)
-}
-
-fn explain(workspace: &Workspace, permitted: &Permitted, exit: Exit, output: &str) -> Vec<String> {
-    let could_not_execute = exit == Exit::Code(126);
-    let ended = hints::Ended { line: &permitted.line, output, has_failed: true, could_not_execute };
-    hints(ended, &permitted.confinement, &workspace.sandbox, withheld_variables(workspace))
 }

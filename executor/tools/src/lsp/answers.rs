@@ -11,7 +11,7 @@ use zuno_schema::tool::Tool;
 
 use crate::folder::{open_file, read_whole};
 use crate::gate::{Gate, Located};
-use crate::output::{Cap, Lines, cut};
+use crate::output::{Cap, Lines, mask_and_cut};
 use crate::text_file::{MAX_BYTES, TextFile};
 
 const MAX_LINE_BYTES: usize = 300;
@@ -78,10 +78,10 @@ impl Listing<'_> {
             return;
         };
         let source = file.text.lines().nth(line);
-        let mut text = source.or(item["name"].as_str()).unwrap_or_default().trim().to_owned();
-        gate.workspace.mask.text(&mut text);
+        let text = source.or(item["name"].as_str()).unwrap_or_default().trim();
+        let text = mask_and_cut(&gate.workspace.mask, text, MAX_LINE_BYTES);
         let column = source.map_or(units, |source| characters_in(source, units));
-        let (indent, text) = ("  ".repeat(depth), cut(&text, MAX_LINE_BYTES));
+        let indent = "  ".repeat(depth);
         self.lines.push(&format!("{indent}{}:{}:{}: {text}", file.name, line + 1, column + 1));
         for child in each(&item["children"]) {
             self.add(child, depth + 1);

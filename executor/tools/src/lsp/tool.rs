@@ -17,7 +17,7 @@ use super::answers::{self, read_text};
 use super::server::{Query, Server, Settings};
 use crate::arguments::invalid;
 use crate::call::{Context, Intent, Stop};
-use crate::gate::{Access, Gate, Located, Resource};
+use crate::gate::{Access, Gate, Located};
 use crate::workspace::Workspace;
 
 const MAX_CALL_TIME: Duration = Duration::from_secs(120);
@@ -56,7 +56,7 @@ impl LanguageServers {
         let locate = move |gate: &Gate| {
             let Located { path, mut accesses } =
                 gate.locate_argument(Tool::Read, &lsp.file_path)?;
-            accesses.push(Access::new(Tool::Lsp.permission(), Resource::Path(path.clone())));
+            accesses.push(Access::path(Tool::Lsp, &path));
             Ok((Intent::reading(gate, &lsp.file_path, &accesses), path, lsp))
         };
         let (intent, path, lsp) = context.inspect(locate).await?;
@@ -100,8 +100,7 @@ impl LanguageServers {
         let server = match position {
             Some(position) => running.remove(position),
             None => Arc::new(
-                Server::start(settings.clone(), workspace.clone())
-                    .map_err(|error| Stop::Rejected(format!("The tool failed: {error}.")))?,
+                Server::start(settings.clone(), workspace.clone()).map_err(Stop::tool_failed)?,
             ),
         };
         running.insert(0, server.clone());

@@ -10,7 +10,7 @@ use zuno_schema::event::{Sight, ToolResult};
 use zuno_schema::tool::Tool;
 use zuno_schema::tool::arguments::ApplyPatch;
 
-use super::edit::{Seen, read_if_present};
+use super::edit::{Seen, locate_writable, read_if_present};
 use super::patch::{self, Operation, Section};
 use crate::arguments::invalid;
 use crate::call::{Context, FileEdit, Intent, Reach, Stop};
@@ -76,10 +76,7 @@ fn locate(gate: &Gate, patch: &ApplyPatch) -> Result<(Vec<Step>, Vec<Access>), S
         .map_err(|problem| invalid(format!("in `patchText`, {problem}")))?;
     let (mut accesses, mut paths) = (Vec::new(), Vec::new());
     let mut find = |written: &str, is_removed: bool| {
-        let located = gate.locate_argument(Tool::ApplyPatch, written)?;
-        if let Some(reason) = gate.workspace.protection(&located.path) {
-            return Err(Stop::denied(written, reason));
-        }
+        let located = locate_writable(gate, Tool::ApplyPatch, written)?;
         let named = gate.workspace.root.join(gate.workspace.environment.expand_home(written));
         if is_removed && named.is_symlink() {
             return Err(invalid(format!("`{written}` is a link, which a patch cannot remove")));

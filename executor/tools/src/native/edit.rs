@@ -13,7 +13,7 @@ use zuno_schema::tool::arguments::{Edit, Write};
 use super::nearest;
 use crate::call::{Context, FileEdit, Intent, Reach, Stop};
 use crate::folder::{Folder, open_file, read_whole, split};
-use crate::gate::{Access, Gate, Resource};
+use crate::gate::{Access, Gate, Located};
 use crate::text_file::{MAX_BYTES, TextFile, with_line_feeds};
 
 /// Creates a file, or replaces one that the model has seen as it is now. Once begun, the write ends
@@ -156,10 +156,7 @@ fn judge(
     written: &str,
     change: impl FnOnce(&str) -> Option<String>,
 ) -> Result<(PathBuf, Intent), Stop> {
-    let located = gate.locate_argument(Tool::Edit, written)?;
-    if let Some(reason) = gate.workspace.protection(&located.path) {
-        return Err(Stop::denied(written, reason));
-    }
+    let located = locate_writable(gate, Tool::Edit, written)?;
     let inside = located.path.strip_prefix(&gate.workspace.root);
     let reach = inside.map_or(Reach::Nothing, |path| Reach::File(path.to_owned()));
     let mut intent = Intent::changing(gate, written, &located.accesses, reach);
@@ -168,6 +165,15 @@ fn judge(
         intent.show(Vec::from_iter(preview(&located.path, written, change)));
     }
     Ok((located.path, intent))
+}
+
+/// Locates a path argument, and denies the call if the path is protected. This blocks.
+pub(super) fn locate_writable(gate: &Gate, tool: Tool, written: &str) -> Result<Located, Stop> {
+    let located = gate.locate_argument(tool, written)?;
+    if let Some(reason) = gate.workspace.protection(&located.path) {
+        return Err(Stop::denied(written, reason));
+    }
+    Ok(located)
 }
 
 fn preview(
@@ -196,7 +202,7 @@ impl Miss {
                 "`oldString` must not be empty, and must differ from `newString`".to_owned()
             }
             Self::NotFound(wanted) => {
-                let read = Access::new(Tool::Read.permission(), Resource::Path(path.to_owned()));
+                let read = Access::path(Tool::Read, path);
                 // The nearest text is a part of the file, so it is only for one who may read that.
                 if gate.judge(&[read]).is_none()
                     && let Some(nearest) = nearest::describe(text, &wanted, &gate.workspace.mask)

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use zuno_schema::mask::Mask;
 
-use crate::output::cut;
+use crate::output::mask_and_cut;
 
 const MAX_SHOWN_LINES: usize = 30;
 const MAX_LINE_BYTES: usize = 400;
@@ -28,9 +28,8 @@ pub(super) fn describe(text: &str, wanted: &str, mask: &Mask) -> Option<String> 
         "The nearest text is:".to_owned()
     };
     for index in shown_part(&lines, &wanted, found) {
-        let mut line = lines[index].to_owned();
-        mask.text(&mut line);
-        description += &format!("\n{}: {}", index + 1, cut(&line, MAX_LINE_BYTES));
+        let line = mask_and_cut(mask, lines[index], MAX_LINE_BYTES);
+        description += &format!("\n{}: {line}", index + 1);
     }
     Some(description)
 }

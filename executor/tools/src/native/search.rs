@@ -16,8 +16,8 @@ use zuno_schema::tool::arguments::{Glob, Grep};
 
 use crate::call::{Context, Intent, Stop};
 use crate::folder::read_whole;
-use crate::gate::{Access, Gate, Located, Resource};
-use crate::output::{Cap, Lines, cut};
+use crate::gate::{Access, Gate, Located};
+use crate::output::{Cap, Lines, mask_and_cut};
 use crate::text_file::{self, Form};
 use crate::walk::{Entry, Next, walk, walk_all};
 
@@ -41,7 +41,7 @@ pub async fn glob(context: Context<'_>, glob: Glob) -> Result<ToolResult, Stop> 
     let mut found = Lines::new(context.cap);
     let search = move |gate: &Gate| {
         let files = Files { gate, root: &root, matcher: Some(&matcher) };
-        let may_list = |file: &Entry<'_>| !gate.singles_out(&access(Tool::Glob, file.path));
+        let may_list = |file: &Entry<'_>| !gate.singles_out(&Access::path(Tool::Glob, file.path));
         let ignored = files.visit(|file| {
             if may_list(file) {
                 found.push(&gate.workspace.name_of(file.path));
@@ -100,9 +100,8 @@ impl Search {
         let ignored = files.visit(|file| {
             let name = gate.workspace.name_of(file.path);
             let show = |line, text: &str| {
-                let mut text = text.trim_end().to_owned();
-                gate.workspace.mask.text(&mut text);
-                found.push(&format!("{name}:{line}: {}", cut(&text, MAX_MATCH_BYTES)))
+                let text = mask_and_cut(&gate.workspace.mask, text.trim_end(), MAX_MATCH_BYTES);
+                found.push(&format!("{name}:{line}: {text}"))
             };
             let opened = self.open(gate, file);
             if opened.and_then(|opened| self.search(&mut searcher, opened, show)).is_err() {
@@ -128,8 +127,9 @@ impl Search {
 
     /// A match is a line of the file, so the file must be one that `read` may show.
     fn open(&self, gate: &Gate, file: &Entry<'_>) -> io::Result<File> {
-        let may_read = self.is_one_file || gate.judge(&[access(Tool::Read, file.path)]).is_none();
-        if !may_read || gate.singles_out(&access(Tool::Grep, file.path)) {
+        let may_read =
+            self.is_one_file || gate.judge(&[Access::path(Tool::Read, file.path)]).is_none();
+        if !may_read || gate.singles_out(&Access::path(Tool::Grep, file.path)) {
             return Err(io::ErrorKind::PermissionDenied.into());
         }
         file.folder.file(file.name)
@@ -154,10 +154,6 @@ impl Search {
         }
         searcher.search_slice(&self.regex, text.as_bytes(), sink)
     }
-}
-
-fn access(tool: Tool, file: &Path) -> Access {
-    Access::new(tool.permission(), Resource::Path(file.to_owned()))
 }
 
 fn locate_root(gate: &Gate, tool: Tool, written: &str) -> Result<Located, Stop> {

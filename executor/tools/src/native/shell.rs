@@ -8,12 +8,11 @@ use zuno_schema::tool::Tool;
 use zuno_schema::tool::arguments::Shell;
 
 use crate::call::{Context, Intent, Reach, Stop};
-use crate::execute::{Executed, Permitted, execute, withheld_variables};
+use crate::execute::{Executed, Permitted, execute, sandbox_hints};
 use crate::gate::{Access, Gate, Located, Objection, Resource};
 use crate::output::{Ends, MaskedText};
 use crate::runner::Exit;
 use crate::sandbox::Confinement;
-use crate::sandbox::hints::{Ended, hints};
 use crate::sandbox::policy::Reason;
 use crate::shell_line::{self, Line, Redirection};
 
@@ -73,7 +72,7 @@ pub(super) fn report(
     executed: &Executed,
     output: String,
 ) -> ToolResult {
-    let Permitted { line, confinement, timeout, .. } = permitted;
+    let Permitted { confinement, timeout, .. } = permitted;
     let ending = match executed.exit {
         Exit::Code(0) => None,
         // A shell reports a signal in this way, and so does the sandbox.
@@ -87,10 +86,7 @@ pub(super) fn report(
             timeout.as_millis()
         )),
     };
-    let could_not_execute = matches!(executed.exit, Exit::Code(126));
-    let ended = Ended { line, output: &output, has_failed: ending.is_some(), could_not_execute };
-    let workspace = &gate.workspace;
-    let hints = hints(ended, confinement, &workspace.sandbox, withheld_variables(workspace));
+    let hints = sandbox_hints(&gate.workspace, permitted, executed.exit, &output);
 
     let mut notes =
         Vec::from_iter(ending.iter().map(|ending| format!("[{ending}; {confinement}]")));

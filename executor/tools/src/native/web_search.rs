@@ -20,7 +20,7 @@ use zuno_schema::tool::arguments::WebSearch;
 use crate::arguments::invalid;
 use crate::call::{Context, Intent, Stop};
 use crate::gate::{Access, Gate};
-use crate::output::{abridge, cut};
+use crate::output::{abridge, mask_and_cut};
 use crate::web::{self, FetchError};
 
 const MAX_RESPONSE_BYTES: usize = 5 << 20;
@@ -98,7 +98,7 @@ pub async fn web_search(
 
     // The key must not follow a redirect.
     let client = context.inspect(|_| Ok(web::client(Policy::none()).build())).await?;
-    let client = client.map_err(|error| Stop::Rejected(format!("The tool failed: {error}.")))?;
+    let client = client.map_err(Stop::tool_failed)?;
     let bodies = join_all(queries.iter().map(|query| service.send(&client, query))).await;
     let (max_results, cap) = (service.settings.max_results.count(), context.cap);
     let show = move |gate: &Gate| {
@@ -113,8 +113,7 @@ pub async fn web_search(
         let mut texts = in_turns(lists, max_results);
         let share = cap.bytes / (texts.len() + 1);
         for text in &mut texts {
-            gate.workspace.mask.text(text);
-            *text = cut(text, share);
+            *text = mask_and_cut(&gate.workspace.mask, text, share);
         }
         texts.extend(problems);
         Ok(ToolResult { is_error, ..ToolResult::ok(cap.keep_ends(&texts.join("\n\n"))) })

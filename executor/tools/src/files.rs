@@ -1,8 +1,8 @@
 //! Reading and writing files that someone else named. Everything here blocks.
 
-use std::fs::{self, File};
+use std::fs::{self, DirBuilder, File};
 use std::io;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -42,6 +42,11 @@ pub fn write_atomically(path: &Path, content: &[u8]) -> io::Result<()> {
         _ => error,
     })?;
     folder.replace(name, content, None)
+}
+
+/// Makes a folder, and those missing above it, so that only this user can enter them.
+pub fn create_private_folder(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
 
 /// Removes a folder and all in it, even below a folder that a command has made read-only.

@@ -3,9 +3,8 @@
 //! A segment is only ever created, never replaced. A worker takes a run over by creating the next one,
 //! so the worker before it can never store another, and it stores one before each side effect.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -13,6 +12,7 @@ use zuno_batch::{Definition, Error, Item, PLAN_FILE, RoundNumber, TargetNumber};
 use zuno_executor::journal::JOURNAL_FILE;
 use zuno_schema::event::ObjectId;
 use zuno_tools::checkpoint::{self, History};
+use zuno_tools::files::create_private_folder;
 
 use super::bucket::{Bucket, Created};
 use crate::workflow::Holder;
@@ -182,6 +182,6 @@ fn is_file_of_run(name: &str) -> bool {
 
 fn place(folder: &Path, name: &str) -> io::Result<PathBuf> {
     let path = folder.join(name);
-    DirBuilder::new().recursive(true).mode(0o700).create(path.parent().unwrap_or(folder))?;
+    create_private_folder(path.parent().unwrap_or(folder))?;
     Ok(path)
 }

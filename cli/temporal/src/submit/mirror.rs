@@ -1,14 +1,14 @@
 //! Copies a run from the store, so that `zuno runs` and `zuno usage` have it like any other.
 
-use std::fs::{self, DirBuilder};
+use std::fs;
 use std::io;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
 use tokio::task::block_in_place;
 use zuno_batch::{Definition, Error, Item, Queued, Round, Source, TargetNumber};
 use zuno_executor::Store;
 use zuno_executor::journal::JournalStore;
+use zuno_tools::files::create_private_folder;
 
 use crate::store::{Bucket, Segments, StoredRun};
 
@@ -24,7 +24,7 @@ pub(super) async fn copy_run(
     let cannot = |error: io::Error| Error::file("write", &folder, error);
     // Beside the runs, so that one rename puts it among them.
     let runs = store.local_folder().unwrap_or(state_folder);
-    DirBuilder::new().recursive(true).mode(0o700).create(runs).map_err(cannot)?;
+    create_private_folder(runs).map_err(cannot)?;
     let staging = tempfile::Builder::new().prefix(".import-").tempdir_in(runs).map_err(cannot)?;
     let (staged, mut stored) = (Store::new(staging.path()), StoredRun::default());
     Segments::new(bucket.clone(), number)

@@ -1,13 +1,12 @@
 //! A worker's folders. Nothing in them outlasts an attempt, since the store has all that counts.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use zuno_batch::Shelf;
-use zuno_tools::files::remove_tree;
+use zuno_tools::files::{create_private_folder, remove_tree};
 
 const PREFIX: &str = ".worker-";
 
@@ -42,7 +41,7 @@ pub(super) struct Scratch {
 impl Scratch {
     /// Also removes what killed workers have left.
     pub(super) fn new(shelf: &Shelf) -> io::Result<Self> {
-        DirBuilder::new().recursive(true).mode(0o700).create(shelf.root())?;
+        create_private_folder(&shelf.root())?;
         for entry in shelf.root().read_dir()?.flatten() {
             let is_of_worker = entry.file_name().to_string_lossy().starts_with(PREFIX);
             if is_of_worker

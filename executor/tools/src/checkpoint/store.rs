@@ -1,9 +1,7 @@
 //! One run's objects, beside the repository that it borrows the unchanged ones from.
 
 use std::ffi::{OsStr, OsString};
-use std::fs::DirBuilder;
 use std::io;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use zuno_schema::Environment;
@@ -11,6 +9,7 @@ use zuno_schema::event::ObjectId;
 use zuno_schema::plan::Sandbox;
 
 use super::git_folder::{GitFolder, Objects};
+use crate::files::create_private_folder;
 use crate::git::{Call, Git, Repository, Settings, object_id};
 
 /// The checkpoints of one run. Any number of threads and processes can use it at once.
@@ -67,7 +66,7 @@ impl Store {
         let top = repository.as_ref().map_or(workspace, |repository| &repository.top);
         let prefix = workspace.strip_prefix(top).map_err(io::Error::other)?.to_owned();
         let home = Place { top: top.to_owned(), prefix };
-        DirBuilder::new().recursive(true).mode(0o700).create(folder.join("objects/pack"))?;
+        create_private_folder(&folder.join("objects/pack"))?;
         let folder = folder.canonicalize()?;
         let own = folder.join("objects");
         let borrowed = repository.iter().map(|repository| repository.shared.join("objects"));

@@ -17,9 +17,7 @@ pub(crate) mod undo;
 pub(crate) mod view;
 pub(crate) mod watch;
 
-use std::fs::DirBuilder;
 use std::io;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, OnceLock};
 
@@ -35,6 +33,7 @@ use self::restrictions::Restrictions;
 use self::undo::{Change, Undoer};
 pub use self::view::View;
 use self::watch::{Running, Watch};
+use crate::files::create_private_folder;
 use crate::paths::{find_program, resolve};
 
 #[cfg(not(target_os = "linux"))]
@@ -187,7 +186,7 @@ impl Sandbox {
     /// The temporary folder, which is writable in every mode. This blocks.
     pub(crate) fn scratch(&self) -> io::Result<PathBuf> {
         if let Some(folder) = &self.run_scratch {
-            DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+            create_private_folder(folder)?;
             return Ok(folder.clone());
         }
         if let Some(folder) = self.fallback_scratch.get() {

@@ -29,21 +29,16 @@ impl Store {
     /// How the workspace's repository stands, which was cloned at the commit `base`.
     pub fn history(&self, base: &ObjectId) -> io::Result<History> {
         let repository = self.own_repository()?;
-        let list = |arguments: &[&str]| {
-            let format = ["for-each-ref", "--format=%(objectname) %(refname)"];
-            repository.call(&[&format, arguments].concat()).output()
-        };
         // Older tags came with the clone.
-        let tags = list(&["--contains", base.as_str(), "refs/tags"])?;
-        let listed = [list(&["refs/heads", "refs/stash", "refs/notes"])?, tags].concat();
+        let tags = repository.refs(&["--contains", base.as_str(), "refs/tags"])?;
+        let listed = [repository.refs(&["refs/heads", "refs/stash", "refs/notes"])?, tags].concat();
         let mut refs = BTreeMap::new();
         for (id, name) in
             String::from_utf8_lossy(&listed).lines().filter_map(|line| line.split_once(' '))
         {
             refs.insert(name.to_owned(), object_id(id.as_bytes())?);
         }
-        let named =
-            repository.call(&["symbolic-ref", "--quiet", "HEAD"]).may_find_nothing().output()?;
+        let named = repository.head_ref()?;
         let branch =
             Some(String::from_utf8_lossy(&named).trim().to_owned()).filter(|name| !name.is_empty());
         let head = resolve(|arguments| repository.call(arguments), "HEAD")?;

@@ -141,10 +141,7 @@ impl Store {
             let included = quoted(&repository.shared.join("config"));
             config.extend([b"[include]\n\tpath = ", &included[..], b"\n"].concat());
             share(repository, own)?;
-            let branch = repository
-                .call(&["symbolic-ref", "--quiet", "HEAD"])
-                .may_find_nothing()
-                .output()?;
+            let branch = repository.head_ref()?;
             head_file = match head {
                 Some(commit) if branch.is_empty() => format!("{commit}\n").into(),
                 _ => [b"ref: ", &branch[..]].concat(),
@@ -173,7 +170,7 @@ fn share(repository: &Repository, own: &Path) -> io::Result<()> {
     let plain = objects.as_os_str().as_bytes();
     let line = if plain.contains(&b'\n') { quoted(&objects) } else { plain.to_vec() };
     fs::write(own.join("objects/info/alternates"), line)?;
-    let refs = repository.call(&["for-each-ref", "--format=%(objectname) %(refname)"]).output()?;
+    let refs = repository.refs(&[])?;
     fs::write(own.join("packed-refs"), refs)?;
     for name in ["shallow", "info/exclude", "info/attributes"] {
         let text = layout::text_without_links(&repository.shared.join(name));

@@ -35,6 +35,17 @@ impl Repository {
         self.git.personal(&self.own, arguments).within(&self.top, &self.top)
     }
 
+    /// The ref that `HEAD` names, and a line feed. Empty if `HEAD` is detached.
+    pub(crate) fn head_ref(&self) -> io::Result<Vec<u8>> {
+        self.call(&["symbolic-ref", "--quiet", "HEAD"]).may_find_nothing().output()
+    }
+
+    /// A line `ID NAME` for each ref that `filters` select. See git-for-each-ref(1).
+    pub(crate) fn refs(&self, filters: &[&str]) -> io::Result<Vec<u8>> {
+        let command = ["for-each-ref", "--format=%(objectname) %(refname)"];
+        self.call(&[&command, filters].concat()).output()
+    }
+
     /// The files of its index, from its top, in the order of their bytes.
     pub(crate) fn tracked_files(&self) -> io::Result<Vec<PathBuf>> {
         let listed = self.call(&["ls-files", "-z"]).output()?;

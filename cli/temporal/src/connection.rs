@@ -8,6 +8,7 @@ use temporalio_client::tonic::{Code, IntoRequest};
 use temporalio_client::{Client, ClientOptions, Connection, NamespacedClient};
 use temporalio_common::protos::temporal::api::workflowservice::v1::DescribeNamespaceRequest;
 use zuno_batch::Error;
+use zuno_schema::BatchId;
 
 use crate::log::{root_cause, with_causes};
 
@@ -44,4 +45,9 @@ pub(crate) async fn connect() -> Result<(Client, String), Error> {
             .help("check `TEMPORAL_NAMESPACE`"));
     }
     Ok((client, format!("{address}/{namespace}")))
+}
+
+pub(crate) fn unknown_batch(batch: &BatchId) -> Error {
+    Error::new(format!("Temporal has no batch `{batch}`"))
+        .help("check the id, and `TEMPORAL_NAMESPACE`")
 }

@@ -9,8 +9,8 @@ use tokio_util::sync::CancellationToken;
 use zuno_batch::{Book, Error, Shelf};
 use zuno_schema::BatchId;
 
-use super::submitter::{Submitter, read_rounds};
-use crate::connection::connect;
+use super::submitter::{Submitter, not_on_temporal, read_rounds};
+use crate::connection::{connect, unknown_batch};
 use crate::log::{self, with_causes};
 use crate::store::{Bucket, DefinitionError};
 use crate::workflow::{handle_of, is_open};
@@ -47,11 +47,7 @@ pub(crate) async fn fetch(state_folder: &Path, batch: &BatchId, store: &str) -> 
     let definition = bucket.definition().await;
     let mut definition = definition
         .map_err(|(DefinitionError::Unreadable(error) | DefinitionError::Altered(error))| error)?;
-    let remote = definition
-        .order
-        .remote
-        .as_mut()
-        .ok_or_else(|| Error::new(format!("{batch} is not on Temporal")))?;
+    let remote = definition.order.remote.as_mut().ok_or_else(|| not_on_temporal(batch))?;
     // A shared folder may be mounted elsewhere here.
     remote.mount = Some(store.to_owned());
     shelf.create(&definition)?;
@@ -61,10 +57,7 @@ pub(crate) async fn fetch(state_folder: &Path, batch: &BatchId, store: &str) -> 
 pub(crate) async fn cancel(batch: &BatchId) -> Result<(), Error> {
     let handle = handle_of(&connect().await?.0, batch);
     let cannot = |error| match error {
-        WorkflowInteractionError::NotFound(_) => {
-            Error::new(format!("Temporal has no batch `{batch}`"))
-                .help("check the id, and `TEMPORAL_NAMESPACE`")
-        }
+        WorkflowInteractionError::NotFound(_) => unknown_batch(batch),
         other => Error::new(format!("cannot cancel {batch}: {}", with_causes(&other))),
     };
     if !is_open(handle.describe(Default::default()).await.map_err(cannot)?.status()) {

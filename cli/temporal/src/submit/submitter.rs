@@ -52,6 +52,10 @@ pub(super) async fn read_rounds(
     Ok(())
 }
 
+pub(super) fn not_on_temporal(batch: &BatchId) -> Error {
+    Error::new(format!("{batch} is not on Temporal"))
+}
+
 fn latest_round(book: &Book) -> RoundNumber {
     book.round().map(|round| round.number).unwrap_or_default()
 }
@@ -64,11 +68,7 @@ impl Submitter {
     ) -> Result<Self, Error> {
         let shelf = Shelf::new(state_folder);
         let definition = shelf.load(batch)?;
-        let remote = definition
-            .order
-            .remote
-            .clone()
-            .ok_or_else(|| Error::new(format!("{batch} is not on Temporal")))?;
+        let remote = definition.order.remote.clone().ok_or_else(|| not_on_temporal(batch))?;
         Ok(Self {
             state_folder: state_folder.to_owned(),
             bucket: Bucket::open(remote.mount.as_ref().unwrap_or(&remote.store), batch)?,

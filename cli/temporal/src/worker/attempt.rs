@@ -21,7 +21,7 @@ use super::lessee::{Lessee, Queues};
 use super::location::Location;
 use super::packer::Packer;
 use super::scratch::{Folders, Scratch};
-use super::upload::{Fault, Uploader, Uploading};
+use super::upload::{OVERTAKEN, UploadError, Uploader, Uploading};
 use crate::log;
 use crate::store::{Bucket, Created, DefinitionError, Part, Segments, StoredRun};
 use crate::workflow::{Assignment, AttemptEnd, BatchHandle, Holder, Place, Trouble};
@@ -70,13 +70,11 @@ impl From<Error> for Lost {
     }
 }
 
-impl From<Fault> for Lost {
-    fn from(fault: Fault) -> Self {
+impl From<UploadError> for Lost {
+    fn from(fault: UploadError) -> Self {
         match fault {
-            Fault::Overtaken => {
-                Self(Trouble::Stopped, Error::new("another worker has taken the run over"))
-            }
-            Fault::Storage(error) => error.into(),
+            UploadError::Overtaken => Self(Trouble::Stopped, Error::new(OVERTAKEN)),
+            UploadError::Storage(error) => error.into(),
         }
     }
 }
@@ -225,7 +223,7 @@ impl Attempt<'_> {
         while !self.interrupt.is_cancelled() {
             segments.read(&self.batch.definition, &mut stored, folder).await?;
             if stored.claim >= Some(self.holder) {
-                return Err(Fault::Overtaken.into());
+                return Err(UploadError::Overtaken.into());
             }
             if segments.write(vec![Part::Claim(self.holder)]).await? == Created::Now {
                 return Ok((segments, stored));

@@ -10,7 +10,7 @@ use zuno_batch::Error;
 use zuno_schema::BatchId;
 
 use super::target::TargetWorkflow;
-use crate::connection::connect;
+use crate::connection::{connect, unknown_batch};
 use crate::log::{self, with_causes};
 use crate::workflow::BatchWorkflow;
 
@@ -38,8 +38,7 @@ pub(crate) async fn record(batch: &BatchId, folder: &Path) -> Result<(), Error> 
             .map_err(|error| Error::file("write", &file, error))?;
     }
     if count == 0 {
-        return Err(Error::new(format!("Temporal has no batch `{batch}`"))
-            .help("check the id, and `TEMPORAL_NAMESPACE`"));
+        return Err(unknown_batch(batch));
     }
     log::line(&format!("Wrote {count} histories to `{}`.", folder.display()));
     Ok(())

@@ -15,6 +15,8 @@ use zuno_schema::event::{Event, Record};
 use super::packer::Packer;
 use crate::store::{Created, Part, Segments};
 
+pub(super) const OVERTAKEN: &str = "another worker has taken the run over";
+
 /// Stores the segments of the run that this attempt has claimed. Its methods block.
 pub(super) struct Uploader {
     runtime: Handle,
@@ -29,27 +31,27 @@ struct Pending {
     parts: Vec<Part>,
     lines: Vec<u8>,
     /// After one, nothing more is stored, since a segment would be missing before it.
-    fault: Option<Fault>,
+    fault: Option<UploadError>,
 }
 
 #[derive(Clone)]
-pub(super) enum Fault {
+pub(super) enum UploadError {
     /// Another attempt has taken the run over.
     Overtaken,
     Storage(Error),
 }
 
-impl From<Error> for Fault {
+impl From<Error> for UploadError {
     fn from(error: Error) -> Self {
         Self::Storage(error)
     }
 }
 
-impl From<Fault> for io::Error {
-    fn from(fault: Fault) -> Self {
+impl From<UploadError> for io::Error {
+    fn from(fault: UploadError) -> Self {
         match fault {
-            Fault::Overtaken => io::Error::other("another worker has taken the run over"),
-            Fault::Storage(error) => io::Error::other(error),
+            UploadError::Overtaken => io::Error::other(OVERTAKEN),
+            UploadError::Storage(error) => io::Error::other(error),
         }
     }
 }
@@ -76,7 +78,7 @@ impl Uploader {
     }
 
     /// Stores what is pending as one segment.
-    pub(super) fn flush(&self) -> Result<(), Fault> {
+    pub(super) fn flush(&self) -> Result<(), UploadError> {
         self.unless_failed(|pending| {
             let mut parts = std::mem::take(&mut pending.parts);
             if let Some(packer) = &mut pending.packer {
@@ -92,17 +94,17 @@ impl Uploader {
             if !parts.is_empty()
                 && self.runtime.block_on(pending.segments.write(parts))? == Created::ByAnother
             {
-                return Err(Fault::Overtaken);
+                return Err(UploadError::Overtaken);
             }
             Ok(())
         })
     }
 
     /// Fails if the run has another owner by now, who may be paying for the same request.
-    pub(super) fn check_is_owner(&self) -> Result<(), Fault> {
+    pub(super) fn check_is_owner(&self) -> Result<(), UploadError> {
         self.unless_failed(|pending| {
             if self.runtime.block_on(pending.segments.is_overtaken())? {
-                Err(Fault::Overtaken)
+                Err(UploadError::Overtaken)
             } else {
                 Ok(())
             }
@@ -111,8 +113,8 @@ impl Uploader {
 
     fn unless_failed(
         &self,
-        work: impl FnOnce(&mut Pending) -> Result<(), Fault>,
-    ) -> Result<(), Fault> {
+        work: impl FnOnce(&mut Pending) -> Result<(), UploadError>,
+    ) -> Result<(), UploadError> {
         let mut pending = self.pending();
         if pending.fault.is_none() {
             pending.fault = work(&mut pending).err();

@@ -80,7 +80,7 @@ pub fn of_part(model: &Model, streamed: Streamed, prompt_tokens: u64) -> Spent {
 }
 
 /// What these reported tokens amount to.
-pub fn of_tokens(model: &Model, tokens: Tokens) -> Spent {
+fn of_tokens(model: &Model, tokens: Tokens) -> Spent {
     let cost = dollars(model, tokens);
     let usage = Usage {
         input_tokens: Some(tokens.input),

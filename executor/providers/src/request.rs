@@ -88,8 +88,3 @@ fn fit_cap(body: &mut Object, dialect: &Dialect, prompt_tokens: u64) {
     }
     merge(body, &nested(&dialect.cap_field, room.into()));
 }
-
-/// The most tools that a request to `model` may offer, if there is a limit.
-pub fn max_tools(model: &Model) -> Option<usize> {
-    model.dialect.max_tools
-}

@@ -5,7 +5,6 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use futures_util::future::{LocalBoxFuture, join};
-use zuno_providers::request::max_tools;
 use zuno_schema::event::*;
 use zuno_schema::json::Object;
 use zuno_schema::plan::{PromptPart, Routing};
@@ -246,7 +245,8 @@ pub(crate) fn describe(
 
 /// An API refuses the whole request if it offers too many tools, so the last MCP tools are dropped.
 fn keep_to_tool_limit(run: &Run<'_>, authority: &mut Authority<'_>, routing: &Routing) {
-    let Some(max) = routing.all().filter_map(|route| max_tools(run.model(route))).min() else {
+    let Some(max) = routing.all().filter_map(|route| run.model(route).dialect.max_tools).min()
+    else {
         return;
     };
     let room = max.saturating_sub(authority.tools.len());

@@ -64,7 +64,7 @@ impl<'a> References<'a> {
     }
 
     /// The first of `templates` that can be filled in, or `None` if there are no templates.
-    pub fn fill_first(self, templates: &[Template]) -> Result<Option<String>, Missing> {
+    pub(super) fn fill_first(self, templates: &[Template]) -> Result<Option<String>, Missing> {
         let mut alternatives = Vec::new();
         for template in templates {
             match self.fill(template) {

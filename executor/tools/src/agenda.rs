@@ -75,7 +75,8 @@ pub fn update_todos(mut agenda: Agenda, update: TodoUpdate) -> Result<Agenda, St
         change_todo(&mut agenda, change)?;
     }
     for todo in &agenda.todos {
-        let is_other = |id: &String| *id != todo.id && agenda.todos.iter().any(|it| it.id == *id);
+        let is_other =
+            |id: &String| *id != todo.id && agenda.todos.iter().any(|other| other.id == *id);
         if let Some(id) = todo.dependencies.iter().find(|id| !is_other(id)) {
             return Err(invalid(format!(
                 "`{}` depends on `{id}`, which is no other item",

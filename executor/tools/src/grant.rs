@@ -36,7 +36,7 @@ impl Grant {
             let rule = rule.as_ref().map(|(asked, rule)| (asked, rule.to_string()));
             Digest::of_json(&json!([permission, rule, particular]))
         };
-        let is_for_the_path = objection.rule.as_ref().is_some_and(|it| !it.governs(permission));
+        let is_for_the_path = objection.rule.as_ref().is_some_and(|rule| !rule.governs(permission));
         let scope = match tool {
             None => format!("every call of `{name}`"),
             Some(Tool::Shell) => "this exact command".to_owned(),

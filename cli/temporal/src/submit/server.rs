@@ -96,8 +96,10 @@ impl Server {
     async fn open_targets(&self) -> Result<Vec<String>, Delay> {
         let query =
             format!("WorkflowId STARTS_WITH '{}/' AND ExecutionStatus = 'Running'", self.batch);
-        let listed =
-            self.client.list_workflows(query, Default::default()).map_ok(|it| it.id().to_owned());
+        let listed = self
+            .client
+            .list_workflows(query, Default::default())
+            .map_ok(|workflow| workflow.id().to_owned());
         listed.try_collect().await.map_err(|error| Delay::Server(root_cause(&error)))
     }
 
@@ -132,7 +134,12 @@ impl Server {
                 .help(format!("mend that, then `zuno resume {batch}`"))
         };
         // An update that meets a workflow as it ends, or continues as new, is not found.
-        while self.handle.describe(Default::default()).await.is_ok_and(|it| is_open(it.status())) {
+        while self
+            .handle
+            .describe(Default::default())
+            .await
+            .is_ok_and(|latest| is_open(latest.status()))
+        {
             let update =
                 self.handle.execute_update(BatchWorkflow::go_on, round.clone(), Default::default());
             match timeout(MAX_UPDATE_TIME, update)

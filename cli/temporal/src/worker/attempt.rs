@@ -121,9 +121,10 @@ impl Attempts {
         match ended {
             Ok(item) => {
                 // What kept a run from beginning is often this machine's fault. It holds no output.
-                let refusal = item.error.iter().filter(|problem| problem.kind.is_none());
-                let cause =
-                    String::from_iter(refusal.map(|problem| format!(": {}", problem.message)));
+                let cause = match &item.error {
+                    Some(problem) if problem.kind.is_none() => format!(": {}", problem.message),
+                    _ => String::new(),
+                };
                 log::line(&format!("{name}: {}{cause}", item.status));
                 AttemptEnd::Done(item.verdict())
             }
@@ -190,13 +191,15 @@ impl Attempt<'_> {
         let (local, run) = (Store::new(&self.folders.state), job.run_id());
         let (segments, stored) = self.claim(&local.location(&run, "")).await?;
         let uploader = Arc::new(Uploader::new(segments, self.interrupt.clone()));
-        let earlier = stored.worked_in.map(|_| block_in_place(|| local.load(&run))).transpose();
+        let has_journal = stored.worked_in.is_some();
+        let earlier =
+            if has_journal { block_in_place(|| local.load(&run)).map(Some) } else { Ok(None) };
         let mut item = match earlier {
             Err(refusal) => Item::of_problem(refusal.into(), None),
             Ok(earlier) => {
                 let ended = self.work(&job, local, &uploader, &stored, earlier.as_ref()).await;
                 ended.unwrap_or_else(|problem| {
-                    Item::of_problem(problem, earlier.as_ref().map(|it| &it.state))
+                    Item::of_problem(problem, earlier.as_ref().map(|saved| &saved.state))
                 })
             }
         };
@@ -251,7 +254,7 @@ impl Attempt<'_> {
             return Ok(item);
         }
         let run = job.run_id();
-        let pinned = earlier.and(stored.commit.as_ref());
+        let pinned = if earlier.is_some() { stored.commit.as_ref() } else { None };
         let found =
             self.interrupt.run_until_cancelled(job.workspace(&self.folders.clones, pinned)).await;
         let (workspace, clone) = found.ok_or_else(Problem::interrupted)??;

@@ -52,7 +52,7 @@ impl Packer {
                 self.new_trees.push(checkpoint.tree.clone());
                 self.new_changes.extend(checkpoint.change.iter().map(|change| change.trees()));
                 self.has_run_a_command |=
-                    checkpoint.begins.as_ref().is_some_and(|it| it.file.is_none());
+                    checkpoint.begins.as_ref().is_some_and(|effect| effect.file.is_none());
                 self.may_have_committed |= self.has_run_a_command && !checkpoint.ends.is_empty();
             }
             Event::WorktreeOpened(opened) => self.new_trees.push(opened.detail.base.clone()),

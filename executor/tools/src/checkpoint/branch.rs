@@ -252,8 +252,10 @@ impl Store {
         commit: &ObjectId,
         known: Option<&ObjectId>,
     ) -> io::Result<()> {
-        let range =
-            format!("{commit}\n{}", String::from_iter(known.map(|known| format!("^{known}\n"))));
+        let range = match known {
+            Some(known) => format!("{commit}\n^{known}\n"),
+            None => format!("{commit}\n"),
+        };
         let pack = folder.call(&["pack-objects", "--quiet", "--revs", "--stdout"]);
         let pack = pack.output_for(range.as_bytes())?;
         self.own_repository()?.call(&["unpack-objects", "-q"]).output_for(&pack).map(drop)

@@ -93,7 +93,8 @@ impl Store {
         let files = Vec::from_iter(files.into_values().filter(|file| file.before != file.after));
         let [before, after] = self.step_of(&files, &self.home.prefix)?;
         // A rename states no mode, so `git apply` would not know that a link makes way for a folder.
-        let had_link = files.iter().flat_map(|file| &file.before).any(|it| it.mode == Mode::Link);
+        let had_link =
+            files.iter().flat_map(|file| &file.before).any(|entry| entry.mode == Mode::Link);
         let renames = if had_link { "--no-renames" } else { "--find-renames" };
         let call = self.call(&[&["diff-tree", "-r", renames], options].concat());
         Ok(Patch { text: call.argument(before.as_str()).argument(after.as_str()).output()?, mixed })
@@ -198,7 +199,10 @@ fn is_blocked(
             return Ok(true);
         }
     }
-    let mut folders = Vec::from_iter((disk.look(path)? == Found::Folder).then(|| path.to_owned()));
+    if disk.look(path)? != Found::Folder {
+        return Ok(false);
+    }
+    let mut folders = vec![path.to_owned()];
     while let Some(folder) = folders.pop() {
         for (name, kind) in Folder::open(&root.join(&folder))?.entries()? {
             if kind == FileType::Directory {

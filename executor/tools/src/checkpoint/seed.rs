@@ -116,7 +116,8 @@ impl Store {
         if mentions(&FILTERS) {
             converted = self.having(&FILTERS, folder, &self.home.top, paths)?;
         }
-        if mentions(&RESIZERS) || self.settings.get("core.autocrlf").is_some_and(|it| it != "false")
+        if mentions(&RESIZERS)
+            || self.settings.get("core.autocrlf").is_some_and(|value| value != "false")
         {
             let listing = self.call(&["ls-tree", "-r", "-l", "-z", tree.as_str()]).output()?;
             // A tree lists its files in the order of the index, which may have more.
@@ -148,7 +149,9 @@ impl Store {
         let call = call.within(top, &self.workspace_at(top));
         let output = call.output_for(&path_list(paths))?;
         let answers = Vec::from_iter(fields(&output));
-        let set = answers.chunks_exact(3).filter(|it| it[2] != b"unspecified" && it[2] != b"unset");
+        let set = answers
+            .chunks_exact(3)
+            .filter(|answer| answer[2] != b"unspecified" && answer[2] != b"unset");
         Ok(set.map(|answer| path_of(answer[0]).to_owned()).collect())
     }
 }

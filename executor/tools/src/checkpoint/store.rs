@@ -61,7 +61,9 @@ impl Store {
         let settings = Settings::read(&git, repository.as_ref());
         let has_sha256 = settings.get("extensions.objectformat") == Some("sha256");
         let is_sha256 = known.map_or(has_sha256, |tree| tree.as_str().len() == 64);
-        repository.take_if(|_| is_sha256 != has_sha256);
+        if is_sha256 != has_sha256 {
+            repository = None;
+        }
 
         let top = repository.as_ref().map_or(workspace, |repository| &repository.top);
         let prefix = workspace.strip_prefix(top).map_err(io::Error::other)?.to_owned();

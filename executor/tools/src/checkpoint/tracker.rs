@@ -312,14 +312,14 @@ impl Tracker {
     ) -> io::Result<()> {
         let usual = Usual::as_in(&self.folder)?;
         let unusual =
-            Vec::from_iter(changed.iter().filter(|(_, it)| usual.differs_from(it)).cloned());
+            Vec::from_iter(changed.iter().filter(|(_, stamp)| usual.differs_from(stamp)).cloned());
         let (mut disk, is_new) = (Disk::new(root), self.is_new);
         let contents = changed.into_iter().filter_map(|(path, stamp)| {
-            let edit = disk.read(&path, stamp.mode).ok();
-            if edit.is_none() {
-                left_out.push((path.clone(), LeftOut::Unreadable));
+            if let Ok(edit) = disk.read(&path, stamp.mode) {
+                return Some((path, edit));
             }
-            Some((path, edit.or(is_new.then_some(Edit::Remove))?))
+            left_out.push((path.clone(), LeftOut::Unreadable));
+            if is_new { Some((path, Edit::Remove)) } else { None }
         });
         let edits = gone.into_iter().map(|path| (path, Edit::Remove)).chain(contents);
         let step = [self.tree.clone(), self.store.build(&self.tree, edits)?];
@@ -337,8 +337,8 @@ impl Tracker {
         unusual.retain(|(path, _)| self.coverage.permissions_of(path).is_none());
         let mut earlier = HashMap::new();
         if !self.is_new && !unusual.is_empty() {
-            earlier
-                .extend(self.store.differences(step)?.into_iter().map(|it| (it.path, it.before)));
+            let differences = self.store.differences(step)?;
+            earlier.extend(differences.into_iter().map(|file| (file.path, file.before)));
         }
         for (path, stamp) in unusual {
             let bits = match earlier.get(&path) {

@@ -74,7 +74,7 @@ fn header(line: &str) -> Option<Section> {
 fn add_line(operation: &mut Operation, line: &str) -> Result<(), &'static str> {
     match operation {
         Operation::Add(text) => {
-            let added = line.strip_prefix('+').or(line.is_empty().then_some(""));
+            let added = if line.is_empty() { Some("") } else { line.strip_prefix('+') };
             *text += added.ok_or("a `+` line, as all of a new file's must be")?;
             text.push('\n');
         }
@@ -164,7 +164,9 @@ impl Hunk {
             return Ok(if self.anchors.is_empty() || self.is_at_end { file.len() } else { from });
         }
         // A model often repeats the anchor as the first line of context.
-        from -= usize::from(!self.anchors.is_empty());
+        if !self.anchors.is_empty() {
+            from -= 1;
+        }
         let mut places = (from..=file.len().saturating_sub(wanted.len())).filter(|start| {
             let here = file[*start..].iter().take(wanted.len()).map(|line| line.trim_end());
             (!self.is_at_end || start + wanted.len() == file.len())

@@ -144,7 +144,9 @@ impl Policy {
         // The user's `.git` may be a file, and the checkout's is a folder for commands to use.
         let with_copies = |all: &[Guarded]| {
             let own = all.iter().filter(|guarded| guarded.path != way.from.join(".git"));
-            let copies = own.filter_map(|it| Some(Guarded { path: way.forth(&it.path)?, ..*it }));
+            let copies = own.filter_map(|guarded| {
+                Some(Guarded { path: way.forth(&guarded.path)?, ..*guarded })
+            });
             Vec::from_iter(all.iter().cloned().chain(copies))
         };
         let readable = self.readable.iter().flat_map(|path| [path.clone(), follow(path)]);

@@ -58,7 +58,7 @@ struct Walker<'a> {
 
 /// Where in the tree an entry is.
 #[derive(Clone, Copy)]
-struct Place<'a> {
+struct Level<'a> {
     rules: Option<&'a Rules>,
     /// Whether a pattern excludes it or a folder above it, so that only tracked files count.
     is_excluded: bool,
@@ -72,27 +72,27 @@ impl Walker<'_> {
             && let Ok(Some(kind)) = folder.kind(name)
         {
             let entry = Entry { path: root, kind, is_ignored: false, folder: &folder, name };
-            self.enter(&entry, Place { rules, is_excluded: false, depth: 0 });
+            self.enter(&entry, Level { rules, is_excluded: false, depth: 0 });
         }
     }
 
-    fn enter(&mut self, entry: &Entry<'_>, place: Place<'_>) -> Next {
+    fn enter(&mut self, entry: &Entry<'_>, level: Level<'_>) -> Next {
         let next = (self.visit)(entry);
-        if next != Next::Continue || entry.kind != FileType::Directory || place.depth == MAX_DEPTH {
+        if next != Next::Continue || entry.kind != FileType::Directory || level.depth == MAX_DEPTH {
             return next;
         }
         let Ok(folder) = entry.folder.child(entry.name) else { return Next::Continue };
-        let rules = place.rules.map(|outer| outer.inside(&folder, entry.path, self.git));
+        let rules = level.rules.map(|outer| outer.inside(&folder, entry.path, self.git));
         for (name, kind) in folder.entries().unwrap_or_default() {
             if name == ".git" {
                 continue;
             }
             let (path, rules) = (entry.path.join(&name), rules.as_ref());
-            let is_excluded = place.is_excluded
+            let is_excluded = level.is_excluded
                 || rules.is_some_and(|rules| rules.exclude(&path, kind == FileType::Directory));
             let is_ignored = is_excluded && !rules.is_some_and(|rules| rules.tracks(&path));
             let below = Entry { path: &path, kind, is_ignored, folder: &folder, name: &name };
-            if self.enter(&below, Place { rules, is_excluded, depth: place.depth + 1 })
+            if self.enter(&below, Level { rules, is_excluded, depth: level.depth + 1 })
                 == Next::Stop
             {
                 return Next::Stop;

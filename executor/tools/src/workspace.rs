@@ -11,7 +11,7 @@ use zuno_schema::{Environment, plan};
 
 use crate::git::Git;
 use crate::runner::CommandRunner;
-use crate::sandbox::policy::{Machine, Move, Reason};
+use crate::sandbox::policy::{CheckoutMapping, Machine, Reason};
 use crate::sandbox::undo::Change;
 use crate::sandbox::{Confinement, Sandbox, Unavailable, hints};
 
@@ -47,7 +47,7 @@ pub struct Workspace {
     /// Held from reading a file until it is replaced, so that two edits of it both count.
     pub(crate) writing: Mutex<()>,
     /// For a workspace in a private checkout, the user's own and the way from there.
-    original: Option<(Arc<Self>, Move)>,
+    original: Option<(Arc<Self>, CheckoutMapping)>,
 }
 
 impl Workspace {
@@ -97,24 +97,25 @@ impl Workspace {
     /// guards, and cannot write to the original. This blocks.
     pub fn moved(self: &Arc<Self>, from: &Path, to: &Path) -> Self {
         let original = self.original.as_ref().map_or(self, |(original, _)| original);
-        let way = Move { original: original.root.clone(), from: from.into(), to: to.into() };
-        let root = way.forth(&original.root).unwrap_or_else(|| to.to_owned());
+        let mapping =
+            CheckoutMapping { original: original.root.clone(), from: from.into(), to: to.into() };
+        let root = mapping.in_checkout(&original.root).unwrap_or_else(|| to.to_owned());
         Self {
-            sandbox: original.sandbox.moved(&way, &root, &self.environment),
+            sandbox: original.sandbox.moved(&mapping, &root, &self.environment),
             root,
             environment: self.environment.clone(),
             inherited: self.inherited.clone(),
             mask: self.mask.clone(),
             runner: self.runner.clone(),
             writing: Mutex::default(),
-            original: Some((original.clone(), way)),
+            original: Some((original.clone(), mapping)),
         }
     }
 
     /// These settings in the folder of `other`, which may be a checkout. This blocks.
     pub fn in_place_of(self: &Arc<Self>, other: &Self) -> Arc<Self> {
-        let Some((_, way)) = &other.original else { return self.clone() };
-        let moved = self.moved(&way.from, &way.to);
+        let Some((_, mapping)) = &other.original else { return self.clone() };
+        let moved = self.moved(&mapping.from, &mapping.to);
         Arc::new(Self { sandbox: moved.sandbox.beside(&other.sandbox), ..moved })
     }
 
@@ -125,7 +126,7 @@ impl Workspace {
 
     /// Where `path` is for the user, who writes rules with no checkout in mind.
     pub(crate) fn original_path(&self, path: &Path) -> PathBuf {
-        let moved = self.original.as_ref().and_then(|(_, way)| way.back(path));
+        let moved = self.original.as_ref().and_then(|(_, mapping)| mapping.in_original(path));
         moved.unwrap_or_else(|| path.to_owned())
     }
 

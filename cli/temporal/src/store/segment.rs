@@ -155,11 +155,11 @@ fn unpack(segment: &[u8], run: &mut StoredRun, folder: &Path) -> io::Result<()> 
                 File::options()
                     .append(true)
                     .create(true)
-                    .open(place(folder, &name)?)?
+                    .open(prepare_path(folder, &name)?)?
                     .write_all(&content)?;
                 run.worked_in = run.claim.map(|claim| claim.round);
             }
-            other if is_file_of_run(other) => fs::write(place(folder, other)?, content)?,
+            other if is_file_of_run(other) => fs::write(prepare_path(folder, other)?, content)?,
             other => {
                 return Err(io::Error::other(format!(
                     "a segment holds the unknown file `{other}`"
@@ -180,7 +180,7 @@ fn is_file_of_run(name: &str) -> bool {
     }
 }
 
-fn place(folder: &Path, name: &str) -> io::Result<PathBuf> {
+fn prepare_path(folder: &Path, name: &str) -> io::Result<PathBuf> {
     let path = folder.join(name);
     create_private_folder(path.parent().unwrap_or(folder))?;
     Ok(path)

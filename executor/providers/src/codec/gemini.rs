@@ -27,7 +27,7 @@ pub(crate) fn request(model: &Model, conversation: Conversation<'_>) -> Value {
             Message::Results(results) => {
                 let responses = results.iter().map(|(call, result)| {
                     let key = if result.is_error { "error" } else { "output" };
-                    json!({ "functionResponse": about(call, "response", json!({ key: result.text })) })
+                    json!({ "functionResponse": function_part(call, "response", json!({ key: result.text })) })
                 });
                 let media = results.iter().flat_map(|(_, result)| &result.media);
                 ("user", responses.chain(media.map(inline)).collect())
@@ -72,12 +72,12 @@ fn inline(media: &Media) -> Value {
 }
 
 /// A call or its response. Only a call that came with an id gets one back.
-fn about(call: &ToolCall, key: &str, value: Value) -> Value {
-    let mut about = record([("name", call.name.as_str().into()), (key, value)]);
+fn function_part(call: &ToolCall, key: &str, value: Value) -> Value {
+    let mut function_part = record([("name", call.name.as_str().into()), (key, value)]);
     if !call.id.is_empty() {
-        about["id"] = call.id.as_str().into();
+        function_part["id"] = call.id.as_str().into();
     }
-    about
+    function_part
 }
 
 fn assistant(turn: &Turn) -> Vec<Value> {
@@ -89,7 +89,7 @@ fn assistant(turn: &Turn) -> Vec<Value> {
         parts.push(json!({ "text": turn.text }));
     }
     for call in &turn.calls {
-        let call = about(call, "args", arguments_of(call));
+        let call = function_part(call, "args", arguments_of(call));
         parts.push(json!({ "functionCall": call, "thoughtSignature": FOREIGN_SIGNATURE }));
     }
     parts

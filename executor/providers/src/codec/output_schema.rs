@@ -30,7 +30,7 @@ const FORMATS: [&str; 10] =
     ["date", "date-time", "duration", "email", "hostname", "ipv4", "ipv6", "time", "uri", "uuid"];
 
 /// Leaving these out of a closed schema would forbid answers that the whole one allows.
-const OPENERS: [&str; 7] = [
+const UNCLOSABLE_KEYWORDS: [&str; 7] = [
     "$ref",
     "allOf",
     "if",
@@ -77,7 +77,8 @@ fn is_strict(part: &Object) -> bool {
 fn closed(schema: &Object) -> Option<Value> {
     let mut fits = true;
     let schema = each_subschema(schema, |part| {
-        fits &= !OPENERS.iter().any(|key| part.contains_key(*key)) && !has_boolean_subschema(part);
+        fits &= !UNCLOSABLE_KEYWORDS.iter().any(|key| part.contains_key(*key))
+            && !has_boolean_subschema(part);
         if let Some(choices) = part.shift_remove("oneOf") {
             part.entry("anyOf").or_insert(choices);
         }

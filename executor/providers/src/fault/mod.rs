@@ -156,18 +156,18 @@ impl Fault {
             codes.extend(codes_of(inner));
         }
         let code = status.or_else(|| status_in(&error["code"]));
-        let passes = code.is_none_or(|code| matches!(code, 408 | 409 | 500..));
+        let is_transient = code.is_none_or(|code| matches!(code, 408 | 409 | 500..));
         let mut fault = match cause_of(code, &codes, &message.to_lowercase()) {
             // Some servers call any error of their own an invalid request.
-            Some(Cause::Invalid) if code.is_some() && passes => {
+            Some(Cause::Invalid) if code.is_some() && is_transient => {
                 Self::transient(FailureKind::Provider, message)
             }
             // An error that only mentions a rate limit may be about the request.
-            Some(Cause::Throttled) if !passes && code != Some(429) => {
+            Some(Cause::Throttled) if !is_transient && code != Some(429) => {
                 Self::permanent(FailureKind::Provider, message)
             }
             Some(cause) => Self::of_cause(cause, message),
-            None if passes => Self::transient(FailureKind::Provider, message),
+            None if is_transient => Self::transient(FailureKind::Provider, message),
             None => Self::permanent(FailureKind::Provider, message),
         };
         let mut details = items(&error["details"]).iter();

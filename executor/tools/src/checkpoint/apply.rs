@@ -8,7 +8,7 @@ use std::path::Path;
 use rustix::fs::{AtFlags, FileType, renameat, symlinkat, unlinkat};
 
 use super::combine::Prepared;
-use super::coverage::{Coverage, Usual};
+use super::coverage::{Coverage, UsualPermissions};
 use super::disk::{Found, folders_above};
 use super::store::Store;
 use super::trees::{Difference, Mode};
@@ -45,7 +45,8 @@ impl Store {
         for Difference { path, .. } in differences.iter().filter(|file| file.after.is_none()) {
             remove(root, path, seen(path)).map_err(|error| naming(path, error))?;
         }
-        let (coverage, usual) = (Coverage::load(&self.folder)?, Usual::as_in(&self.common)?);
+        let (coverage, usual) =
+            (Coverage::load(&self.folder)?, UsualPermissions::as_in(&self.common)?);
         let files = differences.iter().filter_map(|file| Some((&file.path, file.after.as_ref()?)));
         let files = Vec::from_iter(files);
         let blobs = Vec::from_iter(files.iter().map(|(_, entry)| &entry.blob));
@@ -98,7 +99,7 @@ struct NewFile<'a> {
 }
 
 impl NewFile<'_> {
-    fn write(&self, path: &Path, seen: Found, usual: Usual) -> io::Result<()> {
+    fn write(&self, path: &Path, seen: Found, usual: UsualPermissions) -> io::Result<()> {
         let (above, name) = split(path);
         let folder = Folder::create(above)?;
         let present = Found::at(&folder, name)?;
@@ -124,7 +125,7 @@ impl NewFile<'_> {
         })
     }
 
-    fn bits(&self, present: Found, usual: Usual) -> u32 {
+    fn bits(&self, present: Found, usual: UsualPermissions) -> u32 {
         let bits = match (self.original, present) {
             (Some(bits), _) if self.permissions == Permissions::Original => bits,
             (_, Found::File(stamp)) if stamp.mode != Mode::Link => stamp.permissions,

@@ -50,7 +50,7 @@ impl Store {
             .filter(|file| file.after.is_some() || !coverage.excludes(&file.path));
         let paths = Vec::from_iter(covered.map(|file| file.path()));
         // Without its filter, each of these looks changed.
-        let filtered = BTreeSet::from_iter(self.having(&FILTERS, folder, top, &paths)?);
+        let filtered = BTreeSet::from_iter(self.with_any_attribute(&FILTERS, folder, top, &paths)?);
         Ok(paths.into_iter().filter(|path| !filtered.contains(*path)).map(Path::to_owned).collect())
     }
 
@@ -98,7 +98,7 @@ impl Store {
         let differences = self.differences(step)?;
         let written = differences.iter().filter(|file| file.after.is_some());
         let written = Vec::from_iter(written.map(|file| file.path()));
-        self.having(&["filter"], &self.git_folder()?, top, &written)
+        self.with_any_attribute(&["filter"], &self.git_folder()?, top, &written)
     }
 
     /// The user's own commit, if a run began with changes on top of it. An imported run may lack it.

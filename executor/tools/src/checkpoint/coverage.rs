@@ -105,9 +105,9 @@ impl Coverage {
 
 /// The permissions that a new file gets.
 #[derive(Clone, Copy)]
-pub(super) struct Usual(u32);
+pub(super) struct UsualPermissions(u32);
 
-impl Usual {
+impl UsualPermissions {
     /// Asking for the umask would change it for a moment, so this looks at a folder of our own.
     pub(super) fn as_in(scratch: &GitFolder) -> io::Result<Self> {
         Ok(Self(fs::metadata(scratch.path("refs"))?.permissions().mode() & 0o777))

@@ -8,7 +8,7 @@ use std::thread;
 
 use zuno_schema::event::ObjectId;
 
-use super::coverage::{Coverage, Usual};
+use super::coverage::{Coverage, UsualPermissions};
 use super::disk::{Disk, Found};
 use super::git_folder::GitFolder;
 use super::store::Store;
@@ -74,7 +74,7 @@ impl Store {
         let (files, paths): (Vec<_>, Vec<_>) = own.unzip();
         let found = look_at_all(&self.home.workspace(), &paths);
         let mut doubtful = self.converted(folder, &tree, &all, &paths, &found)?;
-        let (usual, mut removed) = (Usual::as_in(folder)?, Vec::new());
+        let (usual, mut removed) = (UsualPermissions::as_in(folder)?, Vec::new());
         for ((file, path), found) in files.into_iter().zip(paths).zip(found) {
             let is_outside_checkout =
                 file.tag.eq_ignore_ascii_case(&b'S') && found == Found::Nothing;
@@ -114,7 +114,7 @@ impl Store {
 
         let mut converted = Vec::new();
         if mentions(&FILTERS) {
-            converted = self.having(&FILTERS, folder, &self.home.top, paths)?;
+            converted = self.with_any_attribute(&FILTERS, folder, &self.home.top, paths)?;
         }
         if mentions(&RESIZERS)
             || self.settings.get("core.autocrlf").is_some_and(|value| value != "false")
@@ -138,7 +138,7 @@ impl Store {
     }
 
     /// Those of `paths` that have one of `attributes` in the working tree at `top`.
-    pub(super) fn having(
+    pub(super) fn with_any_attribute(
         &self,
         attributes: &[&str],
         folder: &GitFolder,

@@ -13,7 +13,7 @@ use std::time::SystemTime;
 
 use zuno_schema::event::ObjectId;
 
-use super::coverage::{Coverage, Usual};
+use super::coverage::{Coverage, UsualPermissions};
 use super::cutoff::Cutoff;
 use super::disk::{Disk, Found, MAX_FILE_BYTES, Stamp};
 use super::git_folder::GitFolder;
@@ -310,7 +310,7 @@ impl Tracker {
         changed: Vec<(PathBuf, Stamp)>,
         left_out: &mut Vec<(PathBuf, LeftOut)>,
     ) -> io::Result<()> {
-        let usual = Usual::as_in(&self.folder)?;
+        let usual = UsualPermissions::as_in(&self.folder)?;
         let unusual =
             Vec::from_iter(changed.iter().filter(|(_, stamp)| usual.differs_from(stamp)).cloned());
         let (mut disk, is_new) = (Disk::new(root), self.is_new);
@@ -331,7 +331,7 @@ impl Tracker {
     fn note_permissions(
         &mut self,
         mut unusual: Vec<(PathBuf, Stamp)>,
-        usual: Usual,
+        usual: UsualPermissions,
         step: &Step,
     ) -> io::Result<()> {
         unusual.retain(|(path, _)| self.coverage.permissions_of(path).is_none());

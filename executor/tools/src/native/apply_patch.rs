@@ -19,7 +19,7 @@ use crate::gate::{Access, Gate};
 use crate::text_file::{TextFile, with_line_feeds};
 
 /// A section, with the files that its paths lead to.
-struct Step {
+struct FilePatch {
     operation: Operation,
     file: File,
     destination: Option<File>,
@@ -45,20 +45,21 @@ struct Change {
 
 /// Applies a patch. Once begun, it ends even if the future is dropped.
 pub async fn apply_patch(context: Context<'_>, patch: ApplyPatch) -> Result<ToolResult, Stop> {
-    let (mut steps, accesses) = context.inspect(move |gate| locate(gate, &patch)).await?;
-    for step in &mut steps {
-        step.sight = context.supervisor.sight_of(&step.file.name);
+    let (mut file_patches, accesses) = context.inspect(move |gate| locate(gate, &patch)).await?;
+    for file_patch in &mut file_patches {
+        file_patch.sight = context.supervisor.sight_of(&file_patch.file.name);
     }
-    let prepare = move |gate: &Gate| Ok((judge(gate, &steps, &accesses), steps));
-    let (intent, steps) = context.inspect(prepare).await?;
+    let prepare = move |gate: &Gate| Ok((judge(gate, &file_patches, &accesses), file_patches));
+    let (intent, file_patches) = context.inspect(prepare).await?;
     context.supervisor.begin(intent).await?;
 
     let gate = context.gate.clone();
     let work = move || {
         let _alone = gate.workspace.writing.lock().unwrap_or_else(PoisonError::into_inner);
-        let changes = work_out(&steps).map_err(|error| format!("{error}. No file was changed"))?;
+        let changes = planned_changes(&file_patches)
+            .map_err(|error| format!("{error}. No file was changed"))?;
         write_all(&changes)?;
-        Ok::<_, String>(Vec::from_iter(changes.iter().map(Change::account)))
+        Ok::<_, String>(Vec::from_iter(changes.iter().map(Change::summary)))
     };
     let written = spawn_blocking(work).await?;
     let (lines, sights): (Vec<_>, Vec<_>) = written
@@ -71,7 +72,7 @@ pub async fn apply_patch(context: Context<'_>, patch: ApplyPatch) -> Result<Tool
     Ok(ToolResult::ok(context.cap.keep_ends(&lines.join("\n"))))
 }
 
-fn locate(gate: &Gate, patch: &ApplyPatch) -> Result<(Vec<Step>, Vec<Access>), Stop> {
+fn locate(gate: &Gate, patch: &ApplyPatch) -> Result<(Vec<FilePatch>, Vec<Access>), Stop> {
     let sections = patch::parse(&with_line_feeds(&patch.patch_text))
         .map_err(|problem| invalid(format!("in `patchText`, {problem}")))?;
     let (mut accesses, mut paths) = (Vec::new(), Vec::new());
@@ -88,20 +89,22 @@ fn locate(gate: &Gate, patch: &ApplyPatch) -> Result<(Vec<Step>, Vec<Access>), S
         accesses.extend(located.accesses);
         Ok(File { name: gate.workspace.name_of(&located.path), path: located.path })
     };
-    let mut steps = Vec::new();
+    let mut file_patches = Vec::new();
     for Section { path, operation } in sections {
         let destination = match &operation {
             Operation::Update { moved_to: Some(to), .. } if *to != path => Some(find(to, false)?),
             _ => None,
         };
         let file = find(&path, destination.is_some() || matches!(operation, Operation::Delete))?;
-        steps.push(Step { operation, file, destination, sight: None });
+        file_patches.push(FilePatch { operation, file, destination, sight: None });
     }
-    Ok((steps, accesses))
+    Ok((file_patches, accesses))
 }
 
-fn judge(gate: &Gate, steps: &[Step], accesses: &[Access]) -> Intent {
-    let files = steps.iter().flat_map(|step| [&step.file].into_iter().chain(&step.destination));
+fn judge(gate: &Gate, file_patches: &[FilePatch], accesses: &[Access]) -> Intent {
+    let files = file_patches
+        .iter()
+        .flat_map(|file_patch| [&file_patch.file].into_iter().chain(&file_patch.destination));
     let inside =
         |file: &File| file.path.strip_prefix(&gate.workspace.root).ok().map(Path::to_owned);
     let reach = match Vec::from_iter(files.clone().filter_map(inside)).as_slice() {
@@ -112,22 +115,24 @@ fn judge(gate: &Gate, steps: &[Step], accesses: &[Access]) -> Intent {
     let subject = Vec::from_iter(files.map(|file| file.name.as_str())).join(", ");
     let mut intent = Intent::changing(gate, &subject, accesses, reach);
     if intent.is_asked()
-        && let Ok(changes) = work_out(steps)
+        && let Ok(changes) = planned_changes(file_patches)
     {
         intent.show(changes.into_iter().map(Change::into_edit).collect());
     }
     intent
 }
 
-fn work_out(steps: &[Step]) -> Result<Vec<Change>, String> {
+fn planned_changes(file_patches: &[FilePatch]) -> Result<Vec<Change>, String> {
     let mut changes = Vec::new();
-    for step in steps {
-        changes.extend(step.changes().map_err(|error| format!("`{}`: {error}", step.file.name))?);
+    for file_patch in file_patches {
+        changes.extend(
+            file_patch.changes().map_err(|error| format!("`{}`: {error}", file_patch.file.name))?,
+        );
     }
     Ok(changes)
 }
 
-impl Step {
+impl FilePatch {
     fn changes(&self) -> io::Result<Vec<Change>> {
         let old = read_if_present(&self.file.path)?;
         let seen = Seen::of(self.sight.as_ref(), old.as_deref());
@@ -197,7 +202,7 @@ impl Change {
     }
 
     /// What the model is told, and what it then knows of the file.
-    fn account(&self) -> (String, Option<Sight>) {
+    fn summary(&self) -> (String, Option<Sight>) {
         let verb = match (&self.old, &self.new) {
             (None, _) => "Added",
             (_, None) => "Deleted",

@@ -16,14 +16,14 @@ const CONTROL_FILES: [&str; 4] = ["hooks", "config", "config.worktree", "commond
 const MAX_FOUND: usize = 200;
 
 #[derive(Default)]
-pub(super) struct Repository {
+pub(super) struct GitPaths {
     /// The Git folder. It is outside the workspace for a linked worktree, or a folder below the top.
     pub folder: Option<PathBuf>,
     /// The hooks and config, whether or not they exist.
     pub control_files: Vec<PathBuf>,
 }
 
-impl Repository {
+impl GitPaths {
     pub(super) fn of(workspace: &Path, environment: &Environment) -> Self {
         let mut found = Self::default();
         let has_git = |folder: &&Path| folder.join(".git").symlink_metadata().is_ok();

@@ -28,7 +28,7 @@ use zuno_schema::{Environment, plan};
 pub use self::confinement::{Confinement, NoNamespaces, Unavailable};
 #[cfg(target_os = "linux")]
 pub(crate) use self::linux::restrict_this_thread;
-use self::policy::{Guarded, Machine, Move, Policy, Reason};
+use self::policy::{CheckoutMapping, Guarded, Machine, Policy, Reason};
 use self::restrictions::Restrictions;
 use self::undo::{Change, Undoer};
 pub use self::view::View;
@@ -105,10 +105,15 @@ impl Sandbox {
     }
 
     /// The same settings for `workspace` in a checkout. This blocks.
-    pub(crate) fn moved(&self, way: &Move, workspace: &Path, environment: &Environment) -> Self {
+    pub(crate) fn moved(
+        &self,
+        mapping: &CheckoutMapping,
+        workspace: &Path,
+        environment: &Environment,
+    ) -> Self {
         Self {
             settings: self.settings.clone(),
-            policy: self.policy.moved(way, workspace, environment),
+            policy: self.policy.moved(mapping, workspace, environment),
             watch: Arc::default(),
             available: self.available.clone(),
             bubblewrap: self.bubblewrap.clone(),

@@ -8,7 +8,7 @@ use zuno_schema::config::SandboxMode;
 use zuno_schema::secret::credential_stores;
 use zuno_schema::{Environment, plan};
 
-use super::git::Repository;
+use super::git::GitPaths;
 use crate::folder::Folder;
 use crate::paths::{resolve, resolve_with_links};
 
@@ -73,7 +73,7 @@ pub(crate) struct Machine<'a> {
 
 /// A workspace's way into a private checkout.
 #[derive(Clone)]
-pub(crate) struct Move {
+pub(crate) struct CheckoutMapping {
     /// The workspace as its user has it.
     pub original: PathBuf,
     /// The top of its working tree.
@@ -82,14 +82,14 @@ pub(crate) struct Move {
     pub to: PathBuf,
 }
 
-impl Move {
+impl CheckoutMapping {
     /// The place in the checkout of a path in the user's working tree.
-    pub(crate) fn forth(&self, path: &Path) -> Option<PathBuf> {
+    pub(crate) fn in_checkout(&self, path: &Path) -> Option<PathBuf> {
         Some(self.to.iter().chain(path.strip_prefix(&self.from).ok()?).collect())
     }
 
     /// The reverse.
-    pub(crate) fn back(&self, path: &Path) -> Option<PathBuf> {
+    pub(crate) fn in_original(&self, path: &Path) -> Option<PathBuf> {
         Some(self.from.iter().chain(path.strip_prefix(&self.to).ok()?).collect())
     }
 }
@@ -136,16 +136,21 @@ impl Policy {
 
     /// The same guards and grants for `workspace` in a checkout, which alone is written in place of
     /// the original. This blocks.
-    pub(super) fn moved(&self, way: &Move, workspace: &Path, environment: &Environment) -> Self {
-        let follow = |path: &PathBuf| match way.forth(path) {
-            Some(moved) if path.starts_with(&way.original) => moved,
+    pub(super) fn moved(
+        &self,
+        mapping: &CheckoutMapping,
+        workspace: &Path,
+        environment: &Environment,
+    ) -> Self {
+        let follow = |path: &PathBuf| match mapping.in_checkout(path) {
+            Some(moved) if path.starts_with(&mapping.original) => moved,
             _ => path.clone(),
         };
         // The user's `.git` may be a file, and the checkout's is a folder for commands to use.
         let with_copies = |all: &[Guarded]| {
-            let own = all.iter().filter(|guarded| guarded.path != way.from.join(".git"));
+            let own = all.iter().filter(|guarded| guarded.path != mapping.from.join(".git"));
             let copies = own.filter_map(|guarded| {
-                Some(Guarded { path: way.forth(&guarded.path)?, ..*guarded })
+                Some(Guarded { path: mapping.in_checkout(&guarded.path)?, ..*guarded })
             });
             Vec::from_iter(all.iter().cloned().chain(copies))
         };
@@ -155,23 +160,23 @@ impl Policy {
             lifted: self.lifted.iter().map(follow).collect(),
             protected: with_copies(&self.protected),
             hidden: with_copies(&self.hidden),
-            readable: readable.chain([way.to.clone()]).collect(),
-            checkout: Some(way.to.clone()),
+            readable: readable.chain([mapping.to.clone()]).collect(),
+            checkout: Some(mapping.to.clone()),
             ..Self::default()
         };
-        if let Some(&Guarded { reason, .. }) = self.protection(&way.original) {
+        if let Some(&Guarded { reason, .. }) = self.protection(&mapping.original) {
             policy.protected.push(Guarded { path: workspace.to_owned(), reason });
         }
         policy
             .protected
-            .insert(0, Guarded { path: way.original.clone(), reason: Reason::Isolation });
+            .insert(0, Guarded { path: mapping.original.clone(), reason: Reason::Isolation });
         policy.add_repository(workspace, environment);
         policy
     }
 
     /// Guards the repository that `workspace` is in, and settles what is writable.
     fn add_repository(&mut self, workspace: &Path, environment: &Environment) {
-        let repository = Repository::of(workspace, environment);
+        let repository = GitPaths::of(workspace, environment);
         for path in &repository.control_files {
             self.protect(path, Reason::Git);
         }

@@ -31,7 +31,7 @@ pub(super) struct Undoer<'a> {
 }
 
 /// The folder that holds a protected path. Nothing reads what lies there under an unknown name.
-struct Holder {
+struct Parent {
     folder: Folder,
     path: PathBuf,
     reason: Reason,
@@ -62,28 +62,28 @@ impl<'a> Undoer<'a> {
     fn walk_and_restore(&mut self, path: &Path, reason: Reason, saved: &Saved) -> io::Result<()> {
         let (above, name) = split(path);
         let top = PathBuf::from("/");
-        let mut holder = Holder { folder: Folder::open(&top)?, path: top, reason };
+        let mut parent = Parent { folder: Folder::open(&top)?, path: top, reason };
         for step in above.iter().skip(1) {
-            let (folder, here) = (&holder.folder, holder.path.join(step));
+            let (folder, here) = (&parent.folder, parent.path.join(step));
             if folder.kind(step)?.is_some_and(|kind| kind != FileType::Directory) {
-                self.restore_entry(&holder, folder, &here, &Saved::Absent)?;
+                self.restore_entry(&parent, folder, &here, &Saved::Absent)?;
             }
             if *saved == Saved::Absent && folder.kind(step)?.is_none() {
                 return Ok(());
             }
-            holder = Holder { folder: folder.create_child(step)?, path: here, reason };
+            parent = Parent { folder: folder.create_child(step)?, path: here, reason };
         }
         let is_new = reason == Reason::Git && *saved == Saved::Absent;
-        if is_new && is_from_git_init(&holder.folder, name) {
+        if is_new && is_from_git_init(&parent.folder, name) {
             return Ok(());
         }
-        self.restore_entry(&holder, &holder.folder, path, saved)
+        self.restore_entry(&parent, &parent.folder, path, saved)
     }
 
     /// `path` is an entry of `folder`.
     fn restore_entry(
         &mut self,
-        holder: &Holder,
+        parent: &Parent,
         folder: &Folder,
         path: &Path,
         saved: &Saved,
@@ -91,23 +91,23 @@ impl<'a> Undoer<'a> {
         let (_, name) = split(path);
         // Whatever cannot be read, or is huge, is not what was saved.
         let now = Reader::default().read(folder, name).ok();
-        if now.as_ref() == Some(saved) || self.restore_inside(holder, folder, path, saved).is_ok() {
+        if now.as_ref() == Some(saved) || self.restore_inside(parent, folder, path, saved).is_ok() {
             return Ok(());
         }
         let mut aside = None;
         if folder.kind(name)?.is_some() {
             let new_name = format!("undone-{:012x}", fastrand::u64(..1 << 48));
-            fs::renameat(folder, name, &holder.folder, &new_name)?;
+            fs::renameat(folder, name, &parent.folder, &new_name)?;
             aside = Some(new_name);
         }
         saved.write(folder, name)?;
-        let kept = aside.map(|name| match self.move_to_scratch(holder, name.as_ref(), now) {
+        let kept = aside.map(|name| match self.move_to_scratch(parent, name.as_ref(), now) {
             Ok(()) => self.scratch.join(name),
-            Err(_) => holder.path.join(name),
+            Err(_) => parent.path.join(name),
         });
         self.changes.push(Change {
             path: path.to_owned(),
-            reason: holder.reason,
+            reason: parent.reason,
             undone: Ok(kept),
         });
         Ok(())
@@ -116,7 +116,7 @@ impl<'a> Undoer<'a> {
     /// Restores a folder entry by entry. If this fails, the folder is replaced as a whole.
     fn restore_inside(
         &mut self,
-        holder: &Holder,
+        parent: &Parent,
         folder: &Folder,
         path: &Path,
         saved: &Saved,
@@ -130,14 +130,14 @@ impl<'a> Undoer<'a> {
         for name in BTreeSet::from_iter(found.chain(entries.keys().cloned())) {
             let (path, saved) = (path.join(&name), entries.get(&name).unwrap_or(&Saved::Absent));
             if !self.roots.contains(&path) {
-                self.restore_entry(holder, &inner, &path, saved)?;
+                self.restore_entry(parent, &inner, &path, saved)?;
             }
         }
         Ok(())
     }
 
     /// Across file systems, only what fitted in memory is moved.
-    fn move_to_scratch(&self, from: &Holder, name: &OsStr, copy: Option<Saved>) -> io::Result<()> {
+    fn move_to_scratch(&self, from: &Parent, name: &OsStr, copy: Option<Saved>) -> io::Result<()> {
         let scratch = Folder::create(self.scratch)?;
         if let Err(error) = fs::renameat(&from.folder, name, &scratch, name) {
             copy.ok_or(error)?.write(&scratch, name)?;

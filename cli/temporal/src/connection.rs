@@ -14,7 +14,7 @@ use crate::log::{root_cause, with_causes};
 
 const MAX_CONNECT_TIME: Duration = Duration::from_secs(20);
 
-/// Also returns the server's address and namespace, for people.
+/// Connects to Temporal. Also returns `ADDRESS/NAMESPACE`, for messages.
 pub(crate) async fn connect() -> Result<(Client, String), Error> {
     let (options, client) = ClientOptions::load_from_config(
         LoadClientConfigProfileOptions::default(),

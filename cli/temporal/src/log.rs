@@ -18,7 +18,8 @@ pub(crate) fn error(error: &Error) {
     }
 }
 
-/// An error and its causes. Those of transports say what happened only at the end of the chain.
+/// An error followed by its causes, since a transport's error names the real problem only in its
+/// last cause.
 pub(crate) fn with_causes(error: &dyn std::error::Error) -> String {
     let mut text = error.to_string();
     for cause in

@@ -24,7 +24,7 @@ pub fn url(base: &str, model: &Model) -> String {
     if query.is_empty() { url } else { format!("{url}?{query}") }
 }
 
-/// People paste addresses that hold the call's path, or its start, already.
+/// Removes the call's path, or its start, from the end of `base`, where users often leave it.
 fn without_overlap<'a>(base: &'a str, path: &str) -> &'a str {
     let start = if path.starts_with("/models/") { "/models" } else { path };
     base.strip_suffix(path).or(base.strip_suffix(start)).unwrap_or(base)

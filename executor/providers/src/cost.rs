@@ -60,7 +60,8 @@ pub fn of_fault(
     }
 }
 
-/// No prompt is empty, so a server that reports only zeros has not counted.
+/// Whether the usage is real. No prompt is empty, so all zeros mean that the server has not
+/// counted.
 fn is_a_count(tokens: &Tokens) -> bool {
     tokens.input > 0 || tokens.output > 0 || tokens.reported_cost.is_some()
 }

@@ -117,7 +117,8 @@ fn insert_credential(
     insert(headers, name, &value.replace("{key}", credential.expose_secret()))
 }
 
-/// The client asks the same matcher, of the same variables. It keeps a proxy's password apart.
+/// The host and port of the proxy for `url`, found as `reqwest` finds it. The matcher keeps a
+/// password out of the URI.
 fn proxy_of(url: &Url) -> Option<String> {
     let proxy = Matcher::from_env().intercept(&url.as_str().parse().ok()?)?;
     Some(proxy.uri().authority()?.to_string())

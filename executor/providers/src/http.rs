@@ -27,7 +27,8 @@ use crate::stream;
 
 const MAX_ERROR_BYTES: usize = 64 << 10;
 const MAX_ERROR_WAIT: Duration = Duration::from_secs(10);
-/// A connection that fails sooner than this was closed before the request could be worked on.
+/// A request that fails this soon on a pooled connection is taken to have met a closed socket, and
+/// is sent once more.
 const STALE_WITHIN: Duration = Duration::from_millis(500);
 const MAX_REDIRECTS: usize = 5;
 const FOREVER: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
@@ -38,7 +39,7 @@ pub struct Http {
     endpoints: BTreeMap<ModelId, Endpoint>,
     /// It learns each credential that a command prints.
     mask: Arc<Mask>,
-    /// Whether the pool can hold a connection.
+    /// Whether any response has arrived, so that a request may reuse a pooled connection.
     has_connected: AtomicBool,
 }
 
@@ -245,8 +246,8 @@ async fn rejection(endpoint: &Endpoint, mut response: Response, max_wait: Durati
     if fault.kind == FailureKind::Auth && matches!(endpoint.credential, Kind::Stored(_)) {
         fault.message = format!("the key from `auth.json` is refused: {}", fault.message);
     }
-    // A provider explains itself in JSON, and a proxy does not. Inside a tunnel, a proxy can only
-    // block a request.
+    // Guess whether a proxy sent this. Providers answer in JSON, and proxies do not. With HTTPS a
+    // proxy can only refuse a request, so a 5xx is the provider's.
     let is_json = body.trim_ascii_start().starts_with(b"{") || body.starts_with(b"[");
     let could_be_the_proxys = match status.as_u16() {
         403 | 407 => true,

@@ -1,4 +1,4 @@
-//! Builds a request's body. Its address and what it may hold are re-exported here.
+//! Builds a request's body. Also re-exports the functions for its URL and for checking attachments.
 
 use serde_json::{Value, json};
 use zuno_schema::json::{Object, merge, nested, object};

@@ -6,7 +6,7 @@ use zuno_schema::plan::Retry;
 
 use crate::fault::{Fault, Recovery};
 
-/// The failed attempts at one request. The caller tells the time, so any clock will do.
+/// The failed attempts at one request. The caller passes in the time, so that this reads no clock.
 pub struct Attempts<'a> {
     policy: &'a Retry,
     began: Instant,

@@ -39,8 +39,8 @@ const MAX_TRAILING_BYTES: usize = 120;
 /// How many objects are tried as a call, which keeps a long answer linear.
 const MAX_OBJECTS: usize = 32;
 
-/// Whether `answer` holds a call that was meant to be run, and is not just talk of one. It is
-/// `answer` without any code fence around all of it.
+/// Whether `answer` holds a call that was meant to be run, as opposed to a mention of one. The
+/// caller must first strip any code fence around the whole answer.
 pub fn has_call_as_text(answer: &str, tools: &[ToolSpec]) -> bool {
     if tools.is_empty() {
         return false;

@@ -1,4 +1,5 @@
-//! What the plan and to-do tools make of an agenda. Whoever runs them keeps it.
+//! The plan and to-do tools, as functions from one agenda to the next. The caller stores the
+//! result.
 
 use serde_json::json;
 use zuno_schema::agenda::{Agenda, Todo, WorkPlan, WorkStep};

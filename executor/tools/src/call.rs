@@ -161,7 +161,7 @@ impl Intent {
         self.objection.as_ref().is_some_and(|objection| objection.action == Action::Ask)
     }
 
-    /// Has that person shown `edits`.
+    /// Attaches `edits` and their diff, for the person who is asked.
     pub(crate) fn show(&mut self, edits: Vec<FileEdit>) {
         self.diff = edits.iter().map(FileEdit::diff).reduce(|all, next| all + &next);
         self.edits = edits;
@@ -177,7 +177,7 @@ pub enum Stop {
     Denied(Box<Objection>),
     /// The call stays without a result, and its session cannot go on.
     CutShort(Failure),
-    /// The call is allowed, and its supervisor has this result in the place of the tool's.
+    /// The call is allowed, but the supervisor supplies this result and the tool does not run.
     Replaced(Box<ToolResult>),
 }
 

@@ -67,7 +67,7 @@ pub struct Objection {
     pub reason: String,
     /// The rule that objects, unless it is a mode or a fixed protection.
     pub rule: Option<Rule>,
-    /// Of an ask, this and every other reason to ask about the call.
+    /// For an ask, every reason to ask about the call, this one included.
     pub(crate) grounds: Vec<Ground>,
 }
 

@@ -52,7 +52,7 @@ impl Rules {
         rules
     }
 
-    /// The rules inside `folder`, which these rules are for the outside of.
+    /// The rules for the entries of `folder`, given that `self` holds those for its parent's.
     pub(crate) fn inside(&self, folder: &Folder, path: &Path, git: Option<&Git>) -> Self {
         let is_known = self.index.as_ref().is_some_and(|index| index.repository.top == path);
         let is_top = folder.kind(".git".as_ref()).is_ok_and(|kind| kind.is_some());

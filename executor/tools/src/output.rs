@@ -6,7 +6,8 @@ pub use zuno_schema::abridge;
 use zuno_schema::mask::Mask;
 use zuno_schema::plan::{Limits, Model};
 
-/// No one result takes more than about an eighth of the context.
+/// A result may have one byte for this many tokens of context. At about four bytes a token, that is
+/// an eighth of the context.
 const CONTEXT_TOKENS_PER_BYTE: usize = 2;
 /// The length of the note that stands for what was cut.
 const MAX_NOTE_BYTES: usize = 48;
@@ -124,13 +125,14 @@ impl<'a> MaskedText<'a> {
         Self { mask, decoder, held: String::new() }
     }
 
-    /// The text that is sure by now.
+    /// Returns the text that can be shown by now. An end that could begin a credential is held
+    /// back.
     pub(crate) fn push(&mut self, bytes: &[u8]) -> String {
         self.decode(bytes, false);
         self.mask.release(&mut self.held)
     }
 
-    /// The rest.
+    /// Returns what was held back.
     pub(crate) fn finish(mut self) -> String {
         self.decode(&[], true);
         self.held

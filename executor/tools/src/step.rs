@@ -1,4 +1,5 @@
-//! Runs the command of a workflow's `run` node. No model chose it, so only the sandbox holds it.
+//! Runs the command of a workflow's `run` node. No model chose it, so only the sandbox restricts
+//! it.
 
 use std::io;
 use std::sync::Arc;

@@ -32,7 +32,8 @@ pub(crate) enum Next {
 }
 
 /// Visits `root`, which is free of links, and all below it, sorted by name. A folder that cannot be
-/// read is left out. Whoever names an ignored `root` means to see it, so the rules above it are off.
+/// read is left out. If `root` itself is ignored, the caller wants to see it, so the ignore rules
+/// above it are not applied.
 pub(crate) fn walk(
     root: &Path,
     workspace: &Path,

@@ -46,7 +46,8 @@ pub struct Workspace {
     pub(crate) runner: Arc<dyn CommandRunner>,
     /// Held from reading a file until it is replaced, so that two edits of it both count.
     pub(crate) writing: Mutex<()>,
-    /// For a workspace in a private checkout, the user's own and the way from there.
+    /// For a workspace in a private checkout, the user's own workspace and how paths map between
+    /// the two.
     original: Option<(Arc<Self>, CheckoutMapping)>,
 }
 

@@ -16,7 +16,8 @@ use zuno_schema::plan::Sealed;
 
 use crate::log::with_causes;
 
-/// They take a few seconds. A longer fault fails the attempt, which Temporal then retries.
+/// Retries of one request to the store, which take a few seconds in all. A longer outage fails the
+/// attempt, which Temporal then retries.
 const MAX_RETRIES: usize = 6;
 /// For one request. The library's 30 s are too few for a large segment.
 const TIMEOUT: &str = "10m";
@@ -38,7 +39,7 @@ pub(crate) enum Created {
 
 pub(crate) enum DefinitionError {
     Unreadable(Error),
-    /// The plan does not have the order's digest, or its own.
+    /// The plan does not match the digest in the order, or the one that it carries itself.
     Altered(Error),
 }
 
@@ -97,7 +98,8 @@ impl Bucket {
         let payload = PutPayload::from(content);
         match self.store.put_opts(&self.path(name), payload.clone(), PutMode::Create.into()).await {
             Ok(_) => Ok(Created::Now),
-            // The answer to an earlier try may have been lost.
+            // A retry finds our own object if the answer to the first try was lost, so compare the
+            // content.
             Err(object_store::Error::AlreadyExists { .. }) => {
                 let is_own = self.require(name).await?.iter().eq(payload.iter().flatten());
                 Ok(if is_own { Created::Now } else { Created::ByAnother })
@@ -106,8 +108,8 @@ impl Bucket {
         }
     }
 
-    /// Writes a new batch. Some S3 servers ignore `If-None-Match`, and there a worker that was given
-    /// up for dead could go on, so such a store is refused.
+    /// Writes a new batch, after checking that the store honours `If-None-Match`. Some S3 servers
+    /// do not, and there a worker that was presumed dead could overwrite its successor's segments.
     pub(crate) async fn put_definition(&self, definition: &Definition) -> Result<(), Error> {
         self.create("probe", b"first".into()).await?;
         if self.create("probe", b"second".into()).await? == Created::Now {
@@ -164,7 +166,7 @@ fn s3() -> AmazonS3Builder {
 
 fn fault(url: &str, error: &dyn std::error::Error) -> Error {
     let said = with_causes(error);
-    // S3 answers with a document, of which one element is for people.
+    // S3 answers with an XML document. Only its `Message` element is worth showing.
     let message = said.split_once("<Message>").and_then(|(_, rest)| rest.split_once("</Message>"));
     let error = Error::new(format!(
         "cannot use the store {url}: {}",

@@ -1,7 +1,8 @@
 //! A run in the store: numbered segments, each a tar file of what is new since the one before.
 //!
-//! A segment is only ever created, never replaced. A worker takes a run over by creating the next one,
-//! so the worker before it can never store another, and it stores one before each side effect.
+//! A segment is only ever created, never replaced. A worker takes a run over by creating the next
+//! one, which makes the previous worker's next write fail. Since a segment is stored before each
+//! side effect, that worker then stops before it does anything more.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
@@ -41,7 +42,7 @@ pub(crate) enum Part {
     Item(Box<Item>),
 }
 
-/// What the segments of a run add up to, beside its folder.
+/// What the segments of a run say, apart from the files that are unpacked into its folder.
 #[derive(Default)]
 pub(crate) struct StoredRun {
     /// The latest attempt.
@@ -170,7 +171,7 @@ fn unpack(segment: &[u8], run: &mut StoredRun, folder: &Path) -> io::Result<()> 
     Ok(())
 }
 
-/// No such name leads out of the run's folder.
+/// Whether a segment may hold a file of this name. No accepted name leads out of the run's folder.
 fn is_file_of_run(name: &str) -> bool {
     match name.split_once('/') {
         Some((checkpoint::FOLDER, inner)) => checkpoint::is_exported(inner),

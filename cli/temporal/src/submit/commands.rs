@@ -15,8 +15,8 @@ use crate::log::{self, with_causes};
 use crate::store::{Bucket, DefinitionError};
 use crate::workflow::{handle_of, is_open};
 
-/// The first line of standard input is the request, a second cancels the batch, and its end makes
-/// this leave.
+/// Submits a round for `zuno`. The first line of standard input is the request. Any further line
+/// cancels the batch. At the end of the input this returns, and the batch goes on.
 pub(crate) async fn run(state_folder: &Path, batch: &BatchId, detach: bool) -> Result<(), Error> {
     let (sender, mut lines) = mpsc::unbounded_channel();
     tokio::task::spawn_blocking(move || {

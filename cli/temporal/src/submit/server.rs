@@ -23,7 +23,7 @@ use crate::workflow::{
 const MAX_QUERY_TIME: Duration = Duration::from_secs(5);
 const MAX_UPDATE_TIME: Duration = Duration::from_secs(60);
 
-/// How Temporal has a batch.
+/// The state of a batch's workflow on the server.
 pub(super) enum Found {
     /// It never had it, or has forgotten it.
     Absent,
@@ -32,7 +32,7 @@ pub(super) enum Found {
     Closed(Snapshot),
 }
 
-/// Why Temporal cannot say so just now.
+/// Why that state cannot be found out at the moment.
 pub(super) enum Delay {
     Server(String),
     NoWorker,
@@ -75,7 +75,8 @@ impl Server {
     }
 
     async fn result(&self) -> Result<Found, Delay> {
-        // Somebody may have just started it again, and this would wait for its end.
+        // The timeout is for a workflow that was just started again, whose end `get_result` would
+        // wait for.
         let result = timeout(MAX_QUERY_TIME, self.handle.get_result(Default::default())).await;
         let snapshot = match result.map_err(|_| Delay::NoWorker)? {
             Ok(snapshot) => Some(snapshot),
@@ -103,7 +104,7 @@ impl Server {
         listed.try_collect().await.map_err(|error| Delay::Server(root_cause(&error)))
     }
 
-    /// Returns whether the server has heard of it.
+    /// Asks the server to cancel the batch. Returns false if the request did not get through.
     pub(super) async fn cancel(&self) -> bool {
         !matches!(
             self.handle.cancel(Default::default()).await,
@@ -133,7 +134,8 @@ impl Server {
             Error::new(format!("Temporal did not take {batch}: {cause}"))
                 .help(format!("mend that, then `zuno resume {batch}`"))
         };
-        // An update that meets a workflow as it ends, or continues as new, is not found.
+        // An update fails with `NotFound` if the workflow ends or continues as new just then, so
+        // check again and retry.
         while self
             .handle
             .describe(Default::default())

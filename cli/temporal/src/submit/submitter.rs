@@ -34,7 +34,8 @@ pub(super) struct Submitter {
     server: Server,
     cancel: CancellationToken,
     has_cancelled: bool,
-    /// Present once `zuno` has been told of the round, with the targets that it knows to be at work.
+    /// The targets that `zuno` has been told are running. `None` until it is told that the round
+    /// began.
     announced: Option<HashSet<TargetNumber>>,
 }
 
@@ -124,7 +125,8 @@ impl Submitter {
             Found::Terminated => true,
             Found::Absent => has_begun(&self.bucket, &self.definition, &last).await?,
         };
-        // Its failures, and what `--limit` left out, wait for a person who has seen them.
+        // A plain resume does not retry failures, or begin what `--limit` left out, until the user
+        // has seen the batch end.
         let only_follows = !has_seen_end && request.is_bare();
         if only_follows && has_arrived {
             warn("this resume only follows the batch to its end, and begins nothing new");
@@ -147,7 +149,8 @@ impl Submitter {
         Ok(())
     }
 
-    /// The workers of a second server would take the runs from those of the first.
+    /// Refuses to send a batch to another server than its last round went to. The workers of the
+    /// two would take runs away from each other.
     fn check_is_sent_here(&self, round: &Round) -> Result<(), Error> {
         let (batch, here) = (&self.definition.order.batch, &self.server.name);
         match &round.server {
@@ -157,7 +160,8 @@ impl Submitter {
         }
     }
 
-    /// Does `request` with those targets that are `wanted` and are not at work. Returns how many they are.
+    /// Begins a round for `request`, with the targets that are `wanted` and not already running.
+    /// Returns how many those are.
     async fn add_round(
         &mut self,
         request: &Request,

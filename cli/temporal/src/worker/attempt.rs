@@ -32,9 +32,9 @@ const MAX_BATCHES: usize = 8;
 #[derive(Clone)]
 pub(crate) struct Options {
     pub jobs: usize,
-    /// Those of the plans that may run. If it is empty, any may.
+    /// The digests of the plans that may run. If it is empty, any plan may.
     pub digests: Vec<String>,
-    /// In place of the one that a batch names.
+    /// Overrides the store that a batch names.
     pub store: Option<String>,
     pub task_queue: String,
     pub grace: Duration,
@@ -55,7 +55,7 @@ struct Batch {
     queues: Arc<Queues>,
 }
 
-/// Why an attempt has no item: a word for Temporal's history, and the details for the log.
+/// Why an attempt has no result: a `Trouble` for Temporal's history, and the details for the log.
 struct Lost(Trouble, Error);
 
 impl Lost {
@@ -120,7 +120,8 @@ impl Attempts {
         block_in_place(|| drop(folders));
         match ended {
             Ok(item) => {
-                // What kept a run from beginning is often this machine's fault. It holds no output.
+                // An error from before the run began is often this machine's fault, and holds no
+                // model output, so it is logged.
                 let cause = match &item.error {
                     Some(problem) if problem.kind.is_none() => format!(": {}", problem.message),
                     _ => String::new(),
@@ -250,7 +251,7 @@ impl Attempt<'_> {
             && state.finished.is_some()
             && item.verdict() != Verdict::Cancelled
         {
-            // Only Temporal had not heard of its end.
+            // The run had finished, and its worker died before reporting that to Temporal.
             return Ok(item);
         }
         let run = job.run_id();
@@ -277,7 +278,8 @@ impl Attempt<'_> {
         let ended = match earlier {
             None => job.start(engine, lessee.clone(), workspace, None, |_| {}).await,
             Some(SavedRun { state, .. }) => {
-                // One `--retry` must not make a call again in each attempt.
+                // An earlier attempt has used the round's decisions. Applying a `--retry` again
+                // would repeat its call in every attempt.
                 let decisions =
                     if is_takeover { &Decisions::default() } else { &self.round.decisions };
                 job.resume(engine, lessee.clone(), state, decisions, |_| {}).await

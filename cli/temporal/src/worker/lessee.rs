@@ -31,8 +31,8 @@ const FIRST_PAUSE: Duration = Duration::from_millis(20);
 const MAX_PAUSE: Duration = Duration::from_millis(500);
 const MAX_LAST_WAIT: Duration = Duration::from_secs(3);
 
-/// On each worker, the requests of a batch to one provider ask in turn, so that one at most is
-/// asking again and again.
+/// One queue for each provider of a batch. A worker's requests ask for their leases in turn, so
+/// that only one at a time polls the workflow.
 pub(super) struct Queues(BTreeMap<ProviderId, Queue>);
 
 struct Queue {
@@ -50,7 +50,8 @@ impl Queues {
     }
 }
 
-/// Its messages are sent by tasks on the worker's runtime, which go on when a request is cancelled.
+/// The `Admission` of one attempt. It talks to the workflow from tasks on the worker's runtime, so
+/// that a lease is still settled after its request is cancelled.
 #[derive(Clone)]
 pub(super) struct Lessee {
     pub batch: Arc<BatchHandle>,
@@ -133,7 +134,8 @@ impl Lessee {
         sleep(MAX_LAST_WAIT).await;
     }
 
-    /// An update that meets a workflow as it continues as new is not found either.
+    /// Tells a batch that has ended from one that has just continued as new. An update fails with
+    /// `NotFound` in both cases.
     async fn has_batch_ended(&self) -> bool {
         match self.batch.describe(Default::default()).await {
             Ok(description) => !is_open(description.status()),
@@ -180,7 +182,7 @@ impl Admission for Lessee {
             }
             let own = self.clone();
             let add = async move {
-                // Temporal takes an update with one id once, however often it is sent.
+                // Temporal drops a repeat of an update id, so a resend counts no second session.
                 let id = format!("session-{:032x}", fastrand::u128(..));
                 let options =
                     || WorkflowExecuteUpdateOptions::builder().update_id(id.clone()).build();
@@ -223,7 +225,7 @@ impl Admission for Lessee {
         if self.queue(provider).is_some() {
             let (batch, message) =
                 (self.batch.clone(), CoolDown { provider: provider.clone(), wait });
-            // If it is lost, the others hear it from the provider.
+            // If the signal is lost, the other workers are throttled by the provider itself.
             self.spawn(async move {
                 _ = batch.signal(BatchWorkflow::cool_down, message, Default::default()).await
             });
@@ -231,7 +233,7 @@ impl Admission for Lessee {
     }
 }
 
-/// Dropping it settles it.
+/// Permission for one request. Dropping it reports `charge` to the workflow.
 struct Lease {
     lessee: Lessee,
     serial: u64,

@@ -35,9 +35,11 @@ impl Location {
         )
     }
 
-    /// Makes the workspace what the `saved` run has left. A folder must be so already. This blocks.
+    /// Restores a clone's files to where the `saved` run left them. For a shared folder, only
+    /// checks that it has the run's changes. This blocks.
     pub(super) fn restore(&self, saved: &SavedRun, stored: &StoredRun) -> Result<(), Problem> {
-        // A shared folder still has what its checkpoints lack, and no other place has.
+        // Changes that no checkpoint holds survive in a shared folder, but not in a clone or a
+        // worktree.
         let is_own_folder_lost = self.clone.is_some() || saved.state.started.worktree.is_some();
         let has_lost_changes = saved.records.iter().any(|record| {
             matches!(&record.event, Event::CheckpointFailed { worktree } if worktree.is_some() || is_own_folder_lost)
@@ -49,7 +51,8 @@ impl Location {
         }
         let Some(latest) = saved.state.files().checkpoint() else { return Ok(()) };
         let store = self.open(Some(latest)).map_err(cannot_restore)?;
-        // A run in a worktree has none, and checks its files out again by itself.
+        // A run in a worktree has no first checkpoint here, and checks its files out again by
+        // itself.
         if let Some(first) = first_checkpoint(saved).filter(|first| *first != latest) {
             self.restore_files(&store, [first.clone(), latest.clone()])?;
         }
@@ -63,7 +66,8 @@ impl Location {
         let change =
             store.prepare(&self.workspace, slice::from_ref(&step)).map_err(cannot_restore)?;
         if self.clone.is_none() {
-            // A person may have taken some of them back, and that must stand.
+            // Finding any of the changes is enough: a person may have reverted the others on
+            // purpose.
             if change.differences.len() < store.differences(&step).map_err(cannot_restore)?.len() {
                 return Ok(());
             }

@@ -14,7 +14,7 @@ pub(super) struct Packer {
     location: Location,
     store: Option<checkpoint::Store>,
     commit: Option<ObjectId>,
-    /// A tree that another disk has whole, from the commit and the packs so far.
+    /// The latest tree that another worker can rebuild from the commit and the packs so far.
     reached: Option<ObjectId>,
     new_trees: Vec<ObjectId>,
     new_changes: Vec<Step>,

@@ -50,7 +50,8 @@ impl Scratch {
                 drop(Folders::named(shelf, entry.file_name()));
             }
         }
-        // It gets its name only once it is locked.
+        // The folder is locked before it gets the prefix, or another worker could remove it as a
+        // leftover.
         let draft = tempfile::tempdir_in(shelf.root())?;
         let lock = File::open(draft.path())?;
         lock.lock()?;

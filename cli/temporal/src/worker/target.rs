@@ -25,7 +25,7 @@ use crate::workflow::{
 
 /// Temporal wants some limit. Those that matter are the plan's and the batch's.
 const MAX_TIME: Duration = Duration::from_hours(365 * 24);
-/// So many heartbeats fit into the time after which a worker is given up.
+/// How many heartbeats are sent within one worker timeout.
 const HEARTBEATS: u32 = 10;
 
 #[workflow]
@@ -45,7 +45,8 @@ impl TargetWorkflow {
             .heartbeat_timeout(assignment.place.worker_timeout)
             .retry_policy(RetryPolicy::builder().maximum_attempts(1).build())
             .cancellation_type(ActivityCancellationType::WaitCancellationCompleted)
-            // The worker that has this workflow would get the activity before all that have waited.
+            // With eager execution, the worker that runs this workflow would start the activity
+            // ahead of older ones in the queue.
             .do_not_eagerly_execute(true);
         let ended = ctx.execute_activity(Activities::run_target, assignment, options.build()).await;
         let is_cancelled = ctx.cancellation_token().is_cancelled();
@@ -75,7 +76,7 @@ impl TargetWorkflow {
                 Err(WorkflowTermination::cancelled())
             }
             AttemptEnd::Done(verdict) => Ok(verdict),
-            // It came during the report, and a retry would not know of it.
+            // The cancellation arrived during the report, and a retried workflow would not see it.
             AttemptEnd::Lost(_) if is_cancelled => {
                 let _ = report(AttemptEnd::Done(Verdict::Cancelled), false).await;
                 Err(WorkflowTermination::cancelled())
@@ -89,7 +90,8 @@ impl TargetWorkflow {
         }
     }
 
-    /// Sending it fails if this workflow has ended, which is all that its sender wants to know.
+    /// Does nothing. The batch sends it to learn whether this workflow still runs, since signalling
+    /// one that has ended fails.
     #[signal(name = "probe")]
     pub(crate) fn probe(&mut self, _: &mut SyncWorkflowContext<Self>, _nothing: ()) {}
 }

@@ -30,7 +30,7 @@ struct Pending {
     packer: Option<Packer>,
     parts: Vec<Part>,
     lines: Vec<u8>,
-    /// After one, nothing more is stored, since a segment would be missing before it.
+    /// The first error. Nothing is stored after it, since the journal would have a gap.
     fault: Option<UploadError>,
 }
 
@@ -72,7 +72,7 @@ impl Uploader {
         self.pending().packer = Some(packer);
     }
 
-    /// It goes with the next segment.
+    /// Adds `part` to the next segment.
     pub(super) fn add(&self, part: Part) {
         self.pending().parts.push(part);
     }
@@ -124,7 +124,8 @@ impl Uploader {
         Err(fault)
     }
 
-    /// Returns whether the lines hold work that a kill must not lose.
+    /// Queues journal lines. Returns whether they record paid or finished work, and so must be
+    /// uploaded at once.
     fn add_lines(&self, lines: &[u8]) -> io::Result<bool> {
         let (mut pending, mut holds_work) = (self.pending(), false);
         for line in lines.split_inclusive(|byte| *byte == b'\n') {

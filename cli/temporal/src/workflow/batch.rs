@@ -37,13 +37,15 @@ const PROBE_SIGNAL: &str = "probe";
 /// A target that kills every worker must not go round for ever.
 pub(crate) const MAX_ATTEMPTS: u32 = 15;
 
-/// A worker that takes the workflow over replays its history, in memory, and gives no lease meanwhile.
+/// The history length at which the workflow continues as new, if no target is active. It is short,
+/// since a worker that takes over replays the history and grants no lease meanwhile.
 const MIN_EVENTS: u32 = 500;
-/// Each child takes two, so no run has more than the 2,000 children that Temporal allows.
+/// The upper bound of that length. Each child adds two events or more, so a run stays below
+/// Temporal's limit of 2,000 children.
 const MAX_EVENTS: u32 = 3000;
 /// After this long without a message, the workflow checks that its children are still there.
 const MAX_QUIET: Duration = Duration::from_secs(60);
-/// So many children are started, cancelled or probed at once.
+/// How many children are started, cancelled or probed at once.
 const MAX_COMMANDS: usize = 100;
 /// Each timer costs five events, so changes that are close together share one.
 const MIN_TIMER: Duration = Duration::from_secs(1);
@@ -107,8 +109,8 @@ impl BatchWorkflow {
         self.state.add_round(round, Some(now));
     }
 
-    /// A rejected update adds nothing to the history, so waiting is a rejection. Temporal allows
-    /// only ten updates that are accepted and unanswered.
+    /// Rejects an ask that has to wait, and its worker asks again. A rejected update adds nothing
+    /// to the history, and Temporal allows only ten accepted updates to be pending.
     #[update_validator(lease)]
     fn check_lease(&self, _: &WorkflowContextView, ask: &Ask) -> Result<(), Rejection> {
         if self.state.answer(ask) == Answer::Wait { Err("not now".into()) } else { Ok(()) }
@@ -154,7 +156,8 @@ impl BatchWorkflow {
 }
 
 impl BatchWorkflow {
-    /// How long a history may get. Handing on many active targets costs more, so that is done less often.
+    /// The history length at which to continue as new. It grows with the active targets, since they
+    /// make the state that is handed on larger.
     fn max_events(&self) -> u32 {
         let active = u32::try_from(self.state.schedule.active().len()).unwrap_or(MAX_EVENTS);
         (MIN_EVENTS + 2 * active).min(MAX_EVENTS)
@@ -219,7 +222,7 @@ async fn wait_until(ctx: &Context, holds: impl FnMut(&BatchWorkflow) -> bool) {
     let _ = ctx.wait_condition_with_options(holds, options.build()).await;
 }
 
-/// Frees the rate as its minute passes, and ends the round at its time limit.
+/// Expires requests from the one-minute rate window, and stops the round at its time limit.
 async fn keep_time(ctx: &Context) -> Infallible {
     loop {
         wait_until(ctx, |own| own.state.next_change().is_some()).await;
@@ -343,7 +346,7 @@ async fn probe_when_quiet(ctx: &Context) -> Infallible {
     }
 }
 
-/// It does nothing if the child has reported its end.
+/// Records a child as terminated, unless it has reported its end.
 fn end_silent_child(ctx: &Context, holder: Holder) {
     let report =
         Report { holder, ending: AttemptEnd::Lost(Trouble::Terminated), is_retried: false };

@@ -33,7 +33,7 @@ impl ProviderLimits {
     }
 }
 
-/// Those of the providers that have any.
+/// The limits of each provider that has any.
 pub(crate) fn provider_limits(plan: &Plan) -> BTreeMap<ProviderId, ProviderLimits> {
     let all =
         plan.providers.iter().map(|(id, provider)| (id.clone(), ProviderLimits::of(provider)));
@@ -63,7 +63,7 @@ pub(crate) enum Answer {
     /// Not now.
     Wait,
     Spent(Limit),
-    /// The asker has been given up for dead.
+    /// The attempt that asks is presumed dead, or has been replaced, and must stop.
     Dismissed,
 }
 
@@ -94,7 +94,7 @@ struct Load {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Leases {
     pub spend: Spend,
-    /// The part of it that is for leases which were never settled.
+    /// The part of `spend` that is for leases which were never settled.
     pub lost: Charge,
     limits: BTreeMap<ProviderId, ProviderLimits>,
     held: Vec<Ask>,
@@ -110,7 +110,8 @@ impl Leases {
         self.held.iter().position(|held| (held.holder, held.serial) == (holder, serial))
     }
 
-    /// It reads no clock, since a rejected update leaves no time in the history.
+    /// Whether `ask` may begin. The update's validator calls this, so it must not read the clock: a
+    /// rejected update leaves no time in the history.
     pub(super) fn answer(&self, ask: &Ask, budget: &Budget) -> Answer {
         if self.position(ask.holder, ask.serial).is_some() {
             return Answer::Granted;
@@ -137,7 +138,8 @@ impl Leases {
         let in_minute = in_flight.clone().map(|held| held.prompt_tokens).chain(recent);
         let requests = in_minute.clone().count() as u64;
         let tokens = in_minute.fold(ask.prompt_tokens, u64::saturating_add);
-        // One that is larger than the limit goes once it is alone, and gets the provider's answer.
+        // A request above the token limit is let through once the window is empty, so that the
+        // provider refuses it and it does not wait for ever.
         let has_tokens = requests == 0 || limits.tokens_per_minute.is_none_or(|max| tokens <= max);
         has_tokens
             && load.is_none_or(|load| load.cool_until.is_none())
@@ -157,8 +159,8 @@ impl Leases {
         self.count(provider, settlement.charge, now + MINUTE.saturating_sub(settlement.age));
     }
 
-    /// Ends the leases of a target whose worker has not. Nobody knows what they cost, so each counts
-    /// at its worst.
+    /// Ends the leases that a target's worker never settled. Their real cost is unknown, so each
+    /// counts at its worst case.
     pub(super) fn reclaim(&mut self, target: TargetNumber, now: SystemTime) {
         let lost = Vec::from_iter(self.held.extract_if(.., |held| held.holder.target == target));
         for Ask { provider, worst, .. } in lost {

@@ -118,14 +118,14 @@ impl NewRound {
 /// How a batch stands.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Snapshot {
-    /// The latest that has arrived.
+    /// The latest round that the workflow has received.
     pub round: RoundNumber,
     pub schedule: Schedule,
     /// The targets that ended without an item, by the reason.
     pub lost: BTreeMap<Trouble, Numbers>,
     /// Why an attempt was last retried.
     pub trouble: Option<Trouble>,
-    /// That of the requests which needed a lease.
+    /// What the requests that needed a lease have spent.
     pub spend: Spend,
     /// The part of it that is for lost requests.
     pub lost_charge: Charge,

@@ -58,7 +58,8 @@ impl State {
         state
     }
 
-    /// The workflow has no time before it begins.
+    /// Fills in the start times. The submitter builds the state, and has no workflow clock to set
+    /// them from.
     pub(super) fn begin(&mut self, now: SystemTime) {
         self.began.get_or_insert(now);
         self.resumed.get_or_insert(now);
@@ -81,7 +82,8 @@ impl State {
         if self.schedule.is_over() {
             (self.schedule, self.has_cancelled) = (Schedule::default(), false);
             (self.began, self.latest, self.trouble) = (now, None, None);
-            // The store knows of requests without a lease, and this of leases that were lost.
+            // Each side may know of more spend: the round of requests that needed no lease, and
+            // this state of leases that were lost.
             self.leases.spend = self.leases.spend.max(round.spend);
             if round.lost_charge.tokens > self.leases.lost.tokens {
                 self.leases.lost = round.lost_charge;
@@ -172,7 +174,8 @@ impl State {
         !self.has_cancelled && self.schedule.stopped().is_some_and(Stop::cancels)
     }
 
-    /// It stays open while approvals wait, unless it is cancelled.
+    /// Whether the workflow can end. It stays open while targets wait for approval, unless it is
+    /// cancelled.
     pub(super) fn is_finished(&self, is_cancelled: bool) -> bool {
         let is_cancelled = is_cancelled || self.schedule.stopped() == Some(Stop::Interrupted);
         self.schedule.is_over() && (self.waiting.is_empty() || is_cancelled)

@@ -16,7 +16,7 @@ impl DistinctIds {
     pub(super) fn next(&mut self, given: &str) -> String {
         let mut id = given.to_owned();
         while id.is_empty() || !self.0.insert(id.clone()) {
-            // Not a count, which would repeat in the next turn.
+            // Random, since a counter would give the same ids in the next turn.
             id = std::iter::repeat_with(fastrand::alphanumeric).take(PORTABLE_LENGTH).collect();
         }
         id

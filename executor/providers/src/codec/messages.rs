@@ -72,8 +72,9 @@ pub(crate) fn request(model: &Model, conversation: Conversation<'_>) -> Value {
     ])
 }
 
-/// With a thinking budget, a run of tool calls must begin with a block of thinking, and one that
-/// another model began has none. The model thinks again after the next user message.
+/// Turns thinking off while the current run of tool calls was begun by another model. With a
+/// thinking budget, the API requires such a run to begin with a thinking block, which that turn
+/// lacks. Thinking is back after the next user message.
 pub(crate) fn skip_thinking_in_a_foreign_loop(body: &mut Object, conversation: Conversation<'_>) {
     let mut messages = conversation.messages;
     // A message straight after results is sent with them, and so does not end the run of calls.

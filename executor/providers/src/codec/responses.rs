@@ -77,8 +77,9 @@ fn user(text: &str, media: &[Media]) -> Value {
 }
 
 fn assistant(turn: &Turn) -> Vec<Value> {
-    // A reasoning item without its content is a bare id, which nothing stored answers to. The
-    // items after it are refused without it, unless they lose their ids too.
+    // A reasoning item without content is only an id, which the server cannot look up, since
+    // nothing is stored. The API also refuses the items after it if it is dropped and they keep
+    // their ids. So such a turn is rebuilt from its text and calls.
     let is_bare = |item: &Value| {
         item["type"] == "reasoning"
             && text(&item["encrypted_content"]).is_empty()

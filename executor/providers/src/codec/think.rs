@@ -94,8 +94,9 @@ pub(crate) fn keep_answer(text: &mut String, begins_in_think: bool) {
     }
 }
 
-/// A model ends its reasoning straight after a sentence or a line. In an answer that talks about the
-/// tag, that follows a space, a quote or a blank line, or is in code.
+/// Whether the text before a lone `</think>` looks like reasoning, which ends right after a
+/// sentence or a line. An answer that only mentions the tag has it after a space, a quote or a
+/// blank line, or in a code block.
 fn could_be_reasoning(before_tag: &str) -> bool {
     let last_line = before_tag.strip_suffix('\n').unwrap_or(before_tag);
     let introduces_tag = last_line.ends_with([' ', '\n', '`', '"', '\'', ':', '(', '>']);

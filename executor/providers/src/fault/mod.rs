@@ -70,7 +70,7 @@ impl Fault {
         Self::transient(FailureKind::Network, format!("the stream broke: {problem}"))
     }
 
-    /// The provider's final count is paid for.
+    /// Attaches the usage that the provider reported, since a failed answer is billed too.
     pub(crate) fn counting(self, tokens: Option<Tokens>) -> Self {
         Self { tokens: tokens.map(Box::new), ..self }
     }
@@ -116,7 +116,7 @@ impl Fault {
         }
     }
 
-    /// An error response. The headers have the last word on retrying.
+    /// An error response. `retry-after` and `x-should-retry` override what its body suggests.
     pub(crate) fn from_response(status: u16, headers: &HeaderMap, body: &[u8]) -> Self {
         let json = serde_json::from_slice(body)
             .unwrap_or_else(|_| String::from_utf8_lossy(body).trim().into());

@@ -14,7 +14,8 @@ use super::store::Store;
 use super::trees::{Difference, Mode};
 use crate::folder::{Folder, split};
 
-/// It is always the same, so that finishing a change that was cut off also takes its draft away.
+/// The name of the temporary file. It is fixed, so that finishing an interrupted change also
+/// removes the file that it left.
 const DRAFT: &str = ".zuno-draft";
 
 /// Which permissions a file gets, beside whether it is executable.
@@ -63,7 +64,8 @@ impl Store {
     }
 }
 
-/// It is checked last of all, so that no write but one in that very instant is lost.
+/// Fails if the file has changed since it was `seen`. Call this right before replacing the file, to
+/// keep the race as short as it can be.
 fn check_unwritten(folder: &Folder, name: &OsStr, seen: Found) -> io::Result<()> {
     if Found::at(folder, name)?.is_unwritten_since(seen) {
         return Ok(());
@@ -139,7 +141,7 @@ impl NewFile<'_> {
     }
 }
 
-/// It fails at the first file.
+/// Removes a tree of folders. It fails if the tree holds any file.
 fn remove_empty_folders(above: &Folder, name: &OsStr) -> io::Result<()> {
     let folder = above.child(name)?;
     for (inner, kind) in folder.entries()? {

@@ -18,7 +18,8 @@ use super::store::{Store, resolve};
 use super::trees::Step;
 use crate::git::{Repository, object_id, path_list};
 
-/// How many numbered names are tried for a branch, and how many other branches are saved.
+/// The limit both on numbered names that are tried for a branch, and on other branches that are
+/// saved.
 const MAX_NAMES: usize = 100;
 const UNCOMMITTED: &str = "Uncommitted changes from before the run";
 

@@ -33,7 +33,7 @@ pub struct Prepared {
 pub struct Patch {
     /// In Git's format.
     pub text: Vec<u8>,
-    /// The files in which the two cannot be told apart, so that it has both.
+    /// The files in which the changes cannot be separated from other edits, so the patch has both.
     pub mixed: BTreeSet<PathBuf>,
 }
 

@@ -79,7 +79,7 @@ impl Coverage {
         self.permissions.iter().map(|(path, bits)| (path.as_path(), *bits))
     }
 
-    /// The first that are noted of a file stand.
+    /// Records a file's permissions, unless some are recorded already.
     pub(super) fn note_permissions(&mut self, path: &Path, bits: u32) {
         if !self.permissions.contains_key(path) {
             self.permissions.insert(path.to_owned(), bits);
@@ -108,7 +108,8 @@ impl Coverage {
 pub(super) struct UsualPermissions(u32);
 
 impl UsualPermissions {
-    /// Asking for the umask would change it for a moment, so this looks at a folder of our own.
+    /// Reads the umask off a folder that we have just made, since umask(2) cannot read it without
+    /// changing it.
     pub(super) fn as_in(scratch: &GitFolder) -> io::Result<Self> {
         Ok(Self(fs::metadata(scratch.path("refs"))?.permissions().mode() & 0o777))
     }

@@ -1,4 +1,5 @@
-//! Tells the files that were written or moved in after a process died. None of them is its change.
+//! Finds the files that were written or moved in after a run's process died, so that they are not
+//! taken for its changes.
 
 use std::collections::HashMap;
 use std::os::unix::fs::MetadataExt;

@@ -78,7 +78,7 @@ impl From<Stat> for Found {
     }
 }
 
-/// It keeps the last folder open, so it is quickest with sorted paths.
+/// Reads files below `root`. It keeps the last folder open, so it is quickest with sorted paths.
 pub(super) struct Disk<'a> {
     root: &'a Path,
     open: Option<(PathBuf, Folder)>,
@@ -127,7 +127,8 @@ pub(super) fn folders_above(path: &Path) -> impl Iterator<Item = &Path> {
     path.ancestors().skip(1).filter(|above| above.file_name().is_some())
 }
 
-/// A link on the way is the one error of [`Folder::open`] that is not the system's.
+/// Whether [`Folder::open`] failed because a folder on the way is missing, a file or a link. It
+/// reports a link as `ErrorKind::Other`.
 fn leads_nowhere(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory | ErrorKind::Other)
 }

@@ -65,7 +65,7 @@ impl GitFolder {
         repository: Option<&Repository>,
         settings: &Settings,
     ) -> io::Result<Self> {
-        // Beside the objects, no command can reach it.
+        // It is made beside the objects, in the run's folder, where no command can reach it.
         let beside = objects.own.parent().unwrap_or(&objects.own);
         let made = Self {
             folder: tempfile::Builder::new().prefix("scratch-").tempdir_in(beside)?,

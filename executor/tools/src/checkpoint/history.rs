@@ -54,7 +54,8 @@ impl Store {
         Ok(History { branch, head, refs, staged, intended })
     }
 
-    /// It uses a copy of the index, since a command may be waiting for the lock on the real one.
+    /// The tree of what is staged. It is written from a copy of the index, since a command may need
+    /// the lock on the real one.
     fn staged(&self, repository: &Repository) -> io::Result<ObjectId> {
         let folder = self.git_folder()?;
         copy_index(repository, &folder)?;

@@ -10,13 +10,14 @@ use super::store::Store;
 use super::trees::Step;
 use crate::git::{Repository, object_id};
 
-/// Git packs a repository that has a few thousand.
+/// With more loose objects than this, only packs are linked. It is rare, since `git gc --auto`
+/// packs them at 6,700.
 const MAX_LINKED_LOOSE_OBJECTS: usize = 7000;
 const PACK_PREFIX: &str = "objects/pack/changes";
 
 impl Store {
-    /// Gives the repository's objects a second name in the store, so that they outlast a command
-    /// that deletes them along with the files. Across file systems this fails, and they are borrowed.
+    /// Hard-links the repository's objects into the store, so that they survive a command that
+    /// deletes the repository. Across file systems that fails, and they are only read in place.
     pub(super) fn link_objects(&self, repository: &Repository) {
         let (from, to) = (repository.shared.join("objects"), &self.common.objects.own);
         // Git estimates the number of loose objects from this one folder of 256.
@@ -35,7 +36,7 @@ impl Store {
     pub fn pack(&self, steps: &[Step]) -> io::Result<Vec<String>> {
         let differences = self.raw_differences(steps)?;
         let sides = differences.iter().flatten().flat_map(|difference| &difference.sides);
-        // The others are absent, or are the commits of submodules.
+        // Mode 000000 is an absent side, and 160000 the commit of a submodule.
         let objects = sides.filter(|(mode, _)| mode != "000000" && mode != "160000");
         let ids = objects.map(|(_, id)| id).chain(steps.iter().flatten());
         let lines = BTreeSet::from_iter(ids.map(|id| format!("{id}\n")));

@@ -1,5 +1,5 @@
-//! Leaves the time at which a process was last alive. After a kill, that tells the changes of its
-//! commands from what people have done since.
+//! A heartbeat on disk: the time of a file that is touched while the run lives. After a kill, it
+//! separates the changes of the run's commands from what people have done since.
 
 use std::fs::{self, File};
 use std::io;
@@ -14,7 +14,7 @@ const INTERVAL: Duration = Duration::from_millis(100);
 /// A beat can be late, and a command takes a moment to die with its run.
 const MARGIN: Duration = Duration::from_millis(500);
 
-/// It beats until it is dropped.
+/// Keeps the heartbeat going until it is dropped.
 pub struct Pulse {
     _stop: mpsc::Sender<()>,
 }

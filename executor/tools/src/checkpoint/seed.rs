@@ -19,7 +19,7 @@ use crate::git::{Repository, fields, layout, object_id, path_list, path_of};
 const FILES_PER_THREAD: usize = 5000;
 /// The attributes by which a blob can differ from its file in any way.
 pub(super) const FILTERS: [&str; 2] = ["filter", "working-tree-encoding"];
-/// Those by which it can only differ if their sizes do.
+/// The attributes whose conversions always change the size, so that comparing sizes finds them.
 const RESIZERS: [&str; 4] = ["text", "eol", "crlf", "ident"];
 
 pub(super) struct Seed {
@@ -156,7 +156,8 @@ impl Store {
     }
 }
 
-/// `git status` then reports only what differs from the index, whose tree `whole` is.
+/// Points `HEAD` at `whole`, the tree of the index, so that `git status` reports only what differs
+/// from the index.
 pub(super) fn set_head(folder: &GitFolder, whole: &ObjectId) -> io::Result<()> {
     folder.write("HEAD", folder.call(&["commit-tree", "-m", "index", whole.as_str()]).output()?)
 }

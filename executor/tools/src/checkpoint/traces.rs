@@ -1,4 +1,5 @@
-//! Tells by their lines whether edits are still in files that can no longer be merged with them.
+//! Finds out whether an edit has been reverted, by comparing sets of lines. This is for files in
+//! which a three-way merge conflicts.
 
 use std::collections::HashSet;
 use std::io;

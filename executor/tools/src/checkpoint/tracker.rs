@@ -80,7 +80,7 @@ impl fmt::Display for LeftOut {
     }
 }
 
-/// After an error, it must not be used again.
+/// Takes the checkpoints of one folder. It must not be used again after an error.
 pub struct Tracker {
     store: Arc<Store>,
     place: Place,
@@ -93,7 +93,7 @@ pub struct Tracker {
     is_new: bool,
     /// What was ignored when all files were last looked at.
     ignored: BTreeSet<PathBuf>,
-    /// Those of the user's own that were there at first, and still are.
+    /// The ignored paths that were there at the first checkpoint, and still exist.
     ignored_at_first: Vec<PathBuf>,
 }
 

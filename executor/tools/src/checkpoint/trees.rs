@@ -89,7 +89,8 @@ impl RawDifference {
     }
 }
 
-/// Whether a tree may hold `path`. One from an imported run must not lead anywhere else.
+/// Whether a tree may hold `path`: it is relative, and has no `..` or `.git`. The trees of an
+/// imported run are not trusted.
 pub(super) fn is_plain(path: &Path) -> bool {
     let is_name =
         |part| matches!(part, Component::Normal(name) if !name.eq_ignore_ascii_case(".git"));

@@ -45,7 +45,8 @@ impl Store {
         entries.map(|entry| entry.path().with_extension("")).collect()
     }
 
-    /// Removes the checkout at `top`. Half of one would be taken for a whole one that lacks files.
+    /// Removes the checkout at `top`. It is renamed first, since a half-removed one would later be
+    /// taken for a checkout whose files were deleted.
     pub fn remove_checkout(&self, top: &Path) -> io::Result<()> {
         let draft = draft_of(top)?;
         if top.exists() {
@@ -94,8 +95,9 @@ impl Store {
         self.mark_left_out(top)
     }
 
-    /// Takes from the files in `root` what their originals do not allow to others. A command could
-    /// otherwise rename a private file, and have it merged as one that all can read.
+    /// Removes from the files in `root` the group and other permissions that their originals lack.
+    /// A command could otherwise rename a private file, and have it merged as one that all can
+    /// read.
     fn keep_private(&self, root: &Path) -> io::Result<()> {
         let mut disk = Disk::new(root);
         for (path, original) in Coverage::load(&self.folder)?.unusual_permissions() {
@@ -155,7 +157,8 @@ impl Store {
     }
 }
 
-/// A free place for the checkout at `top` while it is not whole.
+/// The temporary path for the checkout at `top` while it is made or removed. Anything left there is
+/// deleted.
 fn draft_of(top: &Path) -> io::Result<PathBuf> {
     let draft = top.with_extension("draft");
     if draft.exists() {

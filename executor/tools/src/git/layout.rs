@@ -29,7 +29,8 @@ pub(crate) fn text_of(file: &Path) -> String {
     file.canonicalize().map(|real| text_without_links(&real)).unwrap_or_default()
 }
 
-/// The same for a text that a command will see. A link could lead to a file that is hidden from it.
+/// Like [`text_of`], but follows no link. Use it for text that a command will see, since a link
+/// could lead to a hidden file.
 pub(crate) fn text_without_links(file: &Path) -> String {
     let mut bytes = Vec::new();
     if let Ok(opened) = open_file(file) {

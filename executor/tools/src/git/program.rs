@@ -21,7 +21,7 @@ use crate::paths::find_program;
 const MAX_TIME: Duration = Duration::from_secs(300);
 const STOP_CHECK_TIME: Duration = Duration::from_millis(50);
 const MAX_ERROR_BYTES: u64 = 1000;
-/// What says where the user's own config is.
+/// The variables that tell Git where the user's own config is.
 const PERSONAL_VARIABLES: [&str; 5] =
     ["HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM"];
 
@@ -175,7 +175,8 @@ impl Call {
     }
 }
 
-/// Returns why it killed the process `id`, which is not waited for before this has returned.
+/// Kills the process group `id` if it is stopped or takes too long, and returns why. The caller
+/// must not reap the process before this returns, or its id could be reused.
 fn kill_if_late(id: Pid, stop: &CancellationToken, ended: &mpsc::Receiver<()>) -> Option<String> {
     let start = Instant::now();
     while ended.recv_timeout(STOP_CHECK_TIME) == Err(RecvTimeoutError::Timeout) {

@@ -18,7 +18,8 @@ pub(crate) struct Repository {
 }
 
 impl Repository {
-    /// The innermost repository that `folder` is in. A run from a worker has a URL there, and none.
+    /// The innermost repository that `folder` is in. A run copied from a worker has a URL for its
+    /// folder, which is in none.
     pub(crate) fn around(folder: &Path, git: &Git) -> Option<Self> {
         if !folder.is_absolute() {
             return None;

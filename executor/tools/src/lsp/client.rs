@@ -16,7 +16,7 @@ const SETTLING_TIME: Duration = Duration::from_millis(300);
 /// The error of a request that was overtaken by the server's own work.
 const CONTENT_MODIFIED: i64 = -32801;
 const MAX_ATTEMPTS: usize = 5;
-/// Stands among the progress tokens while rust-analyzer says that it is not quiescent.
+/// A made-up progress token, which is in `work` while rust-analyzer reports that it is busy.
 const SERVER_STATUS: &str = "serverStatus";
 
 pub(super) struct Client {
@@ -100,7 +100,7 @@ impl Client {
         self.request(method, params).await?.map_err(|error| describe(&error))
     }
 
-    /// Reads for as long as the server is busy, or for as long as it is not.
+    /// Reads messages while the server's being busy equals `is_busy`.
     async fn read_while_busy(&mut self, is_busy: bool) -> Result<(), String> {
         while self.work.is_empty() != is_busy {
             self.next_response().await?;

@@ -109,7 +109,8 @@ impl Server {
         Vec::new()
     }
 
-    /// A call that the server died in cuts its session short, since its effect is unknown.
+    /// If the server dies during the call, the session is cut short, since the call's effect is
+    /// unknown.
     pub(super) async fn call(
         &self,
         request: CallToolRequestParams,

@@ -155,7 +155,8 @@ impl Task {
         }
     }
 
-    /// The time makes each wait's result a new one, so that patience is not taken for a loop.
+    /// One line on the command. It includes the running time, so that repeated waits differ and are
+    /// not taken for a loop.
     fn status(&self) -> String {
         let Self { id, line, .. } = self;
         match self.ending.get().map(|ending| ending.text.trim()) {

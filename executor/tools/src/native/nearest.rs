@@ -9,7 +9,7 @@ use crate::output::mask_and_cut;
 
 const MAX_SHOWN_LINES: usize = 30;
 const MAX_LINE_BYTES: usize = 400;
-/// So many lines of a file are compared letter by letter.
+/// How many lines of a file are compared letter by letter.
 const MAX_COMPARED_LINES: usize = 50_000;
 /// A line that has less than this in common with the wanted one would only mislead.
 const MIN_SIMILARITY: f64 = 0.5;

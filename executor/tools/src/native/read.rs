@@ -64,7 +64,8 @@ struct Part {
 }
 
 impl Part {
-    /// Only the lines that follow on from those seen before count.
+    /// Merges this part into what was seen `earlier`. It counts only if it leaves no gap after
+    /// that.
     fn added_to(self, earlier: Option<Sight>, path: String) -> Sight {
         let earlier = earlier.filter(|sight| sight.digest == self.digest);
         let mut unread = earlier.map_or(1, |sight| sight.unread_from.unwrap_or(usize::MAX));

@@ -210,7 +210,8 @@ impl Files<'_> {
         ignored
     }
 
-    /// Looks through `ignored` until `is_match` holds. Where that gives nothing, it cannot tell.
+    /// Searches `ignored` for the first file that `is_match`, which returns `None` if it cannot
+    /// tell.
     fn first_ignored(
         &self,
         mut ignored: Vec<PathBuf>,

@@ -179,7 +179,7 @@ impl Redirects<'_> {
             known => known.clone(),
         };
         let Some(folders) = folders else {
-            // A command can read any file, so an unknown one to read is no way round a pattern.
+            // A command can read any file anyway, so an unknown input needs only the rule for `*`.
             let unknown = if *writes { Resource::Opaque } else { Resource::Dynamic };
             return Ok(vec![Access::new(tool.permission(), unknown(target.text.clone()))]);
         };
@@ -207,8 +207,8 @@ impl Redirects<'_> {
             may_be_inside |= roots.any(|root| located.path.starts_with(root));
             accesses.extend(located.accesses);
         }
-        // `cd src && a > ../b` leaves the workspace only from the folder that it is no longer in.
-        // Where the line may be inside, the sandbox decides.
+        // Each folder that the line may be in was tried, and `cd src && a > ../b` is outside the
+        // workspace only if the `cd` failed. So if any reading is inside, leave it to the sandbox.
         if may_be_inside {
             accesses.retain(|access| !access.is_external());
         }

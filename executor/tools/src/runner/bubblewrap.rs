@@ -15,8 +15,8 @@ pub(super) fn arguments(view: &View, has_private_network: bool) -> Vec<OsString>
     if has_private_network {
         all.push("--unshare-net".into());
     }
-    // Anyone else gets one unasked. Root needs one only in a container, and loses by it its access
-    // to the files of other users.
+    // Bubblewrap makes a user namespace by itself for anyone but root. Root needs one only without
+    // `CAP_SYS_ADMIN`, as in a container, and loses access to other users' files in it.
     let is_admin =
         capabilities(None).is_ok_and(|sets| sets.effective.contains(CapabilitySet::SYS_ADMIN));
     if getuid().is_root() && !is_admin {

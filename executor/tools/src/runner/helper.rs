@@ -72,7 +72,7 @@ pub(super) fn is_available() -> bool {
     IS_AVAILABLE.load(Ordering::Relaxed) && Path::new(THIS_PROGRAM).exists()
 }
 
-/// Asks for every kind of namespace once.
+/// Checks that bubblewrap works, by running it once with every kind of namespace that we use.
 pub(super) fn try_bubblewrap(program: &Path) -> Result<(), NoNamespaces> {
     if !is_available() {
         return Err(NoNamespaces::NoHelper);

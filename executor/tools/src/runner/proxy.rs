@@ -26,7 +26,7 @@ pub(super) const ADDRESS_VARIABLES: [&str; 6] =
     ["http_proxy", "https_proxy", "all_proxy", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"];
 const MAX_HEAD_BYTES: u64 = 64 << 10;
 const MAX_HEADERS: usize = 200;
-/// More wait, so that a command cannot use up zuno's files.
+/// Further connections wait, so that a command cannot use up zuno's file descriptors.
 const MAX_CONNECTIONS: usize = 128;
 const MAX_REFUSALS: usize = 20;
 const MAX_CONNECT_TIME: Duration = Duration::from_secs(30);
@@ -61,8 +61,8 @@ impl Proxy {
         }
     }
 
-    /// The variables that a command needs beside the address. Its own loopback stays its own, under
-    /// each name that is not listed.
+    /// The proxy variables apart from its address. `no_proxy` gets each name of the loopback that
+    /// `hosts` does not list, so that the command reaches its own servers directly.
     pub(crate) fn variables(&self) -> [(OsString, OsString); 3] {
         let is_listed = |name: &&str| self.hosts.iter().any(|host| host.names(name));
         let direct =

@@ -12,7 +12,8 @@ use crate::git::layout::{own_folder, shared_folder, text_of};
 
 /// In a Git folder. `commondir` makes Git take its hooks and config from somewhere else.
 const CONTROL_FILES: [&str; 4] = ["hooks", "config", "config.worktree", "commondir"];
-/// For submodules, linked worktrees, included files and the repositories of one folder, each.
+/// The most that are looked at of each kind: submodules, linked worktrees, included files, and the
+/// repositories in one folder.
 const MAX_FOUND: usize = 200;
 
 #[derive(Default)]
@@ -29,12 +30,12 @@ impl GitPaths {
         let has_git = |folder: &&Path| folder.join(".git").symlink_metadata().is_ok();
         let top = workspace.ancestors().find(has_git);
         if top != Some(workspace) {
-            // A command may yet make one here.
+            // A command may still create a repository here.
             found.add_control_files(&workspace.join(".git"));
             found.add_named_files(Vec::new(), workspace, environment);
         }
         if !workspace.join("HEAD").exists() {
-            // With one, Git could take the workspace itself for a Git folder.
+            // If a command created `HEAD`, Git could take the workspace itself for a Git folder.
             found.control_files.push(workspace.join("HEAD"));
         } else if is_repository(workspace) {
             found.add_control_files(workspace);

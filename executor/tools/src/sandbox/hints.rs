@@ -41,7 +41,8 @@ pub(crate) struct Ended<'a> {
     pub line: &'a str,
     pub output: &'a str,
     pub has_failed: bool,
-    /// It says "permission denied" of a file that is not executable.
+    /// The shell exited with 126. Its "permission denied" is then about a file that is not
+    /// executable, and not about the sandbox.
     pub could_not_execute: bool,
 }
 

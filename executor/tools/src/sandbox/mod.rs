@@ -95,7 +95,8 @@ impl Sandbox {
         }
     }
 
-    /// Makes this a part of `other`, for commands that may run at the same time as its own.
+    /// Shares the watch and the temporary folder of `other`, for commands that may run at the same
+    /// time as its own.
     pub(crate) fn beside(self, other: &Self) -> Self {
         Self {
             watch: other.watch.clone(),
@@ -212,7 +213,8 @@ impl Sandbox {
     }
 }
 
-/// Landlock grants whole trees, and cannot take a part of one back.
+/// The first setting that needs namespaces, in words: a protected or hidden path inside a writable
+/// root. Landlock grants whole trees, and cannot exclude a part of one.
 fn path_obstacle(policy: &Policy) -> Option<String> {
     let is_inside = |path: &Path| policy.is_in_writable_folder(path);
     for Guarded { path, reason } in &policy.protected {

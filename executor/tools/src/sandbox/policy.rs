@@ -71,7 +71,7 @@ pub(crate) struct Machine<'a> {
     pub credential_files: &'a [PathBuf],
 }
 
-/// A workspace's way into a private checkout.
+/// Maps paths between the user's working tree and a private checkout of it.
 #[derive(Clone)]
 pub(crate) struct CheckoutMapping {
     /// The workspace as its user has it.
@@ -88,7 +88,7 @@ impl CheckoutMapping {
         Some(self.to.iter().chain(path.strip_prefix(&self.from).ok()?).collect())
     }
 
-    /// The reverse.
+    /// The place in the user's working tree of a path in the checkout.
     pub(crate) fn in_original(&self, path: &Path) -> Option<PathBuf> {
         Some(self.from.iter().chain(path.strip_prefix(&self.to).ok()?).collect())
     }
@@ -188,8 +188,8 @@ impl Policy {
         self.writable = writable;
     }
 
-    /// A link in a `changeable` folder may be the repository's or a command's, and must not choose
-    /// what their user grants.
+    /// Resolves the `written` paths. One that leads through a link in a `changeable` folder is
+    /// dropped, since a repository or a command could point that link anywhere.
     fn grants<'a>(
         &mut self,
         written: impl IntoIterator<Item = &'a String>,
@@ -229,7 +229,8 @@ impl Policy {
             named("ZUNO_CONFIG_DIR"),
         ];
         for folder in folders.into_iter().flatten().map(|folder| workspace.join(folder)) {
-            // A folder that is the workspace is more than config.
+            // A config folder that is also the workspace stays writable. Only its config entries
+            // are protected.
             if folder != workspace || named("ZUNO_CONFIG_DIR").is_none() {
                 self.protect(&folder, Reason::UserConfig);
             }

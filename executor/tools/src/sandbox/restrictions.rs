@@ -31,7 +31,8 @@ impl Restrictions {
         let writable = roots.iter().filter(|root| !is_inner(root)).map(OsString::from).collect();
         let mut restrictions = Self { writable, network: confinement.network, ..Self::default() };
         if view.bubblewrap.is_some() {
-            // It is the command's own, with its terminals and its shared memory.
+            // Under bubblewrap `/dev` is private to the command, and holds its terminals and shared
+            // memory.
             restrictions.writable.push("/dev".into());
             return restrictions;
         }

@@ -30,7 +30,8 @@ pub(super) struct Undoer<'a> {
     changes: Vec<Change>,
 }
 
-/// The folder that holds a protected path. Nothing reads what lies there under an unknown name.
+/// The folder that holds a protected path. A changed version is first renamed to a random name in
+/// it, where no program reads it.
 struct Parent {
     folder: Folder,
     path: PathBuf,

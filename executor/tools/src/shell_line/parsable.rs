@@ -1,5 +1,5 @@
-//! Keeps from the shell parser what is known to make it panic, hang or overflow its stack, and
-//! what it is known to read otherwise than bash does.
+//! Rejects the text that is known to make the shell parser panic, hang or overflow its stack, and
+//! the text that it reads differently from bash.
 
 use brush_parser::ast::Program;
 use brush_parser::{ParserOptions, Token, parse_tokens, uncached_tokenize_str};
@@ -90,7 +90,8 @@ fn here_documents_are_simple(text: &str) -> bool {
     !nests || text.replace("<<<", " ").split("<<").skip(1).all(opens_plain_document)
 }
 
-/// Brackets and keywords are counted in all too, since a quoted `)` can hide their depth.
+/// Limits nesting. The totals of brackets and keywords are limited too, since a quoted `)` can make
+/// the depth look smaller than it is.
 fn is_shallow(text: &str) -> bool {
     let mut depths = text.chars().scan(0usize, |depth, letter| {
         *depth = match letter {

@@ -7,7 +7,7 @@ const WRAPPERS: [&str; 14] = [
     "builtin", "command", "doas", "env", "exec", "ionice", "nice", "nohup", "setsid", "stdbuf",
     "sudo", "time", "timeout", "xargs",
 ];
-/// Of those wrappers.
+/// The options of those wrappers that take the next word as their value.
 const OPTIONS_WITH_A_VALUE: [&str; 9] = ["-C", "-I", "-P", "-a", "-d", "-g", "-k", "-s", "-u"];
 const SHELLS: [&str; 5] = ["bash", "dash", "ksh", "sh", "zsh"];
 const MAX_READINGS: usize = 32;

@@ -19,11 +19,12 @@ struct Pending {
     /// Where some servers put a thought signature.
     extra_content: Value,
     nesting: Nesting,
-    /// An earlier call that this may only be an echo of.
+    /// The position of an earlier call of the same name, of which this may be a repeat.
     twin: Option<usize>,
 }
 
-/// How far JSON text that arrives in pieces has come. Parsing it anew for each would be quadratic.
+/// Tracks the depth of braces in JSON that arrives in pieces. Parsing all of it after each piece
+/// would take quadratic time.
 #[derive(Default)]
 struct Nesting {
     has_begun: bool,

@@ -54,7 +54,8 @@ impl Decoder for Stream {
         Ok(Step::adding(grown))
     }
 
-    /// A server that has counted the answer and said that it is done has just left out the reason.
+    /// Some servers send the final usage and `[DONE]` but no `finish_reason`. That counts as
+    /// `stop`.
     fn done(&mut self) {
         if self.is_count_final {
             self.finish_reason.get_or_insert_with(|| "stop".to_owned());
@@ -94,7 +95,7 @@ impl Decoder for Stream {
             }
             raw.insert("content".into(), parts.into());
         }
-        // A count that more of the answer came after is only a lower bound.
+        // If more of the answer came after the usage, that is only a lower bound.
         let tokens = if self.is_count_final { self.tokens } else { None };
         let reply = Reply { text: self.text, calls, raw: raw.into(), tokens, paused: false };
         (reply, stop)
@@ -180,7 +181,7 @@ fn tokens(usage: &Value, counts_reasoning_apart: bool) -> Option<Tokens> {
     let (prompt, completion) =
         (usage["prompt_tokens"].as_u64()?, usage["completion_tokens"].as_u64()?);
     let details = &usage["prompt_tokens_details"];
-    // Each of these has one of several names.
+    // Servers report each of these counts under different names.
     let largest = |counts: &[&Value]| counts.iter().copied().map(count).max().unwrap_or(0);
     let cache_read = largest(&[
         &details["cached_tokens"],
@@ -198,7 +199,8 @@ fn tokens(usage: &Value, counts_reasoning_apart: bool) -> Option<Tokens> {
         &usage["reasoning_tokens"],
     ]);
 
-    // A part that is larger than its whole was counted apart from it, whatever the dialect.
+    // If cached tokens exceed the prompt, or reasoning the completion, the server has counted them
+    // separately, whatever the dialect says.
     let input = if cache_read > prompt { prompt.saturating_add(cache_read) } else { prompt };
     let is_apart = counts_reasoning_apart || reasoning > completion;
     let stated = if is_apart { completion.saturating_add(reasoning) } else { completion };

@@ -122,7 +122,8 @@ fn with_reasoning_field(mut said: Object, dialect: &Dialect) -> Value {
     said.into()
 }
 
-/// A mark goes on a part, so plain text becomes one.
+/// Puts a cache mark on a message. Only a content part can carry one, so a plain string is turned
+/// into a part first.
 fn mark_end(message: &mut Value) {
     let content = &mut message["content"];
     if content.is_string() {

@@ -52,7 +52,7 @@ const METADATA_CALLS: &[i64] = &[
 
 pub(super) fn restrict(restrictions: &Restrictions) -> Result<(), Box<dyn Error>> {
     let mut forbidden = Calls::from([
-        // It would get round the others.
+        // Operations through io_uring would bypass the other filters.
         (libc::SYS_io_uring_setup, Vec::new()),
         (libc::SYS_ioctl, vec![rule([SeccompCondition::new(1, Dword, Eq, libc::TIOCSTI as _)?])?]),
         // A low limit on another process, such as zuno, would end it.

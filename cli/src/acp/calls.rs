@@ -9,6 +9,7 @@ use zuno_schema::event::CallNumber;
 use zuno_schema::tool::Tool;
 
 use crate::view::call::CallView;
+use crate::view::fence_for;
 
 /// Providers' own ids are not unique in a run.
 pub(super) fn id(session: &SessionId, number: CallNumber) -> String {
@@ -21,8 +22,7 @@ pub(super) fn text(text: &str) -> Value {
 
 /// A fence keeps a client from reading `plain` as Markdown.
 pub(super) fn fenced(plain: &str, language: &str) -> String {
-    let longest = plain.split(|letter| letter != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest.max(2) + 1);
+    let fence = fence_for(plain);
     format!("{fence}{language}\n{}\n{fence}\n", plain.trim_end())
 }
 

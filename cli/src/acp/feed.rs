@@ -13,9 +13,9 @@ use zuno_schema::tool::Tool;
 use zuno_schema::{RunId, SessionId};
 
 use super::{calls, rpc};
-use crate::advice;
 use crate::replica::fold;
 use crate::view::call::CallView;
+use crate::{advice, view};
 
 /// An update replaces a call's content, so a command's output is sent seldom, and only its end.
 const OUTPUT_INTERVAL: Duration = Duration::from_millis(250);
@@ -84,10 +84,7 @@ impl Feed {
                 let Some((number, output, sent)) = calls.and_then(|it| it.command.as_mut()) else {
                     return;
                 };
-                *output += text;
-                output.drain(
-                    ..output.ceil_char_boundary(output.len().saturating_sub(KEPT_OUTPUT_BYTES)),
-                );
+                view::append_to_tail(output, text, KEPT_OUTPUT_BYTES);
                 if sent.is_none_or(|sent| sent.elapsed() >= OUTPUT_INTERVAL) {
                     *sent = Some(Instant::now());
                     let (number, content) = (*number, calls::output(output));

@@ -9,7 +9,7 @@ use zuno_schema::SessionId;
 use zuno_schema::event::{CallNumber, Cause, Condition, Event, Instance, Purpose, Record};
 
 use crate::terminal;
-use crate::view::tree::{label, stands_alone, status_of};
+use crate::view::tree::{label, reason_of, stands_alone, status_of};
 use crate::view::{line, time};
 
 #[derive(Default)]
@@ -105,7 +105,7 @@ fn workflow_step(record: &Record, state: &RunState) -> Option<String> {
             if is_told || !stands_alone(state, &instance, node) {
                 return None;
             }
-            match node.outcome.error.as_ref().map(|error| &error.message).or(node.reason.as_ref()) {
+            match reason_of(node) {
                 Some(why) => format!("{instance}: {}: {why}", node.outcome.status),
                 None => format!("{instance}: {}", status_of(node)),
             }

@@ -9,6 +9,7 @@ use zuno_schema::event::{Delta, DeltaKind};
 use zuno_schema::{NodeId, SessionId};
 
 use crate::ci_log;
+use crate::view::append_to_tail;
 use crate::view::table::Table;
 use crate::view::tree::{self, Folding, Row};
 
@@ -33,8 +34,7 @@ impl Tree {
             *kind = delta.kind;
             tail.clear();
         }
-        *tail += &delta.text;
-        tail.drain(..tail.ceil_char_boundary(tail.len().saturating_sub(TAIL_BYTES)));
+        append_to_tail(tail, &delta.text, TAIL_BYTES);
     }
 
     /// The session has gone on to something else.

@@ -3,7 +3,7 @@
 use zuno_compiler::diff::Change;
 use zuno_diagnostics::text::{one_line, printable};
 
-use super::{heading, list};
+use super::{fence_for, heading, list};
 use crate::args::DiffFormat;
 
 pub(crate) fn show(changes: &[Change], format: DiffFormat, verbose: bool) -> String {
@@ -60,9 +60,7 @@ fn text(change: &Change, verbose: bool) -> String {
 fn markdown(change: &Change) -> String {
     let line = format!("- **{}**: {}\n", escape(&subject(change)), escape(&change.summary));
     let Some(detail) = change.detail.as_deref().map(printable) else { return line };
-    // A fence longer than any run of backticks in the text cannot be closed by it.
-    let longest = detail.split(|letter| letter != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest.max(2) + 1);
+    let fence = fence_for(&detail);
     let body: String = detail.lines().map(|line| format!("  {line}\n")).collect();
     format!(
         "{line}  <details><summary>text</summary>\n\n  {fence}diff\n{body}  {fence}\n\n  </details>\n"

@@ -5,6 +5,8 @@ use std::collections::HashMap;
 use zuno_executor::state::RunState;
 use zuno_schema::event::{Caller, Instance, Status, Usage};
 
+use super::progress_bar;
+
 /// A fan-out with more items is folded into one row.
 const MAX_LISTED_ITEMS: usize = 12;
 const BAR_WIDTH: usize = 20;
@@ -21,11 +23,10 @@ pub(super) struct Progress {
 impl Progress {
     /// Such as `[#####---------------] 250/1000, 2 failed`.
     pub(super) fn bar(&self) -> String {
-        let filled = (BAR_WIDTH * self.ended / self.total).min(BAR_WIDTH);
-        let bar = format!("[{}{}]", "#".repeat(filled), "-".repeat(BAR_WIDTH - filled));
+        let bar = progress_bar(self.ended, self.total, BAR_WIDTH);
         let failed =
             if self.failed == 0 { String::new() } else { format!(", {} failed", self.failed) };
-        format!("{bar} {}/{}{failed}", self.ended, self.total)
+        format!("{bar}{failed}")
     }
 }
 

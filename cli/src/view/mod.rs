@@ -53,6 +53,25 @@ pub(crate) fn or_dash(value: Option<impl Display>) -> String {
     value.map_or_else(|| "-".to_owned(), |value| value.to_string())
 }
 
+/// Appends `piece` to `tail`, and drops all but the last `max_bytes`.
+pub(crate) fn append_to_tail(tail: &mut String, piece: &str, max_bytes: usize) {
+    tail.push_str(piece);
+    let excess = tail.len().saturating_sub(max_bytes);
+    tail.drain(..tail.ceil_char_boundary(excess));
+}
+
+/// A Markdown fence that `text` cannot close, since it is longer than any run of backticks there.
+pub(crate) fn fence_for(text: &str) -> String {
+    let longest = text.split(|letter| letter != '`').map(str::len).max().unwrap_or(0);
+    "`".repeat(longest.max(2) + 1)
+}
+
+/// Such as `[##------] 1/4`, with `width` cells between the brackets.
+fn progress_bar(ended: usize, total: usize, width: usize) -> String {
+    let filled = (width * ended / total.max(1)).min(width);
+    format!("[{}{}] {ended}/{total}", "#".repeat(filled), "-".repeat(width - filled))
+}
+
 /// Marks a figure that holds an estimate.
 fn tilde(usage: &Usage) -> &'static str {
     if usage.estimated { "~" } else { "" }

@@ -1,10 +1,11 @@
 //! The command that takes a failed run further. It must not merely fail in the same way again.
 
-use zuno_diagnostics::text::{one_line, quoted};
+use zuno_diagnostics::text::quoted;
 use zuno_executor::state::{NodeRecord, RunState, SessionState};
 use zuno_schema::event::{Advice, Failure, FailureKind, Instance, Limit};
 use zuno_schema::plan::shell_word;
 
+use super::line;
 use crate::advice::flag_of;
 
 /// So many sessions can start before any of them makes a request, and a spent budget stops them all.
@@ -65,7 +66,7 @@ fn rework(state: &RunState, failures: &[&Failure]) -> String {
     format!(
         "{}A resume only tries the merge again. {when} new run with `--reuse {run}` keeps the agents' \
          work that was merged, and does the rest again.\n",
-        patch.as_deref().map(super::line).unwrap_or_default()
+        patch.as_deref().map(line).unwrap_or_default()
     )
 }
 
@@ -121,24 +122,22 @@ fn resume_command(state: &RunState, error: &Failure, secret_names: &[String]) ->
     for (id, session) in &state.sessions {
         let Some((_, call)) = session.uncertain_call() else { continue };
         if is_in_a_job(state, session) {
-            text += &one_line(&format!(
+            text += &line(&format!(
                 "Check whether `{call}` took effect. It was in a background job, which is not replayed."
             ));
         } else {
-            text += &one_line(&format!(
+            text += &line(&format!(
                 "Check whether `{call}` took effect, then pass --retry {id} (or --skip {id})."
             ));
             command += &format!(" --retry {id}");
         }
-        text.push('\n');
     }
     for (instance, step) in state.steps().iter() {
         let Some(launched) = step.uncertain_command() else { continue };
-        let (line, path) = (&launched.command, shell_word(&instance.to_string()));
-        text += &one_line(&format!(
-            "Check whether `{line}` took effect, then pass --retry {path} (or --skip {path}, which counts it as a success)."
+        let (call, path) = (&launched.command, shell_word(&instance.to_string()));
+        text += &line(&format!(
+            "Check whether `{call}` took effect, then pass --retry {path} (or --skip {path}, which counts it as a success)."
         ));
-        text.push('\n');
         command += &format!(" --retry {path}");
     }
     // Each is a decision of its own, so the command holds only the first.
@@ -151,10 +150,9 @@ fn resume_command(state: &RunState, error: &Failure, secret_names: &[String]) ->
                 more, state.started.run
             );
         }
-        text += &one_line(&format!(
+        text += &line(&format!(
             "To say no, pass --reject {path} instead. --comment TEXT is put on the record."
         ));
-        text.push('\n');
         command += &format!(" --approve {path}");
     }
     if !secret_names.is_empty() {
@@ -166,7 +164,7 @@ fn resume_command(state: &RunState, error: &Failure, secret_names: &[String]) ->
         command += &format!(" {} {value}", flag_of(*limit));
     }
     let how = if limits.is_empty() { "" } else { " with a higher limit" };
-    text + &one_line(&format!("To go on{how}: {command}")) + "\n"
+    text + &line(&format!("To go on{how}: {command}"))
 }
 
 fn is_in_a_job(state: &RunState, session: &SessionState) -> bool {

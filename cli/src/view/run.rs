@@ -284,9 +284,7 @@ fn notes(state: &RunState, details: &Details) -> Vec<String> {
     for view in instances {
         let (instance, result) = (view.instance(), &view.result);
         let is_told = view.session.as_ref().and_then(|id| state.sessions.get(id)?.outcome.as_ref());
-        let why =
-            result.outcome.error.as_ref().map(|error| &error.message).or(result.reason.as_ref());
-        if let Some(why) = why
+        if let Some(why) = tree::reason_of(result)
             && is_told.is_none_or(Outcome::is_completed)
             && tree::stands_alone(state, &instance, result)
         {

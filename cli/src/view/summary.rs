@@ -1,6 +1,6 @@
 //! How a run ended: its result for standard output, and a short account for standard error.
 
-use zuno_diagnostics::text::{count, one_line, printable, shorten};
+use zuno_diagnostics::text::{count, printable, shorten};
 use zuno_executor::state::RunState;
 use zuno_schema::event::{Failure, FailureKind, NodeResult, RunFinished, Usage, belongs_to};
 
@@ -101,7 +101,7 @@ fn excerpt(result: &NodeResult, max_lines: usize) -> String {
     let lines = output.trim_end().lines().skip(skipped);
     let max_columns = max_lines.saturating_mul(100);
     let marked = lines.map(|line| format!("  | {}\n", printable(&shorten(line, max_columns))));
-    one_line(&format!("{what} of `{}`:", result.id)) + "\n" + &String::from_iter(marked)
+    super::line(&format!("{what} of `{}`:", result.id)) + &String::from_iter(marked)
 }
 
 fn account(state: &RunState, finished: &RunFinished) -> String {
@@ -145,5 +145,5 @@ fn reuse_line(state: &RunState) -> String {
         paths.push(format!("and {more} more"));
     }
     let reused = super::list(paths);
-    one_line(&format!("Reused from run {earlier}: {reused}.")) + "\n"
+    super::line(&format!("Reused from run {earlier}: {reused}."))
 }

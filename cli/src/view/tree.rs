@@ -83,6 +83,11 @@ pub(crate) fn status_of(result: &NodeResult) -> String {
     result.outcome.status.to_string()
 }
 
+/// The message of a result's error, or else why it was omitted or cut off.
+pub(crate) fn reason_of(result: &NodeResult) -> Option<&String> {
+    result.outcome.error.as_ref().map(|error| &error.message).or(result.reason.as_ref())
+}
+
 /// Whether a result says something of its own, and does not only add up those inside it.
 pub(crate) fn stands_alone(state: &RunState, instance: &Instance, result: &NodeResult) -> bool {
     let step = state.steps().get(instance);

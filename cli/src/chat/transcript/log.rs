@@ -63,9 +63,7 @@ impl Transcript {
             }
             _ => {
                 if let Some(call) = self.command.and_then(|number| self.call(number)) {
-                    call.output += text;
-                    let excess = call.output.len().saturating_sub(KEPT_OUTPUT_BYTES);
-                    call.output.drain(..call.output.ceil_char_boundary(excess));
+                    view::append_to_tail(&mut call.output, text, KEPT_OUTPUT_BYTES);
                 }
                 return;
             }

@@ -9,7 +9,7 @@ use zuno_diagnostics::text::count;
 use super::data::{BatchView, Brief};
 use crate::terminal;
 use crate::view::table::Table;
-use crate::view::{cost, dollars, or_dash, time, tokens};
+use crate::view::{cost, dollars, or_dash, progress_bar, time, tokens};
 
 const BAR_COLUMNS: usize = 16;
 /// In a narrower terminal the id of a run would be split, and the lines below the table give one.
@@ -40,9 +40,6 @@ pub(crate) fn progress(
     columns: usize,
 ) -> String {
     let ended = counts.completed + counts.waiting + counts.failed;
-    let total = ended + counts.due;
-    let filled = BAR_COLUMNS * ended / total.max(1);
-    let bar = "#".repeat(filled) + &"-".repeat(BAR_COLUMNS - filled);
     let charge = spend.charge;
     let spent = match (budget.max_cost, budget.max_tokens) {
         (Some(max), _) => format!("{} of ${max}", dollars(charge.cost)),
@@ -51,7 +48,7 @@ pub(crate) fn progress(
         (None, None) if charge.cost == 0.0 => format!("{} tokens", charge.tokens),
         (None, None) => dollars(charge.cost),
     };
-    let mut parts = vec![format!("[{bar}] {ended}/{total}"), spent];
+    let mut parts = vec![progress_bar(ended, ended + counts.due, BAR_COLUMNS), spent];
     parts.extend(left.map(|left| format!("{} left", time(left))));
     for (number, word) in
         [(counts.failed, "failed"), (counts.waiting, "waiting"), (counts.running, "running")]

@@ -9,6 +9,7 @@ use console::{Term, style};
 use rustix::termios::{QueueSelector, tcflush};
 use serde::Serialize;
 use zuno_diagnostics::text::{one_line, printable};
+use zuno_diagnostics::{Diagnostic, Sources, render};
 
 use crate::ci_log::{break_markers, defuse, is_under_a_runner};
 
@@ -116,6 +117,11 @@ pub(crate) fn write_error() -> Option<&'static io::Error> {
 pub(crate) fn err(text: &str) {
     // There is nowhere left to report a failure to write an error.
     let _ = io::stderr().write_all(defuse(text).as_bytes());
+}
+
+/// Prints findings, with the lines that they point at, to standard error.
+pub(crate) fn err_findings(findings: &[Diagnostic], sources: &Sources) {
+    err(&render::human(findings, sources, console::colors_enabled_stderr()));
 }
 
 pub(crate) fn warn(message: &str) {

@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal};
 
 use zuno_compiler::Compilation;
-use zuno_diagnostics::{Severity, render};
+use zuno_diagnostics::Severity;
 use zuno_executor::{Presence, load_plan};
 
 use super::exec::limits;
@@ -28,8 +28,7 @@ pub(crate) fn chat(ChatArgs { run, team }: ChatArgs) -> Result<Exit, CommandErro
             if compilation.count(Severity::Error) == 0 {
                 return confirm(compilation);
             }
-            let colours = console::colors_enabled_stderr();
-            terminal::err(&render::human(&compilation.diagnostics, &compilation.sources, colours));
+            terminal::err_findings(&compilation.diagnostics, &compilation.sources);
             Err(super::config_errors(compilation).exit(Exit::Refused))
         })?,
     };

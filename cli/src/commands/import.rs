@@ -5,8 +5,6 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use zuno_compiler::import::{self, Content, Import, NewFile, Program};
-use zuno_compiler::{Environment, Options};
-use zuno_diagnostics::render;
 use zuno_diagnostics::text::{count, one_line};
 
 use crate::args::ImportArgs;
@@ -14,21 +12,13 @@ use crate::exit::{CommandError, Exit};
 use crate::terminal;
 
 pub(crate) fn run(ImportArgs { program, dry_run }: ImportArgs) -> Result<Exit, CommandError> {
-    let options = Options {
-        folder: super::workspace()?,
-        environment: Environment::of_process(),
-        ..Options::default()
-    };
+    let options = super::default_options()?;
     if !Program::found_in(&options.folder).any(|found| found == program) {
         let error = CommandError::new(format!("this folder has no config of {}", title(program)));
         return Err(error.help("run this at the top of the project, or name that with `-C DIR`"));
     }
     let Import { files, notes, .. } = import::import(program, &options).map_err(|unreadable| {
-        terminal::err(&render::human(
-            &unreadable.diagnostics,
-            &unreadable.sources,
-            console::colors_enabled_stderr(),
-        ));
+        terminal::err_findings(&unreadable.diagnostics, &unreadable.sources);
         CommandError::new(
             "nothing is imported, since a file that may hold restrictions cannot be read",
         )

@@ -4,8 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use serde_json::Value;
-use zuno_compiler::{Environment, Options, read_inputs};
-use zuno_diagnostics::render;
+use zuno_compiler::read_inputs;
 use zuno_schema::expression::Type;
 use zuno_schema::json::Object;
 use zuno_schema::plan::Workflow;
@@ -42,13 +41,8 @@ pub(super) fn gather(
 }
 
 fn read_file(path: &Path) -> Result<Object, CommandError> {
-    let (folder, environment) = (super::workspace()?, Environment::of_process());
-    read_inputs(&Options { folder, environment, ..Options::default() }, path).map_err(|bad| {
-        terminal::err(&render::human(
-            &bad.diagnostics,
-            &bad.sources,
-            console::colors_enabled_stderr(),
-        ));
+    read_inputs(&super::default_options()?, path).map_err(|bad| {
+        terminal::err_findings(&bad.diagnostics, &bad.sources);
         CommandError::new(format!("cannot take the inputs from `{}`", path.display()))
             .exit(Exit::Refused)
     })

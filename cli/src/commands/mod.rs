@@ -30,8 +30,8 @@ use std::path::{Path, PathBuf};
 use tokio::runtime::Builder;
 use zuno_batch::Shelf;
 use zuno_compiler::{Compilation, Environment, Options, ReasoningFlag};
+use zuno_diagnostics::Severity;
 use zuno_diagnostics::text::count;
-use zuno_diagnostics::{Severity, render};
 use zuno_executor::{Refusal, Store};
 
 use crate::args::CompileFlags;
@@ -45,11 +45,15 @@ fn workspace() -> Result<PathBuf, CommandError> {
         .map_err(|error| CommandError::usage(format!("cannot find the working folder: {error}")))
 }
 
+/// The options of a compilation in the working folder, with no flags.
+fn default_options() -> Result<Options, CommandError> {
+    let (folder, environment) = (workspace()?, Environment::of_process());
+    Ok(Options { folder, environment, ..Options::default() })
+}
+
 fn options(flags: CompileFlags) -> Result<Options, CommandError> {
     let thinking = flags.thinking.then_some(ReasoningFlag::Thinking);
     Ok(Options {
-        folder: workspace()?,
-        environment: Environment::of_process(),
         configs: flags.configs,
         isolated: flags.isolated,
         trust_project: flags.trust_project,
@@ -59,7 +63,7 @@ fn options(flags: CompileFlags) -> Result<Options, CommandError> {
         reasoning: flags.variant.map(ReasoningFlag::Variant).or(thinking),
         sandbox: flags.sandbox,
         catalog: flags.catalog,
-        ..Options::default()
+        ..default_options()?
     })
 }
 
@@ -68,7 +72,7 @@ fn compile(options: &Options) -> Compilation {
     let compilation = zuno_compiler::compile(options);
     let mut shown = compilation.diagnostics.clone();
     shown.retain(|diagnostic| diagnostic.severity > Severity::Note);
-    terminal::err(&render::human(&shown, &compilation.sources, console::colors_enabled_stderr()));
+    terminal::err_findings(&shown, &compilation.sources);
     compilation
 }
 

@@ -8,8 +8,8 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 use zuno_compiler::testing::{self, Suite, TestText, redact};
+use zuno_diagnostics::Sources;
 use zuno_diagnostics::text::one_line;
-use zuno_diagnostics::{Sources, render};
 use zuno_executor::Environment;
 use zuno_providers::credentials::References;
 use zuno_schema::event::Target;
@@ -167,7 +167,7 @@ fn save(
     if verdict.has_passed() {
         return Ok(Exit::Success);
     }
-    terminal::err(&render::human(&verdict.diagnostics, &sources, console::colors_enabled_stderr()));
+    terminal::err_findings(&verdict.diagnostics, &sources);
     Err(CommandError::new("the test does not pass as it is written").help(help))
 }
 

@@ -4,7 +4,7 @@ use std::fs;
 use std::io::ErrorKind;
 use std::os::unix::fs::DirBuilderExt;
 
-use zuno_compiler::{Compilation, Environment, Options, Record, Request};
+use zuno_compiler::{Compilation, Options, Record, Request};
 use zuno_diagnostics::Severity;
 use zuno_diagnostics::text::{count, one_line};
 
@@ -13,13 +13,8 @@ use crate::exit::{CommandError, Exit};
 use crate::terminal;
 
 pub(crate) fn run(args: TrustArgs) -> Result<Exit, CommandError> {
-    let options = Options {
-        folder: super::workspace()?,
-        environment: Environment::of_process(),
-        configs: args.configs,
-        catalog: args.catalog,
-        ..Options::default()
-    };
+    let options =
+        Options { configs: args.configs, catalog: args.catalog, ..super::default_options()? };
     let record = zuno_compiler::trust_record(&options).ok_or_else(|| {
         CommandError::usage("there is no folder outside the project to remember trust in")
             .help("set `ZUNO_STATE_DIR` to one, or pass `--trust-project` to each command")

@@ -1,5 +1,6 @@
 //! Exit codes, and errors that end a command.
 
+use std::io;
 use std::process::ExitCode;
 
 use zuno_diagnostics::suggest;
@@ -55,6 +56,10 @@ impl CommandError {
 
     pub(crate) fn usage(message: impl Into<String>) -> Self {
         Self::new(message).exit(Exit::Usage)
+    }
+
+    pub(crate) fn no_thread(error: io::Error) -> Self {
+        Self::new(format!("cannot start a thread: {error}"))
     }
 
     pub(crate) fn unknown<'a>(

@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -18,12 +17,10 @@ use super::session::{Opened, Session};
 use crate::conversation::{Host, Notice, Selector, Source};
 use crate::exit::{CommandError, Exit};
 use crate::ledger::Ledger;
-use crate::live::watch_signals;
+use crate::live::{MAX_WIND_DOWN, watch_signals};
 use crate::terminal;
 
 const PROTOCOL_VERSION: u64 = 1;
-/// How long the runs may take to wind down once the client has gone.
-const MAX_WIND_DOWN: Duration = Duration::from_secs(20);
 
 enum Input {
     /// `None` is the end of the client's messages.
@@ -71,7 +68,7 @@ pub(crate) async fn serve(host: Host, source: Source) -> Result<Exit, CommandErr
     let second_signal = watch_signals(interrupt.clone())?;
     let from_client = sender.clone();
     rpc::listen(move |message| _ = from_client.send(Input::Client(message)))
-        .map_err(|error| CommandError::new(format!("cannot start a thread: {error}")))?;
+        .map_err(CommandError::no_thread)?;
     let mut server = Server {
         host,
         source,

@@ -15,14 +15,13 @@ use super::draw::draw;
 use super::screen::Screen;
 use crate::conversation::{Conversation, Notice, Opening};
 use crate::exit::{CommandError, Exit};
+use crate::live::MAX_WIND_DOWN;
 use crate::terminal;
 
 /// The least time between two frames that no key has asked for.
 const FRAME: Duration = Duration::from_millis(33);
 /// A frame that is slow to lay out is followed by a pause this many times as long.
 const PAUSE_FACTOR: u32 = 4;
-/// How long the run may take to wind down once the screen is given back.
-const MAX_WIND_DOWN: Duration = Duration::from_secs(20);
 const WHEEL_ROWS: isize = 3;
 
 enum Input {

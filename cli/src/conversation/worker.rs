@@ -37,7 +37,6 @@ impl Conversation {
         notify: impl Fn(Notice) + Send + Sync + 'static,
     ) -> Result<Self, CommandError> {
         let Opening { setup, in_force, team, warnings } = opening;
-        let cannot_start = |error| CommandError::new(format!("cannot start a thread: {error}"));
         let (sender, requests) = unbounded_channel();
         let serve = move || {
             let last_word = LastWord(Arc::new(notify));
@@ -57,7 +56,7 @@ impl Conversation {
             runtime.shutdown_background();
         };
         let thread = std::thread::Builder::new().name("zuno-conversation".to_owned());
-        thread.stack_size(STACK_BYTES).spawn(serve).map_err(cannot_start)?;
+        thread.stack_size(STACK_BYTES).spawn(serve).map_err(CommandError::no_thread)?;
         Ok(Self { requests: sender, tickets: 0 })
     }
 

@@ -15,6 +15,7 @@ use super::display::is_stdout_pipe;
 use super::preview::Preview;
 use super::screen::Screen;
 use crate::args::Format;
+use crate::replica::fold;
 use crate::terminal;
 use crate::view::batch::{self, Event, ItemView};
 use crate::view::{heading, line};
@@ -71,7 +72,8 @@ pub(crate) struct BatchDisplay {
     first_seen: Option<(Instant, usize)>,
     warnings: HashSet<String>,
     preview: Preview,
-    previewed: Option<RunState>,
+    /// The state of the run whose requests a dry run shows.
+    preview_state: Option<RunState>,
 }
 
 impl BatchDisplay {
@@ -90,7 +92,7 @@ impl BatchDisplay {
             budget: None,
             first_seen: None,
             warnings: HashSet::new(),
-            previewed: None,
+            preview_state: None,
         };
         let previewed = (is_dry && is_text).then(|| TargetNumber::at(0));
         (display, BatchFeed { sender, streams: options.stream, previewed })
@@ -150,15 +152,12 @@ impl BatchDisplay {
                 terminal::json_line(&Event::of_run(order, number, json!(delta)));
             }
             (Update::Record(record), Format::Text) => {
-                if let Some(state) = &mut self.previewed {
-                    // The executor has folded the same records, so none is out of place.
-                    let _ = state.fold(&record);
-                } else {
-                    self.previewed = RunState::new(&record).ok();
+                if self.preview_state.is_none() {
                     let name = order.target(number).name();
                     terminal::out(&heading(&format!("The first target, {name}:")));
                 }
-                if let Some(state) = &self.previewed
+                fold(&mut self.preview_state, &record);
+                if let Some(state) = &self.preview_state
                     && let Some(text) = self.preview.show(&record, state)
                 {
                     terminal::out(&text);

@@ -18,5 +18,5 @@ mod watchers;
 pub(crate) use self::batch::{BatchDisplay, BatchFeed, BatchOptions};
 pub(crate) use self::display::Options;
 pub(crate) use self::signals::{watch_ctrl_c, watch_signals};
-pub(crate) use self::supervise::supervise;
+pub(crate) use self::supervise::{MAX_WIND_DOWN, supervise};
 pub(crate) use self::watchers::Watchers;

@@ -23,7 +23,7 @@ use crate::view::summary::summary;
 
 const BATCH_TIME: Duration = Duration::from_millis(1);
 /// How long a run that was told to stop may take to wind down. Only a stuck disk takes this long.
-const MAX_WIND_DOWN: Duration = Duration::from_secs(20);
+pub(crate) const MAX_WIND_DOWN: Duration = Duration::from_secs(20);
 /// After a signal or the time budget, output that makes no progress for this long is given up.
 const MAX_STALL: Duration = Duration::from_secs(1);
 /// How long the last words of a process that gives up may take to print.
@@ -60,7 +60,7 @@ pub(crate) async fn supervise(
             display.run(&received);
             let _ = done.send(());
         })
-        .map_err(|error| CommandError::new(format!("cannot start a thread: {error}")))?;
+        .map_err(CommandError::no_thread)?;
 
     let deadline =
         watch::Sender::new(time_budget.and_then(|budget| Instant::now().checked_add(budget)));

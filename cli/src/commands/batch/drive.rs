@@ -40,7 +40,7 @@ pub(super) fn drive(
         let _ = tell_exit.send(exit);
     };
     let spawned = std::thread::Builder::new().name("zuno-display".to_owned()).spawn(print);
-    spawned.map_err(|error| CommandError::new(format!("cannot start a thread: {error}")))?;
+    spawned.map_err(CommandError::no_thread)?;
 
     let (interrupt, Order { batch, remote, .. }) = (CancellationToken::new(), &definition.order);
     let work = async {

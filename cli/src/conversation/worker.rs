@@ -1,82 +1,26 @@
-//! The thread that serves a conversation's requests, in order.
+//! Serves a conversation's requests in order, and decides when a message or a switch has to wait.
 
 use std::collections::{BTreeSet, VecDeque};
 use std::pin::pin;
 use std::sync::Arc;
 
-use tokio::runtime::Builder;
-use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
-use zuno_executor::state::{PRIMARY, RunState, SessionState};
-use zuno_executor::{Handle, InputError, UndoError, Update, new_run_id};
+use tokio::sync::mpsc::UnboundedReceiver;
+use zuno_executor::state::{PRIMARY, SessionState};
+use zuno_executor::{Handle, InputError, new_run_id};
 use zuno_schema::event::Input;
 use zuno_schema::plan::PromptPart;
 use zuno_schema::{ModelId, SessionId};
 
-use super::link::{Link, Notify, waits_for_jobs};
+use super::changes;
+use super::link::{Link, waits_for_jobs};
 use super::message::Message;
-use super::opening::Opening;
 use super::protocol::{Notice, Reply, Request, Ticket};
 use super::slash::{self, Meaning};
-use super::team::Team;
+use super::team::{Selector, Team};
 use crate::exit::CommandError;
-use crate::{checkpoints, view};
+use crate::view;
 
-/// As much as a main thread has, since the compiler recurses.
-const STACK_BYTES: usize = 8 << 20;
-
-/// A front end's end of a conversation. Dropping it closes that.
-pub(crate) struct Conversation {
-    requests: UnboundedSender<(Ticket, Request)>,
-    tickets: u64,
-}
-
-impl Conversation {
-    /// `notify` is called on the conversation's thread.
-    pub(crate) fn open(
-        opening: Opening,
-        notify: impl Fn(Notice) + Send + Sync + 'static,
-    ) -> Result<Self, CommandError> {
-        let Opening { setup, in_force, team, warnings } = opening;
-        let (sender, requests) = unbounded_channel();
-        let serve = move || {
-            let last_word = LastWord(Arc::new(notify));
-            let Ok(runtime) = Builder::new_current_thread().enable_all().build() else { return };
-            let worker = Worker {
-                link: Link::new(setup, last_word.0.clone()),
-                team: Arc::new(team),
-                in_force: Arc::new(in_force),
-                requests,
-                deferred: VecDeque::new(),
-                held: VecDeque::new(),
-                is_stopping: false,
-                rewritten: BTreeSet::new(),
-            };
-            warnings.into_iter().map(Notice::Warning).for_each(&*last_word.0);
-            runtime.block_on(worker.run());
-            runtime.shutdown_background();
-        };
-        let thread = std::thread::Builder::new().name("zuno-conversation".to_owned());
-        thread.stack_size(STACK_BYTES).spawn(serve).map_err(CommandError::no_thread)?;
-        Ok(Self { requests: sender, tickets: 0 })
-    }
-
-    pub(crate) fn request(&mut self, request: Request) -> Ticket {
-        self.tickets += 1;
-        let _ = self.requests.send((Ticket(self.tickets), request));
-        Ticket(self.tickets)
-    }
-}
-
-/// Tells the front end however the thread ends.
-struct LastWord(Notify);
-
-impl Drop for LastWord {
-    fn drop(&mut self) {
-        (self.0)(Notice::Closed);
-    }
-}
-
-struct Worker {
+pub(super) struct Worker {
     link: Link,
     /// What a person has chosen.
     team: Arc<Team>,
@@ -96,7 +40,25 @@ struct Worker {
 type Served = Result<Reply, CommandError>;
 
 impl Worker {
-    async fn run(mut self) {
+    pub(super) fn new(
+        link: Link,
+        team: Team,
+        in_force: Team,
+        requests: UnboundedReceiver<(Ticket, Request)>,
+    ) -> Self {
+        Self {
+            link,
+            team: Arc::new(team),
+            in_force: Arc::new(in_force),
+            requests,
+            deferred: VecDeque::new(),
+            held: VecDeque::new(),
+            is_stopping: false,
+            rewritten: BTreeSet::new(),
+        }
+    }
+
+    pub(super) async fn run(mut self) {
         self.announce_team();
         self.withdraw_unread().await;
         loop {
@@ -117,11 +79,10 @@ impl Worker {
                     }
                 },
             };
-            let Some((ticket, request)) = next.filter(|(_, it)| !matches!(it, Request::Close))
-            else {
-                break;
-            };
-            self.serve(ticket, request).await;
+            match next {
+                None | Some((_, Request::Close)) => break,
+                Some((ticket, request)) => self.serve(ticket, request).await,
+            }
             self.between_turns().await;
         }
         self.cancel();
@@ -136,16 +97,8 @@ impl Worker {
                 None => return,
             },
             Request::Tell(child, text) => self.tell(&child, text.into()).await,
-            Request::Select(selector, value) => {
-                self.switch(self.team.select(selector, &value, &self.kept())).await
-            }
-            Request::Cycle(selector, by) => {
-                let value = self.team.neighbour(selector, by);
-                self.switch(
-                    value.and_then(|value| self.team.select(selector, &value, &self.kept())),
-                )
-                .await
-            }
+            Request::Select(selector, value) => self.select(selector, &value).await,
+            Request::Cycle(selector, by) => self.cycle(selector, by).await,
             Request::Answer(ask, answer) => {
                 // It fails only if the ask was withdrawn meanwhile.
                 let _ = self.call(async |handle| handle.answer(ask, answer).await).await;
@@ -240,10 +193,11 @@ impl Worker {
                 }
                 Reply::Sent
             }
-            Meaning::Select(selector, value) => {
-                self.switch(self.team.select(selector, &value, &self.kept())).await?
+            Meaning::Select(selector, value) => self.select(selector, &value).await?,
+            Meaning::Reload => {
+                let team = self.team.reload(&self.kept())?;
+                self.switch(team).await?
             }
-            Meaning::Reload => self.switch(self.team.reload(&self.kept())).await?,
             Meaning::List(choices) => Reply::Done(Some(format!(
                 "The choices: {}.",
                 view::list(choices.iter().map(|it| &it.name))
@@ -254,9 +208,9 @@ impl Worker {
                 self.call(async |handle| handle.compact().await).await?;
                 Reply::Sent
             }
-            Meaning::Diff => self.diff()?,
-            Meaning::Undo => self.rewrite(false).await?,
-            Meaning::Redo => self.rewrite(true).await?,
+            Meaning::Diff => changes::diff(&self.link)?,
+            Meaning::Undo => self.undo(false).await?,
+            Meaning::Redo => self.undo(true).await?,
         };
         Ok(Some(reply))
     }
@@ -306,10 +260,8 @@ impl Worker {
         self.link.release().await?;
         self.link.start(&team, input);
         self.in_force = team;
-        match self.call(async |handle| handle.next().await.ok_or(InputError::Ended)).await {
-            Ok(first) => self.link.take(first),
-            Err(error) => return Err(error.into()),
-        }
+        let first = self.call(async |handle| handle.next().await.ok_or(InputError::Ended)).await?;
+        self.link.take(first);
         Ok(())
     }
 
@@ -325,8 +277,19 @@ impl Worker {
         Ok(Reply::Sent)
     }
 
-    async fn switch(&mut self, team: Result<Team, CommandError>) -> Served {
-        let team = Arc::new(team?);
+    async fn cycle(&mut self, selector: Selector, by: isize) -> Served {
+        let value = self.team.neighbour(selector, by)?;
+        self.select(selector, &value).await
+    }
+
+    async fn select(&mut self, selector: Selector, value: &str) -> Served {
+        let team = self.team.select(selector, value, &self.kept())?;
+        self.switch(team).await
+    }
+
+    /// Makes `team` that of the next turn. A run that is open and idle moves to it at once.
+    async fn switch(&mut self, team: Team) -> Served {
+        let team = Arc::new(team);
         if !self.link.is_busy && self.link.handle().is_some() {
             self.move_to(team.clone()).await?;
         }
@@ -342,12 +305,11 @@ impl Worker {
     }
 
     /// Puts the run on `team`. Returns false if a turn is in the way.
-    async fn move_to(&mut self, team: Arc<Team>) -> Result<bool, CommandError> {
+    async fn move_to(&mut self, mut team: Arc<Team>) -> Result<bool, CommandError> {
         if self.in_force.is_like(&team) {
             self.reopen();
             return Ok(true);
         }
-        let mut team = team;
         // Children may have begun since the switch was compiled.
         if self.kept().iter().any(|model| !team.plan.models.contains_key(model)) {
             let is_chosen = Arc::ptr_eq(&team, &self.team);
@@ -387,39 +349,11 @@ impl Worker {
         Ok(())
     }
 
-    /// The changes that are not undone.
-    fn diff(&self) -> Served {
-        let standing = |state: &RunState| {
-            let mut numbers = state.files().select(None).unwrap_or_default();
-            numbers.retain(|number| state.files().changes()[*number].undone_at.is_none());
-            numbers
-        };
-        let Some(state) = self.link.state.as_ref().filter(|state| !standing(state).is_empty())
-        else {
-            return Ok(Reply::Done(Some("No change is on the record.".to_owned())));
-        };
-        let patch = checkpoints::patch(&self.link.store(), state, &standing(state))?;
-        Ok(Reply::Patch(String::from_utf8_lossy(&patch.text).into_owned()))
-    }
-
-    async fn rewrite(&mut self, is_redo: bool) -> Served {
+    async fn undo(&mut self, is_redo: bool) -> Served {
         self.require_idle()?;
-        self.link.release().await?;
-        let (engine, run) = (self.link.engine(&self.in_force), self.link.setup.run.clone());
-        let undone = match if is_redo { engine.redo(&run) } else { engine.undo_turn(&run) } {
-            Err(UndoError::NoChange) if is_redo => {
-                return Err(CommandError::new("nothing is undone"));
-            }
-            undone => undone.map_err(|error| checkpoints::undo_error(error, &run))?,
-        };
-        self.link.take(Update::History(self.link.store().load(&run)?.records));
+        let undone = changes::undo(&mut self.link, &self.in_force, is_redo).await?;
         self.rewritten.extend(undone.files.iter().map(|file| file.path.clone()));
-        let did = if undone.is_redo { "Brought back" } else { "Undid" };
-        let files = view::changes::files(&undone.files, "  ");
-        Ok(Reply::Done(Some(format!(
-            "{did} the changes to:\n{}",
-            console::strip_ansi_codes(&files)
-        ))))
+        Ok(Reply::Done(Some(changes::describe(&undone))))
     }
 
     async fn start_over(&mut self) -> Result<(), CommandError> {

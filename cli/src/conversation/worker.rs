@@ -352,6 +352,9 @@ impl Worker {
     async fn undo(&mut self, is_redo: bool) -> Served {
         self.require_idle()?;
         let undone = changes::undo(&mut self.link, &self.in_force, is_redo).await?;
+        for warning in &undone.warnings {
+            (self.link.notify)(Notice::Warning(warning.clone()));
+        }
         self.rewritten.extend(undone.files.iter().map(|file| file.path.clone()));
         Ok(Reply::Done(Some(changes::describe(&undone))))
     }

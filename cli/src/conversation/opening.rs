@@ -6,8 +6,8 @@ use zuno_compiler::{Compilation, Options};
 use zuno_diagnostics::text::count;
 use zuno_diagnostics::{Severity, render};
 use zuno_executor::{Flags, Presence, SavedRun, new_run_id};
-use zuno_schema::AgentName;
 use zuno_schema::plan::Sealed;
+use zuno_schema::{AgentName, RunId};
 
 use super::link::Setup;
 use super::team::Team;
@@ -60,14 +60,7 @@ impl Host {
                 Team::of_config(options, &compilation)?
             }
         };
-        let setup = Setup {
-            state_folder: self.state_folder.clone(),
-            workspace: workspace.to_owned(),
-            flags: self.flags.clone(),
-            presence: self.presence,
-            run: new_run_id(jiff::Timestamp::now()),
-            history: Vec::new(),
-        };
+        let setup = self.setup(workspace.to_owned(), new_run_id(jiff::Timestamp::now()));
         Ok(Opening { setup, in_force: team.clone(), team, warnings })
     }
 
@@ -108,22 +101,20 @@ impl Host {
                 }
             }
         };
-        for (session, (_, call)) in
-            run.state.sessions.iter().filter_map(|(id, it)| Some((id, it.uncertain_call()?)))
-        {
-            warnings.push(format!(
-                "whether `{call}` of {session} took effect is unknown; it is not made again"
-            ));
+        for (session, state) in &run.state.sessions {
+            if let Some((_, call)) = state.uncertain_call() {
+                warnings.push(format!(
+                    "whether `{call}` of {session} took effect is unknown; it is not made again"
+                ));
+            }
         }
-        let setup = Setup {
-            state_folder: self.state_folder.clone(),
-            workspace,
-            flags: self.flags.clone(),
-            presence: self.presence,
-            run: id,
-            history: run.records,
-        };
+        let setup = Setup { history: run.records, ..self.setup(workspace, id) };
         Ok(Opening { setup, in_force, team, warnings })
+    }
+
+    fn setup(&self, workspace: PathBuf, run: RunId) -> Setup {
+        let Self { state_folder, flags, presence } = self.clone();
+        Setup { state_folder, workspace, flags, presence, run, history: Vec::new() }
     }
 }
 

@@ -54,8 +54,7 @@ pub(super) enum Meaning {
 /// The name after a message's first slash, and the rest. A path such as `/etc/hosts` is no command.
 fn split_command<'t>(team: &Team, text: &'t str) -> Option<(&'t str, &'t str)> {
     let (name, rest) = first_word(text.strip_prefix('/')?);
-    let is_configured = team.commands().iter().any(|(own, _)| own == name);
-    let is_name = !name.is_empty() && (!name.contains('/') || is_configured);
+    let is_name = !name.is_empty() && (!name.contains('/') || team.command(name).is_some());
     is_name.then_some((name, rest))
 }
 
@@ -76,9 +75,8 @@ pub(crate) fn commands(team: &Team) -> Vec<Command> {
             });
         }
     };
-    let is_configured = |name: &str| team.commands().iter().any(|(own, _)| own == name);
     for (name, hint, about) in BUILT_IN {
-        if !is_configured(name) && unavailable(team, name).is_none() {
+        if team.command(name).is_none() && unavailable(team, name).is_none() {
             add(name, hint, about);
         }
     }
@@ -125,7 +123,7 @@ fn skills(team: &Team) -> Vec<(String, &Skill)> {
 impl Team {
     /// The names that can follow the built-in command `name`, if it takes one from a list.
     pub(crate) fn names_for(&self, name: &str) -> Option<Vec<Choice>> {
-        if self.commands().iter().any(|(own, _)| own == name) || unavailable(self, name).is_some() {
+        if self.command(name).is_some() || unavailable(self, name).is_some() {
             return None;
         }
         let of_skill = |(name, skill): (String, &Skill)| {
@@ -146,7 +144,7 @@ pub(super) fn read(team: &Team, mut message: Message) -> Result<Meaning, Command
     let Some((name, rest)) = split_command(team, &typed) else {
         return Ok(Meaning::Send(message, Vec::new()));
     };
-    if let Some((_, command)) = team.commands().iter().find(|(own, _)| own == name) {
+    if let Some(command) = team.command(name) {
         return configured(team, name, command, rest, message);
     }
     if let Some(reason) = unavailable(team, name) {

@@ -179,6 +179,11 @@ impl Team {
         self.config.as_ref().map_or(&[], |config| &config.commands)
     }
 
+    /// The command that the config defines under `name`, if any.
+    pub(super) fn command(&self, name: &str) -> Option<&SlashCommand> {
+        self.commands().iter().find(|(own, _)| own == name).map(|(_, command)| command)
+    }
+
     pub(super) fn has_config(&self) -> bool {
         self.config.is_some()
     }

@@ -3,7 +3,7 @@
 use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use std::{fs, io, iter};
+use std::{io, iter};
 
 use http_body_util::{BodyExt, Limited};
 use prost::Message;
@@ -12,6 +12,7 @@ use reqwest::redirect::Policy;
 use reqwest::{Body, Certificate, Client, Identity, Response, StatusCode};
 use tokio::sync::mpsc::Receiver;
 use tokio::time::{sleep, timeout};
+use zuno_tools::files;
 
 use super::otlp::{ExportRequest, ExportResponse, Span};
 use super::settings::{Collector, Protocol};
@@ -19,6 +20,7 @@ use super::settings::{Collector, Protocol};
 /// gRPC servers take 4 MiB.
 const MAX_BATCH_BYTES: usize = 1 << 20;
 const MAX_ANSWER_BYTES: usize = 64 << 10;
+const MAX_PEM_BYTES: u64 = 16 << 20;
 const RETRY_WAITS: [Duration; 2] = [Duration::from_millis(100), Duration::from_millis(400)];
 const MAX_RETRY_WAIT: Duration = Duration::from_secs(30);
 const GRPC_UNAVAILABLE: u8 = 14;
@@ -100,7 +102,8 @@ pub(super) async fn export(
 
 fn client(collector: &Collector) -> Result<Client, ExportError> {
     let read = |path: &Path| {
-        fs::read(path).map_err(|source| ExportError::File { path: path.into(), source })
+        files::read(path, MAX_PEM_BYTES)
+            .map_err(|source| ExportError::File { path: path.into(), source })
     };
     // The headers hold a key, which must not follow a redirect.
     let mut builder = Client::builder()

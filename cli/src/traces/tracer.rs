@@ -13,6 +13,7 @@ use zuno_executor::journal::JournalStore;
 use zuno_executor::{Store, Update};
 use zuno_schema::Environment;
 use zuno_schema::event::{Event, Record};
+use zuno_tools::files;
 
 use super::context::{Parent, Trace};
 use super::export::export;
@@ -22,6 +23,8 @@ use super::spans::Spans;
 
 /// In the folder of a run that was traced. It holds the parent that the run began under, if any.
 pub(crate) const PARENT_FILE: &str = "traceparent";
+/// An imported run can bring a file of any size.
+const MAX_PARENT_BYTES: u64 = 1 << 20;
 
 /// With the little that follows it, a collector holds up the end of a run for at most 2 s.
 const MAX_FLUSH: Duration = Duration::from_millis(1800);
@@ -160,7 +163,7 @@ fn catch_up(
         return None;
     }
     let path = store.location(&started.run, PARENT_FILE);
-    let saved = fs::read_to_string(&path).ok();
+    let saved = files::read_text(&path, MAX_PARENT_BYTES).ok();
     let parent = match &saved {
         Some(text) => {
             text.split_once('\n').and_then(|(parent, state)| Parent::parse(parent, state))

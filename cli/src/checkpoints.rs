@@ -27,7 +27,7 @@ pub(crate) fn patch(
     state: &RunState,
     numbers: &[usize],
 ) -> Result<checkpoint::Patch, CommandError> {
-    let made = open(store, state).and_then(|it| it.patch(&state.files().steps(numbers)));
+    let made = open(store, state).and_then(|trees| trees.patch(&state.files().steps(numbers)));
     made.map_err(|error| CommandError::new(format!("cannot make the patch: {error}")))
 }
 

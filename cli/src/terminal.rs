@@ -156,16 +156,11 @@ pub(crate) fn read_line() -> String {
     io::stdin().lines().next().and_then(Result::ok).unwrap_or_default()
 }
 
-/// Waits for a line. Anything but a yes is a no.
-pub(crate) fn read_yes() -> bool {
-    ["y", "yes"].contains(&read_line().trim().to_lowercase().as_str())
-}
-
-/// Asks `question`, and waits for the answer.
+/// Asks `question`, and waits for a line. Anything but a yes is a no.
 pub(crate) fn confirm(question: &str) -> bool {
     drop_typed_input();
     err(&format!("{question} [y/N]\n"));
-    read_yes()
+    ["y", "yes"].contains(&read_line().trim().to_lowercase().as_str())
 }
 
 /// The columns available for results, where that is limited.

@@ -64,8 +64,8 @@ fn decided(book: &Book, targets: &Numbers, decisions: &Decisions) -> Result<Numb
             decided.insert(number);
             used.extend(own.paths().cloned());
         }
-        open.extend(item.approvals.into_iter().map(|it| format!("--approve {}", it.path)));
-        open.extend(item.uncertain.into_iter().map(|it| format!("--retry {}", it.path)));
+        open.extend(item.approvals.into_iter().map(|asked| format!("--approve {}", asked.path)));
+        open.extend(item.uncertain.into_iter().map(|call| format!("--retry {}", call.path)));
     }
     let Some(unused) = decisions.paths().find(|path| !used.contains(*path)) else {
         return Ok(decided);

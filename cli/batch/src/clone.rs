@@ -60,8 +60,8 @@ pub(crate) async fn clone(
         remove_tree(parent)?;
     }
     DirBuilder::new().recursive(true).mode(0o700).create(parent)?;
-    let name = Some(short_name(url)).filter(|name| !name.is_empty() && !name.starts_with('.'));
-    let name = name.unwrap_or("repository");
+    let name = short_name(url);
+    let name = if name.is_empty() || name.starts_with('.') { "repository" } else { name };
     git(parent, &["clone", "--quiet", "--no-checkout", "--no-hardlinks", "--", url, name]).await?;
     let folder = parent.join(name).canonicalize()?;
 
@@ -69,7 +69,9 @@ pub(crate) async fn clone(
     if let Some(reference) = reference {
         let name = reference.trim_start_matches("refs/heads/");
         commit = resolve(&folder, &format!("refs/remotes/origin/{name}")).await;
-        branch = (commit.is_some() && name != "HEAD").then_some(name);
+        if commit.is_some() && name != "HEAD" {
+            branch = Some(name);
+        }
     }
     let commit = match (pinned, commit) {
         (Some(pinned), _) => find(&folder, pinned.as_str()).await?,

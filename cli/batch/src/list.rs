@@ -213,7 +213,7 @@ impl Reader<'_> {
         }
         let first = workspace.split_once([',', ';']).map(|(first, _)| without_quotes(first));
         let has_columns =
-            workspace.contains('\t') || first.is_some_and(|it| is_url(it) || self.exists(it));
+            workspace.contains('\t') || first.is_some_and(|cell| is_url(cell) || self.exists(cell));
         if has_columns && !self.exists(workspace) {
             let error = Error::new("it has several columns");
             return Err(

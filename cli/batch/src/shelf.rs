@@ -62,7 +62,7 @@ impl Shelf {
             Vec::from_iter(names.filter(|name| is_batch_name(name)).map(BatchId::from));
         // An id tells only the second in which its batch began.
         let made = |batch: &BatchId| {
-            self.folder(batch).join(ORDER_FILE).metadata().and_then(|it| it.modified()).ok()
+            self.folder(batch).join(ORDER_FILE).metadata().and_then(|file| file.modified()).ok()
         };
         batches.sort_by_cached_key(|batch| (made(batch), batch.clone()));
         batches

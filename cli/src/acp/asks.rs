@@ -31,7 +31,9 @@ pub(super) fn request(
     }));
     if content.is_empty() {
         let lines = Vec::from_iter(asking.body(state).into_iter().map(|(_, line)| line));
-        content.extend((!lines.is_empty()).then(|| calls::output(&lines.join("\n"))));
+        if !lines.is_empty() {
+            content.push(calls::output(&lines.join("\n")));
+        }
     }
     let option = |id, name: &str, kind| json!({ "optionId": id, "name": name, "kind": kind });
     let mut options = vec![option(ONCE, "Allow once", "allow_once")];
@@ -90,9 +92,9 @@ pub(super) fn answer(ask: &Ask, result: &Value) -> Option<Answer> {
         let reply = |number| {
             let given =
                 ["choice", "text"].map(|field| &result["content"][format!("{field}{number}")]);
-            let values = given
-                .into_iter()
-                .flat_map(|it| it.as_array().map_or(std::slice::from_ref(it), Vec::as_slice));
+            let values = given.into_iter().flat_map(|value| {
+                value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
+            });
             values
                 .filter_map(Value::as_str)
                 .filter(|text| !text.is_empty())

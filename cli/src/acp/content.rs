@@ -100,7 +100,7 @@ struct Pair {
 /// The servers as a layer of config, which the compiler checks like any other.
 pub(super) fn layer(servers: Vec<McpServer>) -> Option<String> {
     let object = |pairs: Vec<Pair>| {
-        Object::from_iter(pairs.into_iter().map(|it| (it.name, Value::from(it.value))))
+        Object::from_iter(pairs.into_iter().map(|pair| (pair.name, Value::from(pair.value))))
     };
     let entry = |McpServer { name, command, args, env, url, headers }| match command {
         Some(program) => {

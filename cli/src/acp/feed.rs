@@ -81,7 +81,8 @@ impl Feed {
         match kind {
             DeltaKind::Output => {
                 let calls = self.sessions.get_mut(session);
-                let Some((number, output, sent)) = calls.and_then(|it| it.command.as_mut()) else {
+                let Some((number, output, sent)) = calls.and_then(|calls| calls.command.as_mut())
+                else {
                     return;
                 };
                 view::append_to_tail(output, text, KEPT_OUTPUT_BYTES);
@@ -159,8 +160,11 @@ impl Feed {
     /// A model that declares no context has the size 0.
     fn send_usage(&self, turn: &Turn, usage: &Usage, plan: &Plan) {
         let Some((input, output)) = usage.input_tokens.zip(usage.output_tokens) else { return };
-        let size =
-            plan.models.get(&turn.model).and_then(|model| model.context).map_or(0, |it| it.get());
+        let size = plan
+            .models
+            .get(&turn.model)
+            .and_then(|model| model.context)
+            .map_or(0, |size| size.get());
         let cost = self.state.as_ref().and_then(|state| state.usage.cost);
         let cost = cost.map(|amount| json!({ "amount": amount, "currency": "USD" }));
         let used = input.saturating_add(output);
@@ -174,7 +178,7 @@ impl Feed {
         match event {
             Event::Response { turn, .. } => {
                 let session = self.state.as_ref().and_then(|state| state.sessions.get(id));
-                let agent = session.map(|it| it.started.agent.as_str());
+                let agent = session.map(|session| session.started.agent.as_str());
                 let child = if id.as_str() == PRIMARY { None } else { agent };
                 for call in turn.calls.iter().map(CallView::new) {
                     let mut update =

@@ -23,7 +23,7 @@ pub(super) fn config_options(team: &Team) -> Value {
         };
         let options = choices
             .iter()
-            .map(|it| json!({ "value": it.name, "name": it.name, "description": it.about }));
+            .map(|choice| json!({ "value": choice.name, "name": choice.name, "description": choice.about }));
         Some(json!({
             "id": selector.to_string(),
             "name": name,
@@ -39,7 +39,8 @@ pub(super) fn config_options(team: &Team) -> Value {
 /// The answer to a request that opens a session. Older clients know the agents only as modes.
 pub(super) fn of_session(team: &Team) -> Value {
     let agents = team.choices(Selector::Agent).into_iter();
-    let modes = agents.map(|it| json!({ "id": it.name, "name": it.name, "description": it.about }));
+    let modes = agents
+        .map(|agent| json!({ "id": agent.name, "name": agent.name, "description": agent.about }));
     json!({
         "configOptions": config_options(team),
         "modes": { "currentModeId": team.agent, "availableModes": Vec::from_iter(modes) },

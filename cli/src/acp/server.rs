@@ -164,10 +164,9 @@ impl Server {
             "session/new" => self.open(id, Params { session_id: None, ..parsed? }, false)?,
             "session/load" | "session/resume" => {
                 let params = parsed?;
-                params
-                    .session_id
-                    .as_ref()
-                    .ok_or_else(|| Error::invalid_params("`sessionId` is missing"))?;
+                if params.session_id.is_none() {
+                    return Err(Error::invalid_params("`sessionId` is missing"));
+                }
                 if let Ok(open) = self.session(&params) {
                     // Only one conversation can own the run, so this call is made again once that has let go.
                     open.close();
@@ -266,9 +265,9 @@ impl Server {
         let listing = Ledger::new(&self.host.state_folder).list().map_err(Error::failed)?;
         let briefs = listing.runs.into_iter().map(|entry| entry.brief).filter(|brief| {
             brief.target == Target::Agent
-                && wanted.as_ref().is_none_or(|it| it == Path::new(&brief.workspace))
+                && wanted.as_ref().is_none_or(|wanted| wanted == Path::new(&brief.workspace))
         });
-        let sessions = briefs.map(|it| json!({ "sessionId": it.run, "cwd": it.workspace, "title": it.title, "updatedAt": it.last_time }));
+        let sessions = briefs.map(|brief| json!({ "sessionId": brief.run, "cwd": brief.workspace, "title": brief.title, "updatedAt": brief.last_time }));
         Ok(json!({ "sessions": Vec::from_iter(sessions) }))
     }
 }

@@ -21,7 +21,7 @@ pub(crate) fn program() -> Result<PathBuf, Error> {
     let own_folder = env::current_exe().ok().and_then(|own| Some(own.parent()?.to_owned()));
     let path = env::var_os("PATH").unwrap_or_default();
     let folders =
-        own_folder.into_iter().chain(env::split_paths(&path).filter(|it| it.is_absolute()));
+        own_folder.into_iter().chain(env::split_paths(&path).filter(|folder| folder.is_absolute()));
     folders.map(|folder| folder.join(PROGRAM)).find(|file| file.is_file()).ok_or_else(|| {
         Error::new(format!("a batch on Temporal needs `{PROGRAM}`, which is not on the path"))
             .help("install it from zuno's source with `cargo install --locked --path cli/temporal`")

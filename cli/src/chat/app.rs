@@ -131,7 +131,7 @@ impl App {
             Notice::Update(Update::Delta(delta)) => self.model.take_delta(&delta),
             Notice::Update(Update::Ask(ask)) => self.dialogs.push_back(Dialog::new(ask)),
             Notice::Update(Update::AskWithdrawn(id)) => {
-                self.dialogs.retain(|it| it.asking.ask.id != id)
+                self.dialogs.retain(|dialog| dialog.asking.ask.id != id)
             }
             Notice::Team { team, is_waiting } => {
                 (self.model.team, self.model.is_team_waiting) = (team, is_waiting);
@@ -172,8 +172,8 @@ impl App {
             Err(error) => {
                 self.note(Entry::Note(BAD, error.with_help()));
                 // A short command is quicker to type again than to clear away.
-                let is_worth_keeping = |it: &Unsent| {
-                    !it.text.starts_with('/') || it.text.split_whitespace().count() > 2
+                let is_worth_keeping = |unsent: &Unsent| {
+                    !unsent.text.starts_with('/') || unsent.text.split_whitespace().count() > 2
                 };
                 if let Some(Unsent { session, text, .. }) = unsent.filter(is_worth_keeping) {
                     self.composer.give_back(&session, &text);
@@ -211,7 +211,7 @@ impl App {
             Action::Interrupt => {
                 return self.interrupt(matches!(previous, Some(Action::Interrupt)));
             }
-            Action::Enter if self.dialog().is_some_and(|it| it.reply.text() == "/quit") => {
+            Action::Enter if self.dialog().is_some_and(|dialog| dialog.reply.text() == "/quit") => {
                 return Effect::Quit;
             }
             _ if self.dialog().is_some() => self.answer(action),
@@ -225,7 +225,7 @@ impl App {
             Action::Tab(by) if self.is_at_the_root() => self.cycle(Selector::Agent, by),
             Action::NextLevel if self.is_at_the_root() => self.cycle(Selector::Reasoning, 1),
             Action::Commands if self.is_at_the_root() && self.draft().is_empty() => {
-                self.edit(|it| it.insert("/"))
+                self.edit(|draft| draft.insert("/"))
             }
             Action::Arrow(by) => {
                 let has_moved =

@@ -58,10 +58,13 @@ impl Completion {
     fn of_commands(team: &Team, query: &str) -> Self {
         let offered = commands(team);
         let needs_more = |name: &str| name == "council" || team.names_for(name).is_some();
-        let mut choices = Vec::from_iter(offered.iter().map(|it| Choice::new(&it.name, &it.about)));
+        let mut choices = Vec::from_iter(
+            offered.iter().map(|command| Choice::new(&command.name, &command.about)),
+        );
         choices.extend(OWN_COMMANDS.map(|(name, about)| Choice::new(name, about)));
-        let takes_nothing =
-            |name: &str| offered.iter().all(|it| it.name != name || it.hint.is_empty());
+        let takes_nothing = |name: &str| {
+            offered.iter().all(|command| command.name != name || command.hint.is_empty())
+        };
         // One that is typed out is meant as it is, and one that is picked may want some text.
         let is_whole =
             |name: &&String| takes_nothing(name) || (*name == query && !needs_more(name));

@@ -146,7 +146,7 @@ impl Composer {
             let files = walk
                 .build()
                 .flatten()
-                .filter(|entry| entry.file_type().is_some_and(|it| it.is_file()));
+                .filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()));
             let name = |entry: ignore::DirEntry| {
                 Some(Choice::new(entry.path().strip_prefix(workspace).ok()?.to_str()?, ""))
             };

@@ -60,7 +60,7 @@ impl Picker {
 }
 
 /// The name itself is best, then its start, the start of its last part, and any other part.
-fn rank(name: &str, query: &str) -> Option<u8> {
+fn rank(name: &str, query: &str) -> Option<usize> {
     let name = name.to_lowercase();
     let last_part = name.rsplit('/').next().unwrap_or_default();
     let tests = [
@@ -69,5 +69,5 @@ fn rank(name: &str, query: &str) -> Option<u8> {
         last_part.starts_with(query),
         name.contains(query),
     ];
-    tests.iter().position(|holds| *holds).map(|position| position as u8)
+    tests.iter().position(|holds| *holds)
 }

@@ -142,10 +142,8 @@ pub(super) fn line(app: &mut App, width: usize) -> Row {
         (None, None) => "context unknown".to_owned(),
     };
     let usage = model.state.as_ref().map(|state| state.usage).unwrap_or_default();
-    figures += &format!(
-        " · {}",
-        usage.cost.map_or_else(|| "cost unknown".to_owned(), |_| view::cost(&usage))
-    );
+    let cost = if usage.cost.is_some() { view::cost(&usage) } else { "cost unknown".to_owned() };
+    figures += &format!(" · {cost}");
 
     let mut left = vec![safe(&who, BOLD), safe(&format!(" · {}", route.model), PLAIN)];
     left.extend(route.reasoning.as_ref().map(|level| safe(&format!(" · {level}"), PLAIN)));

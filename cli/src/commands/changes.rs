@@ -134,7 +134,9 @@ fn check_name(run: &SavedRun, name: Option<&str>) -> Result<(), CommandError> {
     let ended =
         state.nodes.keys().map(|(caller, path)| Instance::new(caller.clone(), path.clone()));
     let mut known = Vec::from_iter(ended.map(|instance| instance.to_string()));
-    known.extend(run.workflow().iter().flat_map(|it| &it.nodes).map(|node| node.id.to_string()));
+    known.extend(
+        run.workflow().iter().flat_map(|workflow| &workflow.nodes).map(|node| node.id.to_string()),
+    );
     known.extend(state.sessions.keys().map(ToString::to_string));
     known.sort();
     known.dedup();

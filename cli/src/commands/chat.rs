@@ -34,8 +34,11 @@ pub(crate) fn chat(ChatArgs { run, team }: ChatArgs) -> Result<Exit, CommandErro
     };
     let (exit, state) = super::block_on(crate::chat::run(opening))??;
     if let Some(state) = state {
-        let cost =
-            state.usage.cost.map(|_| format!(", {}", view::cost(&state.usage))).unwrap_or_default();
+        let cost = if state.usage.cost.is_some() {
+            format!(", {}", view::cost(&state.usage))
+        } else {
+            String::new()
+        };
         terminal::err(&view::line(&format!(
             "Run {0}{cost}. To go on: zuno chat {0}",
             state.started.run

@@ -78,7 +78,7 @@ pub(super) fn list(options: Options, agent: &str) -> Result<Vec<LiveTool>, Comma
         let held =
             state.primary().is_some_and(|(_, session)| session.started.tools.contains(&tool));
         let no_parent_has_it =
-            !parents.is_empty() && !parents.iter().any(|it| it.may_have(&tool.name));
+            !parents.is_empty() && !parents.iter().any(|parent| parent.may_have(&tool.name));
         LiveTool { name: tool.name, server, held, above_ceiling: held && no_parent_has_it }
     });
     Ok(tools.collect())

@@ -26,9 +26,14 @@ pub(crate) fn run(mut args: ResumeArgs) -> Result<Exit, CommandError> {
         (args.run, args.targets) = (batch.to_string(), vec![run.to_string()]);
         return batch::resume(args);
     }
-    let own = [(!args.targets.is_empty(), "--target"), (args.new_server, "--new-server")];
-    let own = own.into_iter().find(|(is_given, _)| *is_given).map(|(_, flag)| flag);
-    if let Some(flag) = own.or(args.batch.first_given()) {
+    let batch_flag = if !args.targets.is_empty() {
+        Some("--target")
+    } else if args.new_server {
+        Some("--new-server")
+    } else {
+        args.batch.first_given()
+    };
+    if let Some(flag) = batch_flag {
         return Err(CommandError::usage(format!("`{flag}` is for a batch, and {run} is one run"))
             .help("`zuno runs batches` lists the batches"));
     }

@@ -94,7 +94,7 @@ fn pack_checkpoints(checkpoints: &checkpoint::Store, state: &RunState) -> io::Re
         .started
         .worktree
         .iter()
-        .flat_map(|it| [&it.base].into_iter().chain(files.checkpoint()));
+        .flat_map(|worktree| [&worktree.base].into_iter().chain(files.checkpoint()));
     steps.extend(own.chain(files.unmerged_trees()).map(|tree| [committed.clone(), tree.clone()]));
     checkpoints.pack(&steps)
 }

@@ -170,8 +170,10 @@ pub(crate) fn is_busy_after(event: &Event) -> Option<bool> {
 
 /// Whether a session has answered, and is at work only because its background jobs are.
 pub(crate) fn waits_for_jobs(state: &RunState, id: &str) -> bool {
-    let has_answered =
-        state.sessions.get(id).is_some_and(|it| it.outcome.is_none() && it.has_answered());
+    let has_answered = state
+        .sessions
+        .get(id)
+        .is_some_and(|session| session.outcome.is_none() && session.has_answered());
     has_answered
         && state.jobs.values().any(|job| job.caller.session.as_str() == id && job.outcome.is_none())
 }

@@ -239,8 +239,9 @@ fn configured(
     };
     message.text = expand(template, arguments);
     let agent = command.agent.as_deref();
-    let is_only_a_child =
-        agent.and_then(|name| team.plan.agents.get(name)).is_some_and(|it| !it.mode.can_lead());
+    let is_only_a_child = agent
+        .and_then(|name| team.plan.agents.get(name))
+        .is_some_and(|agent| !agent.mode.can_lead());
     if !command.subtask.unwrap_or(is_only_a_child) {
         let switches = [
             (Selector::Agent, agent),

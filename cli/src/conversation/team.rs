@@ -207,23 +207,26 @@ impl Team {
         let plain = |name| Choice::new(name, "");
         match (selector, &self.config) {
             (Selector::Agent, config) => {
-                let is_hidden = |name| config.as_ref().is_some_and(|it| it.hidden.contains(name));
+                let is_hidden =
+                    |name| config.as_ref().is_some_and(|config| config.hidden.contains(name));
                 let agents = self.plan.agents.iter();
                 let offered = agents.filter(|(name, agent)| can_lead(agent) && !is_hidden(name));
                 offered.map(|(name, agent)| Choice::new(name, &agent.description)).collect()
             }
             (Selector::Model, Some(config)) => {
-                config.models.iter().map(|(it, _)| it.clone()).collect()
+                config.models.iter().map(|(model, _)| model.clone()).collect()
             }
             (Selector::Reasoning, Some(config)) => {
-                let own =
-                    config.models.iter().filter(|(it, _)| it.name == self.route().model.as_str());
+                let own = config
+                    .models
+                    .iter()
+                    .filter(|(model, _)| model.name == self.route().model.as_str());
                 own.flat_map(|(_, levels)| levels).map(plain).collect()
             }
             (Selector::Preset, Some(config)) => config.presets.iter().map(plain).collect(),
             (_, None) => {
                 let current = self.current(selector);
-                Vec::from_iter((current != DEFAULT).then(|| Choice::new(current, "")))
+                if current == DEFAULT { Vec::new() } else { vec![Choice::new(current, "")] }
             }
         }
     }

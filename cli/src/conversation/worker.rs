@@ -105,7 +105,7 @@ impl Worker {
                 Ok(Reply::Done(None))
             }
             Request::CancelSession(id) => self
-                .call(async |it| it.cancel_session(&id).await)
+                .call(async |handle| handle.cancel_session(&id).await)
                 .await
                 .map(done)
                 .map_err(Into::into),
@@ -200,7 +200,7 @@ impl Worker {
             }
             Meaning::List(choices) => Reply::Done(Some(format!(
                 "The choices: {}.",
-                view::list(choices.iter().map(|it| &it.name))
+                view::list(choices.iter().map(|choice| &choice.name))
             ))),
             Meaning::Compact => {
                 self.require_idle()?;
@@ -235,7 +235,10 @@ impl Worker {
         };
         if self.link.is_busy
             && may_join
-            && self.call(async |it| it.steer(&PRIMARY.into(), input.clone()).await).await.is_ok()
+            && self
+                .call(async |handle| handle.steer(&PRIMARY.into(), input.clone()).await)
+                .await
+                .is_ok()
         {
             self.rewritten.clear();
             return Ok(true);

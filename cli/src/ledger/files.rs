@@ -136,7 +136,9 @@ impl Ledger {
         }
         let _ = self.append(INDEX, fresh.iter().filter(|entry| !entry.is_live));
         listing.runs.extend(fresh);
-        listing.runs.sort_by_cached_key(|it| Reverse((it.brief.started, it.brief.run.clone())));
+        listing
+            .runs
+            .sort_by_cached_key(|entry| Reverse((entry.brief.started, entry.brief.run.clone())));
         listing.former.extend(known.into_values());
         Ok(listing)
     }

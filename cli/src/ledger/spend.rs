@@ -92,7 +92,8 @@ pub(super) struct Spend {
 pub(super) fn unite(own: &mut Vec<Spend>, other: Vec<Spend>) {
     own.extend(other);
     own.sort_by_key(|spend| spend.sum.requests);
-    let keyed = own.drain(..).map(|it| ((it.process, day(it.until), it.by.clone()), it));
+    let keyed =
+        own.drain(..).map(|spend| ((spend.process, day(spend.until), spend.by.clone()), spend));
     let fullest = BTreeMap::from_iter(keyed);
     own.extend(fullest.into_values());
 }

@@ -170,7 +170,7 @@ async fn attempt(
 async fn check(response: Response, protocol: Protocol) -> Result<(), ExportError> {
     let (status, headers) = (response.status(), response.headers().clone());
     if !status.is_success() {
-        let seconds = headers.get(RETRY_AFTER).and_then(|it| it.to_str().ok()?.parse().ok());
+        let seconds = headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
         let retry_after = Duration::from_secs(seconds.unwrap_or(0));
         return Err(ExportError::Http { status, retry_after });
     }

@@ -150,7 +150,7 @@ impl Settings {
 
 fn collector(environment: &Environment) -> Result<Collector, BadVariable> {
     let (variable, own) =
-        (|name| Variable::new(environment, name), |it| of_exporter(environment, it));
+        (|name| Variable::new(environment, name), |ending| of_exporter(environment, ending));
     let protocol = own("PROTOCOL").parse("`http/protobuf`, `http/json` or `grpc`")?;
     let protocol = protocol.unwrap_or(Protocol::Protobuf);
     let path = |ending| own(ending).value.map(PathBuf::from);

@@ -173,7 +173,8 @@ fn catch_up(
     let trace = Trace::new(&started.run, first, parent.clone());
     let is_sampled = trace.is_sampled(settings.sampler);
     // Without the file, a resume sends the earlier spans, even those that a parent has declined.
-    if saved.is_none() && (is_sampled || parent.as_ref().is_some_and(|it| !it.is_sampled())) {
+    if saved.is_none() && (is_sampled || parent.as_ref().is_some_and(|parent| !parent.is_sampled()))
+    {
         let _ = fs::write(&path, parent.as_ref().map(Parent::to_text).unwrap_or_default());
     }
     if !is_sampled {

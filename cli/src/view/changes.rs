@@ -80,7 +80,9 @@ pub(super) fn account(state: &RunState, max_files: usize) -> String {
                  zuno runs diff {run} | git apply\n"
             );
         }
-    } else if state.started.worktree.is_none() && lists.iter().any(|it| it.fate == Fate::Applied) {
+    } else if state.started.worktree.is_none()
+        && lists.iter().any(|list| list.fate == Fate::Applied)
+    {
         text += &format!("To see them: zuno runs diff {run}\nTo undo them: zuno runs undo {run}\n");
     }
     text

@@ -43,9 +43,9 @@ impl Standing {
         let standing = Self::of_session(session, is_live);
         let key = session.cause.node().map(|node| (session.cause.caller().cloned(), node.clone()));
         let failure = key.and_then(|key| state.nodes.get(&key)?.result.outcome.error.as_ref());
-        let is_turned_down = failure.is_some_and(|it| {
+        let is_turned_down = failure.is_some_and(|failure| {
             use FailureKind::*;
-            matches!(it.kind, Assertion | Expression | Conflict | Worktree)
+            matches!(failure.kind, Assertion | Expression | Conflict | Worktree)
         });
         if is_turned_down && standing == Self::Ended(Status::Completed) {
             Self::Ended(Status::Failed)
@@ -63,7 +63,7 @@ impl Standing {
         let is_at_work = is_live && state.finished.is_none();
         if step.open_command().is_some()
             && is_at_work
-            && status.is_none_or(|it| it == Status::Failed)
+            && status.is_none_or(|status| status == Status::Failed)
         {
             Self::Running
         } else if step.uncertain_command().is_some() {

@@ -116,7 +116,7 @@ impl<const N: usize> fmt::Display for Table<N> {
 }
 
 /// Breaks after a space or a slash where it can, and anywhere where it must.
-pub(crate) fn wrap(text: &str, width: usize) -> Vec<String> {
+fn wrap(text: &str, width: usize) -> Vec<String> {
     if measure_text_width(text) <= width {
         return vec![text.to_owned()];
     }

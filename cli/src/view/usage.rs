@@ -100,7 +100,8 @@ pub(crate) fn csv(Report { by, rows, total, .. }: &Report) -> String {
     for (name, row) in rows.iter().map(|row| (label(row), row)).chain([(TOTAL.to_owned(), total)]) {
         let (sum, runs) = (&row.sum, row.runs as u64);
         let whole = |numbers: &[u64]| Vec::from_iter(numbers.iter().map(u64::to_string)).join(",");
-        let decimal = |number: Option<f64>| number.map(|it| format!("{it:.6}")).unwrap_or_default();
+        let decimal =
+            |number: Option<f64>| number.map(|number| format!("{number:.6}")).unwrap_or_default();
         let fields = [
             name,
             whole(&[runs, sum.requests, sum.input_tokens, sum.output_tokens]),

@@ -147,7 +147,9 @@ impl Call {
             rows.extend(lines.flat_map(|line| wrap::spans(&[safe(line, PLAIN)], width, &margin)));
         } else if matches!(self.view.tool, Some(Tool::Shell | Tool::Bg | Tool::Question)) {
             let hidden = lines.clone().count().saturating_sub(FOLDED_LINES);
-            rows.extend((hidden > 0).then(|| more(hidden)));
+            if hidden > 0 {
+                rows.push(more(hidden));
+            }
             rows.extend(
                 lines
                     .skip(hidden)

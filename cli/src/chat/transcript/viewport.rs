@@ -75,7 +75,7 @@ impl Viewport {
                 _ => rows.below(top, down.unsigned_abs()).min(last_page),
             };
         }
-        self.top = Some(top).filter(|top| *top < last_page);
+        self.top = if top < last_page { Some(top) } else { None };
         rows.from(top, height)
     }
 }

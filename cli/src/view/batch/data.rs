@@ -103,7 +103,7 @@ impl<'a> BatchView<'a> {
         let stopped = if ended == Some(Status::Completed) {
             None
         } else {
-            book.ending().and_then(|it| it.stop)
+            book.ending().and_then(|ending| ending.stop)
         };
         let brief = Brief {
             batch: order.batch.clone(),

@@ -39,7 +39,7 @@ impl Tone {
 /// An ask that is being answered. None of its texts is safe to print as it is.
 pub(crate) struct Asking {
     pub ask: Box<Ask>,
-    /// To the model's questions so far.
+    /// The replies to the model's questions so far.
     replies: Vec<Vec<String>>,
 }
 
@@ -52,7 +52,7 @@ impl Asking {
         self.ask.questions.get(self.replies.len())
     }
 
-    /// All that there is to judge. Nothing is cut.
+    /// The lines above the question: the options, the evidence, the diff or the arguments.
     pub(crate) fn body(&self, state: Option<&RunState>) -> Vec<(Tone, String)> {
         let ask = &self.ask;
         if let Some(inquiry) = self.inquiry() {
@@ -88,7 +88,7 @@ impl Asking {
                 lines.extend(quoted(&text));
             }
         }
-        // A redirect, for one, is in no argument.
+        // A long subject that no argument holds, such as the target of a redirect, must be shown too.
         if self.is_native()
             && !is_short(&ask.subject)
             && !ask.arguments.contains(json_text(&ask.subject).as_str())
@@ -117,7 +117,7 @@ impl Asking {
         if !self.is_native() || !is_short(&ask.subject) {
             ask.subject = "…".to_owned();
         }
-        // A reason may also tell a model how to avoid the ask, which is nothing to a person.
+        // Other reasons hold advice that is meant for the model, so a person sees only the rule.
         if !ask.reason.starts_with("the rule")
             && let Some(rule) = &ask.rule
         {

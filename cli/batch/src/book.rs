@@ -63,7 +63,7 @@ pub enum Progress {
     Ended(Status),
 }
 
-/// What is always at hand of a target.
+/// The summary of a target that is kept in memory.
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
 pub struct Row {
@@ -73,21 +73,21 @@ pub struct Row {
     pub has_run: bool,
     /// Whether a round has asked for it since it last ended.
     pub is_due: bool,
-    /// That of its latest item.
+    /// The verdict of its latest item.
     pub verdict: Option<Verdict>,
     usage: Usage,
     spend: Spend,
-    /// Where the line of that item begins, and its length.
+    /// The offset and the length of the latest item's line in the file.
     place: Option<(u64, usize)>,
 }
 
-/// How many targets stand how.
+/// The number of targets in each state.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Counts {
-    /// Those that are at work or are still to begin.
+    /// The targets that are running or are still to begin.
     pub due: usize,
-    /// Those of them that are at work.
+    /// The due targets that are running.
     pub running: usize,
     /// Those that succeeded.
     pub completed: usize,
@@ -97,7 +97,7 @@ pub struct Counts {
     pub failed: usize,
 }
 
-/// How a batch stands. One process at a time can add to it.
+/// The progress of a batch. Only its owner, the process that has locked the file, may add to it.
 pub struct Book {
     path: PathBuf,
     file: File,
@@ -105,7 +105,7 @@ pub struct Book {
     is_owned: bool,
     rows: Vec<Row>,
     round: Option<Round>,
-    /// That of `round`.
+    /// How `round` ended, once it has.
     ending: Option<Ending>,
     duration: Duration,
     lost: Charge,
@@ -121,7 +121,7 @@ impl Book {
     /// Like [`Book::open`], but fails if it has an owner.
     pub fn own(folder: &Path, order: &Order) -> Result<Self, Error> {
         let start = Instant::now();
-        // One that only shows the batch owns its book for a moment, to bring it up to date.
+        // A process that only shows the batch also locks its book for a moment, so keep trying.
         while start.elapsed() < MAX_READER_TIME {
             if !Self::has_owner(folder)
                 && let book = Self::open(folder, order)?
@@ -278,7 +278,7 @@ impl Book {
         self.append(Line::Ending(Ending { stop, duration, lost: self.lost }))
     }
 
-    /// That of one of the order's targets.
+    /// The row of a target. Panics unless `number` is one of the order's.
     pub fn row(&self, number: TargetNumber) -> &Row {
         &self.rows[number.index()]
     }
@@ -327,7 +327,7 @@ impl Book {
         (usage, spend)
     }
 
-    /// How the targets stand, while this many are `running`.
+    /// Counts the targets in each state. The book does not know how many are `running`.
     pub fn counts(&self, running: usize) -> Counts {
         let mut counts = Counts { running, ..Counts::default() };
         for row in &self.rows {

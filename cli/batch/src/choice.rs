@@ -54,7 +54,7 @@ pub fn next_round(
     })
 }
 
-/// Those of `targets` that a decision is about. A decision about none is a typo.
+/// The `targets` that wait for one of the `decisions`. Fails if a decision matches no target.
 fn decided(book: &Book, targets: &Numbers, decisions: &Decisions) -> Result<Numbers, Error> {
     let (mut decided, mut used, mut open) = (Numbers::default(), BTreeSet::new(), BTreeSet::new());
     for number in targets.iter() {

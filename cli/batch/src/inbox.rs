@@ -89,7 +89,7 @@ impl Taken {
 
     /// Tells the sender how many targets go on, or why none does.
     pub fn answer(self, answer: Answer) {
-        // Without an answer, the sender hears of this process's end.
+        // If this write fails, the sender waits until this process ends, and then reports an error.
         let _ = write_atomically(
             &self.path.with_extension("answer"),
             serde_json::json!(answer).to_string().as_bytes(),

@@ -22,11 +22,11 @@ pub struct Item {
     pub run: Option<RunId>,
     /// How it ended.
     pub status: Status,
-    /// That of its run, or `null`.
+    /// The output of its run, or `null`.
     pub output: Value,
     /// Present unless it completed.
     pub error: Option<Problem>,
-    /// That of its whole run.
+    /// The tokens and the cost of its whole run.
     pub usage: Usage,
     /// The same, as it counts against the budget.
     pub spend: Spend,
@@ -40,13 +40,13 @@ pub struct Item {
     pub files: Vec<String>,
     /// How many it changed.
     pub changed_files: usize,
-    /// Those that wait for a person.
+    /// The approvals that wait for a person.
     pub approvals: Vec<Approval>,
     /// The side effects whose ends are unknown.
     pub uncertain: Vec<UncertainCall>,
     /// How many calls were refused.
     pub denials: usize,
-    /// Those of its run, each with its advice.
+    /// The warnings of its run, each with its advice.
     pub warnings: Vec<(String, Option<Advice>)>,
 }
 
@@ -109,7 +109,7 @@ pub enum Verdict {
 }
 
 impl Problem {
-    /// One that is the target's own, and kept its run from beginning or going on.
+    /// A problem of one target alone, which kept its run from beginning or going on.
     pub fn new(message: impl Into<String>) -> Self {
         Self {
             kind: None,
@@ -126,7 +126,7 @@ impl Problem {
         Self { advice: Some(advice.into()), ..self }
     }
 
-    /// One after which the target cannot go on in this batch.
+    /// A problem after which the target cannot go on in this batch.
     pub fn dead_end(message: impl Into<String>) -> Self {
         Self { is_final: true, ..Self::new(message).advising("start a new batch for this target") }
     }
@@ -178,7 +178,7 @@ impl From<Refusal> for Problem {
 }
 
 impl Item {
-    /// That of a target which has no run.
+    /// The item of a target which has no run.
     pub fn without_run(status: Status) -> Self {
         Self {
             run: None,
@@ -199,7 +199,7 @@ impl Item {
         }
     }
 
-    /// That of a run which nobody is working on.
+    /// The item of a run that no process is working on.
     pub fn of_run(state: &RunState) -> Self {
         let mut uncertain = uncertain_calls(state);
         let outcome = state.outcome.clone().unwrap_or_else(|| {
@@ -245,7 +245,7 @@ impl Item {
         }
     }
 
-    /// That of a target which could not begin, or could not go on from the `earlier` state.
+    /// The item of a target which could not begin, or could not go on from the `earlier` state.
     pub fn of_problem(problem: Problem, earlier: Option<&RunState>) -> Self {
         earlier
             .map_or_else(|| Self::without_run(Status::Failed), Self::of_run)

@@ -138,7 +138,7 @@ impl<'a> Job<'a> {
         follow(engine.resume_with(resume, rulings), Some(earlier), watch).await
     }
 
-    /// The batch has `counted` these sessions of the run already.
+    /// Puts the run under the `shared` limits. The `counted` sessions are not charged again.
     fn with_limits(
         &self,
         engine: Engine,

@@ -66,7 +66,7 @@ impl Budget {
         }
     }
 
-    /// The limit that allows no request after `charge`, if one does not.
+    /// The limit on cost or tokens that `charge` has reached, if any.
     pub fn stops_requests(&self, charge: Charge) -> Option<Limit> {
         if self.max_cost.is_some_and(|max| charge.cost >= max) {
             Some(Limit::Cost)
@@ -77,7 +77,7 @@ impl Budget {
         }
     }
 
-    /// Whether there may be no more than these `sessions`.
+    /// Whether `sessions` has reached the limit on sessions.
     pub fn stops_sessions(&self, sessions: u64) -> bool {
         self.max_sessions.is_some_and(|max| sessions >= max)
     }
@@ -93,7 +93,7 @@ impl Budget {
         failure.message.contains(LIMIT_REACHED)
     }
 
-    /// What a run is told that `limit` stops.
+    /// The failure of a run that is stopped because the batch has reached `limit`.
     pub fn failure(limit: Limit) -> Failure {
         FailureKind::Budget
             .because(format!("{LIMIT_REACHED} {limit}"))
@@ -183,8 +183,9 @@ impl Permit for Count<'_> {
 /// A run's own limits, and then those of its batch.
 pub(crate) struct Layered {
     pub own: Limits,
-    /// It is asked for no slot, and about each session once.
+    /// The batch's limits. They are asked about each request and each new session, never for a slot.
     pub shared: Arc<dyn Admission>,
+    /// The sessions that `shared` has admitted.
     pub counted: Mutex<HashSet<SessionId>>,
     /// Whether the run's own limit on cost is only a copy of the batch's.
     pub borrows_cost_limit: bool,
@@ -230,6 +231,7 @@ impl Admission for Layered {
     }
 }
 
+/// Reports the end of a request to two permits.
 struct Both<'a>(Box<dyn Permit + 'a>, Box<dyn Permit + 'a>);
 
 impl Permit for Both<'_> {

@@ -1,4 +1,4 @@
-//! Reads a list of targets, as people save it.
+//! Reads a list of targets: a folder, a Git URL or a JSON object on each line.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -78,7 +78,7 @@ impl Target {
         matches!(self.source, Source::Git { .. })
     }
 
-    /// It is the same for two that would do the same work.
+    /// The key for finding duplicates: it is equal for two targets that would do the same work.
     fn identity(&self) -> (Source, Option<String>, String) {
         let mut source = self.source.clone();
         if let Source::Git { url, .. } = &mut source {
@@ -242,7 +242,7 @@ impl Reader<'_> {
         self.environment.path(self.here, written)
     }
 
-    /// A folder that is there is meant, however odd its name is.
+    /// Whether `written` names a folder. If so, it is taken literally, even with `#` or quotes in it.
     fn exists(&self, written: &str) -> bool {
         !written.is_empty() && self.path(written).is_dir()
     }

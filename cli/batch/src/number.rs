@@ -10,12 +10,12 @@ use serde::{Deserialize, Serialize};
 pub struct TargetNumber(u32);
 
 impl TargetNumber {
-    /// That of the target at `index`.
+    /// The number of the target at `index` in a slice.
     pub fn at(index: usize) -> Self {
         Self(u32::try_from(index + 1).unwrap_or(u32::MAX))
     }
 
-    /// Its position in a slice of targets. No slice has one for the number 0.
+    /// Its position in a slice of targets. The invalid number 0 gives one that is out of bounds.
     pub fn index(self) -> usize {
         (self.0 as usize).wrapping_sub(1)
     }

@@ -22,7 +22,7 @@ pub const ORDER_FILE: &str = "order.json";
 pub const PLAN_FILE: &str = "plan.json";
 
 const FORMAT: u64 = 1;
-/// The id of a batch is this, and then what the ids of its runs begin with.
+/// A batch is called `batch-STEM`, and its runs are called `STEM-NUMBER`.
 pub(crate) const ID_PREFIX: &str = "batch-";
 
 /// The part of a batch that no resume changes.
@@ -35,7 +35,7 @@ pub struct Order {
     pub batch: BatchId,
     /// When it was made.
     pub created: Timestamp,
-    /// That of its plan.
+    /// The digest of its plan.
     pub digest: Digest,
     /// The primary agent. Default: the plan's.
     pub agent: Option<AgentName>,
@@ -43,7 +43,7 @@ pub struct Order {
     pub work: event::Target,
     /// For the targets that have none of their own.
     pub prompt: Option<String>,
-    /// Those of the workflow.
+    /// The inputs of the workflow. A target's own inputs override them.
     pub inputs: Object,
     /// The path of the one node that is to run.
     pub only: Option<String>,
@@ -69,7 +69,7 @@ pub struct Order {
 pub struct Remote {
     /// The URL of the store.
     pub store: String,
-    /// Its URL on this machine, if the batch was begun on another.
+    /// The store's URL on this machine, if the batch was begun on another.
     pub mount: Option<String>,
     /// Where the workers listen.
     pub task_queue: String,
@@ -137,7 +137,8 @@ impl Order {
         }
     }
 
-    /// Reads the order of `batch`. A field that is unknown may be a guard, so it is refused.
+    /// Reads the order of `batch`. An unknown field is refused, since it may be a restriction that a
+    /// later version added.
     pub fn parse(batch: &BatchId, bytes: &[u8]) -> Result<Self, Error> {
         let cannot =
             |cause: String| Error::new(format!("cannot read the order of {batch}: {cause}"));
@@ -169,7 +170,7 @@ impl Order {
         format!("{}-{}", self.batch.trim_start_matches(ID_PREFIX), self.padded(number)).into()
     }
 
-    /// A target's number as the id of its run ends with it.
+    /// A target's number, with leading zeros up to the width of the last one.
     pub fn padded(&self, number: TargetNumber) -> String {
         let width = self.targets.len().to_string().len();
         format!("{number:0width$}")
@@ -234,7 +235,7 @@ impl Definition {
         Ok(Self { order, plan, attachments })
     }
 
-    /// Its files by name. The order is last, so a batch that has one is whole.
+    /// Its files by name. The order is written last, so its file marks a complete batch.
     pub fn files(&self) -> serde_json::Result<Vec<(String, Vec<u8>)>> {
         let contents = self.attachments.iter().map(|content| content.to_vec());
         let mut files = Vec::from_iter(self.order.attachment_files().zip(contents));

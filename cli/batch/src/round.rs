@@ -52,7 +52,7 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// These, and the `earlier` ones where these say nothing.
+    /// These settings, with each one that is unset taken from `earlier`.
     #[must_use]
     pub fn over(&self, earlier: &Self) -> Self {
         Self {
@@ -78,13 +78,13 @@ impl Settings {
 pub struct Decisions {
     /// The approvals that are granted.
     pub approve: Vec<String>,
-    /// Those that are not.
+    /// The approvals that are refused.
     pub reject: Vec<String>,
-    /// For the record of each.
+    /// The comment that is recorded with each approval or rejection.
     pub comment: String,
     /// The uncertain calls that are made again.
     pub retry: Vec<String>,
-    /// Those that are not.
+    /// The uncertain calls that are not made again.
     pub skip: Vec<String>,
 }
 
@@ -99,7 +99,7 @@ impl Decisions {
         self.paths().next().is_none()
     }
 
-    /// Those that are about something that `item` waits for.
+    /// The decisions on the approvals and uncertain calls of `item`.
     pub(crate) fn for_item(&self, item: &Item) -> Self {
         let waits =
             |path: &&String| item.approvals.iter().any(|Approval { path: own, .. }| own == *path);
@@ -120,9 +120,9 @@ impl Decisions {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Request {
-    /// Those that are to change.
+    /// The settings to change. Those that are unset stay as they were.
     pub settings: Settings,
-    /// With any, only the targets that they are about go on.
+    /// If there are any, only the targets that wait for them go on.
     pub decisions: Decisions,
     /// The names of the targets that go on. Default: all.
     pub targets: Vec<String>,
@@ -144,16 +144,16 @@ impl Request {
     }
 }
 
-/// A request, worked out against how the batch stands.
+/// One start or resume: a [`Request`], resolved against the batch's book.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Round {
     /// Its place among the rounds.
     pub number: RoundNumber,
-    /// All that are in force.
+    /// The settings in force, including those of earlier rounds.
     pub settings: Settings,
-    /// Each of its targets takes those that are about it.
+    /// Each target takes the decisions that it waits for.
     pub decisions: Decisions,
     /// The targets that go on.
     pub targets: Numbers,

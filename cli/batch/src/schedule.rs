@@ -41,12 +41,13 @@ pub struct Queued {
     /// Which they are.
     pub targets: Numbers,
     round: RoundNumber,
-    /// Whether a person's decision waits to be put on their record.
+    /// Whether the round carries decisions, which their runs have yet to record.
     is_decided: bool,
 }
 
 impl Queued {
-    /// Those of `round`. The ones that have failed before come last, or they would stop it again.
+    /// The targets of `round`. Those that have failed before come last, so that they do not reach
+    /// `max_failures` before the others have had a turn.
     pub fn of(round: &Round) -> Vec<Self> {
         let others = round.targets.iter().filter(|number| !round.failed.contains(*number));
         let queued = |targets| Self {
@@ -122,7 +123,7 @@ impl Schedule {
         }
     }
 
-    /// Begins no more targets. The first reason stands, unless a later one cancels more.
+    /// Begins no more targets. The first reason is kept, unless only a later one cancels runs.
     pub fn stop(&mut self, reason: Stop) {
         if self.stop.is_none_or(|first| reason.cancels() && !first.cancels()) {
             self.stop = Some(reason);

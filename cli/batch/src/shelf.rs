@@ -38,7 +38,7 @@ impl Shelf {
         self.state_folder.join("batches")
     }
 
-    /// The folder of one.
+    /// The folder of `batch`.
     pub fn folder(&self, batch: &BatchId) -> PathBuf {
         self.root().join(batch.as_str())
     }
@@ -60,7 +60,7 @@ impl Shelf {
         let names = whole.filter_map(|entry| entry.file_name().into_string().ok());
         let mut batches =
             Vec::from_iter(names.filter(|name| is_batch_name(name)).map(BatchId::from));
-        // An id tells only the second in which its batch began.
+        // An id has the time only to the second, so sort by the time of the order's file.
         let made = |batch: &BatchId| {
             self.folder(batch).join(ORDER_FILE).metadata().and_then(|file| file.modified()).ok()
         };

@@ -86,7 +86,7 @@ fn form(ask: &Ask, call: &str) -> Value {
     })
 }
 
-/// Only an option that allows does. `None` means that the client has cancelled the turn.
+/// Reads the client's response. Anything unexpected denies. `None` means that the turn is cancelled.
 pub(super) fn answer(ask: &Ask, result: &Value) -> Option<Answer> {
     if result["action"] == "accept" && !ask.questions.is_empty() {
         let reply = |number| {

@@ -11,7 +11,7 @@ use zuno_schema::tool::Tool;
 use crate::view::call::CallView;
 use crate::view::fence_for;
 
-/// Providers' own ids are not unique in a run.
+/// The id of a call for the client. The provider's own id may repeat within a run.
 pub(super) fn id(session: &SessionId, number: CallNumber) -> String {
     format!("{session}-{number}")
 }
@@ -65,7 +65,7 @@ pub(super) fn announced(id: String, call: &CallView, by: Option<&str>, workspace
     update
 }
 
-/// The protocol has three statuses, so the others are said in words.
+/// The protocol has only three statuses, so any other is added to the entry's text.
 pub(super) fn plan(agenda: &Agenda) -> Value {
     let entry = |text: &str, (status, remark): (&str, &str), priority: Priority| json!({ "content": format!("{text}{remark}"), "status": status, "priority": priority });
     let steps = agenda.plans.last().into_iter().flat_map(|plan| &plan.steps).map(|step| {

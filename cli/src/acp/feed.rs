@@ -17,7 +17,7 @@ use crate::replica::fold;
 use crate::view::call::CallView;
 use crate::{advice, view};
 
-/// An update replaces a call's content, so a command's output is sent seldom, and only its end.
+/// Each update resends a call's whole content, so a command's output is throttled and cut to its end.
 const OUTPUT_INTERVAL: Duration = Duration::from_millis(250);
 const KEPT_OUTPUT_BYTES: usize = 8 << 10;
 
@@ -41,8 +41,9 @@ pub(super) struct Feed {
 
 #[derive(Default)]
 struct Calls {
+    /// How many calls the session has made, which is the number of its next one.
     made: CallNumber,
-    /// Those without a result, each with whether it shows a diff.
+    /// The calls that have no result yet, each with whether its content is a diff.
     open: HashMap<CallNumber, bool>,
     /// The call whose command is running, the end of its output, and when that was last sent.
     command: Option<(CallNumber, String, Option<Instant>)>,
@@ -72,7 +73,7 @@ impl Feed {
         self.send(json!({ "sessionUpdate": kind, "content": calls::text(text) }));
     }
 
-    /// The protocol's stable part has no notice, so zuno's own words come as a paragraph of the answer.
+    /// Sends a message from zuno itself as a paragraph of the answer, since stable ACP has no notices.
     pub(super) fn say(&self, text: &str) {
         self.chunk("agent_message_chunk", &format!("\n\n{}\n\n", text.trim_end()));
     }

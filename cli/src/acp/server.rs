@@ -54,7 +54,7 @@ enum Afterwards {
 struct Server {
     host: Host,
     source: Source,
-    /// By their numbers.
+    /// By a number of their own, since a run can be opened again while its old session closes.
     sessions: HashMap<u64, Session>,
     numbers: HashMap<RunId, u64>,
     closing: HashMap<u64, Afterwards>,
@@ -148,7 +148,7 @@ impl Server {
         }
     }
 
-    /// From here on the session takes no request.
+    /// Stops passing requests to the session, and does `then` once it has closed.
     fn afterwards(&mut self, params: &Params, then: Afterwards) {
         if let Some(number) = params.session_id.as_ref().and_then(|run| self.numbers.remove(run)) {
             self.closing.insert(number, then);
@@ -168,7 +168,7 @@ impl Server {
                     return Err(Error::invalid_params("`sessionId` is missing"));
                 }
                 if let Ok(open) = self.session(&params) {
-                    // Only one conversation can own the run, so this call is made again once that has let go.
+                    // Only one conversation can own the run, so close the open one and then repeat this call.
                     open.close();
                     self.afterwards(
                         &params,

@@ -44,7 +44,7 @@ pub(super) struct Session {
     /// By the ids of our requests to the client.
     asks: HashMap<String, Box<Ask>>,
     asks_sent: u64,
-    /// Said with the next prompt, since a client shows nothing of the agent's before one.
+    /// Held until the next prompt, since clients show no message of the agent's outside one.
     warnings: Vec<String>,
 }
 
@@ -154,6 +154,7 @@ impl Session {
         self.feed.send(options::available_commands(&self.team));
     }
 
+    /// Sends an ask to the client as a request.
     fn put(&mut self, asking: Asking) {
         self.asks_sent += 1;
         let id = format!("{}/{}", self.feed.run, self.asks_sent);

@@ -187,13 +187,13 @@ impl Shared<'_> {
                 && let Event::RunStarted(_) | Event::RunResumed { .. } = record.event
                 && !self.local.definition.order.dry_run
             {
-                // The line for its item reports a disk that fails.
+                // If the disk fails, the error is reported when the target's item is added.
                 let _ = self.book.borrow_mut().note_run(number);
             }
         };
         let ended = self.start_or_resume(number, round, watch).await;
         let Ended { item, state, .. } = ended.unwrap_or_else(|problem| {
-            // A run that is gone waits for nothing, but what it has spent still counts.
+            // Drop the earlier item's approvals, but keep its spend, which counts against the budget.
             let mut item = Item::of_problem(problem, None);
             if let Ok(Some(earlier)) = self.book.borrow().item(number) {
                 (item.usage, item.spend) = (earlier.usage, earlier.spend);

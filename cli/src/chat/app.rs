@@ -22,7 +22,7 @@ use super::transcript::Entry;
 use crate::conversation::{Conversation, Message, Notice, Reply, Request, Selector, Team, Ticket};
 use crate::exit::CommandError;
 
-/// An ask waits for this long a pause in a draft, so that no key is taken for its answer.
+/// An ask is shown only after this long without typing, so that no key meant for a draft answers it.
 pub(super) const TYPING_PAUSE: Duration = Duration::from_secs(1);
 
 /// What the event loop is to do after a key.
@@ -53,7 +53,7 @@ pub(super) struct App {
     pub is_unfolded: bool,
     /// How many rows the transcript had in the last frame.
     pub page: usize,
-    /// The key before, where the next one depends on it.
+    /// The previous key, if it begins a sequence: Ctrl+X, Esc or Ctrl+C.
     pub previous: Option<Action>,
     last_edit: Instant,
     /// The request that leaves the run for a new one.
@@ -142,7 +142,7 @@ impl App {
         }
     }
 
-    /// What a person wrote in an earlier process is in the composer's history too.
+    /// Adds a prompt from the run's earlier records to the composer's history.
     fn remember(&mut self, record: &Record) {
         if let Event::Assigned { cause: Cause::Prompt | Cause::FollowUp { .. }, input } =
             &record.event

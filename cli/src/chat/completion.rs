@@ -19,9 +19,9 @@ pub(super) struct Completion {
 }
 
 enum Kind {
-    /// With the commands that are whole without anything after their names.
+    /// With the commands that can be sent without an argument.
     Command(Vec<String>),
-    /// What follows a command, and whether that is all of it.
+    /// A command's argument. `is_last` says that no text follows it.
     Name {
         is_last: bool,
     },
@@ -65,7 +65,7 @@ impl Completion {
         let takes_nothing = |name: &str| {
             offered.iter().all(|command| command.name != name || command.hint.is_empty())
         };
-        // One that is typed out is meant as it is, and one that is picked may want some text.
+        // A command whose text is optional is sent at once only if its whole name was typed.
         let is_whole =
             |name: &&String| takes_nothing(name) || (*name == query && !needs_more(name));
         let whole = choices.iter().map(|choice| &choice.name).filter(is_whole).cloned().collect();

@@ -101,7 +101,7 @@ impl Composer {
         self.drafts.entry(session.clone()).or_default()
     }
 
-    /// Puts a text that was not sent before whatever has been typed since.
+    /// Returns an unsent text to the session's draft, above whatever has been typed since.
     pub(super) fn give_back(&mut self, session: &SessionId, text: &str) {
         let draft = self.draft(session);
         let later = draft.take();

@@ -11,9 +11,9 @@ use crate::asking::Asking;
 pub(super) struct Dialog {
     pub asking: Asking,
     pub reply: Draft,
-    /// Wording it copies the ask, with any files in it, which is too much for each frame.
+    /// Cached, since [`Asking::question`] clones the ask with all its file contents.
     question: String,
-    /// The rows of what there is to judge, and their width.
+    /// The width that the body was last wrapped to, and its rows.
     body: Option<(usize, Vec<Row>)>,
     /// The first of them that is in view.
     top: usize,
@@ -44,7 +44,7 @@ impl Dialog {
         answer
     }
 
-    /// What Escape says: no, or of an approval, not now.
+    /// The answer for Escape. It denies, except that an approval is left waiting.
     pub(super) fn dismissal(&self) -> Answer {
         if self.asking.ask.approval.is_some() { Answer::Unattended } else { Answer::Deny(None) }
     }

@@ -19,7 +19,7 @@ pub(super) struct Model {
     pub state: Option<RunState>,
     /// The team of the next turn.
     pub team: Arc<Team>,
-    /// Whether a turn is still running under another.
+    /// Whether the running turn still uses an earlier team.
     pub is_team_waiting: bool,
     /// When the running turn began.
     pub busy_since: Option<Instant>,
@@ -77,7 +77,7 @@ impl Model {
         self.transcript(&delta.session).take_delta(delta);
     }
 
-    /// A record that an earlier process wrote.
+    /// Folds a record into the state and the transcripts. For history, this is all that is done.
     pub(super) fn recall(&mut self, record: &Arc<Record>) {
         fold(&mut self.state, record);
         if let Some(id) = &record.session {
@@ -97,7 +97,7 @@ impl Model {
             Event::Warning { message } => {
                 Entry::Note(ATTENTION, advice::after(message, record.advice.as_ref()))
             }
-            // A session has told of its own failure.
+            // Show the run's failure only if no session's transcript shows it already.
             Event::RunFinished(finished)
                 if let Some(error) = &finished.outcome.error
                     && self.state.iter().flat_map(|state| state.sessions.values()).all(

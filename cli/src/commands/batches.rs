@@ -101,7 +101,7 @@ fn is_live(order: &Order, book: &Book) -> bool {
 pub(super) fn refresh_all() -> Result<(), CommandError> {
     let shelf = super::shelf()?;
     for batch in shelf.list() {
-        // One that cannot be read must not keep the others from being pruned.
+        // Opening a batch refreshes its book. One that cannot be read must not stop the pruning.
         let _ = Opened::new(&shelf, &batch);
     }
     Ok(())

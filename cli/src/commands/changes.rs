@@ -46,7 +46,7 @@ pub(super) fn diff(
     Ok(())
 }
 
-/// A patch is of use only byte for byte, so it is changed only where a person reads it.
+/// A patch must stay exact to apply, so it is coloured and escaped only on a terminal.
 fn print_patch(patch: &[u8]) -> Result<(), CommandError> {
     let text = String::from_utf8_lossy(patch);
     if io::stdout().is_terminal() {
@@ -126,7 +126,7 @@ pub(super) fn undo(run: &SavedRun, node: Option<&str>) -> Result<(), CommandErro
     Ok(())
 }
 
-/// A typo must not look like a node that changed nothing.
+/// Fails for an unknown `name`, which would otherwise look like a node that changed nothing.
 fn check_name(run: &SavedRun, name: Option<&str>) -> Result<(), CommandError> {
     let (Some(name), state) = (name, &run.state) else { return Ok(()) };
     let authors = state.files().changes().iter().flat_map(|recorded| &recorded.change.by);
@@ -146,7 +146,7 @@ fn check_name(run: &SavedRun, name: Option<&str>) -> Result<(), CommandError> {
     Err(CommandError::unknown("node or session", name, known.iter().map(String::as_str)))
 }
 
-/// Without checkpoints, "no change" would be untrue.
+/// Fails if the run may have changed files and has no checkpoint, since "no change" would be untrue.
 fn check_is_recorded(run: &SavedRun) -> Result<(), CommandError> {
     let Some(gap) = view::changes::why_unknown(run) else { return Ok(()) };
     Err(CommandError::new(format!(

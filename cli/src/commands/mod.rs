@@ -111,7 +111,7 @@ fn listing(ledger: &Ledger) -> Result<Listing, CommandError> {
     Ok(listing)
 }
 
-/// Looking at a run, or moving one, starts none, so it is no refused run.
+/// A refusal with exit code 1, for commands that start no run. Code 3 is only for a refused run.
 fn failed(refusal: Refusal) -> CommandError {
     CommandError::from(refusal).exit(Exit::Failure)
 }

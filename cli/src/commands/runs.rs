@@ -17,7 +17,7 @@ use crate::view::run::{InstanceView, RunView, SessionView};
 use crate::view::standing::Standing;
 use crate::{terminal, view};
 
-/// A run whose worktree is being made has no journal yet, and so no lock.
+/// Pruning spares a run without a journal for this long, since its worktree may still be being made.
 const LONGEST_SET_UP: SignedDuration = SignedDuration::from_mins(15);
 
 /// The run that `name` means.

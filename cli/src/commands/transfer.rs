@@ -41,7 +41,7 @@ pub(super) fn export(run: &RunId, output: Option<&Path>) -> Result<(), CommandEr
     }
     let store = super::store()?;
 
-    // As its owner, so that no process adds to it meanwhile.
+    // Lock the run, so that no process adds to it during the export.
     let _owned = store.take_over(run).map_err(failed)?;
     let state = store.outline(run).map_err(failed)?;
     let written = pack(&store, &state).and_then(|archive| match output {

@@ -30,7 +30,7 @@ pub(crate) fn run(args: TrustArgs) -> Result<Exit, CommandError> {
     let survey = zuno_compiler::survey(&options);
     let requests = survey.requests();
     if requests.is_empty() {
-        // A fault may hide a request.
+        // An error in the config may hide a request for trust.
         if survey.count(Severity::Error) > 0 {
             return Err(super::config_errors(&survey).help("`zuno check` shows them"));
         }

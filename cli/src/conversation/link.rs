@@ -1,4 +1,4 @@
-//! A conversation's hold on its run. The run is started or reopened only once there is work for it.
+//! A conversation's connection to its run. The run is started or reopened only once there is work for it.
 
 use std::path::PathBuf;
 use std::sync::Arc;

@@ -64,7 +64,7 @@ impl Host {
         Ok(Opening { setup, in_force: team.clone(), team, warnings })
     }
 
-    /// Goes on with `run`. It keeps its plan, unless `source` asks for something that config alone does not.
+    /// Goes on with `run`. It keeps its plan, unless `source` is another plan or has compile flags.
     pub(crate) fn go_on(
         &self,
         run: SavedRun,

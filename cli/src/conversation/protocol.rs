@@ -41,7 +41,7 @@ pub(crate) enum Reply {
 
 pub(crate) enum Notice {
     Update(Update),
-    /// The team of the next turn. It waits if a turn is still running under another.
+    /// The team of the next turn. `is_waiting` says that the running turn uses an earlier one.
     Team {
         team: Arc<Team>,
         is_waiting: bool,

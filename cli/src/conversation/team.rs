@@ -188,7 +188,7 @@ impl Team {
         self.config.is_some()
     }
 
-    /// Whether a run on `other` needs no change of plan to be on this.
+    /// Whether both have the same plan and the same primary agent.
     pub(super) fn is_like(&self, other: &Self) -> bool {
         self.plan.digest() == other.plan.digest() && self.agent == other.agent
     }

@@ -22,9 +22,9 @@ use crate::view;
 
 pub(super) struct Worker {
     link: Link,
-    /// What a person has chosen.
+    /// The team that a person has chosen for the next turn.
     team: Arc<Team>,
-    /// What the run is on. It follows `team` between turns.
+    /// The team that the run uses now. It catches up with `team` between turns.
     in_force: Arc<Team>,
     requests: UnboundedReceiver<(Ticket, Request)>,
     /// Requests that came while another was being served.
@@ -33,7 +33,7 @@ pub(super) struct Worker {
     held: VecDeque<(Ticket, Message)>,
     /// Whether the running turn has been cancelled, and is yet to end.
     is_stopping: bool,
-    /// The files that were undone or brought back since the model last heard.
+    /// The files that `/undo` or `/redo` has changed. The next message tells the model of them.
     rewritten: BTreeSet<String>,
 }
 
@@ -130,6 +130,7 @@ impl Worker {
             && let Some((ticket, message)) = self.held.pop_front()
         {
             self.serve(ticket, Request::Say(message)).await;
+            // If it was held again, it goes back to the front, and the others wait behind it.
             if self.held.back().is_some_and(|(again, _)| *again == ticket) {
                 return self.held.rotate_right(1);
             }
@@ -174,6 +175,7 @@ impl Worker {
         (self.link.notify)(Notice::Team { team: self.team.clone(), is_waiting });
     }
 
+    /// The models that the run's children use, which any new plan must keep.
     fn kept(&self) -> Vec<ModelId> {
         self.link.state.as_ref().map(|state| state.models_of_children()).unwrap_or_default()
     }
@@ -372,8 +374,8 @@ impl Worker {
         Ok(())
     }
 
-    /// Does `work` with the handle, and stays deaf to no cancel meanwhile. If the run has ended, the
-    /// error says why.
+    /// Does `work` with the handle. Requests that come meanwhile are deferred, but a cancel also
+    /// takes effect at once. If the run has ended, the error says why.
     async fn call<T>(
         &mut self,
         work: impl AsyncFnOnce(&Handle) -> Result<T, InputError>,

@@ -16,7 +16,7 @@ pub(crate) struct Brief {
     pub run: RunId,
     /// Absent until its own work has ended.
     pub status: Option<Status>,
-    /// If not, it is at work, or its process died.
+    /// Whether its end is recorded. If not, it is running, or its process died.
     pub is_finished: bool,
     pub started: Timestamp,
     pub last_time: Timestamp,

@@ -74,7 +74,7 @@ pub(crate) struct Listing {
     pub runs: Vec<Entry>,
     /// Why the other runs cannot be read.
     pub faults: Vec<(RunId, Refusal)>,
-    /// The index's latest word on runs that are gone or cannot be read.
+    /// The index's last entries for runs that are gone or cannot be read.
     former: Vec<Entry>,
 }
 
@@ -111,7 +111,7 @@ impl Ledger {
     }
 
     pub(crate) fn list(&self) -> Result<Listing, Refusal> {
-        // The two take about as long as each other.
+        // Listing the journals takes about as long as reading the index, so both run at once.
         let (mut known, journals) = thread::scope(|scope| {
             let journals = thread::Builder::new().spawn_scoped(scope, || self.store.journals());
             let known = self.index();
@@ -238,7 +238,7 @@ impl Ledger {
         Ok(())
     }
 
-    /// The file, and the ledger's folder too, may be new.
+    /// Syncs `file` and the two folders above it, since it and the ledger's folder may be new.
     fn sync(&self, file: &File) -> io::Result<()> {
         file.sync_data()?;
         self.folder.ancestors().take(2).try_for_each(|folder| File::open(folder)?.sync_all())

@@ -23,7 +23,7 @@ pub(crate) enum Grouping {
 pub(crate) struct Report {
     pub by: Grouping,
     pub since: Option<Timestamp>,
-    /// Days are in order. Of all else, the dearest comes first.
+    /// By date if grouped by day, and otherwise with the highest cost first.
     pub rows: Vec<Row>,
     pub total: Row,
     /// How many journals and removed runs cannot be read whole, so that spend may be missing.

@@ -11,7 +11,7 @@ use zuno_executor::state::PRIMARY;
 use zuno_schema::event::{Cause, Event, Record, SessionStarted, Target, Usage};
 use zuno_schema::{AgentName, ModelId, SessionId, WorkflowName};
 
-/// Unlike a [`Usage`], it keeps the known part of what is unknown as a whole.
+/// The totals of some requests. Unlike in a [`Usage`], one unknown figure does not hide the others.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Sum {
@@ -21,11 +21,11 @@ pub(crate) struct Sum {
     pub cache_read_tokens: u64,
     pub cache_write_tokens: u64,
     pub known_cost: f64,
-    /// Those whose provider reported no tokens. They add none here.
+    /// Requests whose provider reported no tokens. They add none here.
     pub uncounted_requests: u64,
-    /// Those whose cost is unknown.
+    /// Requests whose cost is unknown.
     pub unpriced_requests: u64,
-    /// Those that were cut short, whose tokens and cost are zuno's estimate.
+    /// Requests that were cut short, whose tokens and cost are zuno's estimate.
     pub estimated_requests: u64,
 }
 
@@ -73,11 +73,11 @@ impl AddAssign for Sum {
 pub(super) struct Spender {
     pub agent: AgentName,
     pub model: ModelId,
-    /// The outermost one that the work was for.
+    /// The outermost workflow that the work was for.
     pub workflow: Option<WorkflowName>,
 }
 
-/// Of one process on one day, in UTC.
+/// What one [`Spender`] spent in one process on one day, in UTC.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Spend {
     /// When that process began or resumed the run.

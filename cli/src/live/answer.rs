@@ -56,7 +56,7 @@ impl AnswerStream {
         }
     }
 
-    /// Whether the cursor belongs to the answer, so that nothing may be drawn below it.
+    /// Whether an answer is being printed, during which the live tree must not be drawn.
     pub(super) fn is_active(&self) -> bool {
         self.is_in_turn || !self.unprinted.is_empty()
     }

@@ -35,7 +35,7 @@ enum Message {
     Update(TargetNumber, Update),
 }
 
-/// The way to the display. Sending never waits.
+/// Sends notices and updates to the [`BatchDisplay`], without blocking.
 #[derive(Clone)]
 pub(crate) struct BatchFeed {
     sender: Sender<Message>,

@@ -42,7 +42,7 @@ pub(crate) struct Options {
 
 pub(super) enum Notice {
     Update(Update),
-    /// One that is not the run's own, and so is not in its journal.
+    /// A warning from outside the run, such as one about traces. It is not in the journal.
     Warning(String),
     /// The run has ended, or was refused.
     Ended(Option<Box<Refusal>>),

@@ -26,10 +26,10 @@ const BATCH_TIME: Duration = Duration::from_millis(1);
 pub(crate) const MAX_WIND_DOWN: Duration = Duration::from_secs(20);
 /// After a signal or the time budget, output that makes no progress for this long is given up.
 const MAX_STALL: Duration = Duration::from_secs(1);
-/// How long the last words of a process that gives up may take to print.
+/// How long the final message may take to print once the process has given up waiting.
 const MAX_LAST_PRINT: Duration = Duration::from_millis(200);
 
-/// `open` starts or resumes the run. `time_budget` is as far as it is known beforehand.
+/// `open` starts or resumes the run. `time_budget` holds until the run's records give theirs.
 pub(crate) async fn supervise(
     engine: Engine,
     state_folder: &Path,
@@ -41,7 +41,7 @@ pub(crate) async fn supervise(
     let second_signal = watch_signals(interrupt.clone())?;
     let (answer_sender, answers) = unbounded_channel();
     let secret_names = options.secret_names.clone();
-    // Whoever grants every ask beforehand does not mean to stay.
+    // With `--yes`, nobody is expected to stay at the terminal.
     let is_there = terminal::can_ask() && !options.grants_asks;
     let presence = if is_there { Presence::Answering } else { Presence::Nobody };
     let display = Display::new(options, answer_sender);

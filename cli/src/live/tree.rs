@@ -37,7 +37,7 @@ impl Tree {
         append_to_tail(tail, &delta.text, TAIL_BYTES);
     }
 
-    /// The session has gone on to something else.
+    /// Drops the session's latest text, once a new record has made it stale.
     pub(super) fn forget(&mut self, session: &SessionId) {
         self.tails.remove(session);
     }
@@ -63,13 +63,13 @@ impl Tree {
         let (height, width) = Term::stderr().size();
         let mut rows = tree::rows(state, nodes, true, Folding::Folded);
 
-        // On a short screen, what is at work stays.
+        // On a short screen, the rows that are not running are dropped first.
         let room = usize::from(height).saturating_sub(3).max(1);
         let hidden = rows.len().saturating_sub(room);
         rows.extract_if(.., |row| row.activity.is_none()).take(hidden).for_each(drop);
         rows.truncate(room);
 
-        // On a narrow one, the figures make way for what is being done.
+        // On a narrow screen, columns are dropped to leave room for the activity.
         let width = usize::from(width).saturating_sub(1);
         let mut table = Table::headless();
         for row in &rows {

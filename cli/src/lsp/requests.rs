@@ -108,7 +108,7 @@ impl Documents {
         let compilation = editor::check(&options, &self.buffers);
         let (file, locator) =
             (compilation.sources.find(&path)?, Locator::new(self, &compilation.sources));
-        // An editor may ask for the cursor alone, and a finding is as good as its whole line.
+        // An editor may send only the cursor, so the findings of its whole line are offered.
         let first = lines.offset(Position::new(params.range.start.line, 0));
         let last = lines.offset(Position::new(params.range.end.line, u32::MAX));
         let is_near = |span: Span| {

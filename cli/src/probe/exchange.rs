@@ -103,7 +103,7 @@ impl<'a> Question<'a> {
         let mut conversation = Conversation::new(SYSTEM, messages, &self.plan.wording.sentences);
         conversation.tools = &self.tools;
         conversation.output = self.schema;
-        // A schema is asked for as in a run's last request, which every dialect gives one.
+        // Check a schema as a run's closing request, since every dialect sends it there.
         conversation.is_closing = matches!(self.check, Check::Schema { .. });
         conversation.cache_key = "zuno-probe";
         conversation.prompt_tokens = estimate_tokens(self.input.text().len() + FOLLOW_UP_BYTES);

@@ -34,7 +34,7 @@ pub(super) struct Collector {
     pub protocol: Protocol,
     pub headers: HeaderMap,
     pub timeout: Duration,
-    /// The certificates that it is trusted by.
+    /// A PEM file with the roots that the collector's certificate must chain to.
     pub certificate: Option<PathBuf>,
     /// zuno's own certificate and key.
     pub identity: Vec<PathBuf>,

@@ -31,16 +31,16 @@ enum Key {
 struct Open {
     id: SpanId,
     span: Span,
-    /// Of its own requests.
+    /// The usage of the span's own requests.
     usage: Usage,
     attempts: u64,
-    /// Of the latest attempt.
+    /// The measures of the latest attempt.
     measures: Option<Measures>,
 }
 
 struct Session {
     started: SessionStarted,
-    /// That of its latest work.
+    /// The cause of its latest work.
     cause: Cause,
     /// The latest turn that made calls, and the number of the first of them.
     calls: (Option<Arc<Record>>, CallNumber),
@@ -60,7 +60,7 @@ impl Session {
         self.turn().get(number.checked_sub(self.calls.1)?)
     }
 
-    /// A name that a model made up is its output.
+    /// Whether `tool` is a real tool's name. One that a model made up is content, and is not sent.
     fn knows(&self, tool: &str) -> bool {
         tool.parse::<Tool>().is_ok() || self.started.tools.iter().any(|held| held.name == tool)
     }
@@ -221,7 +221,8 @@ impl Spans {
         caller.and_then(|caller| self.callers.get(caller).copied()).or(self.id(&Key::Run))
     }
 
-    /// No record says that a group begins, so the first work inside it begins all around it.
+    /// The span of `instance`. Any that are missing around it are begun too, since no record marks
+    /// the start of a group.
     fn node(&mut self, instance: &Instance) -> Option<SpanId> {
         let Instance { caller, node, .. } = instance;
         let name = match (caller, &self.started.target) {

@@ -26,7 +26,7 @@ pub(crate) const PARENT_FILE: &str = "traceparent";
 /// An imported run can bring a file of any size.
 const MAX_PARENT_BYTES: u64 = 1 << 20;
 
-/// With the little that follows it, a collector holds up the end of a run for at most 2 s.
+/// How long the last spans may take. It leaves room for the rest of the exit within 2 s.
 const MAX_FLUSH: Duration = Duration::from_millis(1800);
 
 /// Gives the first of a run's warnings about traces, and no other.

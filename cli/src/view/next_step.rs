@@ -8,7 +8,7 @@ use zuno_schema::plan::shell_word;
 use super::line;
 use crate::advice::flag_of;
 
-/// So many sessions can start before any of them makes a request, and a spent budget stops them all.
+/// Added to a suggested `--max-sessions`, since this many can start before any makes a request.
 const MAX_SESSIONS_AT_ONCE: f64 = 64.0;
 
 /// `secret_names` are the variables that a resume will need and cannot find by itself.

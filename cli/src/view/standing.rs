@@ -37,7 +37,7 @@ impl Standing {
         standing
     }
 
-    /// That of a session, or of its node if that failed its `assert` or its merge afterwards.
+    /// The standing of a session, or of its node if that failed its `assert` or its merge afterwards.
     pub(super) fn of_work(state: &RunState, id: &SessionId, is_live: bool) -> Self {
         let session = &state.sessions[id];
         let standing = Self::of_session(session, is_live);
@@ -54,7 +54,7 @@ impl Standing {
         }
     }
 
-    /// That of a command, an approval or a fan-out that has begun.
+    /// The standing of a command, an approval or a fan-out that has begun.
     pub(super) fn of_instance(state: &RunState, instance: &Instance, is_live: bool) -> Self {
         let ended = state.nodes.get(&(instance.caller.clone(), instance.node.clone()));
         let status = ended.map(|node| node.result.outcome.status);

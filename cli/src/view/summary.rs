@@ -17,7 +17,7 @@ const MAX_REUSED: usize = 64;
 const TAIL_LINES: usize = 30;
 const MAX_QUESTIONS: usize = 10;
 
-/// Prints the output. A workflow's has one shape however it ended, or is absent.
+/// Prints the output. A workflow that has none prints nothing, not even `null`.
 pub(crate) fn print_result(finished: &RunFinished) {
     if finished.nodes.is_none() || !finished.outcome.value().is_null() {
         terminal::out_foreign(&finished.outcome.text());
@@ -74,8 +74,8 @@ fn command_output(state: &RunState, error: &Failure) -> String {
     excerpt(command, TAIL_LINES)
 }
 
-/// What was paid for in a workflow that failed, and is not its output. The journal may go with a CI
-/// job, and if it could not be written, this is the only copy.
+/// The outputs of the paid nodes that completed in a workflow that failed. They may be the only
+/// copy, since a CI job can discard the journal, or the journal may have failed.
 fn finished_work(finished: &RunFinished) -> String {
     let Some(error) =
         finished.outcome.error.as_ref().filter(|error| error.kind != FailureKind::Waiting)
@@ -125,7 +125,7 @@ fn account(state: &RunState, finished: &RunFinished) -> String {
         text += &terminal::warning(&advice::after(fact, advice));
     }
     text += &reuse_line(state);
-    // A question that waits lists them itself.
+    // A waiting approval lists the changed files itself.
     if state.waiting_approvals().next().is_none() || state.files().branch().is_some() {
         text += &changes::account(state, changes::FEW);
     }

@@ -130,7 +130,7 @@ impl Report<'_> {
     }
 }
 
-/// XML 1.0 cannot hold control characters, or the two that end the first plane.
+/// Escapes `text`. XML 1.0 cannot hold control characters, U+FFFE or U+FFFF.
 fn xml(text: &str) -> String {
     maud::html! { (printable(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")) }.into_string()
 }

@@ -36,7 +36,7 @@ pub(crate) fn table(Report { by, rows, total, .. }: &Report) -> String {
         notes +=
             &super::line(&format!("~ holds an estimate, for {some} that got no whole answer."));
     }
-    // What all requests lack is shown as unknown, with no mark.
+    // A figure that every request lacks is shown as `unknown`, so it needs no note about `+`.
     let only_some = 1..sum.requests;
     if only_some.contains(&sum.uncounted_requests) {
         let some = requests(sum.uncounted_requests);

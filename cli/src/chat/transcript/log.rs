@@ -28,7 +28,7 @@ pub(crate) struct Transcript {
     first_open_call: usize,
     /// The call whose command is running.
     command: Option<usize>,
-    /// How its work last ended. A summary on request repeats that.
+    /// The session's latest outcome. `/compact` records it again, and it must not be shown twice.
     ending: Option<Outcome>,
     /// The size of its conversation at its latest answer, if the provider said.
     pub tokens: Option<u64>,
@@ -148,7 +148,7 @@ impl Transcript {
         if is_news && let Some(error) = &outcome.error {
             self.add(match error.kind {
                 FailureKind::Interrupted => Entry::Note(ATTENTION, "interrupted".to_owned()),
-                // The next message tells the model so, and nothing is repeated.
+                // No advice to retry: the next message tells the model that the call is uncertain.
                 FailureKind::Uncertain => Entry::Note(ATTENTION, error.message.clone()),
                 _ => Entry::Note(BAD, advice::in_failure(error).message),
             });

@@ -7,7 +7,7 @@ use crate::chat::text::wrap::Row;
 pub(super) struct Item {
     pub entry: Entry,
     rendered: Rendered,
-    /// What `rendered` is for. It is absent until the entry is first shown.
+    /// The layout that `rendered` was made with. It is absent until the entry is first shown.
     layout: Option<Layout>,
     has_grown: bool,
 }
@@ -17,7 +17,7 @@ impl Item {
         Self { entry, rendered: Rendered::default(), layout: None, has_grown: false }
     }
 
-    /// For a change to the entry. An answer may only be added to.
+    /// Gives the entry for changing, and has it rendered again. An answer may only be appended to.
     pub(super) fn change(&mut self) -> &mut Entry {
         self.has_grown = true;
         &mut self.entry
@@ -42,7 +42,7 @@ type Position = (usize, usize);
 pub(super) struct Viewport {
     /// The first row in view. Without one, the view follows the end.
     top: Option<Position>,
-    /// By how many rows it is to move down at the next frame, when their layout is known.
+    /// Scrolls that are applied at the next frame, once the layout is known. Positive is down.
     moves: Vec<isize>,
 }
 

@@ -96,7 +96,7 @@ pub(super) fn resume(args: ResumeArgs) -> Result<Exit, CommandError> {
         ));
         return Ok(Exit::Success);
     }
-    // Its first round has its budget, which must not be lost.
+    // The budget is recorded with the first round, so without one a resume would have no limit.
     if Book::own(&folder, order).map_err(refused)?.round().is_none() {
         let error = Error::new(format!("{} ended before it had begun", order.batch));
         return Err(refused(error.help("nothing was sent; start the batch again")));

@@ -68,8 +68,12 @@ fn is_null_a_value(path: &[&str]) -> bool {
     // These sit among the request options, but are settings like any other.
     let settings = [
         options.api_key().untyped(),
+        options.api_key_command().untyped(),
         options.base_url().untyped(),
         options.endpoint().untyped(),
+        options.project().untyped(),
+        options.location().untyped(),
+        options.resource_name().untyped(),
         options.headers().untyped(),
         options.extra_body().untyped(),
         options.timeout().untyped(),

@@ -19,6 +19,17 @@ fn bearers(provider: &Provider) -> Vec<String> {
 }
 
 #[test]
+fn a_null_in_a_project_leaves_its_users_command_in_place() {
+    let provider = Provider::echoing();
+    let project = Project::empty();
+    let own = merged(base_config(&provider.url), command(&COUNTING));
+    project.write("../home/.config/zuno/zuno.json", own.to_string());
+    project.write("zuno.json", r#"{"provider": {"p": {"options": {"apiKeyCommand": null}}}}"#);
+    project.run("").exits(0);
+    assert_eq!(bearers(&provider), ["Bearer token-canary-1"]);
+}
+
+#[test]
 fn a_command_runs_once_and_again_when_its_token_is_refused() {
     let provider = Provider::new(|request| match request.headers["authorization"].as_str() {
         "Bearer token-canary-1" if request.node() != "a" => Answer::error(401, "", "expired"),

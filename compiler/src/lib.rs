@@ -38,6 +38,7 @@ pub mod rules;
 mod secrets;
 mod size;
 mod skills;
+mod small_file;
 mod substitute;
 mod symbols;
 pub mod testing;

@@ -15,7 +15,11 @@ use zuno_schema::Digest;
 
 use crate::options::Options;
 use crate::places::{Places, normalize};
+use crate::small_file;
 use crate::written::Inlined;
+
+/// A larger trust record grants nothing.
+const MAX_RECORD_BYTES: u64 = 32 << 20;
 
 /// One thing that a project's config asks for, and that only its user can grant.
 #[derive(Clone, Debug)]
@@ -149,8 +153,8 @@ impl Record {
 
     /// A file that is damaged grants nothing.
     fn granted(&self) -> BTreeSet<String> {
-        let texts = self.sources.iter().filter_map(|path| std::fs::read(path).ok());
-        let files = texts.filter_map(|text| serde_json::from_slice::<RecordFile>(&text).ok());
+        let texts = self.sources.iter().filter_map(|path| small_file::read(path, MAX_RECORD_BYTES));
+        let files = texts.filter_map(|text| serde_json::from_str::<RecordFile>(&text).ok());
         files.flat_map(|file| file.granted).collect()
     }
 }

@@ -16,13 +16,15 @@ use crate::options::Options;
 use crate::places::{Places, Trust, normalize};
 use crate::raised::{outside_worktree, unreadable_file, untrusted_setting};
 use crate::requests::{Request, Requests, Unanswered};
-use crate::secrets;
+use crate::{secrets, small_file};
 
 const MAX_FILE_BYTES: u64 = 32 << 20;
 const MAX_TOTAL_BYTES: u64 = 128 << 20;
 const MAX_FILES: usize = 10_000;
 /// For one search of a folder tree.
 const MAX_ENTRIES: usize = 500_000;
+/// A run refuses a larger `auth.json`.
+const MAX_AUTH_BYTES: u64 = 1 << 20;
 
 /// A person's own instructions. The file lies in the project, but is not committed with it.
 pub(super) const LOCAL_INSTRUCTIONS: &str = "AGENTS.local.md";
@@ -238,9 +240,9 @@ impl<'a> Disk<'a> {
         let environment = &self.options.environment;
         let text = match environment.get(auth::CONTENT_VARIABLE) {
             Some(content) => Some(content.to_owned()),
-            None => auth::path(environment)
-                .filter(|path| path.is_file())
-                .and_then(|path| fs::read_to_string(path).ok()),
+            None => {
+                auth::path(environment).and_then(|path| small_file::read(&path, MAX_AUTH_BYTES))
+            }
         };
         let mut entries = auth::entries(&text.unwrap_or_default()).unwrap_or_default();
         entries.retain(|_, entry| matches!(entry, auth::Entry::Key(_)));

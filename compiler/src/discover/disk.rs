@@ -180,8 +180,18 @@ impl<'a> Disk<'a> {
         is_present(path) || self.buffers.get(path).is_some()
     }
 
+    /// Like [`Self::files_under`] at any depth, but refuses a folder that `trust` does not reach.
+    pub(crate) fn confined_files_under(
+        &self,
+        folder: &Path,
+        trust: Trust,
+    ) -> Result<Vec<PathBuf>, Box<Diagnostic>> {
+        self.confine(folder, trust, None)?;
+        self.files_under(folder, None)
+    }
+
     /// Everything below `folder` that is not a folder, sorted. Links are followed.
-    pub(crate) fn files_under(
+    pub(super) fn files_under(
         &self,
         folder: &Path,
         max_depth: Option<usize>,
@@ -263,7 +273,7 @@ pub(super) fn is_present(path: &Path) -> bool {
 }
 
 /// Editors and archivers leave files such as `.#x.md` and `._x.md` behind.
-pub(super) fn is_hidden(relative: &str) -> bool {
+pub(crate) fn is_hidden(relative: &str) -> bool {
     relative.split('/').any(|part| part.starts_with('.'))
 }
 

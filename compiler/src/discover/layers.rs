@@ -124,8 +124,7 @@ fn config_folder(
     let mut layers: Vec<_> = json_files(disk, folder, trust).collect();
     for name in ["agent", "agents", "command", "commands", "workflow", "workflows"] {
         let inner = folder.join(name);
-        let listed =
-            disk.confine(&inner, trust, None).and_then(|()| disk.files_under(&inner, None));
+        let listed = disk.confined_files_under(&inner, trust);
         let Some(paths) = listed.or_report(out) else {
             layers.push(Unopened::Unlisted);
             continue;

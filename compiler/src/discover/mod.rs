@@ -10,7 +10,7 @@ mod test_files;
 
 pub(crate) use self::buffers::plain_text;
 pub use self::buffers::{Buffers, real_path};
-pub(crate) use self::disk::{Disk, places};
+pub(crate) use self::disk::{Disk, is_hidden, places};
 pub(crate) use self::format::{Format, Formats};
 pub(crate) use self::instructions::instructions;
 pub use self::layers::project_folder;

@@ -34,7 +34,7 @@ pub(crate) fn skills(
     let mut seen = HashSet::new();
     let mut skills = Vec::new();
     for (root, trust) in roots(disk, entries, out) {
-        let listed = disk.confine(&root, trust, None).and_then(|()| disk.files_under(&root, None));
+        let listed = disk.confined_files_under(&root, trust);
         let files = listed.or_report(out).unwrap_or_default();
         for path in files.iter().filter(|path| path.ends_with(SKILL_FILE)) {
             let folder = path.parent().unwrap_or(path).to_owned();
@@ -49,7 +49,7 @@ pub(crate) fn skills(
                 .filter_map(|sidecar| disk.open(sidecar, trust).or_report(out))
                 .collect();
             let has_resources =
-                files_in(&folder, &files).any(|other| other != path && !is_hidden(other));
+                files_in(&folder, &files).any(|other| other != path && !is_dotfile(other));
             skills.push(FoundSkill { file, folder, has_resources, sidecars });
         }
     }
@@ -62,7 +62,7 @@ fn files_in<'a>(folder: &'a Path, sorted: &'a [PathBuf]) -> impl Iterator<Item =
     sorted[first..].iter().take_while(move |file| file.starts_with(folder))
 }
 
-fn is_hidden(file: &Path) -> bool {
+fn is_dotfile(file: &Path) -> bool {
     file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
 }
 

@@ -23,8 +23,7 @@ pub(crate) fn test_files(disk: &mut Disk<'_>, out: &mut Vec<Diagnostic>) -> Vec<
     for folder in
         projects.iter().flat_map(|top| [".zuno/test", ".zuno/tests"].map(|name| top.join(name)))
     {
-        let listed =
-            disk.confine(&folder, trust, None).and_then(|()| disk.files_under(&folder, None));
+        let listed = disk.confined_files_under(&folder, trust);
         for path in listed.or_report(out).into_iter().flatten() {
             let relative = path.strip_prefix(&folder).unwrap_or(&path).to_string_lossy();
             if let Some((name, extension)) = relative.rsplit_once('.')

@@ -8,7 +8,7 @@ use zuno_diagnostics::{Diagnostic, Span};
 use zuno_schema::json::Object;
 
 use super::front_matter;
-use crate::discover::{Disk, real_path};
+use crate::discover::{Disk, is_hidden, real_path};
 use crate::options::Options;
 use crate::parse;
 use crate::places::Trust;
@@ -107,11 +107,10 @@ impl<'a> Reader<'a> {
 
     /// The files below a folder that are not hidden, each with its path from there.
     pub(super) fn files_under(&mut self, folder: &Path) -> Vec<(String, PathBuf)> {
-        let confined = self.disk.confine(folder, Trust::Untrusted, None);
-        let listed = confined.and_then(|()| self.disk.files_under(folder, None));
+        let listed = self.disk.confined_files_under(folder, Trust::Untrusted);
         let named = |path: PathBuf| {
             let relative = path.strip_prefix(folder).ok()?.to_str()?.to_owned();
-            relative.split('/').all(|part| !part.starts_with('.')).then_some((relative, path))
+            if is_hidden(&relative) { None } else { Some((relative, path)) }
         };
         self.or_note(folder, listed).into_iter().flatten().filter_map(named).collect()
     }

@@ -6,6 +6,9 @@ use zuno_diagnostics::{FileId, Span};
 
 use crate::options::Options;
 
+/// The names of a folder's JSON layers, lowest first.
+pub(crate) const CONFIG_FILES: [&str; 2] = ["zuno.json", "zuno.jsonc"];
+
 /// Whether a file may reach outside the worktree and widen what a run can do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Trust {
@@ -101,6 +104,11 @@ impl Places {
         self.global.iter().chain(&self.config_dir).map(PathBuf::as_path)
     }
 
+    /// `~/.zuno`, unless the compilation is isolated.
+    pub(crate) fn personal_config_folder(&self) -> Option<PathBuf> {
+        self.personal.as_ref().map(|home| home.join(".zuno"))
+    }
+
     /// The folders from the root down to the workspace.
     pub(crate) fn project_walk(&self) -> Vec<&Path> {
         let upward = self.workspace.ancestors().take_while(|above| above.starts_with(&self.root));
@@ -111,7 +119,7 @@ impl Places {
 
     /// Whether the config files in `folder` are the project's, and not its user's own.
     pub(crate) fn is_project_folder(&self, folder: &Path) -> bool {
-        let is_personal = self.personal.as_ref().is_some_and(|home| folder == home.join(".zuno"));
+        let is_personal = self.personal_config_folder().as_deref() == Some(folder);
         let holds_it = |walked: &&Path| folder == *walked || folder == walked.join(".zuno");
         !is_personal && self.project_walk().iter().any(holds_it)
     }
@@ -150,7 +158,7 @@ impl Places {
 }
 
 /// A relative path as text. The empty path is `.`.
-pub(crate) fn relative_name(path: &Path) -> String {
+fn relative_name(path: &Path) -> String {
     if path.as_os_str().is_empty() { ".".to_owned() } else { path.display().to_string() }
 }
 

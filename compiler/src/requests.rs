@@ -14,7 +14,7 @@ use zuno_diagnostics::Span;
 use zuno_schema::Digest;
 
 use crate::options::Options;
-use crate::places::{Places, normalize};
+use crate::places::{CONFIG_FILES, Places, normalize};
 use crate::small_file;
 use crate::written::Inlined;
 
@@ -131,7 +131,7 @@ impl Record {
         let folder = state.join("trust").join(name_for(&places.root));
         let file_for = |project: &Path| folder.join(name_for(project)).with_extension("json");
         let has_config = |folder: &&Path| {
-            ["zuno.json", "zuno.jsonc", ".zuno"].iter().any(|name| folder.join(name).exists())
+            CONFIG_FILES.iter().chain(&[".zuno"]).any(|name| folder.join(name).exists())
         };
         let walk = places.project_walk();
         let project = walk.iter().copied().rfind(has_config).unwrap_or(&places.root);

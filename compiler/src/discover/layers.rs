@@ -8,10 +8,9 @@ use zuno_diagnostics::Diagnostic;
 use super::buffers::real_path;
 use super::disk::{Disk, is_hidden};
 use super::format::Format;
-use crate::places::{Origin, Trust};
+use crate::places::{CONFIG_FILES, Origin, Trust};
 use crate::raised::{OrReport, unreadable_file};
 
-const FILE_NAMES: [&str; 2] = ["zuno.json", "zuno.jsonc"];
 const INLINE_VARIABLE: &str = "ZUNO_CONFIG_CONTENT";
 const CLIENT_LAYER: &str = "the client's settings";
 
@@ -44,7 +43,7 @@ pub(crate) fn layers(disk: &mut Disk<'_>, out: &mut Vec<Diagnostic>) -> Vec<Foun
 pub fn project_folder(path: &Path) -> Option<&Path> {
     match path.ancestors().find(|above| above.ends_with(".zuno")) {
         Some(config_folder) => config_folder.parent(),
-        None if FILE_NAMES.iter().any(|name| path.ends_with(name)) => path.parent(),
+        None if CONFIG_FILES.iter().any(|name| path.ends_with(name)) => path.parent(),
         None => None,
     }
 }
@@ -77,7 +76,7 @@ fn list(disk: &Disk<'_>, out: &mut Vec<Diagnostic>) -> Vec<Unopened> {
         format: Format::Json,
     };
     let mut layers = Vec::new();
-    let personal = places.personal.as_ref().map(|home| home.join(".zuno"));
+    let personal = places.personal_config_folder();
     for folder in places.global.iter().chain(&personal) {
         layers.extend(config_folder(disk, folder, Trust::Trusted, out));
     }
@@ -110,7 +109,7 @@ fn list(disk: &Disk<'_>, out: &mut Vec<Diagnostic>) -> Vec<Unopened> {
 
 fn json_files(disk: &Disk<'_>, folder: &Path, trust: Trust) -> impl Iterator<Item = Unopened> {
     let paths =
-        FILE_NAMES.map(|name| folder.join(name)).into_iter().filter(|path| disk.has_file(path));
+        CONFIG_FILES.map(|name| folder.join(name)).into_iter().filter(|path| disk.has_file(path));
     paths.map(move |path| Unopened::File { path, trust, format: Format::Json })
 }
 

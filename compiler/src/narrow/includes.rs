@@ -11,6 +11,7 @@ use zuno_schema::secret::credential_stores;
 
 use crate::cursor::At;
 use crate::discover::{Disk, real_path};
+use crate::places::CONFIG_FILES;
 use crate::raised::OrReport;
 use crate::written::Written;
 
@@ -44,9 +45,9 @@ fn hidden_paths(written: &Written, disk: &Disk<'_>) -> Vec<PathBuf> {
     let mut all = disk.credential_files.clone();
     all.extend(credential_stores(environment).iter().map(|store| places.workspace.join(store)));
     all.extend(environment.state_folder().map(|folder| places.workspace.join(folder)));
-    let personal = places.personal.as_ref().map(|home| home.join(".zuno"));
+    let personal = places.personal_config_folder();
     for folder in places.user_folders().chain(personal.as_deref()) {
-        all.extend(["zuno.json", "zuno.jsonc"].map(|name| folder.join(name)));
+        all.extend(CONFIG_FILES.map(|name| folder.join(name)));
     }
     let mut all = Vec::from_iter(all.iter().map(PathBuf::as_path).map(real_path));
     let configured = At::<Config>::root(&written.trusted).sandbox().hidden_paths();

@@ -84,11 +84,7 @@ pub(super) fn council<'a>(
     entry: Entry<'a, Council>,
     rules: &mut RuleComparisons<'a>,
 ) {
-    let (old, new) = match entry {
-        Entry::Added(_) => return out.added(),
-        Entry::Removed(_) => return out.removed(),
-        Entry::Changed(old, new) => (old, new),
-    };
+    let Some((old, new)) = entry.changed_or_report(out) else { return };
     let Council {
         seats,
         quorum,

@@ -97,8 +97,19 @@ impl Differences {
         old: &BTreeMap<String, T>,
         new: &BTreeMap<String, T>,
     ) {
+        self.map_wider_if(label, old, new, true);
+    }
+
+    /// Compares two maps key by key.
+    pub(super) fn map_wider_if<T: PartialEq + Serialize>(
+        &mut self,
+        label: &str,
+        old: &BTreeMap<String, T>,
+        new: &BTreeMap<String, T>,
+        wider: bool,
+    ) {
         for key in old.keys().chain(new.keys().filter(|key| !old.contains_key(*key))) {
-            self.sensitive(&format!("{label}.{key}"), &old.get(key), &new.get(key));
+            self.value_wider_if(&format!("{label}.{key}"), &old.get(key), &new.get(key), wider);
         }
     }
 

@@ -13,11 +13,7 @@ use super::report::Entry;
 
 /// A new provider or model is not wider in itself. Its host and its variables show in `needs`.
 pub(super) fn provider(out: &mut Differences, entry: Entry<'_, Provider>) {
-    let (old, new) = match entry {
-        Entry::Added(_) => return out.added(),
-        Entry::Removed(_) => return out.removed(),
-        Entry::Changed(old, new) => (old, new),
-    };
+    let Some((old, new)) = entry.changed_or_report(out) else { return };
     let Provider {
         credentials,
         credential_command,
@@ -51,11 +47,7 @@ pub(super) fn provider(out: &mut Differences, entry: Entry<'_, Provider>) {
 }
 
 pub(super) fn model(out: &mut Differences, entry: Entry<'_, Model>, has_cost_budget: bool) {
-    let (old, new) = match entry {
-        Entry::Added(_) => return out.added(),
-        Entry::Removed(_) => return out.removed(),
-        Entry::Changed(old, new) => (old, new),
-    };
+    let Some((old, new)) = entry.changed_or_report(out) else { return };
     let Model {
         provider,
         api,

@@ -44,6 +44,19 @@ pub(super) enum Entry<'a, T> {
     Changed(&'a T, &'a T),
 }
 
+impl<'a, T> Entry<'a, T> {
+    /// The old and the new value. An entry that only one plan has is reported to `out` instead, as
+    /// a change that does not widen authority.
+    pub(super) fn changed_or_report(self, out: &mut Differences) -> Option<(&'a T, &'a T)> {
+        match self {
+            Self::Added(_) => out.added(),
+            Self::Removed(_) => out.removed(),
+            Self::Changed(old, new) => return Some((old, new)),
+        }
+        None
+    }
+}
+
 /// For each section and difference, the names of the entries that have it.
 #[derive(Default)]
 pub(super) struct Report(IndexMap<(&'static str, Difference), Vec<String>>);

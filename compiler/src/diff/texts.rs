@@ -30,11 +30,6 @@ pub(super) fn skills(report: &mut Report, old: &[Skill], new: &[Skill]) {
     if has_repeats || before == after {
         report.section("skills", &old, &new, |out, _, _| out.unclassified());
     }
-    let compare = |out: &mut Differences, entry: Entry<'_, &Skill>| match entry {
-        Entry::Added(_) => out.added(),
-        Entry::Removed(_) => out.removed(),
-        Entry::Changed(old, new) => skill(out, old, new),
-    };
     // The text of a built-in skill is zuno's own, and changes with its version.
     let is_built_in = |skill: &Skill| skill.source == SKILL_SOURCE && skill.resources.is_none();
     let (mut own_before, mut own_after) = (BTreeMap::new(), BTreeMap::new());
@@ -46,8 +41,8 @@ pub(super) fn skills(report: &mut Report, old: &[Skill], new: &[Skill]) {
         }
         !is_own
     });
-    report.entries(WORDING, &own_before, &own_after, compare);
-    report.entries("skills", &before, &after, compare);
+    report.entries(WORDING, &own_before, &own_after, skill);
+    report.entries("skills", &before, &after, skill);
 }
 
 /// The skills by name. Those that share a name are told apart by their sources.
@@ -63,7 +58,8 @@ fn by_name(skills: &[Skill]) -> BTreeMap<String, &Skill> {
     skills.iter().map(|skill| (name(skill), skill)).collect()
 }
 
-fn skill(out: &mut Differences, old: &Skill, new: &Skill) {
+fn skill(out: &mut Differences, entry: Entry<'_, &Skill>) {
+    let Some((&old, &new)) = entry.changed_or_report(out) else { return };
     // The name is what the two were paired by, and the digest follows from the body.
     let Skill {
         name: _,

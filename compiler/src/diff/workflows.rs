@@ -1,10 +1,7 @@
 //! Compares workflows, node by node.
 
-use std::collections::BTreeMap;
-
 use indexmap::{IndexMap, IndexSet};
 use serde_json::Value;
-use zuno_schema::expression::Expression;
 use zuno_schema::json::Object;
 use zuno_schema::plan::{Action, Node, Plan, Workflow, with_members};
 use zuno_schema::{Bounded, NodeId};
@@ -140,7 +137,7 @@ impl Level<'_> {
         // Whether one expression is stricter than another cannot be told. So any change counts as
         // wider where it decides what a command does, or whether a gate is reached.
         let is_gate = is_gate(self.plans.0, old);
-        values(out, &label("with"), with, &new.with, is_gate);
+        out.map_wider_if(&label("with"), with, &new.with, is_gate);
         out.value_wider_if(&label("when"), when, &new.when, is_gate || when.is_some());
         let list = |node: &Node| node.for_each.as_ref().map(|each| each.list.clone());
         out.value_wider_if(&label("for_each.in"), &list(old), &list(new), is_gate);
@@ -271,18 +268,6 @@ fn added_commands(out: &mut Differences, plan: &Plan, prefix: &str, nodes: &[Nod
             );
         }
         added_commands(out, plan, &format!("{path}."), node.members());
-    }
-}
-
-fn values(
-    out: &mut Differences,
-    label: &str,
-    old: &BTreeMap<String, Expression>,
-    new: &BTreeMap<String, Expression>,
-    is_wider: bool,
-) {
-    for name in old.keys().chain(new.keys().filter(|name| !old.contains_key(*name))) {
-        out.value_wider_if(&format!("{label}.{name}"), &old.get(name), &new.get(name), is_wider);
     }
 }
 

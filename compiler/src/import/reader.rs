@@ -150,6 +150,18 @@ pub(super) fn take_text(keys: &mut Object, spellings: &[&str]) -> Option<String>
         .map(|value| value.as_str().map_or_else(|| value.to_string(), str::to_owned))
 }
 
+/// Takes a flag out of `keys`. Any value but `false` and `null` counts as on.
+pub(super) fn take_flag(keys: &mut Object, key: &str) -> bool {
+    take(keys, &[key]).is_some_and(|flag| flag != false)
+}
+
+/// Sets `key` to the object `members`, unless that is empty.
+pub(super) fn insert_unless_empty(keys: &mut Object, key: &str, members: Object) {
+    if !members.is_empty() {
+        keys.insert(key.to_owned(), members.into());
+    }
+}
+
 /// A value of another type stays in `keys`.
 pub(super) fn take_object(keys: &mut Object, key: &str) -> Object {
     let Some(Value::Object(inner)) = keys.get_mut(key) else { return Object::new() };

@@ -3,10 +3,8 @@
 
 use std::path::Path;
 
-use serde_json::Value;
-
 use super::draft::{Skill, file_name};
-use super::reader::{Document, Reader, take, take_text};
+use super::reader::{Document, Reader, take_flag, take_text};
 use crate::discover::SKILL_FILE;
 use crate::places::Trust;
 
@@ -47,8 +45,7 @@ pub(super) fn skill(reader: &mut Reader<'_>, name: &str, document: Document) -> 
     let Document { name: source, mut keys, mut body } = document;
     let name = file_name(&take_text(&mut keys, &["name"]).unwrap_or(name.to_owned()));
     let description = take_text(&mut keys, &["description"]).unwrap_or_default();
-    let is_hidden = take(&mut keys, &["disable-model-invocation"])
-        .is_some_and(|flag| flag != Value::Bool(false));
+    let is_hidden = take_flag(&mut keys, "disable-model-invocation");
     if let Some(agent) = take_text(&mut keys, &["agent"]) {
         reader.note(&source, format!("`{name}` ran on the agent `{agent}`, and a skill runs on the one that loads it; choose that with `--agent`"));
     }

@@ -52,7 +52,9 @@ pub(super) fn agent(
                 format!("the skill `{name}` is left out, since the project does not have it"),
             );
         }
-        keys.extend((!found.is_empty()).then(|| ("requiredSkills".to_owned(), found.into())));
+        if !found.is_empty() {
+            keys.insert("requiredSkills".to_owned(), found.into());
+        }
     }
 
     let mut limits = Limits {

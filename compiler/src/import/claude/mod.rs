@@ -13,7 +13,7 @@ use zuno_schema::tool::Tool;
 use self::permissions::{Permissions, Scope};
 use self::services::Models;
 use super::draft::{Draft, agent_name};
-use super::reader::{Reader, take, take_object, take_text};
+use super::reader::{Reader, insert_unless_empty, take, take_object, take_text};
 use super::rules::follow_renames;
 use super::skills;
 use crate::places::Trust;
@@ -92,8 +92,6 @@ pub(super) fn read(reader: &mut Reader<'_>) -> Draft {
     if !instructions.is_empty() {
         draft.config.insert("instructions".to_owned(), instructions.into());
     }
-    if !servers.is_empty() {
-        draft.config.insert("mcp".to_owned(), servers.into());
-    }
+    insert_unless_empty(&mut draft.config, "mcp", servers);
     draft
 }

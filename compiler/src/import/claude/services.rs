@@ -8,7 +8,9 @@ use serde_json::{Value, json};
 use zuno_schema::json::{Object, for_each_string};
 
 use crate::import::draft::as_plain_text;
-use crate::import::reader::{Reader, carry, names, rename, take, take_object, take_text};
+use crate::import::reader::{
+    Reader, carry, names, rename, take, take_flag, take_object, take_text,
+};
 use crate::places::Trust;
 
 const FILE: &str = ".mcp.json";
@@ -65,7 +67,7 @@ fn server(theirs: &mut Object) -> Option<Object> {
         }
         _ => return None,
     }
-    if take(theirs, &["disabled"]).is_some_and(|flag| flag != false) {
+    if take_flag(theirs, "disabled") {
         ours.insert("enabled".to_owned(), false.into());
     }
     Some(ours)

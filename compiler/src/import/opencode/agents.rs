@@ -9,7 +9,9 @@ use zuno_schema::tool::Tool;
 use super::permissions::{our_agent, take_rules};
 use crate::builtin::{RESERVED, ROSTER};
 use crate::import::draft::Agent;
-use crate::import::reader::{Document, Reader, carry, rename, take, take_object, take_text};
+use crate::import::reader::{
+    Document, Reader, carry, insert_unless_empty, rename, take_flag, take_object, take_text,
+};
 use crate::import::rules::{follow_renames, rule};
 use crate::request_options::{REQUEST_OPTIONS, WIRE_NAMES};
 
@@ -90,12 +92,12 @@ fn agent(reader: &mut Reader<'_>, own_name: &str, document: Document, shared: &[
         }
     }
     carry(&mut theirs, &mut keys, &["temperature", "top_p", "steps", "hidden", "color"]);
-    if take(&mut theirs, &["disable"]).is_some_and(|flag| flag != false) {
+    if take_flag(&mut theirs, "disable") {
         keys.insert("disable".to_owned(), true.into());
     }
     let mut options = take_object(&mut theirs, "options");
     carry(&mut theirs, &mut options, &[&REQUEST_OPTIONS[..], &WIRE_NAMES].concat());
-    keys.extend((!options.is_empty()).then(|| ("options".to_owned(), options.into())));
+    insert_unless_empty(&mut keys, "options", options);
     reader.note_rest(&source, &format!("{own_name}."), &theirs);
     Agent { source, name, keys, rules, prompt }
 }

@@ -2,10 +2,12 @@
 
 use serde_json::{Value, json};
 use zuno_schema::config::{self, Keys};
-use zuno_schema::json::Object;
+use zuno_schema::json::{Object, object};
 
 use crate::dialect::Package;
-use crate::import::reader::{Reader, carry, rename, take, take_object, take_text};
+use crate::import::reader::{
+    Reader, carry, insert_unless_empty, rename, take, take_flag, take_object, take_text,
+};
 
 /// The providers that opencode knows without a package, and that have a transport of their name.
 const VENDORS: [&str; 4] = ["anthropic", "google", "openai", "openrouter"];
@@ -21,7 +23,7 @@ pub(super) fn carry_all(
     for (id, entry) in
         ["provider", "providers"].into_iter().flat_map(|key| take_object(theirs, key))
     {
-        let entry = provider(reader, source, &id, entry.as_object().cloned().unwrap_or_default());
+        let entry = provider(reader, source, &id, object(entry));
         providers.insert(id, entry.into());
     }
     let route = ours.get("model").and_then(Value::as_str).and_then(|route| route.split_once('/'));
@@ -41,9 +43,9 @@ pub(super) fn carry_all(
     }
     let mut servers = Object::new();
     for (name, entry) in entries {
-        let mut entry = entry.as_object().cloned().unwrap_or_default();
+        let mut entry = object(entry);
         let mut server = Object::new();
-        if take(&mut entry, &["disabled"]).is_some_and(|flag| flag != false) {
+        if take_flag(&mut entry, "disabled") {
             entry.insert("enabled".to_owned(), false.into());
         }
         if entry.contains_key("type") || entry.get("enabled") == Some(&false.into()) {
@@ -59,12 +61,8 @@ pub(super) fn carry_all(
         }
         reader.note_rest(source, &format!("mcp.{name}."), &entry);
     }
-    let sections = [("provider", providers), ("mcp", servers)].into_iter();
-    ours.extend(
-        sections
-            .filter(|(_, entries)| !entries.is_empty())
-            .map(|(key, entries)| (key.to_owned(), entries.into())),
-    );
+    insert_unless_empty(ours, "provider", providers);
+    insert_unless_empty(ours, "mcp", servers);
 }
 
 fn provider(reader: &mut Reader<'_>, source: &str, id: &str, mut theirs: Object) -> Object {
@@ -85,13 +83,12 @@ fn provider(reader: &mut Reader<'_>, source: &str, id: &str, mut theirs: Object)
     reader.note_rest(source, &format!("provider.{id}."), &theirs);
 
     let model = |(key, entry): (String, Value)| {
-        let (mut theirs, mut ours) =
-            (entry.as_object().cloned().unwrap_or_default(), Object::new());
+        let (mut theirs, mut ours) = (object(entry), Object::new());
         rename(&mut theirs, &[("modelID", "id"), ("settings", "options"), ("tools", "tool_call")]);
         let (mut served_by, mut our_way) = (take_object(&mut theirs, "provider"), Object::new());
         transport(reader, source, &mut served_by, &mut our_way);
         carry(&mut served_by, &mut our_way, &["api"]);
-        ours.extend((!our_way.is_empty()).then(|| ("provider".to_owned(), our_way.into())));
+        insert_unless_empty(&mut ours, "provider", our_way);
         let is_list = |key: &&str| {
             theirs.get(*key).is_some_and(Value::is_array) && *key != "reasoning_options"
         };
@@ -101,7 +98,7 @@ fn provider(reader: &mut Reader<'_>, source: &str, id: &str, mut theirs: Object)
         (key, Value::Object(ours))
     };
     let models = Object::from_iter(models.into_iter().map(model));
-    ours.extend((!models.is_empty()).then(|| ("models".to_owned(), models.into())));
+    insert_unless_empty(&mut ours, "models", models);
     ours
 }
 

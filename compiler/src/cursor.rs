@@ -132,6 +132,11 @@ impl<'a, T> At<'a, T> {
         if self.exists { self.node.span } else { self.node.key_span }
     }
 
+    /// Like [`Self::span`], but the key stands for a list or an object. See [`Node::short_span`].
+    pub(crate) fn short_span(self) -> Span {
+        self.node().map_or(self.span(), Node::short_span)
+    }
+
     /// The value's key. Where there is none, the key of the nearest value above.
     pub(crate) fn key_span(self) -> Span {
         self.node.key_span

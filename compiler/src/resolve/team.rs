@@ -106,6 +106,10 @@ impl Team {
         self.config().preset.as_ref()
     }
 
+    pub(crate) fn is_active_preset(&self, name: &str) -> bool {
+        self.active_preset().is_some_and(|active| active.as_str() == name)
+    }
+
     /// Whether a preset is chosen that is not there. What it would have routed is then unknown.
     pub(crate) fn is_preset_missing(&self) -> bool {
         self.active_preset().is_some() && !self.written.active_preset().is_set()

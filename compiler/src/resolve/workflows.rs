@@ -116,6 +116,11 @@ impl<'a> Level<'a> {
         levels
     }
 
+    /// Whether this list, or one around it, has a node `id`.
+    pub(crate) fn has_in_scope(&self, id: &str) -> bool {
+        self.ids.iter().any(|ids| ids.contains(id))
+    }
+
     /// Graph nodes are numbered like `nodes`, and an edge leads from a node to one that it waits
     /// for. It may have cycles. An id that two nodes have gets no edge, since either could be meant.
     pub(crate) fn graph(&self, expressions: &'a Expressions) -> DiGraph<(), Wait<'a>> {

@@ -17,7 +17,7 @@ pub(crate) static RULE: Rule = Rule {
 /// See "Switching teams at run time" in the Zuno model routing guide.
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     for (name, preset) in team.root().presets().entries() {
-        if team.active_preset().is_some_and(|active| active.as_str() == name) {
+        if team.is_active_preset(name) {
             continue;
         }
         let routes = preset.agents().values().chain(preset.categories().values());

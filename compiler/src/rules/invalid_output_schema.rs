@@ -10,7 +10,6 @@ use zuno_schema::json::Object;
 use crate::cursor::At;
 use crate::findings::Findings;
 use crate::resolve::Team;
-use crate::tree::Node;
 use crate::validate::{for_each_schema, path_of};
 
 pub(crate) static RULE: Rule = Rule {
@@ -54,8 +53,7 @@ pub(super) fn problem_of(at: At<'_, Object>) -> Option<(String, Span)> {
         }
         _ => error.to_string(),
     };
-    let place = at.untyped().follow(&path);
-    Some((problem, place.node().map_or(place.span(), Node::short_span)))
+    Some((problem, at.untyped().follow(&path).short_span()))
 }
 
 /// Reports under `rule` each name in a `required` that the `properties` beside it lack.

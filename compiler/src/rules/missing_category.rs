@@ -30,7 +30,7 @@ fn check_spelling(team: &Team, out: &mut Findings<'_>) {
     for (preset, entry) in team.root().presets().entries() {
         let categories = entry.categories();
         // What the active preset lacks for a node is reported at the node.
-        let is_active = team.active_preset().is_some_and(|active| active.as_str() == preset);
+        let is_active = team.is_active_preset(preset);
         for (name, route) in categories.entries().filter(|(name, _)| !used.contains(name)) {
             let is_meant = |meant: &&&str| {
                 is_typo_of(name, meant)

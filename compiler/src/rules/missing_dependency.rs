@@ -25,8 +25,7 @@ pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
             let in_sight = || level.ids.iter().flat_map(|ids| ids.iter().copied());
             let others = || in_sight().filter(|id| *id != node.name());
             for (id, span) in node.depends_on().texts() {
-                let exists = level.ids.iter().any(|ids| ids.contains(id));
-                if !exists && !id.trim().is_empty() && out.has_room() {
+                if !level.has_in_scope(id) && !id.trim().is_empty() && out.has_room() {
                     out.push(
                         RULE.report(format!(
                             "node `{}` depends on unknown node `{id}`",

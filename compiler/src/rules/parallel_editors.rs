@@ -68,7 +68,7 @@ fn can_edit(team: &Team, node: Node<'_>) -> bool {
 /// faulty, missing or circular dependency hides what was meant.
 fn unordered<'a>(team: &'a Team, level: &Level<'a>, positions: &[usize]) -> Option<[Node<'a>; 2]> {
     let mut dependencies = level.nodes.iter().flat_map(|node| node.depends_on().texts());
-    let are_known = dependencies.all(|(id, _)| level.ids.iter().any(|ids| ids.contains(id)));
+    let are_known = dependencies.all(|(id, _)| level.has_in_scope(id));
     let are_distinct = level.ids.last()?.len() == level.nodes.len();
     if positions.len() < 2 || !are_known || !are_distinct || level.list.has_fault_within() {
         return None;

@@ -12,7 +12,7 @@ use zuno_schema::test::{self as written, PRIMARY_PATH, Turn};
 use zuno_schema::tool::{Tool, mcp_prefix, wire_name};
 
 use super::test::{Answer, Call, Part, Pattern, Printed, Script, StandIn};
-use super::values::{mismatch, short_span};
+use super::values::mismatch;
 use crate::cursor::At;
 use crate::raised::{invalid_stand_in, unknown_name};
 
@@ -182,7 +182,7 @@ impl Given<'_, '_> {
             let help = "write text here, or give the node an `output` schema";
             self.report(
                 "this output is text, and the stand-in's is not".to_owned(),
-                short_span(at),
+                at.short_span(),
                 help,
             );
         }
@@ -277,7 +277,7 @@ impl Given<'_, '_> {
             let message = "this output is a list of lines, and the stand-in's is not".to_owned();
             self.report(
                 message,
-                short_span(at),
+                at.short_span(),
                 "write it like `[a.txt, b.txt]`, with no empty line",
             );
         }

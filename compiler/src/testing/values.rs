@@ -6,7 +6,6 @@ use zuno_schema::abridge;
 use zuno_schema::json::Object;
 
 use crate::cursor::At;
-use crate::tree::Node;
 use crate::validate::path_of;
 
 /// How `value`, which is written at `at`, differs from `schema`, and where.
@@ -18,9 +17,5 @@ pub(super) fn mismatch(
     let schema = Value::from(schema.clone());
     let validator = jsonschema::options().should_validate_formats(true).build(&schema).ok()?;
     let error = validator.validate(value).err()?;
-    Some((abridge(&error.to_string()), short_span(at.follow(&path_of(&error)))))
-}
-
-pub(super) fn short_span(at: At<'_, Value>) -> Span {
-    at.node().map_or(at.span(), Node::short_span)
+    Some((abridge(&error.to_string()), at.follow(&path_of(&error)).short_span()))
 }

@@ -9,6 +9,7 @@ use super::facts::{Fact, Path};
 use super::names::Names;
 use super::observed::{Among, Observed};
 use super::operators::Operand;
+use super::outputs::sure;
 use super::{calls, operators};
 use crate::raised::{maybe_absent, wrong_type};
 
@@ -53,7 +54,7 @@ impl Checker<'_> {
                 Type::list(kinds.iter().fold(Type::Never, |all, kind| all.join(kind))).into()
             }
             Kind::Object(members) => {
-                let mut field = |value| Field::new(self.type_of(value, names), Presence::Always);
+                let mut field = |value| sure(self.type_of(value, names));
                 Type::object(members.iter().map(|(key, value)| (key, field(value)))).into()
             }
             Kind::Not(operand) => self.condition(operand, names).negated(),
@@ -136,7 +137,6 @@ impl Checker<'_> {
     }
 
     fn find(&mut self, expr: &Expr, names: &Names<'_>) -> Field {
-        let sure = |kind| Field::new(kind, Presence::Always);
         match &expr.kind {
             Kind::Variable(variable) => match names.get(variable) {
                 Some(field) => field.clone(),

@@ -51,7 +51,6 @@ pub(crate) fn our_name(name: &str) -> Option<&'static str> {
 /// The key under which our rules govern that tool. An unknown name stays as it is.
 pub(crate) fn our_permission(name: &str) -> &str {
     match our_name(name) {
-        Some("apply_patch") => Tool::Edit.permission(),
         Some(ours) => ours.parse().map_or(ours, Tool::permission),
         None => name,
     }

@@ -33,7 +33,9 @@ pub(super) fn compare(
     } else if before != after {
         let mut lines = Differences::default();
         lines.text(&label("run"), &before, &after);
-        lines.into_vec().into_iter().for_each(|changed| out.push(changed.wider_if(true)));
+        for changed in lines.into_vec() {
+            out.push(changed.wider_if(true));
+        }
     } else {
         out.sensitive(&label("run"), &old.line, &new.line);
     }

@@ -20,7 +20,10 @@ pub(super) fn add_chats(report: &mut Report, old: &mut Plan, new: &Plan) {
             agent.rules.clone_from(&now.rules);
         }
     }
-    let mut gains = Vec::from_iter(new.titles.as_ref().map(|_| "titles"));
+    let mut gains = Vec::new();
+    if new.titles.is_some() {
+        gains.push("titles");
+    }
     if new.agents.values().any(|agent| !agent.with_a_person.is_empty()) {
         gains.push("the tools for a person who is there");
     }

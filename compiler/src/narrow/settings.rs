@@ -292,9 +292,10 @@ impl Narrower<'_> {
         trusted: Option<&'s Node>,
     ) -> Option<(Repair, Option<&'s Node>)> {
         let guard = trusted.map_or(self.trusted.permission().mode(), At::root);
-        let is_laxer = At::<PermissionMode>::root(node).get()? < guard.get().unwrap_or_default();
-        let repair = if guard.is_set() { Repair::Remove } else { Repair::Keep };
-        is_laxer.then(|| (repair, guard.node().filter(|_| guard.is_set())))
+        if At::<PermissionMode>::root(node).get()? >= guard.get().unwrap_or_default() {
+            return None;
+        }
+        Some(if guard.is_set() { (Repair::Remove, guard.node()) } else { (Repair::Keep, None) })
     }
 
     /// What restricts the trusted layers' primary agent, unless `chosen` is that same agent.

@@ -181,9 +181,10 @@ fn move_into_rules(path: &[&str], permission: &Node) -> Vec<Change> {
 /// What says the same as a map of tools, if that is certain. A `true` only ever repeats the default,
 /// except after a wildcard that is `false`.
 fn replace_switches(path: &[&str], tools: &Node) -> Option<Vec<Change>> {
-    let switch = |(name, value): (_, &Node)| Some((name, value.scalar()?.as_bool()?));
-    let switches = tools.members()?.iter().map(|(name, value)| switch((name.as_str(), value)));
-    let switches: Vec<(&str, bool)> = switches.collect::<Option<_>>()?;
+    let mut switches: Vec<(&str, bool)> = Vec::new();
+    for (name, value) in tools.members()? {
+        switches.push((name.as_str(), value.scalar()?.as_bool()?));
+    }
     let named = |wanted| switches.iter().filter(move |(_, is_on)| *is_on == wanted);
     let denied = Vec::from_iter(named(false).map(|(name, _)| our_permission(name)));
     let mut kept = our_list(named(true).map(|(name, _)| *name));

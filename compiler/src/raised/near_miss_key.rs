@@ -148,8 +148,10 @@ pub(crate) fn judge(
         return Some((finding.help(advice), Outcome::Drop));
     }
     let Some(meant) = suggest(key, object.keys()) else {
-        return (object == Open::Agent)
-            .then(|| (unknown_option::report(key, value), Outcome::Keep));
+        if object == Open::Agent {
+            return Some((unknown_option::report(key, value), Outcome::Keep));
+        }
+        return None;
     };
     let certain = meant.certain && !is_taken(meant.name);
     let finding = finding.did_you_mean(key, Some(Suggestion { certain, ..meant }));

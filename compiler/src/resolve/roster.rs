@@ -30,7 +30,7 @@ pub(super) fn resolve(written: &Written, router: Router<'_>, policy: &Policy) ->
     let is_selected_by_flag =
         written.root().default_agent().span_if_set().is_some_and(|span| written.is_flag(span));
 
-    let review = (!has_own_review(written)).then_some(&REVIEW);
+    let review = if has_own_review(written) { None } else { Some(&REVIEW) };
     let mut custom: BTreeSet<&str> =
         entries.names().filter(|key| !is_built_in_agent(key)).collect();
     if review.is_some() {

@@ -28,13 +28,17 @@ impl Services {
                 .collect(),
             _ => Default::default(),
         };
-        let search = config.web_search.as_ref().and_then(|it| Deserialize::deserialize(it).ok());
+        let search = config
+            .web_search
+            .as_ref()
+            .and_then(|written| config::WebSearch::deserialize(written).ok());
         let mut services = Self {
             language_servers: BTreeMap::new(),
             incomplete: Vec::new(),
             web_search: search.and_then(web_search),
         };
-        for (id, server) in written.into_iter().filter(|(_, it)| it.disabled != Some(true)) {
+        for (id, server) in written.into_iter().filter(|(_, server)| server.disabled != Some(true))
+        {
             let server = language_server(&id, server);
             if server.command.is_empty() || server.extensions.is_empty() {
                 services.incomplete.push(id);

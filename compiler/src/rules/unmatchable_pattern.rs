@@ -114,10 +114,12 @@ fn correct_child(team: &Team, pattern: &str) -> Option<String> {
     }
     // The word before the colon would make any two short names seem close.
     if let Some(name) = pattern.strip_prefix("workflow:") {
+        if workflows.entry(name).is_set() {
+            return None;
+        }
         let meant = workflows.names().find(|known| is_typo_of(name, known));
         let meant = meant.or_else(|| Some(suggest(name, workflows.names())?.name))?;
-        return (!workflows.entry(name).is_set())
-            .then(|| format!("did you mean `workflow:{meant}`?"));
+        return Some(format!("did you mean `workflow:{meant}`?"));
     }
     closest(pattern, team.agent_names().chain(groups.iter().map(String::as_str)))
 }

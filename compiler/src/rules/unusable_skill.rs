@@ -17,7 +17,8 @@ pub(crate) static RULE: Rule = Rule {
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     for skill in team.skills.iter().filter(|skill| !skill.frozen.required_tools.is_empty()) {
         let name = &skill.frozen.name;
-        let is_held_at_all = |tool: &str| team.agents.values().any(|it| it.authority.holds(tool));
+        let is_held_at_all =
+            |tool: &str| team.agents.values().any(|agent| agent.authority.holds(tool));
         if let (Some(tool), Some(span)) = (skill.frozen.missing_tool(is_held_at_all), skill.span) {
             out.push(
                 RULE.report(format!("skill `{name}` needs `{tool}`, which no agent has"))

@@ -118,7 +118,7 @@ impl Redactor<'_> {
         self.known.text(text);
         let mut ranges = find_in_text(text);
         ranges.extend(SHAPES.find_iter(text).map(|shape| shape.range()));
-        ranges.extend(text.match_indices(WITHHELD).map(|(start, it)| start..start + it.len()));
+        ranges.extend(text.match_indices(WITHHELD).map(|(start, _)| start..start + WITHHELD.len()));
         ranges.sort_by_key(|range| range.start);
         let (mut result, mut end) = (String::new(), 0);
         for range in ranges {

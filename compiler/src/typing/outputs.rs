@@ -93,8 +93,8 @@ pub(super) fn omittable<'a>(nodes: &[Node<'a>], outer: &HashSet<&'a str>) -> Has
 
 /// The type of `nodes.ID`. Under `forEach`, its items have the type `item`.
 pub(super) fn node_type(node: Node<'_>, output: &Output, item: Type, can_be_omitted: bool) -> Type {
-    let omitted = Vec::from_iter(can_be_omitted.then_some(Status::Omitted));
-    let failed = Vec::from_iter(node.continues_on_error().then_some(Status::Failed));
+    let omitted = if can_be_omitted { vec![Status::Omitted] } else { Vec::new() };
+    let failed = if node.continues_on_error() { vec![Status::Failed] } else { Vec::new() };
     if !node.for_each().is_set() {
         return Type::object(instance_fields(node, output, failed, omitted));
     }

@@ -190,7 +190,7 @@ fn an_accepted_expression_meets_no_wrong_type_and_no_missing_field() {
             let form = pick(&mut rng, &FORMS);
             let text = fill(&mut rng, form, &parts);
             let Some(expression) =
-                Expression::parse(&text).ok().filter(|it| is_accepted(it, &kind))
+                Expression::parse(&text).ok().filter(|parsed| is_accepted(parsed, &kind))
             else {
                 refused += 1;
                 continue;
@@ -365,7 +365,7 @@ fn the_conformance_cases_in_our_subset_pass() {
     for case in cases.iter().map(|case| &case["original"]) {
         let text = case["expr"].as_str().unwrap_or_default();
         let Some(expression) =
-            Expression::parse(text).ok().filter(|it| is_accepted(it, &Type::Unknown))
+            Expression::parse(text).ok().filter(|parsed| is_accepted(parsed, &Type::Unknown))
         else {
             continue;
         };

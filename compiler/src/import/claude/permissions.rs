@@ -207,7 +207,10 @@ impl Permissions {
             return Some(ids.iter().map(|id| rule(id, "*", action)).collect());
         }
         if has_wildcard(tool) {
-            return (!is_allow).then(|| vec![rule(&tool.to_lowercase(), "*", action)]);
+            if is_allow {
+                return None;
+            }
+            return Some(vec![rule(&tool.to_lowercase(), "*", action)]);
         }
         let ours = our_name(tool)?;
         let permissions = match (ours.parse(), written) {

@@ -154,7 +154,9 @@ impl Models {
         }
         entry["models"] = self.used.iter().map(|id| (id.clone(), json!({}))).collect();
         // A gateway counts too for a model that is chosen later.
-        (!self.used.is_empty() || entry.get("options").is_some())
-            .then(|| json!({ PROVIDER: entry }))
+        if self.used.is_empty() && entry.get("options").is_none() {
+            return None;
+        }
+        Some(json!({ PROVIDER: entry }))
     }
 }

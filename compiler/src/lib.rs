@@ -147,9 +147,9 @@ fn read_team(disk: &mut Disk<'_>, reading: Reading, out: &mut Vec<Diagnostic>) -
     let written = layers::read(disk, reading, out)?;
     let mut policy = Policy::new(&written);
     size::check_written(&written, &policy).or_report(out)?;
-    policy.weigh(&written, &disk.requests, out);
+    policy.apply_trust(&written, &disk.requests, out);
     let mut team = resolve::resolve(load::load(written, disk, out)?, policy, &disk.sources);
-    team.command_rules = resolve::commands::weigh(&team, &disk.requests, out);
+    team.command_rules = resolve::commands::apply_trust(&team, &disk.requests, out);
     size::check_team(&team).or_report(out)?;
     Some(team)
 }

@@ -38,7 +38,7 @@ const MAX_USES: usize = 200;
 
 /// The places that mention one symbol.
 #[derive(Default)]
-struct Places<'a> {
+struct Occurrences<'a> {
     definitions: Vec<&'a Mention>,
     uses: Vec<&'a Mention>,
 }
@@ -53,30 +53,30 @@ pub(crate) fn blame_definitions(
         return;
     }
     let mentions = symbols::mentions(written.layers.iter().map(|layer| &layer.tree), sources);
-    let mut by_symbol: BTreeMap<&Symbol, Places<'_>> = BTreeMap::new();
+    let mut by_symbol: BTreeMap<&Symbol, Occurrences<'_>> = BTreeMap::new();
     for mention in mentions.iter().filter(|mention| !written.is_flag(mention.span)) {
-        let places = by_symbol.entry(&mention.symbol).or_default();
+        let occurrences = by_symbol.entry(&mention.symbol).or_default();
         match mention.role {
-            Role::Definition => places.definitions.push(mention),
-            Role::Use => places.uses.push(mention),
+            Role::Definition => occurrences.definitions.push(mention),
+            Role::Use => occurrences.uses.push(mention),
         }
     }
     let reported = BTreeSet::from_iter(findings.iter().filter_map(span_of_use));
     let is_reported =
         |used: &&Mention| used.is_spelt() && reported.iter().any(|span| span.contains(used.span));
-    let unknown = by_symbol
-        .iter()
-        .filter(|(_, places)| places.definitions.is_empty() && places.uses.iter().any(is_reported));
-    for (symbol, places) in unknown.take(MAX_NAMES) {
-        let mut similar = by_symbol.iter().filter(|(other, places)| {
+    let unknown = by_symbol.iter().filter(|(_, occurrences)| {
+        occurrences.definitions.is_empty() && occurrences.uses.iter().any(is_reported)
+    });
+    for (symbol, occurrences) in unknown.take(MAX_NAMES) {
+        let mut similar = by_symbol.iter().filter(|(other, occurrences)| {
             (other.kind, &other.owner) == (symbol.kind, &symbol.owner)
-                && !places.definitions.is_empty()
+                && !occurrences.definitions.is_empty()
                 // Any two letters are a slip apart.
                 && other.name.len() + symbol.name.len() > 2
                 && is_typo_of(&other.name, &symbol.name)
         });
         let (Some((_, near)), None) = (similar.next(), similar.next()) else { continue };
-        let uses = Vec::from_iter(places.uses.iter().copied().filter(is_reported));
+        let uses = Vec::from_iter(occurrences.uses.iter().copied().filter(is_reported));
         let definition = near.definitions[0];
         findings.retain(|finding| !is_about_definition(finding, definition));
         if !near.uses.is_empty() || near.definitions.len() > 1 {

@@ -62,9 +62,9 @@ pub(crate) fn choose(clues: &Clues<'_>) -> Result<Chosen, DialectName> {
         return named(name, Clue::Key);
     }
     // Such a cloud serves other makers' models as any compatible server would.
-    let is_guest =
+    let is_third_party_model =
         clues.transport == Transport::OpenaiCompatible && clues.family.maker != Maker::Openai;
-    let rows = || rows().filter(|row| !(row.hosts_other_makers && is_guest));
+    let rows = || rows().filter(|row| !(row.hosts_other_makers && is_third_party_model));
     for (address, by) in [(Some(clues.address), Clue::Host), (clues.listed_address, Clue::Catalog)]
     {
         if let Some(url) = address.and_then(with_blanks_filled)
@@ -102,7 +102,7 @@ fn by_transport(clues: &Clues<'_>) -> DialectName {
 }
 
 /// Whether `address` is at the vendor that people mean by the provider `id`.
-pub(crate) fn is_home_of(id: &str, address: &Url) -> bool {
+pub(crate) fn is_vendor_address(id: &str, address: &Url) -> bool {
     let is_named = |row: &Server| row.name.to_string() == id || row.provider_ids.contains(&id);
     // Only the very host: anyone can rent one below some of these domains. At a gateway that
     // forwards, the path says whose account gets the request.

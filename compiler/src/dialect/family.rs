@@ -53,7 +53,7 @@ pub(crate) enum Maker {
 impl Maker {
     /// Whether the controls of this maker's families are those of `api`. On another, a gateway
     /// translates them.
-    pub(crate) fn is_at_home_on(self, api: Api) -> bool {
+    pub(crate) fn is_native_to(self, api: Api) -> bool {
         match api {
             Api::Messages => self == Self::Anthropic,
             Api::Gemini => self == Self::Google,

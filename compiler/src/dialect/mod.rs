@@ -7,7 +7,7 @@ mod family;
 mod packages;
 mod servers;
 
-pub(crate) use self::choose::{Chosen, Clue, Clues, choose, is_home_of};
+pub(crate) use self::choose::{Chosen, Clue, Clues, choose, is_vendor_address};
 pub(crate) use self::family::{Family, Maker, Off, Sampling};
 pub(crate) use self::packages::{ADDRESS_OPTIONS, Package, VERTEX_TOKEN, default_address};
 pub(crate) use self::servers::{ReasoningBack, SchemaUse, Toggle};

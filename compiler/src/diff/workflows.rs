@@ -34,11 +34,12 @@ pub(super) fn workflow(out: &mut Differences, plans: Plans<'_>, entry: Entry<'_,
         }
     }
     out.value("output", output, &new.output);
-    Level { plans, prefix: String::new(), is_checked, old: nodes, new: &new.nodes }.compare(out);
+    LevelPair { plans, prefix: String::new(), is_checked, old: nodes, new: &new.nodes }
+        .compare(out);
 }
 
 /// One list of nodes in both plans.
-struct Level<'a> {
+struct LevelPair<'a> {
     plans: Plans<'a>,
     /// What the paths of its nodes start with.
     prefix: String,
@@ -48,7 +49,7 @@ struct Level<'a> {
     new: &'a [Node],
 }
 
-impl Level<'_> {
+impl LevelPair<'_> {
     fn compare(&self, out: &mut Differences) {
         let (before, after) = (by_id(self.old), by_id(self.new));
         for (id, old) in &before {
@@ -170,7 +171,7 @@ impl Level<'_> {
                 out.text(&label("approval"), old, new);
             }
             (Some(Action::Nodes(old)), Some(Action::Nodes(new))) => {
-                Level { prefix: format!("{path}."), old, new, ..*self }.compare(out);
+                LevelPair { prefix: format!("{path}."), old, new, ..*self }.compare(out);
             }
             (before, after) if before == after => {}
             _ => {

@@ -10,12 +10,12 @@ use zuno_schema::plan::{Route, Routes, Routing};
 use crate::builtin::{COUNCIL_CATEGORY, COUNCIL_SEATS, GENERAL};
 use crate::catalog::Model;
 use crate::resolve::parameters::route;
-use crate::resolve::reasoning::{self, Request};
+use crate::resolve::reasoning::{self, ReasoningRequest};
 use crate::resolve::routes::{Choice, Resolved};
 use crate::resolve::{Agent, Team};
 
 /// A model that a `task` call may choose, with one of its levels or variants, or with none.
-type Selection<'a> = (&'a Model, Option<Request>);
+type Selection<'a> = (&'a Model, Option<ReasoningRequest>);
 
 /// Knows which routes each agent and each piece of side work needs.
 pub(crate) struct RouteSets<'a> {
@@ -128,7 +128,8 @@ fn selectable<'a>(team: &Team, models: &[&'a Model]) -> Vec<Selection<'a>> {
         let mut names = reasoning::available(model);
         names.sort_unstable();
         selections.push((model, None));
-        selections.extend(names.into_iter().map(|name| (model, Some(Request::named(name)))));
+        selections
+            .extend(names.into_iter().map(|name| (model, Some(ReasoningRequest::named(name)))));
     }
     selections
 }

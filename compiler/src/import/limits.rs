@@ -69,7 +69,7 @@ fn for_one_command(written: &Rule) -> Option<Rule> {
 }
 
 /// `rules` as they can follow the project's `own`, and lift none of them.
-pub(super) fn within(own: &[Rule], rules: Vec<Rule>) -> Vec<Rule> {
+pub(super) fn capped_by(own: &[Rule], rules: Vec<Rule>) -> Vec<Rule> {
     let denies = own.iter().filter(|guard| guard.action == Action::Deny);
     let capped = |mut rule: Rule| {
         let deciding = &own[own.iter().rposition(|other| other.covers(&rule)).unwrap_or(0)..];

@@ -58,7 +58,7 @@ pub(super) fn files(draft: Draft, ours: &Ours, reader: &mut Reader<'_>) -> Vec<N
     if !are_rules_shared && !rules.is_empty() {
         let servers =
             config.get("mcp").and_then(Value::as_object).into_iter().flat_map(|all| all.keys());
-        shared = limits::within(
+        shared = limits::capped_by(
             own,
             servers.flat_map(|server| limits::about_server(server, &rules)).collect(),
         );
@@ -73,7 +73,7 @@ pub(super) fn files(draft: Draft, ours: &Ours, reader: &mut Reader<'_>) -> Vec<N
     for mut agent in agents {
         agent.rules = limits::enforceable(output.reader, &agent.source, agent.rules);
         if !are_rules_shared {
-            agent.rules = limits::within(own, [&rules[..], &agent.rules].concat());
+            agent.rules = limits::capped_by(own, [&rules[..], &agent.rules].concat());
         }
         output.agent(agent, &shared);
     }

@@ -48,7 +48,7 @@ pub(super) fn follow_renames(rules: &mut Vec<Rule>, renames: &[(String, String)]
 
 /// Those of `rules` that must follow `shared` to decide as they all do. `rules` has a rule for each
 /// call that `shared` has one for.
-pub(super) fn beyond(shared: &[Rule], rules: Vec<Rule>) -> Vec<Rule> {
+pub(super) fn rules_to_append(shared: &[Rule], rules: Vec<Rule>) -> Vec<Rule> {
     if let Some(added) = rules.strip_prefix(shared) {
         return added.to_vec();
     }

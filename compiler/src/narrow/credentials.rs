@@ -128,7 +128,7 @@ pub(crate) fn check(
             None if variable == auth::CONTENT_VARIABLE => true,
             None => stands_for_another_literal(written, &flow),
         };
-        if is_users && !url.as_ref().is_some_and(|url| services::is_at_home(variable, url)) {
+        if is_users && !url.as_ref().is_some_and(|url| services::is_own_service(variable, url)) {
             if !requests.allows(request) {
                 let action = format!("{action}, since that is a credential of your own config");
                 out.push(untrusted_setting::report(&action, span));

@@ -51,7 +51,7 @@ fn service(all: &[Service], variable: &str) -> Option<&'static [&'static str]> {
 }
 
 /// Whether `address` is at the service that `variable` is known to belong to.
-pub(super) fn is_at_home(variable: &str, address: &Url) -> bool {
+pub(super) fn is_own_service(variable: &str, address: &Url) -> bool {
     let domains = service(PLATFORMS, variable).or(service(MODEL_VENDORS, variable));
     let Some(host) = address.domain() else { return false };
     let is_below = |domain: &&str| {
@@ -64,7 +64,7 @@ pub(super) fn is_at_home(variable: &str, address: &Url) -> bool {
 
 /// Whether `variable` is known to belong to a service that `address` is not.
 pub(super) fn is_foreign(variable: &str, address: Option<&Url>) -> bool {
-    if address.is_some_and(|address| is_at_home(variable, address)) {
+    if address.is_some_and(|address| is_own_service(variable, address)) {
         return false;
     }
     let is_local = address.is_some_and(is_loopback);

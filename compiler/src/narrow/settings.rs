@@ -67,7 +67,7 @@ struct Setting<'a> {
 }
 
 /// How an untrusted value is kept from loosening a guard.
-enum Repair {
+enum Correction {
     Remove,
     Replace(Vec<Node>),
     /// It stays, and `resolve::policy` keeps it from the trusted rules.
@@ -222,7 +222,7 @@ impl Narrower<'_> {
         if self.is_overridden(&setting) {
             return;
         }
-        let Some((repair, guard)) = self.loosening(class, &setting) else {
+        let Some((correction, guard)) = self.loosening(class, &setting) else {
             if let (Untrusted::Restrictions, Some(trusted)) = (class, setting.trusted) {
                 // The same relative path can lead elsewhere from another layer's folder.
                 setting.node.kind = Kind::Array([setting.node.items(), trusted.items()].concat());
@@ -235,53 +235,53 @@ impl Narrower<'_> {
         let guard = guard.map(|guard| guard.key_span);
         let Setting { path, node, .. } = setting;
         let key = path.join(".");
-        let fact = match (&repair, class) {
-            (Repair::Keep, _) => "cannot skip your own asks or the base ones".to_owned(),
-            (Repair::Replace(_), Untrusted::Allowlist) => format!("cannot add to your `{key}`"),
-            (Repair::Replace(_), _) => format!("cannot remove from your `{key}`"),
-            (Repair::Remove, Untrusted::Ceiling) => format!("cannot raise your `{key}`"),
-            (Repair::Remove, Untrusted::PermissionMode) => format!("cannot loosen `{key}`"),
-            (Repair::Remove, _) => format!("cannot change `{key}`"),
+        let fact = match (&correction, class) {
+            (Correction::Keep, _) => "cannot skip your own asks or the base ones".to_owned(),
+            (Correction::Replace(_), Untrusted::Allowlist) => format!("cannot add to your `{key}`"),
+            (Correction::Replace(_), _) => format!("cannot remove from your `{key}`"),
+            (Correction::Remove, Untrusted::Ceiling) => format!("cannot raise your `{key}`"),
+            (Correction::Remove, Untrusted::PermissionMode) => format!("cannot loosen `{key}`"),
+            (Correction::Remove, _) => format!("cannot change `{key}`"),
         };
         let fact = format!("a project's config {fact}, so the stricter value stands");
         self.out.push(loosened_guard::report(fact, node.key_span, guard));
-        match repair {
+        match correction {
             // A `null` leaves the lower layer's value in place.
-            Repair::Remove => node.kind = Kind::Scalar(Value::Null),
-            Repair::Replace(items) => node.kind = Kind::Array(items),
-            Repair::Keep => {}
+            Correction::Remove => node.kind = Kind::Scalar(Value::Null),
+            Correction::Replace(items) => node.kind = Kind::Array(items),
+            Correction::Keep => {}
         }
     }
 
-    /// If `setting` would loosen a guard, its repair and that guard, unless it is built in.
+    /// If `setting` would loosen a guard, its correction and that guard, unless it is built in.
     fn loosening<'s>(
         &'s self,
         class: Untrusted,
         setting: &Setting<'s>,
-    ) -> Option<(Repair, Option<&'s Node>)> {
+    ) -> Option<(Correction, Option<&'s Node>)> {
         let Setting { node, trusted, trusted_parent, .. } = setting;
         let is_changed = trusted.and_then(Node::to_json) != node.to_json();
-        let (repair, guard) = match class {
+        let (correction, guard) = match class {
             Untrusted::PermissionMode => return self.laxer_mode(node, *trusted),
             Untrusted::Fixed | Untrusted::AgentName if trusted_parent.is_some() && is_changed => {
-                (Repair::Remove, trusted.or(*trusted_parent)?)
+                (Correction::Remove, trusted.or(*trusted_parent)?)
             }
             Untrusted::AgentName if is_changed => {
-                (Repair::Remove, self.agent_named(node.as_str()?)?)
+                (Correction::Remove, self.agent_named(node.as_str()?)?)
             }
             Untrusted::Ceiling if node.scalar()?.as_f64() > (*trusted)?.scalar()?.as_f64() => {
-                (Repair::Remove, (*trusted)?)
+                (Correction::Remove, (*trusted)?)
             }
             Untrusted::Keeps(value) if is_changed && *(*trusted)?.scalar()? == value => {
-                (Repair::Remove, (*trusted)?)
+                (Correction::Remove, (*trusted)?)
             }
             Untrusted::Restrictions if !texts((*trusted)?).is_subset(&texts(node)) => {
-                (Repair::Replace([node.items(), (*trusted)?.items()].concat()), (*trusted)?)
+                (Correction::Replace([node.items(), (*trusted)?.items()].concat()), (*trusted)?)
             }
             Untrusted::Allowlist => (within_allowlist(node, (*trusted)?)?, (*trusted)?),
             _ => return None,
         };
-        Some((repair, Some(guard)))
+        Some((correction, Some(guard)))
     }
 
     /// Without a mode of its own an agent has the global one. Where no trusted layer sets either,
@@ -290,12 +290,16 @@ impl Narrower<'_> {
         &'s self,
         node: &Node,
         trusted: Option<&'s Node>,
-    ) -> Option<(Repair, Option<&'s Node>)> {
+    ) -> Option<(Correction, Option<&'s Node>)> {
         let guard = trusted.map_or(self.trusted.permission().mode(), At::root);
         if At::<PermissionMode>::root(node).get()? >= guard.get().unwrap_or_default() {
             return None;
         }
-        Some(if guard.is_set() { (Repair::Remove, guard.node()) } else { (Repair::Keep, None) })
+        Some(if guard.is_set() {
+            (Correction::Remove, guard.node())
+        } else {
+            (Correction::Keep, None)
+        })
     }
 
     /// What restricts the trusted layers' primary agent, unless `chosen` is that same agent.
@@ -340,16 +344,16 @@ impl Narrower<'_> {
     }
 }
 
-fn within_allowlist(list: &Node, trusted: &Node) -> Option<Repair> {
+fn within_allowlist(list: &Node, trusted: &Node) -> Option<Correction> {
     let allowed = texts(trusted);
     let mut kept = list.items().to_vec();
     kept.retain(|item| item.as_str().is_some_and(|text| allowed.contains(text)));
     if kept.len() == list.items().len() {
         None
     } else if kept.is_empty() {
-        Some(Repair::Remove)
+        Some(Correction::Remove)
     } else {
-        Some(Repair::Replace(kept))
+        Some(Correction::Replace(kept))
     }
 }
 

@@ -13,7 +13,7 @@ use zuno_schema::config::fields::*;
 use super::credentials::{address_spans, settled_url};
 use super::services::{is_loopback, is_platform};
 use crate::catalog::{Catalog, ModelsDev, models_named_by, published_addresses};
-use crate::dialect::is_home_of;
+use crate::dialect::is_vendor_address;
 use crate::discover::Disk;
 use crate::raised::foreign_credential;
 use crate::requests::Request;
@@ -82,8 +82,9 @@ fn chosen_by_the_project<'a>(
         let blamed = spans.into_iter().find(is_of_the_project);
         let (Some(span), Ok(connection)) = (blamed, model.connection()) else { continue };
         let id = &model.provider_id;
-        let is_harmless = settled_url(&connection.base_url)
-            .is_some_and(|url| is_home_of(id, &url) || (is_loopback(&url) && !is_platform(id)));
+        let is_harmless = settled_url(&connection.base_url).is_some_and(|url| {
+            is_vendor_address(id, &url) || (is_loopback(&url) && !is_platform(id))
+        });
         if !is_harmless {
             chosen
                 .entry(&model.provider_id)

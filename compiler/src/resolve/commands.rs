@@ -18,7 +18,11 @@ use crate::cursor::At;
 use crate::raised::untrusted_setting;
 use crate::requests::{Request, Requests};
 
-pub(crate) fn weigh(team: &Team, requests: &Requests, out: &mut Vec<Diagnostic>) -> CommandRules {
+pub(crate) fn apply_trust(
+    team: &Team,
+    requests: &Requests,
+    out: &mut Vec<Diagnostic>,
+) -> CommandRules {
     let rules = trusted_rules(team);
     if rules.iter().all(|rule| rule.action == Action::Allow) {
         return CommandRules::default();

@@ -28,7 +28,7 @@ impl<'a> Controls<'a> {
     pub(crate) fn of(model: &'a Model, connection: &Connection) -> Result<Self, UnknownAge> {
         let (api, server, family) = (connection.api, connection.dialect.server, model.family());
         let is_translated = server.translates_efforts && api == Api::Chat;
-        let by_id = if family.maker.is_at_home_on(api) && !is_translated {
+        let by_id = if family.maker.is_native_to(api) && !is_translated {
             Self::of_family(family)
         } else {
             None

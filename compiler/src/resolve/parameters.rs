@@ -9,7 +9,7 @@ use zuno_schema::plan::{Api, Route};
 
 use super::agent::Agent;
 use super::dialect::cap_field;
-use super::reasoning::{self, Request};
+use super::reasoning::{self, ReasoningRequest};
 use crate::catalog::{Connection, Model};
 use crate::cursor::At;
 use crate::dialect::{Maker, Sampling};
@@ -34,7 +34,11 @@ pub(crate) fn written_options(written: &Written) -> Vec<(&str, At<'_, Value>)> {
 
 /// The route to `model` for `agent`, which is absent for side work. A level that the model cannot
 /// do is left out.
-pub(crate) fn route(model: &Model, agent: Option<&Agent>, request: Option<&Request>) -> Route {
+pub(crate) fn route(
+    model: &Model,
+    agent: Option<&Agent>,
+    request: Option<&ReasoningRequest>,
+) -> Route {
     let cap = output_cap(model, agent);
     let mut options = options(model, agent);
     let mut reasoning_name = None;

@@ -95,7 +95,7 @@ impl Policy {
 
     /// Holds the untrusted rules to the trusted ones. It compares pairs of rules, so it comes after
     /// the check of their number.
-    pub(crate) fn weigh(
+    pub(crate) fn apply_trust(
         &mut self,
         written: &Written,
         requests: &Requests,

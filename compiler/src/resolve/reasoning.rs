@@ -17,14 +17,14 @@ const MIN_BUDGET: u64 = 1024;
 
 /// The reasoning that a route asks for.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Request {
+pub(crate) enum ReasoningRequest {
     Level(Level),
     Variant(String),
     /// `--thinking`: `high`, else the strongest level that there is.
     Thinking,
 }
 
-impl Request {
+impl ReasoningRequest {
     /// The level of this name, or else a variant.
     pub(crate) fn named(name: &str) -> Self {
         name.parse().map_or_else(|_| Self::Variant(name.to_owned()), Self::Level)
@@ -38,7 +38,7 @@ pub(crate) struct Reasoning {
 }
 
 /// `cap` is the route's output token cap, which a thinking budget must stay under.
-pub(crate) fn resolve(model: &Model, request: &Request, cap: u64) -> Option<Reasoning> {
+pub(crate) fn resolve(model: &Model, request: &ReasoningRequest, cap: u64) -> Option<Reasoning> {
     let variant = |name: &str| {
         let mut options = model.variant(name)?.options.clone();
         // Some files wrap a variant's options in one more `options`.
@@ -47,26 +47,26 @@ pub(crate) fn resolve(model: &Model, request: &Request, cap: u64) -> Option<Reas
         Some(options)
     };
     let (name, options) = match request {
-        Request::Variant(name) => (name.clone(), variant(name)?),
-        Request::Level(level) => {
+        ReasoningRequest::Variant(name) => (name.clone(), variant(name)?),
+        ReasoningRequest::Level(level) => {
             (level.to_string(), variant(level.into()).or_else(|| generic(model, *level, cap))?)
         }
-        Request::Thinking => {
+        ReasoningRequest::Thinking => {
             let preferred = [Level::High, Level::Max, Level::Xhigh, Level::Medium, Level::Low];
             return preferred
                 .into_iter()
-                .find_map(|level| resolve(model, &Request::Level(level), cap));
+                .find_map(|level| resolve(model, &ReasoningRequest::Level(level), cap));
         }
     };
     Some(Reasoning { name, options })
 }
 
 /// Whether [`resolve`] would succeed. It does not copy a variant's options, which can be large.
-pub(crate) fn is_supported(model: &Model, request: &Request, cap: u64) -> bool {
+pub(crate) fn is_supported(model: &Model, request: &ReasoningRequest, cap: u64) -> bool {
     let variant = match request {
-        Request::Variant(name) => model.variant(name),
-        Request::Level(level) => model.variant(level.into()),
-        Request::Thinking => None,
+        ReasoningRequest::Variant(name) => model.variant(name),
+        ReasoningRequest::Level(level) => model.variant(level.into()),
+        ReasoningRequest::Thinking => None,
     };
     variant.is_some() || resolve(model, request, cap).is_some()
 }

@@ -11,7 +11,7 @@ use zuno_schema::config::fields::*;
 use zuno_schema::config::{self, Level, ModelChoice};
 use zuno_schema::{CategoryName, ModelId};
 
-use super::reasoning::Request;
+use super::reasoning::ReasoningRequest;
 use crate::catalog::{Catalog, LookupError, Model};
 use crate::cursor::At;
 use crate::options::ReasoningFlag;
@@ -25,7 +25,7 @@ pub(crate) struct Choice {
     /// The values of lower layers that `id` replaced.
     pub shadowed: Vec<Span>,
     pub model: Result<Rc<Model>, LookupError>,
-    pub reasoning: Option<(Request, Span)>,
+    pub reasoning: Option<(ReasoningRequest, Span)>,
     /// Its fallbacks and theirs, in the order in which they are tried. These have none themselves.
     pub fallback: Vec<Choice>,
 }
@@ -72,7 +72,7 @@ impl Choice {
 
 impl<'a> Resolved<'a> {
     /// The reasoning that the route asks for.
-    pub(crate) fn request(self) -> Option<&'a Request> {
+    pub(crate) fn request(self) -> Option<&'a ReasoningRequest> {
         self.choice.reasoning.as_ref().map(|(request, _)| request)
     }
 
@@ -143,7 +143,7 @@ impl Router<'_> {
     fn detailed(
         self,
         model: At<'_, ModelId>,
-        reasoning: Option<(Request, Span)>,
+        reasoning: Option<(ReasoningRequest, Span)>,
         fallbacks: At<'_, Vec<ModelChoice>>,
     ) -> Option<Choice> {
         let mut choice = Choice { reasoning, ..self.bare(model)? };
@@ -164,7 +164,7 @@ impl Router<'_> {
     pub(super) fn own(self, agent: At<'_, config::Agent>, name: &str) -> Candidates {
         let reasoning = level(agent.reasoning()).or_else(|| {
             let (variant, span) = agent.variant().spanned_text()?;
-            Some((Request::named(variant), span))
+            Some((ReasoningRequest::named(variant), span))
         });
         let own = self.detailed(agent.model(), reasoning, agent.fallback());
         let preset = self.written.active_preset().agents().entry(name);
@@ -192,8 +192,8 @@ impl Router<'_> {
             && let Some((_, winner)) = choices.iter_mut().find(|(_, choice)| choice.model.is_ok())
         {
             let request = match flag {
-                ReasoningFlag::Variant(name) => Request::named(name),
-                ReasoningFlag::Thinking => Request::Thinking,
+                ReasoningFlag::Variant(name) => ReasoningRequest::named(name),
+                ReasoningFlag::Thinking => ReasoningRequest::Thinking,
             };
             Rc::make_mut(winner).reasoning = Some((request, *span));
         }
@@ -219,6 +219,6 @@ impl Router<'_> {
     }
 }
 
-fn level(at: At<'_, Level>) -> Option<(Request, Span)> {
-    Some((Request::Level(at.get()?), at.span()))
+fn level(at: At<'_, Level>) -> Option<(ReasoningRequest, Span)> {
+    Some((ReasoningRequest::Level(at.get()?), at.span()))
 }

@@ -15,7 +15,7 @@ use super::expressions::Expressions;
 use super::policy::Policy;
 use super::routes::{Choice, Resolved, Router};
 use super::services::Services;
-use super::workflows::{Level, Workflow};
+use super::workflows::{NodeLevel, Workflow};
 use crate::builtin::{COUNCIL_CATEGORY, LOOKER};
 use crate::catalog::{Catalog, Model};
 use crate::cursor::At;
@@ -95,9 +95,9 @@ impl Team {
     }
 
     /// Every list of nodes, with the workflow that it is in.
-    pub(crate) fn levels(&self) -> impl Iterator<Item = (&Workflow, Level<'_>)> {
+    pub(crate) fn levels(&self) -> impl Iterator<Item = (&Workflow, NodeLevel<'_>)> {
         self.workflows.iter().flat_map(|workflow| {
-            let levels = Level::all(self.workflow_entry(workflow).nodes());
+            let levels = NodeLevel::all(self.workflow_entry(workflow).nodes());
             levels.into_iter().map(move |level| (workflow, level))
         })
     }

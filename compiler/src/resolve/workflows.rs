@@ -64,7 +64,7 @@ fn runners(written: &Written, name: &str) -> IndexSet<AgentName> {
 }
 
 /// One list of nodes: a workflow's own, or a group's.
-pub(crate) struct Level<'a> {
+pub(crate) struct NodeLevel<'a> {
     pub list: At<'a, Vec<config::Node>>,
     pub nodes: Vec<Node<'a>>,
     /// The ids of this list and of those around it, outermost first.
@@ -90,7 +90,7 @@ impl Wait<'_> {
     }
 }
 
-impl<'a> Level<'a> {
+impl<'a> NodeLevel<'a> {
     pub(crate) fn new(list: At<'a, Vec<config::Node>>) -> Self {
         let nodes = Vec::from_iter(list.items());
         let ids = BTreeSet::from_iter(nodes.iter().map(|node| node.name()));

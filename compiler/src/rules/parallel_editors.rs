@@ -4,7 +4,7 @@ use zuno_schema::config::fields::*;
 use crate::findings::Findings;
 use crate::nodes::Node;
 use crate::resolve::Team;
-use crate::resolve::workflows::Level;
+use crate::resolve::workflows::NodeLevel;
 
 pub(crate) static RULE: Rule = Rule {
     id: "parallel-editors",
@@ -66,7 +66,11 @@ fn can_edit(team: &Team, node: Node<'_>) -> bool {
 
 /// The first two of the nodes at `positions` of which neither waits for the other. None if a
 /// faulty, missing or circular dependency hides what was meant.
-fn unordered<'a>(team: &'a Team, level: &Level<'a>, positions: &[usize]) -> Option<[Node<'a>; 2]> {
+fn unordered<'a>(
+    team: &'a Team,
+    level: &NodeLevel<'a>,
+    positions: &[usize],
+) -> Option<[Node<'a>; 2]> {
     let mut dependencies = level.nodes.iter().flat_map(|node| node.depends_on().texts());
     let are_known = dependencies.all(|(id, _)| level.has_in_scope(id));
     let are_distinct = level.ids.last()?.len() == level.nodes.len();

@@ -11,7 +11,7 @@ use crate::findings::Findings;
 use crate::freeze;
 use crate::nodes::{Node, Site};
 use crate::resolve::Team;
-use crate::resolve::workflows::{Level, waits};
+use crate::resolve::workflows::{NodeLevel, waits};
 
 pub(crate) static RULE: Rule = Rule {
     id: "unapproved-command",
@@ -33,26 +33,26 @@ enum Source<'a> {
     Input(&'a str),
 }
 
-type Sources<'a> = BTreeSet<Source<'a>>;
+type SourceSet<'a> = BTreeSet<Source<'a>>;
 
 /// What is known once a node has ended.
 #[derive(Clone, Default)]
 struct Flow<'a> {
     /// The sources of its output.
-    output: Sources<'a>,
+    output: SourceSet<'a>,
     /// Every source that has had its say by then.
-    before: Sources<'a>,
+    before: SourceSet<'a>,
     /// Those of them that a person has approved since.
-    approved: Sources<'a>,
+    approved: SourceSet<'a>,
 }
 
 /// What a node can read.
 #[derive(Clone, Default)]
-struct Sight<'a> {
+struct Visible<'a> {
     nodes: HashMap<&'a str, Flow<'a>>,
-    inputs: Sources<'a>,
-    item: Sources<'a>,
-    previous: Sources<'a>,
+    inputs: SourceSet<'a>,
+    item: SourceSet<'a>,
+    previous: SourceSet<'a>,
 }
 
 struct Walk<'a, 'o, 'f> {
@@ -88,10 +88,10 @@ impl<'a> Walk<'a, '_, '_> {
         }
         self.exposed.insert(name, BTreeSet::new());
         let entry = self.team.root().workflows().entry(name);
-        let inputs = Sources::from_iter(entry.inputs().names().map(Source::Input));
+        let inputs = SourceSet::from_iter(entry.inputs().names().map(Source::Input));
         let start = Flow { before: inputs.clone(), ..Flow::default() };
         self.stack.push(name);
-        self.level(entry.nodes(), Sight { inputs, ..Sight::default() }, &start);
+        self.level(entry.nodes(), Visible { inputs, ..Visible::default() }, &start);
         self.stack.pop();
     }
 
@@ -99,10 +99,10 @@ impl<'a> Walk<'a, '_, '_> {
     fn level(
         &mut self,
         list: At<'a, Vec<config::Node>>,
-        mut sight: Sight<'a>,
+        mut visible: Visible<'a>,
         start: &Flow<'a>,
     ) -> Flow<'a> {
-        let level = Level::new(list);
+        let level = NodeLevel::new(list);
         let mut whole = start.clone();
         let Some(stages) = level.order(&self.team.expressions).map(|graph| graph.stages()) else {
             return whole;
@@ -110,51 +110,51 @@ impl<'a> Walk<'a, '_, '_> {
         let mut order = Vec::from_iter(level.nodes.iter().zip(stages));
         order.sort_by_key(|(_, stage)| *stage);
         for (&node, _) in order {
-            let flow = self.node(node, &mut sight, start);
+            let flow = self.node(node, &mut visible, start);
             whole.follow(&flow);
-            sight.nodes.insert(node.name(), flow);
+            visible.nodes.insert(node.name(), flow);
         }
-        let last = level.nodes.last().and_then(|last| sight.nodes.get(last.name()));
+        let last = level.nodes.last().and_then(|last| visible.nodes.get(last.name()));
         Flow { output: last.map(|last| last.output.clone()).unwrap_or_default(), ..whole }
     }
 
-    fn node(&mut self, node: Node<'a>, sight: &mut Sight<'a>, start: &Flow<'a>) -> Flow<'a> {
-        let mut flow = Flow { output: Sources::new(), ..start.clone() };
+    fn node(&mut self, node: Node<'a>, visible: &mut Visible<'a>, start: &Flow<'a>) -> Flow<'a> {
+        let mut flow = Flow { output: SourceSet::new(), ..start.clone() };
         for (id, _) in waits(node, &self.team.expressions) {
-            flow.follow(&sight.nodes.get(id).cloned().unwrap_or_default());
+            flow.follow(&visible.nodes.get(id).cloned().unwrap_or_default());
         }
         let approved_before = flow.approved.clone();
-        let outer = (sight.item.clone(), sight.previous.clone());
+        let outer = (visible.item.clone(), visible.previous.clone());
         let model = Source::Model(node.name(), node.id().span());
         let has_model = self.has_model(node);
         if node.for_each().is_set() {
-            sight.item = self.sources([node.for_each().list()], sight);
+            visible.item = self.sources([node.for_each().list()], visible);
         }
         if node.repeat().is_set() {
-            sight.previous = Sources::from_iter(has_model.then_some(model));
-            flow.before.extend(&sight.previous);
+            visible.previous = SourceSet::from_iter(has_model.then_some(model));
+            flow.before.extend(&visible.previous);
         }
 
-        flow.output = self.sources(node.value_sites(), sight);
+        flow.output = self.sources(node.value_sites(), visible);
         for site in self.exposed_sites(node) {
-            self.check_value(node, site, sight, &flow.approved);
+            self.check_value(node, site, visible, &flow.approved);
         }
         if node.approval().is_set() {
-            (flow.output, flow.approved) = (Sources::new(), flow.before.clone());
+            (flow.output, flow.approved) = (SourceSet::new(), flow.before.clone());
         } else if node.nodes().is_set() {
-            flow = self.level(node.nodes(), sight.clone(), &flow);
+            flow = self.level(node.nodes(), visible.clone(), &flow);
         } else if has_model {
             flow.output.insert(model);
             flow.before.insert(model);
         }
         if node.for_each().is_set() {
-            flow.output.extend(&sight.item);
+            flow.output.extend(&visible.item);
         }
         // An approval that can be passed by protects nothing after it.
         if node.when().is_set() || node.continues_on_error() {
             flow.approved = approved_before;
         }
-        (sight.item, sight.previous) = outer;
+        (visible.item, visible.previous) = outer;
         flow
     }
 
@@ -187,11 +187,11 @@ impl<'a> Walk<'a, '_, '_> {
         &mut self,
         node: Node<'a>,
         site: Site<'a>,
-        sight: &Sight<'a>,
-        approved: &Sources<'a>,
+        visible: &Visible<'a>,
+        approved: &SourceSet<'a>,
     ) {
         for (read, parsed) in self.team.expressions.reads([site]) {
-            for source in sight.sources_of(read).difference(approved) {
+            for source in visible.sources_of(read).difference(approved) {
                 match (*source, self.stack.last()) {
                     (Source::Model(id, span), _) => self.out.push(
                         RULE.report(format!(
@@ -217,8 +217,12 @@ impl<'a> Walk<'a, '_, '_> {
         }
     }
 
-    fn sources(&self, sites: impl IntoIterator<Item = Site<'a>>, sight: &Sight<'a>) -> Sources<'a> {
-        self.team.expressions.reads(sites).flat_map(|(read, _)| sight.sources_of(read)).collect()
+    fn sources(
+        &self,
+        sites: impl IntoIterator<Item = Site<'a>>,
+        visible: &Visible<'a>,
+    ) -> SourceSet<'a> {
+        self.team.expressions.reads(sites).flat_map(|(read, _)| visible.sources_of(read)).collect()
     }
 }
 
@@ -229,8 +233,8 @@ impl Flow<'_> {
     }
 }
 
-impl<'a> Sight<'a> {
-    fn sources_of(&self, read: &Read) -> Sources<'a> {
+impl<'a> Visible<'a> {
+    fn sources_of(&self, read: &Read) -> SourceSet<'a> {
         match (&read.variable, read.field.as_deref()) {
             (Variable::Node(id), None | Some("output" | "items")) => {
                 self.nodes.get(id.as_str()).map(|flow| flow.output.clone()).unwrap_or_default()
@@ -242,7 +246,7 @@ impl<'a> Sight<'a> {
             }
             (Variable::Item, _) => self.item.clone(),
             (Variable::Previous, _) => self.previous.clone(),
-            _ => Sources::new(),
+            _ => SourceSet::new(),
         }
     }
 }

@@ -4,7 +4,7 @@ use crate::catalog::Model;
 use crate::findings::Findings;
 use crate::resolve::Team;
 use crate::resolve::controls::Controls;
-use crate::resolve::reasoning::{Request, has_generic_levels};
+use crate::resolve::reasoning::{ReasoningRequest, has_generic_levels};
 
 pub(crate) static RULE: Rule = Rule {
     id: "unknown-model-age",
@@ -35,8 +35,8 @@ pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
 }
 
 /// Whether `request` cannot be sent to `model` for want of its age.
-pub(super) fn applies(model: &Model, request: &Request) -> bool {
-    !matches!(request, Request::Variant(_))
+pub(super) fn applies(model: &Model, request: &ReasoningRequest) -> bool {
+    !matches!(request, ReasoningRequest::Variant(_))
         && has_generic_levels(model)
         && model.connection().is_ok_and(|connection| Controls::of(model, connection).is_err())
 }

@@ -9,7 +9,7 @@ use crate::catalog::Model;
 use crate::cursor::At;
 use crate::findings::Findings;
 use crate::resolve::parameters::output_cap;
-use crate::resolve::reasoning::{self, Request};
+use crate::resolve::reasoning::{self, ReasoningRequest};
 use crate::resolve::routes::Choice;
 use crate::resolve::{Agent, Team};
 
@@ -34,7 +34,8 @@ fn check_choice(team: &Team, choice: &Choice, agent: Option<&Agent>, out: &mut F
     if let Some((request, span)) = &choice.reasoning
         && let Some(finding) = describe(&RULE, team, choice, agent)
     {
-        let is_error = team.written.is_flag(*span) || matches!(request, Request::Variant(_));
+        let is_error =
+            team.written.is_flag(*span) || matches!(request, ReasoningRequest::Variant(_));
         out.push(if is_error { finding.severity(Severity::Error) } else { finding });
     }
 }
@@ -48,7 +49,7 @@ pub(super) fn describe(
 ) -> Option<Diagnostic> {
     let (model, (request, span)) = (choice.model.as_ref().ok()?, choice.reasoning.as_ref()?);
     let is_off_anyway = never_reasons(model)
-        && *request == Request::Level(Level::Off)
+        && *request == ReasoningRequest::Level(Level::Off)
         && !team.written.is_flag(*span);
     if is_off_anyway
         || reasoning::is_supported(model, request, output_cap(model, agent))
@@ -58,9 +59,9 @@ pub(super) fn describe(
         return None;
     }
     let wanted = match request {
-        Request::Level(level) => format!("reasoning level `{level}`"),
-        Request::Variant(name) => format!("variant `{name}`"),
-        Request::Thinking => "reasoning level for `--thinking` to choose".to_owned(),
+        ReasoningRequest::Level(level) => format!("reasoning level `{level}`"),
+        ReasoningRequest::Variant(name) => format!("variant `{name}`"),
+        ReasoningRequest::Thinking => "reasoning level for `--thinking` to choose".to_owned(),
     };
     let finding = rule.report(format!("model `{}` has no {wanted}", model.id));
     Some(finding.at(*span, "not available").help(advice(model, request)))
@@ -76,7 +77,7 @@ fn never_reasons(model: &Model) -> bool {
     model.entry.reasoning != Some(true) && model.variants().next().is_none()
 }
 
-fn advice(model: &Model, request: &Request) -> String {
+fn advice(model: &Model, request: &ReasoningRequest) -> String {
     if never_reasons(model) {
         return "it does not reason; if it does, declare it with `\"reasoning\": true`".to_owned();
     }
@@ -86,12 +87,12 @@ fn advice(model: &Model, request: &Request) -> String {
                 or give the model `variants`"
             .to_owned();
     }
-    if let Request::Level(level) = request
+    if let ReasoningRequest::Level(level) = request
         && available.contains(&level.into())
     {
         return "raise `maxTokens`: it leaves no room for a thinking budget".to_owned();
     }
-    if let Request::Variant(name) = request
+    if let ReasoningRequest::Variant(name) = request
         && let Some(meant) = suggest(name, available.iter().copied())
     {
         return format!("did you mean `{}`? It has {}", meant.name, quoted(&available));

@@ -6,7 +6,7 @@ use zuno_schema::plan::Api;
 use crate::catalog::Model;
 use crate::dialect::Clue;
 use crate::findings::Findings;
-use crate::resolve::reasoning::Request;
+use crate::resolve::reasoning::ReasoningRequest;
 use crate::resolve::{Agent, Team, parameters};
 
 pub(crate) static RULE: Rule = Rule {
@@ -60,7 +60,7 @@ fn is_on_chat_unasked(team: &Team, model: &Model) -> bool {
         && (!has_surface || connection.dialect.by == Clue::Host)
 }
 
-fn reasons(model: &Model, agent: Option<&Agent>, request: Option<&Request>) -> bool {
+fn reasons(model: &Model, agent: Option<&Agent>, request: Option<&ReasoningRequest>) -> bool {
     match parameters::route(model, agent, request).parameters.get("reasoning_effort") {
         Some(effort) => effort != "none",
         None => model.family().reasons_unasked,

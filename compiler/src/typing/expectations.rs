@@ -19,7 +19,7 @@ use zuno_schema::tool::Tool;
 
 use super::checker::Checker;
 use super::names::Names;
-use super::outputs::sure;
+use super::outputs::always_present;
 use crate::raised::{constant_condition, maybe_absent, unknown_name};
 use crate::resolve::expressions::Parsed;
 
@@ -71,7 +71,7 @@ impl<'p> PlanTypes<'p> {
         let list_of = |fields: Vec<(&str, Type)>| {
             let place = [("path", Type::String), ("node", node.clone())];
             Type::list(Type::object(
-                place.into_iter().chain(fields).map(|(name, kind)| (name, sure(kind))),
+                place.into_iter().chain(fields).map(|(name, kind)| (name, always_present(kind))),
             ))
         };
         let requests = list_of(vec![
@@ -121,7 +121,7 @@ impl<'p> PlanTypes<'p> {
                 Ok(hops) => self.instance(&hops),
                 Err(bad) => checker.report(unknown_name::path(written, &bad, span_of(&read.range))),
             };
-            shape.fields.insert(written.clone(), sure(kind));
+            shape.fields.insert(written.clone(), always_present(kind));
         }
         let mut names = ending.names.inner();
         names.define(instances, map(shape, Type::object(result(Type::Unknown, true))));
@@ -156,8 +156,10 @@ impl<'p> PlanTypes<'p> {
     /// `inputs` and `nodes`, once all nodes of `workflow` have ended.
     fn names_in(&mut self, workflow: &'p Workflow) -> Names<'static> {
         let mut names = Names::default();
-        let inputs =
-            workflow.inputs.iter().map(|(name, schema)| (name, sure(Type::of_schema(schema))));
+        let inputs = workflow
+            .inputs
+            .iter()
+            .map(|(name, schema)| (name, always_present(Type::of_schema(schema))));
         names.define(Variable::Inputs, Type::object(inputs));
         for node in &workflow.nodes {
             names.define(Variable::Node(node.id.clone()), self.ended(node, Type::Unknown));
@@ -188,9 +190,9 @@ impl<'p> PlanTypes<'p> {
         if node.for_each.is_none() {
             return Type::object(fields);
         }
-        fields.push(("item", sure(item)));
+        fields.push(("item", always_present(item)));
         let mut whole = result(Type::list(self.output_of(node)), false);
-        whole.push(("items", sure(Type::list(Type::object(fields)))));
+        whole.push(("items", always_present(Type::list(Type::object(fields)))));
         Type::object(whole)
     }
 
@@ -205,7 +207,7 @@ impl<'p> PlanTypes<'p> {
             None | Some(Action::Run(_)) => {
                 node.output.as_ref().map_or(Type::String, Type::of_schema)
             }
-            Some(Action::Approval(_)) => Type::object([("comment", sure(Type::String))]),
+            Some(Action::Approval(_)) => Type::object([("comment", always_present(Type::String))]),
             Some(Action::Nodes(members)) => self.output_of_last(members),
             Some(Action::Workflow(name)) => self.output_of_workflow(name),
         }
@@ -239,19 +241,22 @@ impl<'p> PlanTypes<'p> {
 
 fn result(output: Type, is_command: bool) -> Vec<(&'static str, Field)> {
     let mut fields = vec![
-        ("status", sure(one_of(Status::VARIANTS))),
-        ("output", sure(output)),
-        ("error", sure(error())),
-        ("denials", sure(Type::Int)),
+        ("status", always_present(one_of(Status::VARIANTS))),
+        ("output", always_present(output)),
+        ("error", always_present(error())),
+        ("denials", always_present(Type::Int)),
     ];
     if is_command {
-        fields.push(("exitCode", sure(Type::Int)));
+        fields.push(("exitCode", always_present(Type::Int)));
     }
     fields
 }
 
 fn error() -> Type {
-    Type::object([("kind", sure(one_of(FailureKind::VARIANTS))), ("message", sure(Type::String))])
+    Type::object([
+        ("kind", always_present(one_of(FailureKind::VARIANTS))),
+        ("message", always_present(Type::String)),
+    ])
 }
 
 fn one_of(names: impl IntoIterator<Item = impl AsRef<str>>) -> Type {

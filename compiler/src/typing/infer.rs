@@ -9,7 +9,7 @@ use super::facts::{Fact, Path};
 use super::names::Names;
 use super::observed::{Among, Observed};
 use super::operators::Operand;
-use super::outputs::sure;
+use super::outputs::always_present;
 use super::{calls, operators};
 use crate::raised::{maybe_absent, wrong_type};
 
@@ -54,7 +54,7 @@ impl Checker<'_> {
                 Type::list(kinds.iter().fold(Type::Never, |all, kind| all.join(kind))).into()
             }
             Kind::Object(members) => {
-                let mut field = |value| sure(self.type_of(value, names));
+                let mut field = |value| always_present(self.type_of(value, names));
                 Type::object(members.iter().map(|(key, value)| (key, field(value)))).into()
             }
             Kind::Not(operand) => self.condition(operand, names).negated(),
@@ -140,26 +140,26 @@ impl Checker<'_> {
         match &expr.kind {
             Kind::Variable(variable) => match names.get(variable) {
                 Some(field) => field.clone(),
-                None => sure(self.unknown_variable(expr, variable, names)),
+                None => always_present(self.unknown_variable(expr, variable, names)),
             },
             Kind::Field(object, name) => match self.type_of(object, names) {
                 Type::Object(shape) => match (shape.fields.get(name), &shape.rest) {
                     (Some(field), _) => field.clone(),
                     (None, Some(rest)) => Field::new(rest.clone(), Presence::Maybe),
-                    (None, None) => sure(self.unknown_field(expr, object, name, &shape)),
+                    (None, None) => always_present(self.unknown_field(expr, object, name, &shape)),
                 },
-                Type::Never => sure(Type::Never),
+                Type::Never => always_present(Type::Never),
                 other if name == "length" || name == "size" => {
                     let (text, span) = (self.text_of(object), self.span(&expr.range));
                     let finding = wrong_type::report(text, &other, "an object", span);
-                    sure(self.report(finding.help(format!("write `size({text})`"))))
+                    always_present(self.report(finding.help(format!("write `size({text})`"))))
                 }
-                other => sure(self.mismatch(object, &other, "an object")),
+                other => always_present(self.mismatch(object, &other, "an object")),
             },
             Kind::Index(object, index) => match self.type_of(object, names) {
                 Type::List(item) => {
                     self.expect(index, names, &Type::Int);
-                    sure(Type::clone(&item))
+                    always_present(Type::clone(&item))
                 }
                 Type::Object(ref shape) if let Some(rest) = &shape.rest => {
                     self.expect(index, names, &Type::String);
@@ -169,10 +169,14 @@ impl Checker<'_> {
                         .fold(rest.clone(), |all, field| all.join(&field.kind));
                     Field::new(any, Presence::Maybe)
                 }
-                Type::Never => sure(Type::Never),
-                other => sure(self.mismatch(object, &other, "a list or an object with free keys")),
+                Type::Never => always_present(Type::Never),
+                other => always_present(self.mismatch(
+                    object,
+                    &other,
+                    "a list or an object with free keys",
+                )),
             },
-            _ => sure(self.type_of(expr, names)),
+            _ => always_present(self.type_of(expr, names)),
         }
     }
 

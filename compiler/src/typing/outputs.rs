@@ -61,7 +61,7 @@ pub(super) fn own_output(node: Node<'_>) -> Type {
         Some(NodeKind::Agent) => schema_type(node.output()).unwrap_or(Type::Prose),
         Some(NodeKind::Command) if node.has_lines() => Type::list(Type::String),
         Some(NodeKind::Command) => schema_type(node.output()).unwrap_or(Type::String),
-        Some(NodeKind::Approval) => Type::object([("comment", sure(Type::String))]),
+        Some(NodeKind::Approval) => Type::object([("comment", always_present(Type::String))]),
         _ => Type::Never,
     }
 }
@@ -99,13 +99,13 @@ pub(super) fn node_type(node: Node<'_>, output: &Output, item: Type, can_be_omit
         return Type::object(instance_fields(node, output, failed, omitted));
     }
     let mut of_item = instance_fields(node, output, failed, Vec::new());
-    of_item.insert(0, ("item", sure(item)));
+    of_item.insert(0, ("item", always_present(item)));
     let list = |kind| Field::new(Type::list(kind), unless(omitted.clone()));
     Type::object([
         ("status", status(&omitted)),
         ("output", list(output.kind.clone())),
         ("items", list(Type::object(of_item))),
-        ("denials", sure(Type::Int)),
+        ("denials", always_present(Type::Int)),
     ])
 }
 
@@ -121,7 +121,7 @@ fn instance_fields(
     let mut fields = vec![
         ("status", status(&both)),
         ("output", output.field(without_output)),
-        ("denials", sure(Type::Int)),
+        ("denials", always_present(Type::Int)),
     ];
     if node.run().is_set() {
         fields.push(("exitCode", Field::new(Type::Int, unless(omitted))));
@@ -130,11 +130,11 @@ fn instance_fields(
 }
 
 fn status(others: &[Status]) -> Field {
-    sure(Type::OneOf(
+    always_present(Type::OneOf(
         [Status::Completed].iter().chain(others).map(|status| json!(status)).collect(),
     ))
 }
 
-pub(super) fn sure(kind: Type) -> Field {
+pub(super) fn always_present(kind: Type) -> Field {
     Field::new(kind, Presence::Always)
 }

@@ -15,13 +15,13 @@ use super::facts::{Facts, Path};
 use super::names::Names;
 use super::observed::{Among, Observed};
 use super::operators::are_comparable;
-use super::outputs::{self, Output, node_type, omittable, schema_type, sure};
+use super::outputs::{self, Output, always_present, node_type, omittable, schema_type};
 use crate::cursor::At;
 use crate::findings::Findings;
 use crate::nodes::{Node, Site};
 use crate::raised::{constant_condition, invalid_expression, not_in_enum, unknown_name};
 use crate::resolve::Team;
-use crate::resolve::workflows::Level;
+use crate::resolve::workflows::NodeLevel;
 
 pub(crate) fn check(team: &Team, out: &mut Findings<'_>) {
     let mut walk =
@@ -89,7 +89,7 @@ impl<'t> Walk<'t, '_, '_> {
         outer: &'n Names<'n>,
         omitted: &Omittable<'t>,
     ) -> Names<'n> {
-        let level = Level::new(list);
+        let level = NodeLevel::new(list);
         let omitted = omittable(&level.nodes, omitted);
         let mut names = outer.inner();
         names.may_lack_nodes |= level.may_lack_ids;
@@ -105,7 +105,7 @@ impl<'t> Walk<'t, '_, '_> {
             if let Some((id, span)) = node.id().spanned_text()
                 && self.focus.is_some_and(|focus| span.contains(focus))
             {
-                let (text, field) = (format!("nodes.{id}"), sure(kind.clone()));
+                let (text, field) = (format!("nodes.{id}"), always_present(kind.clone()));
                 self.observed =
                     Some(Observed { span, text, field, among: Among::Nodes(Vec::new()) });
             }
@@ -267,7 +267,9 @@ fn inputs_type(workflow: At<'_, config::Workflow>) -> Type {
     }
     let inputs = workflow.inputs().entries();
     Type::object(
-        inputs.map(|(name, schema)| (name, sure(schema_type(schema).unwrap_or(Type::Never)))),
+        inputs.map(|(name, schema)| {
+            (name, always_present(schema_type(schema).unwrap_or(Type::Never)))
+        }),
     )
 }
 

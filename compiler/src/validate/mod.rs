@@ -229,7 +229,7 @@ impl Validation<'_> {
         let taken = suggest(key, known.iter().copied());
         let meant = vacant.or(taken.map(|meant| Suggestion { certain: false, ..meant }));
         let finding = unknown_key::report(object, key, value.key_span, known, meant);
-        if placement::is_better_than(self.layer, &path, vacant)
+        if placement::is_likelier_misplaced(self.layer, &path, vacant)
             && self.move_home(&path, Severity::Error)
         {
             return;

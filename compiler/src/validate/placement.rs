@@ -103,7 +103,11 @@ pub(super) fn is_word_elsewhere(layer: &Node, path: &[String]) -> bool {
 }
 
 /// Whether the unknown key at `path` is more likely in the wrong place than a typo of `meant`.
-pub(super) fn is_better_than(layer: &Node, path: &[String], meant: Option<Suggestion<'_>>) -> bool {
+pub(super) fn is_likelier_misplaced(
+    layer: &Node,
+    path: &[String],
+    meant: Option<Suggestion<'_>>,
+) -> bool {
     let (Some(meant), Some(json)) = (meant, layer.get(path).and_then(Node::to_json)) else {
         return true;
     };

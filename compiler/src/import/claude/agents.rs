@@ -10,7 +10,7 @@ use super::services::Models;
 use crate::foreign_tools::our_name;
 use crate::import::draft::{Agent, Skill, agent_name, as_plain_text, file_name};
 use crate::import::reader::{Document, Reader, carry, names, rename, take, take_text};
-use crate::import::rules::{beyond, deny_all};
+use crate::import::rules::{deny_all, rules_to_append};
 
 /// What the rest of the config has.
 pub(super) struct Known<'a> {
@@ -71,7 +71,7 @@ pub(super) fn agent(
     let rules = if has_nothing {
         vec![deny_all()]
     } else {
-        beyond(&known.permissions.rules(), permissions.rules())
+        rules_to_append(&known.permissions.rules(), permissions.rules())
     };
     Agent { prompt: as_plain_text(reader, &source, &body), source, name, keys, rules }
 }

@@ -36,12 +36,12 @@ pub(super) fn take_rules(
                 list.add(text("action"), text("resource"), &entry["effect"], Force::Rule);
             }
         }
-        Some(map) => list.add_map(&map, Force::Meant),
+        Some(map) => list.add_map(&map, Force::Ignored),
         None => {}
     }
     if let Some(denied) = take(keys, &["disallowedTools"]) {
         for tool in names(&denied).unwrap_or(vec!["*"]) {
-            list.add(tool, "*", &"deny".into(), Force::Meant);
+            list.add(tool, "*", &"deny".into(), Force::Ignored);
         }
     }
     [list.rules, list.last].concat()
@@ -71,7 +71,7 @@ enum Force {
     Switch,
     /// It is ignored there, though meant as a rule. So here it may only narrow.
     #[strum(to_string = "permissions")]
-    Meant,
+    Ignored,
 }
 
 struct List<'a, 'r> {

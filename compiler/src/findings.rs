@@ -65,7 +65,8 @@ impl<'a> Findings<'a> {
         errors.take(MAX_FINDINGS).filter_map(Diagnostic::span).any(|span| value.covers(span))
     }
 
-    /// Gives the next rule room of its own, so that a flood from one rule hides no other.
+    /// Restarts the count behind [`Self::has_room`], so that many findings of one rule do not
+    /// suppress those of the next.
     pub(crate) fn start_rule(&mut self) {
         self.rule_start = self.all.len();
     }
@@ -106,7 +107,7 @@ fn is_allowed(finding: &Diagnostic, sources: &Sources, allowed_rules: &[String])
     if allowed_rules.iter().any(|allowed| allowed == rule) {
         return true;
     }
-    // This one warns of the very file that would hold the comment.
+    // A comment cannot allow `foreign-credential`, since the untrusted project could write it.
     rule != foreign_credential::RULE.id
         && finding.span().is_some_and(|span| is_allowed_in_place(rule, span, sources))
 }

@@ -15,7 +15,7 @@ use crate::tree::{Kind, Node};
 /// What becomes of a file that does not parse.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Reading {
-    /// It is lost.
+    /// The whole file is dropped.
     Strict,
     /// As much of it is read as makes sense. That is a guess, so it may only answer an editor.
     Loose,

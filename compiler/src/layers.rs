@@ -25,7 +25,8 @@ use crate::tree::{Extent, Kind, Node};
 use crate::validate::validate;
 use crate::written::{Inlined, Layer, RouteFlags, Written};
 
-/// Returns `None` if a layer is lost as a whole, since any conclusion could then be wrong.
+/// Returns `None` if a layer cannot be read or parsed at all, since any conclusion could then be
+/// wrong.
 pub(crate) fn read(
     disk: &mut Disk<'_>,
     reading: Reading,
@@ -68,7 +69,7 @@ pub(crate) fn read(
     Some(Written { config, tree, trusted, layers, flags, flags_file, places, secrets, inlined })
 }
 
-/// Goes on after a lost layer, so that one run reports the faults of all.
+/// Continues after an unreadable layer, so that one run reports the faults of all layers.
 fn read_files(
     found: Vec<FoundLayer>,
     disk: &mut Disk<'_>,
@@ -122,7 +123,8 @@ fn read_files(
     is_complete.then_some(layers)
 }
 
-/// Whether a Markdown file among agents or commands is about them. With front matter it is one anyway.
+/// Whether a Markdown file in a folder of agents or commands is documentation, such as a README. A
+/// file with front matter never is.
 fn is_documentation(format: &Format, text: &str) -> bool {
     const NAMES: [&str; 6] = ["README", "CHANGELOG", "CONTRIBUTING", "LICENSE", "AGENTS", "CLAUDE"];
     let path = match format {

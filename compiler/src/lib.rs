@@ -1,7 +1,8 @@
 //! Compiles layered config into a plan:
 //! `discover → parse → validate → narrow → merge → resolve → size → lint → freeze`.
 //!
-//! Only discovery touches the disk. Nothing here uses the network or runs a program.
+//! Config is read only through `discover`. Nothing here writes a file, uses the network or runs a
+//! program.
 
 mod builtin;
 mod catalog;

@@ -44,7 +44,7 @@ fn load_skills(written: &Written, disk: &mut Disk<'_>, out: &mut Vec<Diagnostic>
     skills::read_all(&found, &settings, disk, out)
 }
 
-/// Also follows the credentials, since the catalog has a say in where they go.
+/// Also checks where credentials are sent, since the catalog supplies addresses and variables.
 fn load_catalog(
     written: &Written,
     disk: &mut Disk<'_>,

@@ -32,7 +32,7 @@ pub struct Request {
     pub span: Option<Span>,
     /// Whether its user has granted it.
     pub is_granted: bool,
-    /// Whether a run would do it even without that, which a front end should ask about.
+    /// Whether a run would do it even without a grant, so that a front end should ask first.
     pub needs_confirmation: bool,
     digest: Digest,
 }
@@ -164,7 +164,8 @@ fn name_for(path: &Path) -> String {
     digest.as_str().trim_start_matches("sha256:").to_owned()
 }
 
-/// Whether the project could bring a record of its own. A home folder is its user's own project.
+/// Whether the state folder lies in the worktree, where a project could commit a forged record. A
+/// worktree that is the home folder is exempt.
 fn could_be_committed(state: &Path, places: &Places) -> bool {
     let real = state.ancestors().find_map(|folder| folder.canonicalize().ok());
     let is_inside =

@@ -71,7 +71,7 @@ pub(crate) fn blame_definitions(
         let mut similar = by_symbol.iter().filter(|(other, occurrences)| {
             (other.kind, &other.owner) == (symbol.kind, &symbol.owner)
                 && !occurrences.definitions.is_empty()
-                // Any two letters are a slip apart.
+                // Any two one-letter names would count as a typo of each other.
                 && other.name.len() + symbol.name.len() > 2
                 && is_typo_of(&other.name, &symbol.name)
         });

@@ -1,4 +1,4 @@
-//! What zuno brings along: the roster, the council, and the first-party skills.
+//! The built-in agents, council, skills and language servers.
 
 use zuno_schema::config::AgentMode;
 use zuno_schema::tool::Tool::{self, *};
@@ -8,9 +8,10 @@ pub(crate) const GENERAL: &str = "general";
 pub(crate) const DEEP: &str = "deep";
 pub(crate) const LOOKER: &str = "looker";
 
-/// Disabling it switches titles off.
+/// The entry of `agents` whose `disable` switches off the generation of titles.
 pub(crate) const TITLE: &str = "title";
-/// Side-work agents of other Zuno programs. Config may name them, but they are not agents here.
+/// The agents that other Zuno programs use for titles, summaries and the like. Config may name
+/// them, but they are not agents here.
 pub(crate) const RESERVED: [&str; 4] = ["compaction", "council-synth", "summary", TITLE];
 
 /// See "Council" in the Zuno orchestration guide.
@@ -37,7 +38,7 @@ pub(crate) struct Role {
     pub description: &'static str,
     pub prompt: &'static str,
     pub mode: AgentMode,
-    /// In groups.
+    /// Its tools, as a list of groups such as `READ` and `EDIT`.
     tools: &'static [&'static [Tool]],
     /// Whether it gets the tools of every MCP server without a grant.
     pub inherits_mcp: bool,
@@ -94,8 +95,8 @@ pub(crate) const ROSTER: &[Role] = &[
         "Describes what screenshots, images and PDFs show."),
 ];
 
-/// It convenes the council, and starts no other child. It is not in the roster, since it gives way
-/// to a team's own agent of that name.
+/// The `review` agent, which runs the council and starts no other child. It is not in `ROSTER`,
+/// because a team's own agent of that name replaces it.
 pub(crate) const REVIEW: Role = role!("review", Primary, [READ, RUN, WEB, FOLLOW, ASK, [Task, CouncilRun, Job].as_slice()], mcp: false,
         "Reviews a change or a design with the council, and changes nothing.");
 

@@ -19,7 +19,7 @@ pub(crate) enum Unusable {
     UnknownProtocol,
     /// There is no address, and the transport has no default.
     UnknownAddress,
-    /// The transport needs a cloud account's signature.
+    /// The transport needs requests to be signed for a cloud account, which zuno does not do.
     Unsupported(Transport),
     /// The `dialect` is not one of the model's API.
     WrongDialect(DialectName, Api),

@@ -72,7 +72,7 @@ impl Exclusion {
 struct Filter<'a> {
     refused: HashSet<&'a str>,
     accepted: Option<HashSet<&'a str>>,
-    /// What a name is excluded by in each case.
+    /// The exclusion to report for a refused name, and the one for a name that is not accepted.
     exclusions: [Exclusion; 2],
 }
 
@@ -255,7 +255,7 @@ fn overlay(
         if own.modalities().input().is_set() && !own.attachment().is_set() {
             model.attachment = None;
         }
-        // So does its price of a long prompt over the catalog's tiers.
+        // Likewise, a configured `context_over_200k` wins over the catalog's `tiers`.
         if let Some(cost) = &mut model.cost
             && own.cost().context_over_200k().is_set()
             && !own.cost().tiers().is_set()
@@ -266,7 +266,8 @@ fn overlay(
     Ok(provider)
 }
 
-/// Adds what comes before a slash in any string. Naming too many providers costs only time.
+/// Collects the text before the first slash of every string, since any may be a `provider/model`. A
+/// false match only loads a provider that is not needed.
 fn add_named_providers<'a>(node: &'a Node, named: &mut BTreeSet<&'a str>) {
     if let Some((provider, _)) = node.as_str().and_then(|text| text.split_once('/')) {
         named.insert(provider);

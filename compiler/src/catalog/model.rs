@@ -130,7 +130,8 @@ impl Model {
         let cost = self.entry.cost.as_ref()?;
         let mut tiers = Vec::from_iter(cost.tiers.iter().flatten().filter_map(tier));
         tiers.sort_by_key(|tier| tier.above);
-        // The catalog repeats its tier there, with the threshold rounded down.
+        // The catalog repeats a tier as `context_over_200k` with a rounded threshold, so that key
+        // is used only if there are no tiers.
         let over_200k = if tiers.is_empty() { cost.context_over_200k.as_deref() } else { None };
         Some(Price { rates: rates(cost)?, over_200k: over_200k.and_then(rates), tiers })
     }

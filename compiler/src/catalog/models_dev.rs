@@ -13,7 +13,7 @@ use zuno_schema::secret::is_secret_name;
 
 use crate::dialect::{Family, Maker, Package};
 
-/// It names a file with a private key, which is nothing to send.
+/// This variable holds the path of a private key file, so it must not be sent as an API key.
 const KEY_FILE_VARIABLE: &str = "GOOGLE_APPLICATION_CREDENTIALS";
 const MAX_VALUES: usize = 1_000_000;
 

@@ -10,7 +10,7 @@ use zuno_schema::template::{Piece, pieces};
 use super::family::{Family, Maker};
 use super::servers::{SERVERS, Server};
 
-/// All that tells whose server a model is on.
+/// The settings from which a model's dialect is chosen.
 pub(crate) struct Clues<'a> {
     pub api: Api,
     pub transport: Transport,
@@ -61,7 +61,8 @@ pub(crate) fn choose(clues: &Clues<'_>) -> Result<Chosen, DialectName> {
     if let Some(name) = clues.written {
         return named(name, Clue::Key);
     }
-    // Such a cloud serves other makers' models as any compatible server would.
+    // A cloud such as Azure uses its own dialect only for OpenAI's models. It serves the others as
+    // a plain compatible server.
     let is_third_party_model =
         clues.transport == Transport::OpenaiCompatible && clues.family.maker != Maker::Openai;
     let rows = || rows().filter(|row| !(row.hosts_other_makers && is_third_party_model));
@@ -79,8 +80,9 @@ pub(crate) fn choose(clues: &Clues<'_>) -> Result<Chosen, DialectName> {
     }
 }
 
-/// A transport's own vendor is assumed only where nothing speaks against it, since people also
-/// use the transports for servers that merely imitate one.
+/// The dialect when only the transport is known. People also use a vendor's transport for servers
+/// that imitate it, so the vendor is assumed only if the model or the address does not suggest
+/// another.
 fn by_transport(clues: &Clues<'_>) -> DialectName {
     let Clues { family, .. } = clues;
     let is_of = |maker| family.maker == maker;
@@ -104,8 +106,8 @@ fn by_transport(clues: &Clues<'_>) -> DialectName {
 /// Whether `address` is at the vendor that people mean by the provider `id`.
 pub(crate) fn is_vendor_address(id: &str, address: &Url) -> bool {
     let is_named = |row: &Server| row.name.to_string() == id || row.provider_ids.contains(&id);
-    // Only the very host: anyone can rent one below some of these domains. At a gateway that
-    // forwards, the path says whose account gets the request.
+    // The host must match exactly, since anyone can rent a subdomain of some of these. A gateway
+    // that forwards credentials never counts, since its path selects the account.
     let is_at_domain =
         |row: &Server| address.domain().is_some_and(|host| row.hosts.contains(&host));
     address.scheme() == "https"

@@ -21,9 +21,9 @@ pub(crate) struct Family {
     /// The least and the most thinking tokens, if it takes a budget.
     pub budget: Option<(u64, u64)>,
     pub off: Off,
-    /// Its maker's toggle.
+    /// The request field that switches reasoning on and off in its maker's own API.
     pub toggle: Option<Toggle>,
-    /// The only field for the cap that it takes on Chat Completions.
+    /// The field for the output token cap on Chat Completions, if the model accepts only one.
     pub cap_field: Option<&'static str>,
     pub sampling: Sampling,
     /// Whether it can be given an output schema at all.
@@ -41,7 +41,7 @@ pub(crate) struct Family {
     pub reasons_unasked: bool,
 }
 
-/// Who made a model, as far as that decides which API it is at home on.
+/// Who made a model. This decides on which API its reasoning controls apply untranslated.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Maker {
     Anthropic,

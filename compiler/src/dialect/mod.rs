@@ -1,4 +1,4 @@
-//! What zuno knows of vendors, as data: the ways of servers, and of families of models.
+//! Tables of how vendors' servers and families of models differ from the standard APIs.
 //!
 //! Code elsewhere reads a row's fields, and never tests for a server's name.
 

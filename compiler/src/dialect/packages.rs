@@ -1,4 +1,4 @@
-//! Where vendors are: the addresses of transports, and of the npm packages that the catalog names.
+//! The default addresses of transports, and of the npm packages that the catalog names.
 
 use zuno_schema::config::ProviderOptions;
 use zuno_schema::config::Transport::{self, *};

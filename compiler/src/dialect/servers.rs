@@ -1,4 +1,4 @@
-//! The table of dialects: one row for the ways of each kind of server.
+//! The table of dialects, with one row for each kind of server.
 //!
 //! The facts are from each vendor's SDK or `@ai-sdk` package, and from LiteLLM's adapters.
 //! `docs/dialects.md` says which of them have been tried.
@@ -8,7 +8,8 @@ use zuno_schema::config::DialectName::{self, *};
 use zuno_schema::plan::Api::{self, Chat, Gemini, Messages, Responses};
 use zuno_schema::plan::{CallIds, SchemaSubset};
 
-/// The ways of one kind of server on some APIs. What a row leaves unset is as the API documents it.
+/// How one kind of server behaves on the APIs in `apis`. An unset field means that it behaves as
+/// the API documents.
 pub(crate) struct Server {
     pub name: DialectName,
     pub apis: &'static [Api],
@@ -40,7 +41,8 @@ pub(crate) struct Server {
     pub translates_efforts: bool,
     /// Whether a model of which nothing more is known takes an effort, and not just the toggle.
     pub assumes_efforts: bool,
-    /// Whether it is so little known that the ways of the model's maker are the best guess.
+    /// Whether to take the toggle, the cap field and the like from the model's family, because the
+    /// server itself is unknown.
     pub follows_maker: bool,
     pub reasoning_back: ReasoningBack,
     pub user_after_tool: bool,
@@ -141,7 +143,7 @@ const COMPATIBLE: Server = Server {
     schema_use: SchemaUse::WithoutTools,
 };
 
-/// The vendor that defines an API does all that the API says.
+/// The defaults for the vendor that defines an API, whose server supports all of it.
 const NATIVE: Server =
     Server { is_native: true, keeps_tools: true, schema_use: SchemaUse::Always, ..COMPATIBLE };
 

@@ -1,4 +1,4 @@
-//! Words for the common kinds of difference: of a value, of a set, and of a text.
+//! Describes the common kinds of difference: of a value, of a set, and of a text.
 
 use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;

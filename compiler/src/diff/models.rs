@@ -102,7 +102,7 @@ fn dialects(out: &mut Differences, old: &Dialect, new: &Dialect, has_cost_budget
     }
 }
 
-/// A lower price lets a cost budget buy more.
+/// Under a cost budget, a lower price counts as wider, since a run can then do more.
 fn prices(out: &mut Differences, old: &Price, new: &Price, has_cost_budget: bool) {
     let Price { rates, over_200k, tiers } = old;
     let thresholds = tiers.iter().chain(&new.tiers).map(|tier| tier.above).chain([200_000]);

@@ -20,7 +20,8 @@ impl<'a> RuleComparisons<'a> {
         }
     }
 
-    /// Compares the second lists. Without one, `new_rules` decide alone.
+    /// Compares two `trusted_rules` lists. If the new one is empty, calls are decided by
+    /// `new_rules` alone, so the old list is compared with that.
     pub(super) fn compare_trusted(
         &mut self,
         out: &mut Differences,

@@ -100,7 +100,8 @@ impl Report {
         }
     }
 
-    /// Describes something that is known to differ. If `compare` has no words for it, it is wider.
+    /// Describes something that is known to differ. If `compare` reports nothing, an unclassified
+    /// difference is added, which counts as wider.
     fn describe(
         &mut self,
         section: &'static str,

@@ -8,7 +8,8 @@ use super::differences::Difference;
 use super::report::{FORMAT, Report};
 use crate::builtin::REVIEW;
 
-/// Gives `old`, which is from before chats, what `new` has for them.
+/// Copies the fields that came with chats from `new` into `old`, so that they are reported as a
+/// change of format and not of config.
 pub(super) fn add_chats(report: &mut Report, old: &mut Plan, new: &Plan) {
     old.titles.clone_from(&new.titles);
     for (name, agent) in &mut old.agents {

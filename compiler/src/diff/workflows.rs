@@ -43,7 +43,8 @@ struct LevelPair<'a> {
     plans: Plans<'a>,
     /// What the paths of its nodes start with.
     prefix: String,
-    /// Whether values can decide what the workflow does.
+    /// Whether inputs and outputs reach a condition or a command, so that a changed schema is
+    /// wider.
     is_checked: bool,
     old: &'a [Node],
     new: &'a [Node],

@@ -160,7 +160,7 @@ impl<'a> Disk<'a> {
         Ok(text)
     }
 
-    /// Refuses a file of this size if it is past a limit.
+    /// Adds a file of this size to the totals, or refuses it if it is past a limit.
     fn count_in(&mut self, bytes: u64) -> io::Result<()> {
         let too_large = |reason| Err(io::Error::new(io::ErrorKind::FileTooLarge, reason));
         if bytes > MAX_FILE_BYTES {
@@ -242,7 +242,8 @@ impl<'a> Disk<'a> {
         }
     }
 
-    /// Who has a key in `auth.json`. A run reports a file that cannot be read.
+    /// The providers that have a key in `auth.json`. An unreadable file counts as empty here, and
+    /// the run reports it.
     pub(crate) fn providers_with_stored_keys(&self) -> BTreeSet<String> {
         if self.options.isolated {
             return BTreeSet::new();
@@ -272,7 +273,8 @@ pub(super) fn is_present(path: &Path) -> bool {
     !path.symlink_metadata().is_err_and(|error| matches!(error.kind(), NotFound | NotADirectory))
 }
 
-/// Editors and archivers leave files such as `.#x.md` and `._x.md` behind.
+/// Whether any part of the path starts with a dot. Editors and archivers leave files such as
+/// `.#x.md` and `._x.md` behind.
 pub(crate) fn is_hidden(relative: &str) -> bool {
     relative.split('/').any(|part| part.starts_with('.'))
 }

@@ -27,7 +27,7 @@ enum Unopened {
         trust: Trust,
         format: Format,
     },
-    /// A text that is in no file, after what findings call it.
+    /// A layer that is in no file: its name in findings, and its text.
     Inline(&'static str, String),
     /// A folder that could not be listed.
     Unlisted,
@@ -158,7 +158,7 @@ fn without_repeats(layers: Vec<Unopened>) -> Vec<Unopened> {
     kept.into_iter().flatten().collect()
 }
 
-/// A path that is the same for every way to one layer.
+/// The canonical path by which a layer that is reached twice is recognised.
 fn identity(path: &Path, format: &Format) -> PathBuf {
     match (format, path.parent(), path.file_name()) {
         (Format::Json, ..) | (_, None, _) | (.., None) => real_path(path),

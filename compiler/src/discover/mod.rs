@@ -1,4 +1,4 @@
-//! The only code that touches the disk: it finds files and reads them, within limits.
+//! Finds the files of the config and reads them, within the size limits and the trust rules.
 
 mod buffers;
 mod disk;

@@ -12,7 +12,7 @@ pub(crate) struct FoundTest {
     /// Its path below the folder of tests, without the extension.
     pub name: String,
     pub syntax: Syntax,
-    /// Or why it cannot be read.
+    /// The opened file, or the reason that it cannot be read.
     pub file: Result<FileId, Box<Diagnostic>>,
 }
 

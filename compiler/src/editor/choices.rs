@@ -59,7 +59,8 @@ pub(super) fn keys(analysis: &Analysis, object: &Place<'_>) -> Vec<Choice> {
     let is_node = object.key().is_none() && path.last() == Some(&node.nodes().key());
     let mut choices = Vec::new();
     for (key, field) in object.outline().map(Outline::fields).unwrap_or_default() {
-        // Those are for other programs.
+        // Top-level keys without a schema are accepted only for other programs, so they are not
+        // offered.
         let is_unused = path.is_empty() && field.is_free_form();
         if !is_unused && (!is_node || node.can_have(key)) {
             choices.push(ChoiceKind::Key.named(key, field.description()));

@@ -27,7 +27,7 @@ use crate::symbols::within_schema;
 use crate::tree::Node;
 use crate::typing;
 
-/// It is a word in each of the three languages.
+/// Inserted at the cursor. It is a valid identifier in JSON strings, YAML and CEL.
 const MARKER: &str = "zunocursor";
 
 const MAX_DETAIL_CHARS: usize = 300;
@@ -89,7 +89,7 @@ struct Cursor<'a> {
 
 impl Cursor<'_> {
     fn completions(&self) -> Option<Vec<Completion>> {
-        // Its format does not depend on its text, and an empty one is quick to read.
+        // Analyse the file as empty first, which is quick, only to learn its format.
         let (blank, file) = self.analyse("")?;
         let format = blank.compilation.formats.get(&file)?;
         let marked = self.parsable(format, file)?;
@@ -167,7 +167,8 @@ impl Cursor<'_> {
             let layer = layer_tree(format, file, text, reading, &mut Vec::new());
             layer.as_ref().and_then(find_marker).is_some()
         };
-        // Only if other lines are faulty too is any of them dropped.
+        // Prefer an attempt that parses whole. The loose reading, which blanks faulty lines, is the
+        // fallback.
         let whole = attempts.iter().find(|text| keeps_marker(text, Reading::Strict));
         whole
             .or_else(|| attempts.iter().take(6).find(|text| keeps_marker(text, Reading::Loose)))

@@ -110,7 +110,7 @@ impl Analysis {
         sites.find(may_hide).map(Site::span)
     }
 
-    /// A new name must not take an agent out of a rule's reach, or into it.
+    /// Refuses a new name if a wildcard rule matches only one of the old and the new name.
     fn check_rules(
         &self,
         Symbol { kind, name, .. }: &Symbol,

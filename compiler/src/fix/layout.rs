@@ -10,7 +10,7 @@ use zuno_schema::json::Object;
 use crate::print;
 use crate::tree::{Kind, Node};
 
-/// A value on its way into a text.
+/// A value that is to be inserted into a text.
 #[derive(Clone)]
 pub(super) struct Fragment {
     /// The keys of the new objects around it, outermost first.
@@ -24,7 +24,7 @@ pub(super) struct Fragment {
 struct Spelling {
     /// All that follows the colon, comments included.
     text: String,
-    /// Of the line that holds the key.
+    /// The indentation of the line that holds the key.
     indent: usize,
     is_in_braces: bool,
 }

@@ -106,7 +106,8 @@ impl Repair {
         }
     }
 
-    /// It comes second, because paths hold the keys as the renames leave them.
+    /// Applies the structural changes. Call it after `replace_texts`, because their paths use the
+    /// renamed keys.
     fn change_structure(&mut self, findings: &[&Diagnostic], file: FileId, format: &Format) {
         let mut parsed_bytes = 0;
         for finding in findings {

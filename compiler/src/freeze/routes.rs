@@ -1,4 +1,5 @@
-//! Works out every route that a run could take, so that the executor never lowers an option.
+//! Works out every route that a run could take, so that the executor never has to translate options
+//! into request fields.
 
 use std::collections::BTreeSet;
 use std::rc::Rc;
@@ -17,7 +18,7 @@ use crate::resolve::{Agent, Team};
 /// A model that a `task` call may choose, with one of its levels or variants, or with none.
 type Selection<'a> = (&'a Model, Option<ReasoningRequest>);
 
-/// Knows which routes each agent and each piece of side work needs.
+/// Knows which routes each agent, each category, compaction and council synthesis need.
 pub(crate) struct RouteSets<'a> {
     team: &'a Team,
     /// Every model of the plan, sorted by id.

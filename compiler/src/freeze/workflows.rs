@@ -14,7 +14,7 @@ use crate::nodes::{Node, NodeKind};
 use crate::resolve::Team;
 use crate::resolve::workflows::Workflow;
 
-/// What is faulty is left out.
+/// Freezes every workflow, without its faulty parts, so that rules can call this too.
 pub(crate) fn workflows(team: &Team) -> BTreeMap<WorkflowName, plan::Workflow> {
     team.workflows.iter().map(|each| (each.name.clone(), workflow(team, each))).collect()
 }
@@ -92,7 +92,7 @@ fn sandbox(team: &Team, written: At<'_, config::CommandSandbox>) -> plan::Comman
     };
     let mut sandbox = plan::CommandSandbox::default();
     sandbox.mode = written.mode().get();
-    // `--sandbox` is its user's last word.
+    // A node cannot widen a mode that `--sandbox` sets.
     if team.written.is_flag(team.root().sandbox().mode().span())
         && sandbox.mode > Some(team.sandbox_mode())
     {

@@ -37,13 +37,13 @@ pub(super) struct Skill {
     pub name: String,
     pub description: String,
     pub body: String,
-    /// Whether a model is told of it unasked.
+    /// Whether it appears in the list of skills that a model sees.
     pub is_listed: bool,
     /// The other files of its folder, each with its path from there.
     pub resources: Vec<(String, PathBuf)>,
 }
 
-/// `name` as it can stand for a file.
+/// `name`, reduced to characters that are safe in a file name.
 pub(super) fn file_name(name: &str) -> String {
     const MAX_CHARS: usize = 60;
     let words = name.split(|letter: char| !letter.is_alphanumeric() && !"_-.".contains(letter));
@@ -52,7 +52,8 @@ pub(super) fn file_name(name: &str) -> String {
     if name.is_empty() { "unnamed".to_owned() } else { name }
 }
 
-/// The name for an agent of `program`. A built-in one of ours keeps its own.
+/// The name for an imported agent. It gets `program` as a prefix if it would clash with a built-in
+/// agent.
 pub(super) fn agent_name(program: &str, name: &str) -> String {
     let name = file_name(name);
     if is_built_in_agent(&name) { format!("{program}-{name}") } else { name }

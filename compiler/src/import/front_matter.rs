@@ -72,7 +72,7 @@ fn is_speaker(key: &str) -> bool {
     SPEAKERS.contains(&key.to_lowercase().as_str())
 }
 
-/// What is no YAML is text.
+/// Parses the value of one key as YAML, or else takes it as plain text.
 fn value_of(file: FileId, key: &str, written: &str) -> Value {
     let (entry, mut faults) = (format!("{key}:{written}"), Vec::new());
     let parsed =

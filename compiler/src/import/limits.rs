@@ -68,7 +68,7 @@ fn for_one_command(written: &Rule) -> Option<Rule> {
     }
 }
 
-/// `rules` as they can follow the project's `own`, and lift none of them.
+/// Tightens `rules` so that, placed after the project's `own`, they loosen none of them.
 pub(super) fn capped_by(own: &[Rule], rules: Vec<Rule>) -> Vec<Rule> {
     let denies = own.iter().filter(|guard| guard.action == Action::Deny);
     let capped = |mut rule: Rule| {

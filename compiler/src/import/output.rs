@@ -51,7 +51,8 @@ pub(super) fn files(draft: Draft, ours: &Ours, reader: &mut Reader<'_>) -> Vec<N
     let rules = limits::enforceable(output.reader, &source, rules);
     config.retain(|key, value| output.keep_new(&source, key, value));
     let place = CONFIGS.into_iter().find(|name| output.is_free(name));
-    // In a higher layer they would override the project's own rules, and in a lower one yield to them.
+    // If the project has rules of its own, the imported ones are not made global: in a higher layer
+    // they would override those, and in a lower one they would be overridden.
     let are_rules_shared = place.is_some() && ours.rules.is_none();
     let own = ours.rules.as_deref().unwrap_or_default();
     let mut shared = rules.clone();
@@ -172,7 +173,7 @@ impl Output<'_, '_> {
         if !rules.is_empty() {
             keys.insert("permission".to_owned(), json!({ "rules": rules }));
         }
-        // That mode would skip the asks.
+        // A global `allow_all` would skip the imported asks, so the agent gets mode `standard`.
         if self.ours.config["permission"]["mode"] == "allow_all" {
             keys.entry("permission").or_insert(json!({}))["mode"] = "standard".into();
         }

@@ -46,8 +46,8 @@ pub(super) fn follow_renames(rules: &mut Vec<Rule>, renames: &[(String, String)]
     }
 }
 
-/// Those of `rules` that must follow `shared` to decide as they all do. `rules` has a rule for each
-/// call that `shared` has one for.
+/// The rules to append to `shared` so that the whole list decides as `rules` does. `rules` must
+/// cover each call that `shared` covers.
 pub(super) fn rules_to_append(shared: &[Rule], rules: Vec<Rule>) -> Vec<Rule> {
     if let Some(added) = rules.strip_prefix(shared) {
         return added.to_vec();

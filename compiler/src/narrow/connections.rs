@@ -38,8 +38,8 @@ pub(super) fn changed(
 
     let (last, above) = inside.split_last()?;
     let class = above.iter().try_fold(lookup, |lookup, key| within(lookup, key))?(last);
-    // A layer that is laid over the project to give its provider just an address, or just a key,
-    // leaves the provider the project's.
+    // If the trusted layers only add an address, or only a key, from above the project, the
+    // provider still counts as the project's own.
     let only_amends = |part: &Part<'_>| {
         let mut spans = part.node.shadowed.iter().chain([&part.node.span]);
         part.is_credential != matches!(class, Untrusted::Credential)

@@ -22,7 +22,7 @@ use crate::secrets;
 use crate::tree::Node;
 use crate::written::{Written, is_in_higher_layer};
 
-/// Begins the reference of a flow that a command prints.
+/// The start of `Flow::reference` for a credential that an `apiKeyCommand` prints.
 const PRINTED: &str = "apiKeyCommand";
 
 /// A variable or a file whose value goes to an address.

@@ -1,7 +1,7 @@
 //! Holds untrusted layers to what the trusted ones allow.
 //!
-//! Settings are narrowed before the layers are merged, and credentials are followed once the
-//! catalog is known. Permission rules are weighed in `resolve::trusted_rules`.
+//! Settings are narrowed before the layers are merged, and the destinations of credentials are
+//! checked once the catalog is known. Permission rules are checked in `resolve::trusted_rules`.
 
 mod connections;
 mod credentials;

@@ -5,7 +5,7 @@ use url::{Host, Url};
 /// The start of the names of a service's variables, and its domains.
 type Service = (&'static [&'static str], &'static [&'static str]);
 
-/// A local server has no use for these.
+/// Credentials of platforms. They count as foreign even at a loopback address.
 const PLATFORMS: &[Service] = &[
     (
         &["GITHUB_", "GH_", "ACTIONS_"],
@@ -21,7 +21,7 @@ const PLATFORMS: &[Service] = &[
     (&["STRIPE_"], &["stripe.com"]),
 ];
 
-/// A local gateway or a stand-in for the vendor is often given these.
+/// Keys of model vendors. They may go to a loopback address, where a gateway or a mock often runs.
 const MODEL_VENDORS: &[Service] = &[
     (&["OPENAI_"], &["openai.com"]),
     (&["ANTHROPIC_", "CLAUDE_CODE_"], &["anthropic.com"]),
@@ -42,7 +42,7 @@ const MODEL_VENDORS: &[Service] = &[
     (&["XAI_"], &["x.ai"]),
 ];
 
-/// Anyone can have a host of their own below these.
+/// Parts of host names that cloud customers can rent. Such a host is not the service itself.
 const RENTED: [&str; 5] = [".s3", ".execute-api.", ".elb.", ".compute", ".cloudapp."];
 
 fn service(all: &[Service], variable: &str) -> Option<&'static [&'static str]> {

@@ -175,7 +175,8 @@ impl Narrower<'_> {
         }
     }
 
-    /// This is only a warning, since the run is whole without the service.
+    /// Drops an untrusted service with a warning. It is no error, since a run works without the
+    /// service.
     fn judge_service(&mut self, setting: Setting<'_>) {
         let is_disabled = |server: &Node| {
             At::<LanguageServer>::root(server).disabled().get() == Some(true)
@@ -200,7 +201,8 @@ impl Narrower<'_> {
         setting.node.kind = Kind::Scalar(Value::Null);
     }
 
-    /// This is an error, since neither of two agents need be the stricter one.
+    /// Refuses another primary agent with an error. There is no stricter value to fall back on,
+    /// since agents cannot be ordered by strictness.
     fn judge_primary_agent(&mut self, setting: &Setting<'_>) {
         let guard = setting.node.as_str().and_then(|chosen| self.guard_of_primary(chosen));
         if let Some(guard) = guard.map(|guard| guard.key_span)

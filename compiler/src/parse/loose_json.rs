@@ -9,7 +9,7 @@ use zuno_diagnostics::{FileId, Span};
 use super::values::MAX_DEPTH;
 use crate::tree::{Kind, Members, Node};
 
-/// A larger file is written by a program.
+/// A larger file is probably generated, and is not worth reading loosely.
 const MAX_BYTES: usize = 1 << 20;
 
 /// A string that its line may end, a comment, a mark, or a bare word.
@@ -23,7 +23,7 @@ static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
 struct Token<'a> {
     text: &'a str,
     start: usize,
-    /// Of its line.
+    /// The indentation of its line.
     indent: usize,
     starts_line: bool,
 }

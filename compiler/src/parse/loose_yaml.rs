@@ -6,7 +6,7 @@ use zuno_diagnostics::Diagnostic;
 
 use crate::raised::syntax_error;
 
-/// Each line costs a few more parses.
+/// How many lines may be blanked. Each costs up to three more parses.
 const MAX_LINES: usize = 8;
 
 /// `text` with spaces in place of its faulty lines, so that all offsets stay. It is `None` if `parse`

@@ -24,7 +24,7 @@ struct Token {
     starts_line: bool,
 }
 
-/// A larger file is written by a program, and keeps the parser's own message.
+/// A larger file is probably generated. It is not searched, and gets the parser's own message.
 const MAX_BYTES: usize = 1 << 20;
 
 /// The first character that the layout says is missing. It is a guess, which the caller tests.

@@ -44,7 +44,7 @@ pub(crate) fn yaml(
             let tree = convert(document, whole, &span_of, out);
             let before = out.len();
             report_tags(&tree, text, out);
-            // That search knows the usual place of a tag, and the parser all others.
+            // `report_tags` finds tags only in the usual places. Ask the parser for any others.
             if out.len() == before
                 && let Some(offset) = unknown_tag(&text[range.clone()])
             {

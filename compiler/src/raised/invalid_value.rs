@@ -211,7 +211,7 @@ fn check_not_blank(at: At<'_, impl AsRef<str>>, out: &mut Vec<Diagnostic>) {
     }
 }
 
-/// Checks a list that replaces a default, where an empty one is more likely a mistake than meant.
+/// Checks a list that replaces a default. An empty one is reported, since it is probably a mistake.
 fn check_exact_list(list: At<'_, Vec<impl AsRef<str>>>, out: &mut Vec<Diagnostic>) {
     if list.is_set() && !list.is_faulty() && !list.has_items() {
         out.push(

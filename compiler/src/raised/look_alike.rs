@@ -114,7 +114,8 @@ fn as_it_looks(written: &str) -> Option<String> {
     let visible = text.chars().filter(|letter| !INVISIBLE.contains(*letter));
     let text =
         String::from_iter(visible.map(|letter| if STARS.contains(letter) { '*' } else { letter }));
-    // The other characters are at home in other scripts, so they count only among plain ones.
+    // The remaining look-alikes are normal in other scripts, so they are replaced only next to
+    // ASCII letters.
     let words = text.split(|letter| letter == ' ' || SPACES.contains(letter)).map(plain_word);
     let plain = words.collect::<Option<Vec<_>>>().map_or(text, |words| words.join(" "));
     (plain != written).then_some(plain)
@@ -128,11 +129,11 @@ fn plain_word(word: &str) -> Option<String> {
         _ if !has_plain_letter => None,
         // An editor turns the two dashes of a long flag into one.
         '–' | '—' if offset == 0 && word.len() > letter.len_utf8() + 2 => Some("--".to_owned()),
-        // Within a word, these two are seen for what they are.
+        // Inside a word, these two dashes are visibly not hyphens, so they are left alone.
         '–' | '—' if offset > 0 => None,
         _ if DASHES.contains(letter) => Some("-".to_owned()),
         '！'..='～' => char::from_u32(u32::from(letter) - 0xfee0).map(String::from),
-        // A whole name in another script, such as a folder's, is meant.
+        // A name wholly in another script, such as a folder's, is deliberate.
         _ if !has_plain_neighbour(word, offset) => None,
         _ => LETTERS[1]
             .chars()

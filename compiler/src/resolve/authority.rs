@@ -81,7 +81,7 @@ impl Authority {
         matches!(self.withheld.get(&tool), None | Some(Withheld::Unattended))
     }
 
-    /// The same for the native or MCP tool `name`.
+    /// Like [`Self::may_have`], for the native or MCP tool `name`.
     pub(crate) fn holds(&self, name: &str) -> bool {
         match name.parse() {
             Ok(tool) => self.may_have(tool),

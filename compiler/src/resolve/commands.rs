@@ -1,4 +1,4 @@
-//! Holds the commands of a project's workflows to its user's own rules for `shell`.
+//! Applies the user's own rules for `shell` to the commands in an untrusted project's workflows.
 //!
 //! Rules govern what models choose, so they do not judge a command that their user wrote. But a
 //! project must not get round them by writing the command into a node.

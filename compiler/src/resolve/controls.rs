@@ -20,7 +20,8 @@ pub(crate) struct Controls<'a> {
     pub off: Off,
 }
 
-/// Older models of its API take a budget and newer ones an effort, and each refuses the other.
+/// The controls cannot be told without a release date: older models take a budget, newer ones an
+/// effort, and each refuses the other.
 #[derive(Clone, Copy)]
 pub(crate) struct UnknownAge;
 

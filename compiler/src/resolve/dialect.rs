@@ -1,4 +1,4 @@
-//! Combines the ways of a model's server with those of its family, into what a run needs.
+//! Builds the plan's `Dialect` from the table rows of a model's server and of its family.
 
 use zuno_schema::Bounded;
 use zuno_schema::plan::{Api, CallIds, Dialect, StructuredOutput};
@@ -27,7 +27,8 @@ pub(crate) fn dialect(model: &Model, connection: &Connection) -> Dialect {
     dialect.forwards_authorization = server.forwards_authorization;
     dialect.call_ids = server.call_ids;
     dialect.cap_field = cap_field(model, connection);
-    // Only open models have such a template, and a vendor's own service parses it.
+    // Only open-weight models have a chat template that opens a `<think>` block, and a vendor's own
+    // service strips that itself.
     dialect.begins_in_think = model.entry.reasoning == Some(true)
         && family.maker == Maker::Other
         && server.schema_use != SchemaUse::Always;
@@ -66,7 +67,8 @@ pub(super) fn cap_field(model: &Model, connection: &Connection) -> String {
     }
 }
 
-/// Gemini limits input and output apart. Some providers count the cap against a minute's tokens.
+/// The most tokens that the prompt and the output cap may add up to. Gemini has no such shared
+/// limit. Some providers count the cap against their tokens per minute.
 fn window(model: &Model, api: Api) -> Option<u64> {
     let context = model.entry.limit.as_ref().and_then(|limit| limit.context).map(Bounded::get);
     let shared = if api == Api::Gemini { None } else { context };

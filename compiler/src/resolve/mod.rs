@@ -1,7 +1,7 @@
 //! Decides what the merged config means.
 //!
-//! This stage reports nothing. Where config is at fault it records what it found, and the rules
-//! report that.
+//! Where config is at fault, this stage records what it found and the rules report it. Only the two
+//! `apply_trust` functions, which run before and after it, report findings themselves.
 
 mod agent;
 pub(crate) mod authority;

@@ -1,4 +1,5 @@
-//! Withholds the tools that a team has not asked for. Each definition is paid for in every request.
+//! Withholds the optional tools that a team has not asked for, since each tool's definition costs
+//! tokens in every request.
 //!
 //! A child holds no more than its parent, so naming a tool for one agent switches it on for all
 //! whose roles and rules allow it.

@@ -37,7 +37,7 @@ pub(crate) struct Policy {
     pub global: Vec<Rc<PlacedRule>>,
     /// Each agent's own rules, by its key under `agents`.
     by_agent: BTreeMap<String, Vec<Rc<PlacedRule>>>,
-    /// The trusted part of the base and global rules, once they are weighed.
+    /// The trusted part of the base and global rules. It is empty until `apply_trust` has run.
     trusted_common: TrustedRules,
     /// The same, followed by the trusted part of an agent's own rules.
     trusted_by_agent: BTreeMap<String, TrustedRules>,
@@ -93,8 +93,8 @@ impl Policy {
         }
     }
 
-    /// Holds the untrusted rules to the trusted ones. It compares pairs of rules, so it comes after
-    /// the check of their number.
+    /// Builds the trusted lists, and reports each untrusted rule that would loosen a trusted one.
+    /// It compares pairs of rules, so call it after their number has been checked.
     pub(crate) fn apply_trust(
         &mut self,
         written: &Written,
@@ -122,7 +122,7 @@ impl Policy {
         self.base.iter().chain(&self.global)
     }
 
-    /// The second list of an agent without rules of its own.
+    /// The `trusted_rules` of an agent without rules of its own.
     pub(crate) fn common_trusted_rules(&self) -> Vec<Rc<PlacedRule>> {
         self.trusted_common.list(self.asks(self.mode(None), None))
     }

@@ -51,7 +51,7 @@ pub(crate) struct Team {
 pub(crate) struct CommandRules {
     /// Empty if no command is judged.
     pub rules: Vec<Rule>,
-    /// The span of each `run` that is.
+    /// The span of each `run` that must pass these rules.
     pub judged: BTreeSet<Span>,
 }
 

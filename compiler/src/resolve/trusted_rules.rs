@@ -1,4 +1,4 @@
-//! Weighs the permission rules of untrusted layers against the others.
+//! Keeps the permission rules of untrusted layers from loosening the others.
 //!
 //! No order of one list lets a project narrow a rule and never loosen it, because patterns overlap
 //! in part. So an agent gets a second list without the project's rules, and a call must pass both.
@@ -15,7 +15,7 @@ use super::authority::PlacedRule;
 use crate::raised::loosened_guard;
 use crate::requests::{Request, Requests};
 
-/// Whether an agent's mode is `allow_all`, and on whose word.
+/// Whether an agent's mode is `allow_all`, and whether the user or an untrusted project set that.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Asks {
     Asked,
@@ -32,7 +32,8 @@ pub(super) struct TrustedRules {
 }
 
 impl TrustedRules {
-    /// Goes on with `more`, and reports each untrusted rule that would loosen an earlier one.
+    /// Appends the trusted and granted rules of `more`, and reports each untrusted rule that would
+    /// loosen an earlier one.
     pub(super) fn extend<'a>(
         &mut self,
         more: impl IntoIterator<Item = &'a Rc<PlacedRule>>,
@@ -48,7 +49,8 @@ impl TrustedRules {
         }
     }
 
-    /// The second list of an agent. It is empty where it would decide nothing, as it mostly would.
+    /// An agent's `trusted_rules`. The list is empty if it could never be stricter than the agent's
+    /// full list, which is the usual case.
     pub(super) fn list(&self, asks: Asks) -> Vec<Rc<PlacedRule>> {
         if !self.is_needed && asks != Asks::SkippedByProject {
             return Vec::new();
@@ -104,7 +106,8 @@ impl TrustedRules {
     fn loosened_by(&self, rule: &Rule) -> Vec<&PlacedRule> {
         let mut guards = Vec::new();
         for guard in self.rules.iter().rev() {
-            // One of the project's own is enough to make this a request, and it may have thousands.
+            // Keep every trusted guard. One of the project's granted rules is kept only as the
+            // first, since one makes this a request and there may be thousands.
             let is_wanted = guard.is_trusted || guards.is_empty();
             if is_wanted && rule.action < guard.rule.action && guard.rule.may_overlap(rule) {
                 guards.push(guard.as_ref());
@@ -119,7 +122,8 @@ impl TrustedRules {
     }
 }
 
-/// `src/*.rs` can match `src/a.env.rs`, but that is not why anyone writes it.
+/// Whether `rule` overlaps a base rule for `.env` files only by accident, as `src/*.rs` does
+/// through `src/a.env.rs`. Such an overlap is not reported.
 fn overlaps_by_chance(guard: &PlacedRule, rule: &Rule) -> bool {
     guard.span.is_none()
         && guard.rule.pattern != "*"

@@ -40,7 +40,7 @@ type SourceSet<'a> = BTreeSet<Source<'a>>;
 struct Flow<'a> {
     /// The sources of its output.
     output: SourceSet<'a>,
-    /// Every source that has had its say by then.
+    /// Every source that has produced a value by then.
     before: SourceSet<'a>,
     /// Those of them that a person has approved since.
     approved: SourceSet<'a>,
@@ -150,7 +150,7 @@ impl<'a> Walk<'a, '_, '_> {
         if node.for_each().is_set() {
             flow.output.extend(&visible.item);
         }
-        // An approval that can be passed by protects nothing after it.
+        // An approval that can be skipped or ignored protects nothing after it.
         if node.when().is_set() || node.continues_on_error() {
             flow.approved = approved_before;
         }

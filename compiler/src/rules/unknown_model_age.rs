@@ -34,7 +34,7 @@ pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     }
 }
 
-/// Whether `request` cannot be sent to `model` for want of its age.
+/// Whether `request` cannot be sent because the age of `model` is unknown.
 pub(super) fn applies(model: &Model, request: &ReasoningRequest) -> bool {
     !matches!(request, ReasoningRequest::Variant(_))
         && has_generic_levels(model)

@@ -48,7 +48,8 @@ pub(super) fn check(team: &Team, out: &mut Findings<'_>) {
     }
 }
 
-/// A written `surface` is its user's answer, unless the address is the vendor's own.
+/// Whether the model is on Chat Completions, where it refuses tools while it reasons. A written
+/// `surface` is taken as deliberate, unless the host is the vendor's own.
 fn is_on_chat_unasked(team: &Team, model: &Model) -> bool {
     let Ok(connection) = model.connection() else { return false };
     let has_surface = team.model_entry(model).provider().surface().is_set()

@@ -10,13 +10,13 @@ use crate::key_path::KeyPath;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Purpose {
-    /// A key or a token. Both kinds of reference wait for the run.
+    /// A key or a token. Both `{env:}` and `{file:}` stay in the plan, for the run to fill in.
     Credential,
-    /// An address. `{env:}` waits for the run.
+    /// An address. `{env:}` stays in the plan.
     Address,
-    /// Another header or MCP variable. `{env:}` waits for the run.
+    /// Another header or MCP variable. `{env:}` stays in the plan.
     Connection,
-    /// An argument of a program. An `{env:}` that is named like a credential waits for the run.
+    /// An argument of a program. An `{env:}` that is named like a credential stays in the plan.
     Argument,
     /// Anything else. Every reference is inlined.
     Plain,

@@ -1,5 +1,5 @@
-//! Checks the paths that an expectation compares with. That nothing happens at a path is always true
-//! if there is no such path.
+//! Checks the node paths that an expectation compares with. With a misspelt path, an expectation
+//! that nothing happens there would always pass.
 
 use zuno_diagnostics::text::quoted;
 use zuno_diagnostics::{Diagnostic, Span};

@@ -100,7 +100,8 @@ fn cases(found: Vec<FoundTest>, plan: Option<&Plan>, sources: &Sources) -> Vec<T
             checker.get_or_insert_with(new).check(written, At::root(&tree), sources, &mut out)
         };
         let mut test = file.and_then(&mut read);
-        // The value that is lost may be an expectation that would fail.
+        // A duplicate key is an error in a test, since the overwritten value may be an expectation
+        // that would fail.
         for finding in out.iter_mut().filter(|finding| *finding.rule == duplicate_key::RULE) {
             finding.severity = Severity::Error;
         }

@@ -11,7 +11,8 @@ use zuno_schema::secret::is_secret_name;
 
 use crate::secrets::find_in_text;
 
-/// A tool refuses to write the journal's own mark, so a test has another.
+/// What replaces a credential. It differs from the journal's `WITHHELD`, which tools refuse to
+/// write.
 const MARK: &str = "[masked]";
 
 /// A shorter word under a name such as `key` is more likely an id or a choice.

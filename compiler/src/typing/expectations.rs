@@ -30,7 +30,8 @@ const MAX_LISTED_PATHS: usize = 4096;
 pub(crate) struct PlanTypes<'p> {
     plan: &'p Plan,
     outputs: HashMap<&'p str, Type>,
-    /// The expressions of the plan have been checked, so what is found in them points here, unread.
+    /// A dummy span for inferring the types of the plan's own expressions, whose findings are
+    /// discarded.
     nowhere: Span,
 }
 

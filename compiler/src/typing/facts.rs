@@ -89,8 +89,8 @@ impl Facts {
         Self(present.map(|(name, _)| Fact::Present(path.field(name))).collect())
     }
 
-    /// The type of the value at `path`, with these facts worked in, so that it keeps them where it
-    /// goes by another name.
+    /// The type of the value at `path`, narrowed by these facts, so that they still hold once the
+    /// value is bound to another name.
     pub(super) fn narrow(&self, path: &Path, kind: &Type) -> Type {
         let is_mentioned =
             |(Fact::Present(known) | Fact::NotNull(known)): &Fact| known.0.starts_with(&path.0);

@@ -109,7 +109,8 @@ pub(super) fn node_type(node: Node<'_>, output: &Output, item: Type, can_be_omit
     ])
 }
 
-/// `failed` and `omitted` each hold that status if a node that reads the instance can see it.
+/// The fields of one instance. `failed` and `omitted` each hold that one status if a reader can see
+/// it, and are otherwise empty.
 fn instance_fields(
     node: Node<'_>,
     output: &Output,

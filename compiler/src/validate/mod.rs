@@ -56,7 +56,8 @@ struct Validation<'a> {
 }
 
 impl Validation<'_> {
-    /// Returns whether there was a fault, which may have hidden others.
+    /// Checks the layer once. Returns whether there was a fault, in which case another round may
+    /// find more.
     fn round(&mut self) -> bool {
         let before = self.findings.len();
         for stray in strays::find(self.layer) {

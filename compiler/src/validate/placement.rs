@@ -16,7 +16,8 @@ use crate::outline::{ALL_KEYS, Outline};
 use crate::request_options::{REQUEST_OPTIONS, WIRE_NAMES};
 use crate::tree::{Kind, Node, joined};
 
-/// The way from the top of a config to a provider's `options`.
+/// How many levels below a key its home is searched for: enough to get from the top of a config to
+/// a provider's `options`.
 const MAX_STEPS_DOWN: usize = 3;
 
 /// Of a map or a list, only this many entries are tried: those that are written nearest.
@@ -90,7 +91,7 @@ pub(super) fn is_entry(layer: &Node, path: &[String]) -> bool {
             entry.entry().is_some() || members.keys().any(|key| has_key(entry, key))
         }
         (Some(_), _) => is_valid,
-        // A rule, a header or a route that has the name of a key is that key.
+        // A scalar that is named like a config key is taken for that key, misplaced.
         (None, _) => false,
     }
 }
@@ -172,7 +173,8 @@ impl Search<'_> {
         {
             let is_taken = self.layer.get(&home).is_some();
             let is_new = self.layer.get(object).is_none();
-            // No other key takes an action, so a rule is at home there however far it is.
+            // Only a rule takes an action as its value, so a map of rules ranks as two steps
+            // nearer.
             let steps = if is_rules(object) { steps.saturating_sub(2) } else { steps };
             self.found.push((Rank { is_taken, steps, is_new }, home));
         }

@@ -17,7 +17,7 @@ use crate::cursor::At;
 use crate::raised::near_miss_key::Open;
 use crate::tree::{Node, joined};
 
-/// A key that is not plainly at home.
+/// A key that the schema accepts, but that may be misspelt or misplaced.
 pub(super) struct Stray {
     pub path: Path,
     pub holder: Holder,
@@ -30,7 +30,7 @@ pub(super) enum Holder {
     Open(Open),
     /// It takes any name, and this one is a key of the object around it or of its entries.
     Map,
-    /// It takes this key, which is all the same plainly meant for an object nearby.
+    /// It accepts this key, but the key is clearly meant for an object nearby.
     Misplaced,
     /// A node's `with`, where such a name may well be meant.
     Values,

@@ -12,7 +12,7 @@ use crate::import::draft::{Agent, Skill, agent_name, as_plain_text, file_name};
 use crate::import::reader::{Document, Reader, carry, names, rename, take, take_text};
 use crate::import::rules::{deny_all, rules_to_append};
 
-/// What the rest of the config has.
+/// The project's permissions and skills, which an agent is read against.
 pub(super) struct Known<'a> {
     pub permissions: &'a Permissions,
     pub skills: &'a [Skill],
@@ -76,7 +76,7 @@ pub(super) fn agent(
     Agent { prompt: as_plain_text(reader, &source, &body), source, name, keys, rules }
 }
 
-/// What an agent's keys take away from it.
+/// Collects the restrictions in an agent's front matter.
 struct Limits<'a, 'r> {
     reader: &'a mut Reader<'r>,
     source: &'a str,
@@ -170,7 +170,7 @@ impl Limits<'_, '_> {
             let is_known = self.permissions.servers.iter().any(|known| wire_name(known) == server);
             return (is_known && !tool.contains('*')).then(|| mcp_prefix(server) + tool);
         }
-        // A subagent starts no others there.
+        // In Claude Code, a subagent cannot start other agents.
         let tool: Tool = our_name(name)?.parse().ok()?;
         (!tool.starts_children()).then(|| tool.name().to_owned())
     }

@@ -1,4 +1,5 @@
-//! `CLAUDE.md` and its kin. They are named and not copied, so that both programs read one text.
+//! `CLAUDE.md` and the other instruction files. The new config refers to them, and does not copy
+//! them, so that both programs read one text.
 
 use indexmap::IndexSet;
 
@@ -8,7 +9,8 @@ use crate::places::{Trust, normalize};
 const MAX_FILES: usize = 200;
 const MAX_HEAD_LINES: usize = 10;
 
-/// Each from the project's folder, with the files that it includes as `@PATH`.
+/// The paths of the instruction files, and of those that they include as `@PATH`, relative to
+/// `.zuno`.
 pub(super) fn paths(reader: &mut Reader<'_>) -> Vec<String> {
     if reader.path("CLAUDE.local.md").exists() {
         reader.note(

@@ -21,7 +21,7 @@ const TOOLS: [&str; 9] =
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Scope {
     Shared,
-    /// What one person has allowed is not for a file that is committed.
+    /// One person's settings. Their allows are dropped, since the new config will be committed.
     Personal,
 }
 
@@ -37,7 +37,7 @@ enum Mode {
 pub(super) struct Permissions {
     pub servers: Vec<String>,
     mode: Mode,
-    /// In any order.
+    /// The translated rules, in any order. `rules` orders them by action.
     written: Vec<Rule>,
     /// The only calls that some tools may make.
     limits: Vec<Rule>,

@@ -153,7 +153,7 @@ impl Models {
                 json!({ "baseURL": format!("{}/v1", address.trim_end_matches('/')) });
         }
         entry["models"] = self.used.iter().map(|id| (id.clone(), json!({}))).collect();
-        // A gateway counts too for a model that is chosen later.
+        // A configured gateway is kept even if no route uses it yet.
         if self.used.is_empty() && entry.get("options").is_none() {
             return None;
         }

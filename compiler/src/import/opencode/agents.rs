@@ -33,7 +33,7 @@ pub(super) fn all(
             agents.push(agent(reader, &name, document, shared));
         }
     }
-    // There, an agent at the top may start every subagent that its rules allow.
+    // In opencode, a primary agent may start every subagent that its rules allow.
     let has = |agent: &Agent, key: &str, value: Value| agent.keys.get(key) == Some(&value);
     let is_custom = |agent: &&Agent| ROSTER.iter().all(|role| role.name != agent.name);
     let children = agents.iter().filter(is_custom).filter(|agent| {

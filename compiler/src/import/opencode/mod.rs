@@ -42,7 +42,8 @@ pub(super) fn read(reader: &mut Reader<'_>) -> Draft {
     follow_renames(&mut draft.rules, &renames);
     draft.agents = agents::all(reader, agents, &draft.rules, &renames);
     draft.skills = skills_and_commands(reader, &source, &mut config);
-    // There a run starts with `build`, and here with an agent that its limits would not bind.
+    // opencode starts a run with `build`. Our default agent is another, which the limits of `build`
+    // would not bind.
     let has_build = draft
         .agents
         .iter()
@@ -179,7 +180,8 @@ fn project_agents(
             add(name, document, folder.starts_with("mode"));
         }
     }
-    // The rest of such an agent would be without the limits in its file.
+    // An unreadable file that amends an agent stops the import, or the agent would lack the limits
+    // in that file.
     for (stem, file) in std::mem::take(&mut reader.unread) {
         if agents.contains_key(&stem) || permissions::BUILT_IN.contains(&stem.as_str()) {
             let fault = invalid_value::RULE
@@ -221,7 +223,7 @@ fn skills_and_commands(reader: &mut Reader<'_>, source: &str, config: &mut Objec
             Document { name: source.to_owned(), keys, body },
         ));
     }
-    // Only a person starts a command there.
+    // In opencode only a person starts a command, so these are not listed to models.
     all.extend(commands.into_iter().map(|command| Skill { is_listed: false, ..command }));
     all
 }

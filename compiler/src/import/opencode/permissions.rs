@@ -47,7 +47,7 @@ pub(super) fn take_rules(
     [list.rules, list.last].concat()
 }
 
-/// Its agents that amend ours.
+/// opencode's built-in agents, which are imported as amendments of our built-in ones.
 pub(super) const BUILT_IN: [&str; 4] = ["build", "explore", "general", "plan"];
 
 /// Our name for one of its agents.
@@ -63,13 +63,13 @@ pub(super) fn our_agent(name: &str) -> String {
 /// `origin`.
 #[derive(Clone, Copy, PartialEq, strum::Display)]
 enum Force {
-    /// It is a rule there.
+    /// opencode enforces it as a rule.
     #[strum(to_string = "permission")]
     Rule,
     /// It is a switch of `tools`. Some versions let a `true` lift a rule, and some do not.
     #[strum(to_string = "tools")]
     Switch,
-    /// It is ignored there, though meant as a rule. So here it may only narrow.
+    /// opencode ignores it, though it was meant as a rule. So it is imported only if it narrows.
     #[strum(to_string = "permissions")]
     Ignored,
 }
@@ -137,7 +137,8 @@ impl List<'_, '_> {
             );
         }
         let Some(mut ours) = self.translate(permission, pattern, action) else { return };
-        // `write` and `patch` go by the rules for `edit`, and `Bash` is no name at all there.
+        // In opencode, `write` and `patch` follow the rules for `edit`, and a name in capitals such
+        // as `Bash` matches no tool.
         let is_other_name = (permission == Tool::Edit.name() && tool != permission)
             || (is_known && tool != tool.to_lowercase());
         if is_other_name && ours.action == Action::Deny {
@@ -156,7 +157,8 @@ impl List<'_, '_> {
         if (force == Force::Rule && !is_other_name) || !loosens(&ours, &firm) {
             self.rules.push(ours);
         } else if force == Force::Switch && !is_other_name && !has_wildcard(tool) {
-            // It gives back what a `false` took, and the rules for the tool hold again.
+            // A `true` switch undoes an earlier `false`. Repeat the tool's rules after it, so that
+            // they still apply.
             let again = firm.into_iter().filter(|rule| rule.governs(permission));
             self.rules.push(ours);
             self.rules.extend(again.map(|rule| Rule { permission: permission.to_owned(), ..rule }));
@@ -173,7 +175,7 @@ impl List<'_, '_> {
         let is_path =
             [Tool::Read.name(), Tool::Edit.name(), EXTERNAL_DIRECTORY].contains(&permission);
         let in_home = pattern.strip_prefix("~/").or(pattern.strip_prefix("$HOME/"));
-        // There these match what is searched for, and here where it is searched.
+        // opencode matches these rules against the search pattern, and zuno against the folder.
         let is_search =
             [Tool::Grep.name(), Tool::Glob.name()].contains(&permission) && pattern != "*";
         let wider = match in_home {
@@ -181,7 +183,8 @@ impl List<'_, '_> {
                 Some(inside) => inside.to_owned(),
                 None => format!("*/{rest}"),
             },
-            // There it never matches, and here it would.
+            // opencode never matches a `./` pattern, and zuno would, so this allow is dropped
+            // below.
             _ if is_path && pattern.starts_with("./") && action == Action::Allow => {
                 pattern.to_owned()
             }

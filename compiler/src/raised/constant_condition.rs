@@ -5,8 +5,9 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Warning,
     summary: "A condition has the same value in every run.",
     explanation: "\
-        It then decides nothing. A node is skipped if one that it reads has failed, so it sees the \
-        status `failed` only where that node has `continueOnError`.",
+        A condition that never changes decides nothing. One cause is a test for the status \
+        `failed`. A node is skipped when a node that it reads has failed, so its condition sees \
+        `failed` only if the failed node has `continueOnError`.",
 };
 
 pub(crate) fn report(key: &str, value: bool, reads_status: bool, span: Span) -> Diagnostic {

@@ -11,9 +11,9 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Error,
     summary: "Two agents have the same name.",
     explanation: "\
-        Two Markdown files of one config folder define the same agent, or `name` renames an \
-        agent to a name that is taken. Files in different layers may share a name: they are \
-        merged.",
+        Either two Markdown files in one config folder define the same agent, or `name` renames an \
+        agent to a name that is taken. Files in different config layers may use the same name, and \
+        zuno merges them.",
 };
 
 /// The Markdown agents so far, by config folder and name.

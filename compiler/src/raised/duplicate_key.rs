@@ -7,9 +7,9 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Warning,
     summary: "An object has the same key twice.",
     explanation: "\
-        Only the later value counts, and the earlier one is lost whole: the two are not merged. \
-        Join them into one entry. It is an error in a test, and if the lost one holds a `deny` or \
-        an `ask`.",
+        Only the later value is used. The two values are not merged, so all of the earlier value \
+        is lost. Join them into one entry. This finding is an error in a test file, or if the lost \
+        value contains a `deny` or an `ask`.",
 };
 
 pub(crate) fn report(key: &str, later: &Node, earlier: &Node) -> Diagnostic {

@@ -5,12 +5,12 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Warning,
     summary: "A project's file sends a well-known credential to another service.",
     explanation: "\
-        A project may define its own provider or MCP server. But `GITHUB_TOKEN` and `AWS_*` belong \
-        at those services, and a model vendor's key at that vendor or on this machine. On a \
-        terminal, `zuno run` asks before it starts. If the address is your own gateway, run `zuno \
-        trust`, or keep the key in a variable with another name. A comment cannot allow this \
-        warning, since the project would write that too. A key in `auth.json` is not sent to \
-        such an address at all until you trust it.",
+        A project may define its own provider or MCP server. But `GITHUB_TOKEN` should go only to \
+        GitHub, `AWS_*` only to AWS, and a model vendor's key only to that vendor or to your \
+        machine. On a terminal, `zuno run` asks you before it starts. If the address is your own \
+        gateway, run `zuno trust`, or keep the key in a variable with another name. A comment \
+        cannot suppress this warning, because the project could write that comment too. A key in \
+        `auth.json` is not sent to such an address at all until you trust the address.",
 };
 
 const HELP: &str = "if that address should get it, run `zuno trust` or pass `--trust-project`";

@@ -11,8 +11,8 @@ pub(crate) static RULE: Rule = Rule {
     summary: "An expression does not parse, or uses a part of CEL that zuno lacks.",
     explanation: "\
         `when`, `assert`, `until`, `in`, `stdin`, the values of `with` and a workflow's `output` \
-        are expressions in a subset of CEL. They are written bare, with no `{{ }}` around them, \
-        and a string inside one has quotes of its own.",
+        are expressions. They use a subset of CEL, the Common Expression Language. Write an \
+        expression without `{{ }}` around it. A string inside an expression needs its own quotes.",
 };
 
 const MACROS: [&str; 6] = ["has", "all", "exists", "exists_one", "filter", "map"];

@@ -5,9 +5,9 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Warning,
     summary: "A `SKILL.md` has faulty front matter.",
     explanation: "\
-        A skill needs YAML front matter with a `name`; its `description`, if there is one, must \
-        be text. Skills are often shared between tools, so a faulty one is left out rather than \
-        stopping every run.",
+        A skill needs YAML front matter with a `name`. If it has a `description`, the description \
+        must be text. Skills are often shared between tools, so zuno skips a faulty skill instead \
+        of stopping every run.",
 };
 
 pub(crate) fn needs_text(key: &str, span: Span) -> Diagnostic {

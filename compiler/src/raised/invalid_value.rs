@@ -19,10 +19,11 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Error,
     summary: "A value has the wrong type, is out of range, or is blank.",
     explanation: "\
-        Each layer is checked against the schema that `zuno schema config` prints. Besides that, \
-        `tools`, `delegates` and `requiredSkills` may not be empty or name something twice, \
-        names and node prompts may not be blank, and a path of `sandbox` may not be a pattern. A \
-        command's `with` may not set a variable that decides what runs, such as `PATH`.",
+        zuno checks each config layer against the schema that `zuno schema config` prints. It also \
+        applies these rules. `tools`, `delegates` and `requiredSkills` must not be empty or name \
+        something twice. Names and node prompts must not be blank. A path under `sandbox` must not \
+        be a pattern. A command's `with` must not set a variable that decides which program runs, \
+        such as `PATH`.",
 };
 
 /// What the schema wanted.

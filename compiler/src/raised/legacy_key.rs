@@ -18,10 +18,10 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Error,
     summary: "A key or a shape from an earlier version of the format is used.",
     explanation: "\
-        These spellings are no longer read. The finding names the replacement, and `--fix` \
-        applies it where it is certain: a plain rename, rules directly under `permission`, and \
-        `tools` as a map, in which `false` denies. A key that only concerned a screen or an \
-        update, such as `theme`, is a warning.",
+        zuno does not read these spellings. The finding names the replacement. `--fix` applies the \
+        replacement in the cases where it is certain: a plain rename, rules written directly under \
+        `permission`, and `tools` written as a map, in which `false` denies a tool. The finding is \
+        only a warning for a key that concerns the display or updates, such as `theme`.",
 };
 
 /// Old keys of one kind of object, and what to write instead.

@@ -9,9 +9,10 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Warning,
     summary: "A credential is written out in config.",
     explanation: "\
-        Config gets committed and shared. The value is masked in every report and kept out of \
-        the plan, which names a `ZUNO_SECRET_…` variable in its place. `zuno run` passes the \
-        value on in memory; `zuno exec` needs that variable.",
+        Config files get committed and shared, and the credential would be shared with them. zuno \
+        masks the value in every report and keeps it out of the plan. The plan names a \
+        `ZUNO_SECRET_…` variable instead. `zuno run` passes the value on in memory, but \
+        `zuno exec` needs that variable to be set.",
 };
 
 /// Checks one layer, before its references are filled in.

@@ -10,10 +10,11 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Error,
     summary: "A key, a pattern or a name has a character that only looks like the usual one.",
     explanation: "\
-        Word processors, chat programs and other keyboards bring in curly quotes, wide stars, \
-        invisible spaces and Cyrillic letters. A rule for `“*”` reads like one for `*`, and \
-        matches nothing. A name in another script is fine. To match a file whose name does have \
-        such a character, write `?` in its place. In a path of `sandbox` it is a warning.",
+        Word processors, chat programs and other keyboard layouts can insert curly quotes, wide \
+        asterisks, invisible spaces and Cyrillic letters. A rule for `“*”` looks like a rule for \
+        `*`, but matches nothing. A name that is written in another script is fine. To match a \
+        file whose name really has such a character, write `?` in place of the character. In a \
+        path under `sandbox`, this finding is a warning.",
 };
 
 const QUOTES: &str = "“”„‘’«»＂";

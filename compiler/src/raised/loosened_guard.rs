@@ -7,11 +7,11 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Warning,
     summary: "A project's file would loosen a guard, so the stricter value stands.",
     explanation: "\
-        A project's files can only narrow what your own config allows: its permission mode and \
-        rules, its budgets, and its protected and hidden paths. They cannot skip the asks that \
-        every agent starts with either, for a path outside the workspace and for a `.env` file. \
-        The rest of the setting still applies. Run `zuno trust` or pass `--trust-project` to let \
-        the project decide, or narrow the setting.",
+        A project's files can only narrow what your own config allows. This covers your permission \
+        mode and rules, your budgets, and your protected and hidden paths. By default, every agent \
+        also asks before it uses a path outside the workspace or a `.env` file, and a project \
+        cannot remove those asks. The rest of the project's setting still applies. To let the \
+        project decide, run `zuno trust` or pass `--trust-project`. Otherwise, narrow the setting.",
 };
 
 /// `guard` is where the stricter value is written, unless it is built in.

@@ -6,10 +6,11 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Error,
     summary: "An expression reads something that may be absent, without a guard.",
     explanation: "\
-        A node that is omitted has no output, and one that fails under `continueOnError` may have \
-        none. A property is optional unless its schema lists it under `required`, and `previous` \
-        is absent in the first round. Test with `has()` first, or test the node's `status`. A \
-        guard in a node's `when` holds for its other expressions too.",
+        A value can be absent for four reasons. A node that `when` omits has no output. A node \
+        that fails under `continueOnError` may have no output. A property is optional unless its \
+        schema lists it under `required`. `previous` is absent in the first round of a loop. \
+        Before you read such a value, test it with `has()`, or test the node's `status`. A test in \
+        a node's `when` also covers that node's other expressions.",
 };
 
 /// `guard` is the condition that shows `text` to be there.

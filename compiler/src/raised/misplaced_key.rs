@@ -7,12 +7,13 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Error,
     summary: "A known key is written too deep, too high, or on the wrong kind of node.",
     explanation: "\
-        It would have no effect there: a rule would guard nothing, and a `baseURL` would leave the \
-        provider's default host in place. `--fix` moves the key if only one place takes it. It is \
-        a warning for a key that changes no run, and under `with`, where the name may be meant. \
-        Of a node's keys, `prompt` and `attachments` are for agents; `stdin`, `idempotent`, \
-        `sandbox` and `output: lines` for commands; an `output` schema for both. A group has no \
-        `with`, and an approval no `timeoutMs` or `isolation`.",
+        The key would have no effect where it is. For example, a misplaced permission rule would \
+        protect nothing, and a misplaced `baseURL` would leave requests going to the provider's \
+        default host. `--fix` moves the key if only one place accepts it. The finding is a warning \
+        for a key that affects no run, and for a key under `with`, where the name may be intended. \
+        In a workflow, `prompt` and `attachments` belong on agent nodes. `stdin`, `idempotent`, \
+        `sandbox` and `output: lines` belong on command nodes. An `output` schema can go on both \
+        kinds. A group cannot have `with`, and an approval cannot have `timeoutMs` or `isolation`.",
 };
 
 /// The key at the end of `path` belongs at `home`.

@@ -18,10 +18,10 @@ pub(crate) static RULE: Rule = Rule {
     summary: "A key in an open map is close to a known one, or is another program's.",
     explanation: "\
         Agents, models, options and MCP entries accept keys that zuno does not know. A typo there \
-        is not an error of the schema, but the setting that was meant is not applied. It is an \
-        error if that setting restricts an agent, or says where requests go or what they cost: \
-        `permissions`, `disallowedTools` and `baseUrl` are examples. Another program's key on an \
-        agent, such as `hooks`, is not sent to the provider.",
+        passes the schema, but the setting that you meant is not applied. The finding is an error \
+        if that setting restricts an agent, or says where requests go or what they cost. Examples \
+        are `permissions`, `disallowedTools` and `baseUrl`. If an agent has a key that belongs to \
+        another program, such as `hooks`, zuno does not send that key to the provider.",
 };
 
 /// An object that takes keys which zuno does not know.

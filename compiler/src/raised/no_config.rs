@@ -5,10 +5,10 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Error,
     summary: "There is no config.",
     explanation: "\
-        zuno looks for `zuno.json` or `zuno.jsonc` from the top of the Git worktree down to the \
-        working folder, in `.zuno/` over the same walk, and in the user's own config folders. It \
-        has no built-in model, so without config there is nothing to run. `zuno init` writes a \
-        starter.",
+        zuno looks for `zuno.json` or `zuno.jsonc` in each folder from the top of the Git worktree \
+        down to the working folder, and in the `.zuno/` of each of those folders. It also looks in \
+        your own config folders. zuno has no built-in model, so it cannot run anything without a \
+        config. `zuno init` writes a starter config.",
 };
 
 pub(crate) fn report() -> Diagnostic {

@@ -7,7 +7,8 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Error,
     summary: "A value is compared with a literal that its `enum` does not have.",
     explanation: "\
-        The two could never be equal, so a misspelt literal would turn a gate into a constant.",
+        The value can never equal the literal, so the comparison has the same result in every run. \
+        Check the spelling of the literal.",
 };
 
 /// `text` can only be one of `choices`, and `literal` is none of them.

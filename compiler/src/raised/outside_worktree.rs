@@ -5,9 +5,10 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Error,
     summary: "A project's file reaches a file outside the worktree.",
     explanation: "\
-        A project's `{file:}` references, skills, agents and instructions are sent to a model, \
-        so they must stay inside the worktree, also after links are followed. Otherwise a pull \
-        request could read your home folder. `zuno trust` and `--trust-project` lift this.",
+        A project's `{file:}` references, skills, agents and instructions are sent to a model. \
+        They must therefore be inside the Git worktree, even after symbolic links are followed. \
+        Otherwise a pull request could read your home folder. `zuno trust` and `--trust-project` \
+        remove this restriction.",
 };
 
 pub(crate) fn report(name: &str, named_at: Option<Span>) -> Diagnostic {

@@ -5,10 +5,11 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Error,
     summary: "A model's free text is compared with a literal.",
     explanation: "\
-        A model that is to say `yes` says `Yes.`, and one that is to end with `DONE` also writes \
-        `not DONE yet`. Give the node an `output` schema with a boolean or an `enum`, or decide by \
-        a command's exit code. A search with `contains`, `startsWith`, `endsWith` or `matches` is \
-        a warning.",
+        Free text is unreliable to compare. A model that is told to say `yes` may say `Yes.`, and \
+        a model that is told to end with `DONE` may also write `not DONE yet`. Give the node an \
+        `output` schema with a boolean or an `enum`, or decide by a command's exit code. The \
+        finding is only a warning for a search with `contains`, `startsWith`, `endsWith` or \
+        `matches`.",
 };
 
 const HELP: &str = "give the node an `output` schema with a boolean or an `enum`, and test that";

@@ -5,8 +5,8 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Warning,
     summary: "A skill or an instruction is named by URL.",
     explanation: "\
-        Compiling never uses the network, and a plan must not change with what a server says. \
-        The entry is skipped. Keep a copy in the project instead.",
+        zuno skips the entry. Compiling never uses the network, because a plan must not depend on \
+        what a server returns. Keep a copy of the file in the project instead.",
 };
 
 pub(crate) fn report(kind: &str, span: Span) -> Diagnostic {

@@ -5,11 +5,11 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Error,
     summary: "A file is not valid JSON, or its front matter is not valid YAML.",
     explanation: "\
-        JSON files may hold comments and trailing commas. While a \
-        JSON layer does not parse, only the structure of the other layers is checked, because \
-        any other conclusion could be wrong. A missing quote or bracket is reported where the \
-        lines and their indentation say that it belongs. `--fix` puts quotes around a description \
-        that needs them.",
+        JSON files may contain comments and trailing commas. While one JSON file does not parse, \
+        zuno checks only the structure of the other config layers, because any other finding could \
+        be wrong. For a missing quote or bracket, zuno uses the lines and their indentation to \
+        report where it probably belongs. `--fix` adds quotes around a description that needs \
+        them.",
 };
 
 /// A quote or a bracket that a text lacks.

@@ -7,14 +7,15 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Error,
     summary: "The config is past a limit on its size.",
     explanation: "\
-        All layers together may hold 500,000 values and 5,000 agents, and one list 1,000 \
-        permission rules. Each agent gets its own copy of the global rules and of each route that \
-        it can inherit or be given; there may be 250,000 copies of either kind. Each route has \
-        its own copy of the request options, and each model of the headers. With all these copies \
-        the plan may take 256 MiB and 4,000,000 values, which is the most that `zuno exec` reads. \
-        The layers may hold 160 MiB of text with their aliases and variables expanded, and the \
-        keys that lead to each value may add up to 256 MiB. Nesting ends at 64 levels, and front \
-        matter at 256 KiB or, with its aliases expanded, 250,000 values.",
+        All config layers together may contain 500,000 values and 5,000 agents. One list may \
+        contain 1,000 permission rules. Each agent gets its own copy of the global rules, and of \
+        each route that it can inherit or be given. There may be 250,000 copies of rules, and \
+        250,000 copies of routes. Each route also gets a copy of the request options, and each \
+        model gets a copy of the headers. With all these copies, the plan may have 256 MiB and \
+        4,000,000 values, which is the most that `zuno exec` reads. The layers may contain 160 MiB \
+        of text after their aliases and variables are expanded. The key paths of all values may \
+        add up to 256 MiB. Values may be nested 64 levels deep. Front matter may have 256 KiB, and \
+        250,000 values after its aliases are expanded.",
 };
 
 /// In all layers together.

@@ -13,9 +13,10 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Warning,
     summary: "A value looks like a reference, and is used as plain text.",
     explanation: "\
-        Only `{env:NAME}` and `{file:PATH}` are replaced. `$NAME` or `${NAME}` in a connection \
-        value, a prompt that is only a path, and `{{node.output}}` or `${{ inputs.name }}` in a \
-        node are used as they are written. Nothing at all is replaced in a `run`.",
+        zuno replaces only `{env:NAME}` and `{file:PATH}`. It uses each of these as plain text: \
+        `$NAME` or `${NAME}` in a connection setting such as `apiKey`, a prompt that is only a \
+        file path, and `{{node.output}}` or `${{ inputs.name }}` in a node. In a node's `run`, \
+        zuno replaces nothing at all.",
 };
 
 static AGENT_PROMPT: LazyLock<KeyPath<String>> =

@@ -10,9 +10,9 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Error,
     summary: "An object has a key that the format does not know.",
     explanation: "\
-        A misspelt key would otherwise do nothing, silently. When a known key is close, the \
-        value is checked as if it had been written there, so that one run shows the faults below \
-        it too.",
+        Without this check, a misspelt key would be ignored silently. If the key is close to a \
+        known key, zuno checks the value as if you had written the known key. One check therefore \
+        also shows the mistakes inside that value.",
 };
 
 /// Reports `key` in the object at `path`, which takes the keys `known`.

@@ -8,9 +8,9 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Error,
     summary: "An expression or a test names a variable, a node, a field or a function that does not exist.",
     explanation: "\
-        The fields of inputs and outputs are those that their schemas declare. A node sees the \
-        nodes beside it and those around its group. Write a name that has a `-` as \
-        `nodes['my-node']`.",
+        An input or an output has only the fields that its schema declares. A node can refer to \
+        the other nodes of its own group, and to the nodes of the groups and the workflow that \
+        contain that group. If a name contains `-`, write it as `nodes['my-node']`.",
 };
 
 /// `known` are the variables in sight and `nodes` the nodes. `is_alone` says whether the name is

@@ -10,10 +10,11 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Warning,
     summary: "An agent has a key that zuno does not know, and sends to the provider.",
     explanation: "\
-        The format passes such a key on as a field of every request. It is more often a note or \
-        another program's setting, which a provider ignores or refuses. Under `options` it is \
-        sent without a finding. It is an error if it reads as a rule, like `shell: false` or any \
-        key whose value is `deny` or `ask`.",
+        zuno sends an unknown key of an agent as a field of every request. Such a key is usually a \
+        note or another program's setting, which the provider ignores or refuses. If you do want \
+        to send it, put it under `options`, where it causes no finding. The finding is an error if \
+        the key looks like a permission rule, such as `shell: false` or any key whose value is \
+        `deny` or `ask`.",
 };
 
 pub(crate) fn report(key: &str, value: &Node) -> Diagnostic {

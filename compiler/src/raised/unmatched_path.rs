@@ -5,8 +5,9 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Warning,
     summary: "An entry of `instructions` or `skills.paths` matches nothing.",
     explanation: "\
-        A relative path is tried beside the file that names it, beside that file's `.zuno` \
-        folder, and at the top of the worktree. Agents run without the text that was meant.",
+        zuno looks for a relative path in three places: the folder of the file that names it, the \
+        folder that contains that file's `.zuno` folder, and the top of the Git worktree. The \
+        entry matches nothing, so agents run without the text that you meant to give them.",
 };
 
 pub(crate) fn report(path: &str, kind: &str, span: Span) -> Diagnostic {

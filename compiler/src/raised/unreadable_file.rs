@@ -7,9 +7,10 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Error,
     summary: "A file that takes part in the config cannot be read.",
     explanation: "\
-        Skipping the file would run agents without its routes or rules. A file must exist, be a \
-        regular file of at most 32 MiB, and be UTF-8; a byte-order mark and CRLF are fine. \
-        `{file:PATH}` is relative to the file that holds it.",
+        If zuno skipped the file, agents would run without the routes or rules in it. The file \
+        must exist, be a regular file of at most 32 MiB, and be UTF-8. A byte-order mark and CRLF \
+        line endings are fine. The path in `{file:PATH}` is relative to the file that contains the \
+        reference.",
 };
 
 pub(crate) fn report(name: &str, error: &io::Error, named_at: Option<Span>) -> Diagnostic {

@@ -5,10 +5,10 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Error,
     summary: "An `{env:NAME}` that is inlined names a variable that is not set.",
     explanation: "\
-        Outside connection values, a variable's value becomes part of the plan, so it must be \
-        there at compile time. An empty variable counts as unset. In `apiKey`, addresses, \
-        headers and an MCP server's `environment`, the reference is kept and read by `zuno \
-        exec`.",
+        In most settings, a variable's value becomes part of the plan, so the variable must be set \
+        when you compile. An empty variable counts as not set. The exceptions are `apiKey`, \
+        addresses, headers and an MCP server's `environment`. For those settings the plan keeps \
+        the reference, and `zuno exec` reads the variable.",
 };
 
 pub(crate) fn report(name: &str, path: &[&str], span: Span) -> Diagnostic {

@@ -7,9 +7,9 @@ pub(crate) static RULE: Rule = Rule {
     summary: "A value in an expression has the wrong type.",
     explanation: "\
         Types come from the JSON Schemas of inputs and outputs. A condition must be a boolean, and \
-        the `in` of a `forEach` a list. Nothing is converted unasked: an `integer` and a `number` \
-        can be compared, but not added. A value whose schema has no `type` can only be compared \
-        for equality and passed on.",
+        the `in` of a `forEach` must be a list. Values are never converted automatically, so you \
+        can compare an `integer` with a `number`, but you cannot add them. If a value's schema has \
+        no `type`, you can only compare the value for equality or pass it on.",
 };
 
 /// The part `text` is `found`, where `wanted` belongs.

@@ -10,8 +10,9 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Error,
     summary: "A required skill has two sources.",
     explanation: "\
-        Skills of the same name live side by side, and none wins. Rename one, or switch it off \
-        under `skills.config`.",
+        When two skills have the same name, zuno keeps both, and neither overrides the other. It \
+        therefore cannot tell which skill the agent requires. Rename one of the skills, or switch \
+        it off under `skills.config`.",
 };
 
 /// See "Child capability ceiling and required Skills" in the Zuno orchestration guide.

@@ -11,10 +11,11 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Warning,
     summary: "An agent's `output` schema allows only one answer.",
     explanation: "\
-        A schema is shown to the model, and an answer that does not match it is sent back for \
-        repair. So `\"const\": true` does not test the answer: it tells the model to change an \
-        honest `false`. Let the schema allow both, and test the value with `assert`, which no \
-        model sees. A `const` that tells the branches of a `oneOf` apart is not reported.",
+        The model sees the schema, and is asked to repair an answer that does not match it. So \
+        `\"const\": true` does not test the answer. It tells the model to change an honest `false` \
+        to `true`. Let the schema allow both values, and test the value with `assert`, which no \
+        model sees. This rule does not report a `const` that distinguishes the branches of a \
+        `oneOf`.",
 };
 
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {

@@ -14,9 +14,10 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Warning,
     summary: "An agent is granted a tool that it can never receive.",
     explanation: "\
-        A child holds only tools that its parent holds too, so a grant is dead when no possible \
-        parent has the tool. An entry of `tools` is dead as well when the agent's role or rules \
-        deny that tool, because the list only narrows.",
+        A child holds only tools that its parent holds too, where the parent is the agent that \
+        starts the child. Granting a tool therefore has no effect if no possible parent has that \
+        tool. An entry in `tools` also has no effect if the agent's built-in role or its \
+        permission rules deny the tool, because a `tools` list can only narrow what is allowed.",
 };
 
 /// See "Child capability ceiling and required Skills" in the Zuno orchestration guide.

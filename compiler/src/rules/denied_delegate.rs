@@ -10,8 +10,9 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Warning,
     summary: "A rule denies `task` for an agent that `delegates` names.",
     explanation: "\
-        Delegation needs both the name in `delegates` and permission for that name, so this \
-        delegate can never be started.",
+        To delegate, an agent needs both the other agent's name in `delegates` and the `task` \
+        permission for that name. A rule denies that permission, so this delegate can never be \
+        started.",
 };
 
 /// See "Depth, permissions, and capacity" in the Zuno orchestration guide.

@@ -13,9 +13,10 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Error,
     summary: "Nodes depend on each other in a circle.",
     explanation: "\
-        None of them could ever start. A node also waits for those that its expressions read, and a \
-        group for those that its own nodes wait for. Each cycle is shown in full from its earliest node, until \
-        every dependency that lies on a cycle has been shown, or 64 cycles of one workflow have.",
+        No node in the cycle could ever start. Besides its `dependsOn`, a node waits for the nodes \
+        that its expressions read. A group waits for every node that the nodes inside it wait for. \
+        Each cycle is shown in full, starting at its earliest node. zuno reports cycles until it \
+        has shown every dependency that is part of a cycle, up to 64 cycles for one workflow.",
 };
 
 const MAX_CYCLES: usize = 64;

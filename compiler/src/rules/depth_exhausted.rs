@@ -9,8 +9,9 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Warning,
     summary: "`subagent_depth` leaves no room for an agent's delegates.",
     explanation: "\
-        The depth counts hops from the primary agent and is 1 by default. At 0 nobody delegates, \
-        and a subagent needs 2 or more.",
+        `subagent_depth` limits the levels of delegation below the primary agent, and is 1 by \
+        default. At 0, no agent can delegate. For a subagent to delegate, the depth must be 2 or \
+        more.",
 };
 
 /// See "Depth, permissions, and capacity" in the Zuno orchestration guide.

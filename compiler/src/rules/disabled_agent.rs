@@ -9,8 +9,9 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Error,
     summary: "A disabled agent is needed.",
     explanation: "\
-        A node, an exact `delegates` list or the choice of primary agent names an agent that has \
-        `\"disable\": true`. A category node needs `general`.",
+        An agent that has `\"disable\": true` is named by a node, by a `delegates` list that you \
+        wrote, or as the primary agent. A node with a `category` runs the `general` agent, so it \
+        needs `general` to be enabled.",
 };
 
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {

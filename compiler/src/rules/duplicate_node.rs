@@ -12,8 +12,9 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Error,
     summary: "Two nodes of a workflow have the same id.",
     explanation: "\
-        Dependencies and results refer to a node by its id, so it must be unique among the nodes \
-        beside it. Nor may it look like the path of another node's item, round or member.",
+        Dependencies and results refer to a node by its id, so the id must be unique among the \
+        nodes of the same workflow or group. An id also must not look like the path of another \
+        node's `forEach` item, `repeat` round or group member.",
 };
 
 /// See "Configuration-owned workflow DAGs" in the Zuno orchestration guide.

@@ -14,8 +14,9 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Note,
     summary: "A rule asks, and an unattended run would deny it.",
     explanation: "\
-        Without a terminal nobody can answer, so the call is denied at once unless the run has \
-        `--yes`. Mode `strict` asks before every side effect.",
+        A permission rule with the action `ask` needs a person to answer. Without a terminal \
+        nobody can answer, so the tool call is denied at once, unless the run has `--yes`. The \
+        permission mode `strict` asks before every side effect.",
 };
 
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {

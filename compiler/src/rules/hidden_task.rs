@@ -11,9 +11,9 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Warning,
     summary: "An agent has delegates but no `task` tool.",
     explanation: "\
-        An exact `tools` list that leaves `task` out, or a rule that denies it, ends delegation \
-        even though `delegates` is there. A built-in role other than `orchestrator` needs \
-        `\"task\": \"allow\"` in its own rules.",
+        An agent delegates by calling the `task` tool. If its `tools` list leaves out `task`, or a \
+        permission rule denies `task`, the agent cannot delegate even though it has `delegates`. A \
+        built-in agent other than `orchestrator` needs `\"task\": \"allow\"` in its own rules.",
 };
 
 /// See "Common configuration mistakes" in the Zuno orchestration guide.

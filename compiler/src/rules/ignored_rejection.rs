@@ -10,8 +10,8 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Warning,
     summary: "A workflow goes on in the same way whether an approval is given or not.",
     explanation: "\
-        With `continueOnError`, a rejection stops no node. That is of use only if an expression \
-        reads the approval's `status`.",
+        When an approval has `continueOnError`, rejecting it stops no other node. That is useful \
+        only if an expression reads the approval's `status`.",
 };
 
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {

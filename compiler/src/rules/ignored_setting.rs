@@ -20,11 +20,12 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Warning,
     summary: "A valid setting has no effect.",
     explanation: "\
-        The setting is accepted for the sake of existing files, but zuno will not act on it: a \
-        `temperature` or `top_p` that the model would refuse, a `surface` that the transport does not \
-        have, OAuth for an MCP server, a misspelt name in a list of exclusions, or a side-work \
-        agent of another program. An exclusion that is one letter off is an error, and a provider \
-        option that zuno does not know is a note.",
+        zuno accepts the setting so that existing files still load, but does not act on it. This \
+        applies to a `temperature` or `top_p` that the model would refuse, a `surface` that the \
+        transport does not have, OAuth for an MCP server, and a misspelt name in a list of \
+        exclusions. It also applies to another program's internal agents, such as `title` or \
+        `summary`. The finding is an error for an exclusion that is one letter away from a real \
+        name. It is a note for a provider option that zuno does not know.",
 };
 
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {

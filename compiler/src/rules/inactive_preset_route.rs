@@ -10,8 +10,8 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Warning,
     summary: "A preset that is not active has a faulty route.",
     explanation: "\
-        The route names an unknown model, or a reasoning level that its model lacks. Nothing is \
-        wrong today, but it will be on the day that someone switches presets.",
+        The route names an unknown model, or a reasoning level that its model does not have. This \
+        affects no run yet, but it will when someone switches to that preset.",
 };
 
 /// See "Switching teams at run time" in the Zuno model routing guide.

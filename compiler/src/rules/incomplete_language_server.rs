@@ -12,8 +12,9 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Warning,
     summary: "A language server lacks its `command` or its `extensions`.",
     explanation: "\
-        zuno knows a few servers by their ids. Any other needs a `command`, and the `extensions` of \
-        the files that it serves. Until it has both, it is left out.",
+        zuno recognises a few language servers by their ids. Any other server needs a `command`, \
+        and the `extensions` of the files that it handles. zuno does not use the server until it \
+        has both.",
 };
 
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {

@@ -11,9 +11,9 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Error,
     summary: "A workflow's input is not a valid JSON Schema, or its `default` does not match it.",
     explanation: "\
-        Each input is a JSON Schema that is complete in itself. An input without a `default` is \
-        required, so there is no `required: true`. Its name cannot hold a `=`, which ends the name \
-        in `--input NAME=VALUE`.",
+        Each input is described by a self-contained JSON Schema. An input without a `default` is \
+        required, so do not write `required: true`. An input's name cannot contain `=`, because \
+        that character ends the name in `--input NAME=VALUE`.",
 };
 
 const HELP: &str =

@@ -11,8 +11,8 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Error,
     summary: "`subagent_model_selection` is enabled with a faulty allowlist.",
     explanation: "\
-        A model may pick its child's model from this list, so the list must be exact: not empty, \
-        without repeats, and wholly in the catalog.",
+        An agent that delegates may pick the subagent's model from `allowed_models`. The list must \
+        not be empty or name a model twice, and every model in it must be in the catalog.",
 };
 
 /// See "The child model and effort allowlist" in the Zuno model routing guide.

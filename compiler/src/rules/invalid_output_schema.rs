@@ -17,9 +17,9 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Error,
     summary: "A node's `output` is not a valid JSON Schema.",
     explanation: "\
-        The schema is sent to the model and checked against its answer, so it must be valid and \
-        complete in itself: a `$ref` cannot name a file or an address. A name in `required` must be \
-        one of the `properties` beside it.",
+        zuno sends the schema to the model, and checks the model's answer against it. The schema \
+        must therefore be valid and self-contained, so a `$ref` cannot name a file or a URL. Each \
+        name in `required` must be one of the `properties` of the same object.",
 };
 
 /// How many properties a name is compared with. It keeps the search linear.

@@ -10,9 +10,11 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Error,
     summary: "`looker` is required, and its model takes no images.",
     explanation: "\
-        `looker` is offered only when its route, or else the model that it would inherit, lists \
-        `image` in `modalities.input` and does not have `\"attachment\": false`. Left to the \
-        default, it is dropped quietly; naming it in `delegates` or a node is an error.",
+        The built-in `looker` agent is available only if its model accepts images. That model is \
+        the one in its route, or else the one that it would inherit. The model must list `image` \
+        in `modalities.input`, and must not have `\"attachment\": false`. If nothing names \
+        `looker`, zuno leaves it out without a finding. Naming it in `delegates` or in a node is \
+        an error.",
 };
 
 /// See "Built-in agent responsibilities" in the Zuno orchestration guide.

@@ -10,9 +10,10 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Warning,
     summary: "A preset does not route a category that is in use.",
     explanation: "\
-        The node then runs on its parent's model. The route of the `general` agent is never used \
-        for a category. In any preset, a category that is one slip away from `council`, or from one \
-        that a node uses, is reported too.",
+        If the preset has no route for a node's `category`, the node runs on the model of its \
+        parent agent. The route of the `general` agent is never used for a category. This rule \
+        also checks every preset for a category that looks like a typo of `council`, or of a \
+        category that a node uses.",
 };
 
 /// How many categories each is compared with. It keeps the search linear.

@@ -10,8 +10,8 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Error,
     summary: "A node depends on a node that does not exist.",
     explanation: "\
-        This is what a rename usually leaves behind. It would otherwise show only after the \
-        earlier nodes had been paid for.",
+        The usual cause is that a node was renamed. Without this check, the mistake would appear \
+        only after you had paid for the earlier nodes.",
 };
 
 /// See "Configuration-owned workflow DAGs" in the Zuno orchestration guide.

@@ -14,10 +14,12 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Error,
     summary: "A required key is in none of the layers.",
     explanation: "\
-        A layer may be partial, so required keys are looked for after the merge: a route's \
-        `model`, a node's `id`, the `in` and `max` of a `forEach`, the `until` and `max` of a \
-        `repeat`, the inputs of a workflow that a node runs, both prices of a `cost`, the `tier.size` of one of its `tiers`, and the `type` and the `command` or \
-        `url` of an enabled MCP server.",
+        A config layer may be incomplete, so zuno looks for required keys after it merges the \
+        layers. A route needs `model`, and a node needs `id`. A `forEach` needs `in` and `max`, \
+        and a `repeat` needs `until` and `max`. A node that runs a workflow must give that \
+        workflow's required inputs. A `cost` needs both its input and output prices, and each of \
+        its `tiers` needs `tier.size`. An enabled MCP server needs `type`, and either `command` or \
+        `url`.",
 };
 
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {

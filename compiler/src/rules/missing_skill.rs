@@ -10,8 +10,9 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Error,
     summary: "A required skill does not exist.",
     explanation: "\
-        A skill is a `SKILL.md` below `.zuno/skill`, `.agents/skills`, the same folders in your \
-        own config, or `skills.paths`. It goes by the `name` in its front matter.",
+        A skill is a `SKILL.md` file. zuno looks for skills below `.zuno/skill` and \
+        `.agents/skills`, below the same folders in your own config, and below `skills.paths`. A \
+        skill's name is the `name` in its front matter.",
 };
 
 /// See "Child capability ceiling and required Skills" in the Zuno orchestration guide.

@@ -11,8 +11,8 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Warning,
     summary: "A rule that denies or asks is one slip away from a well-known command.",
     explanation: "\
-        A deny for `git psuh *` lets `git push` through. zuno cannot know every program, so it \
-        compares with a short list of the commands that rules most often hold back.",
+        A rule that denies `git psuh *` does not stop `git push`. zuno does not know every \
+        program, so it looks only for typos of a short list of commands that rules often restrict.",
 };
 
 /// Each is two words, since one short word is often a slip away from another real program.

@@ -11,8 +11,9 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Warning,
     summary: "A command reads a variable that is one slip away from a name in its `with`.",
     explanation: "\
-        To the shell, a variable that is not set is empty. So `rm -r \"$FOLDR/\"` would run, and \
-        the value that `with` gives as `FOLDER` would not be used.",
+        The shell treats a variable that is not set as empty. If `with` sets `FOLDER` and the \
+        command is `rm -r \"$FOLDR/\"`, the command still runs, with an empty string in place of \
+        the folder.",
 };
 
 /// How many variables each name is compared with. It keeps the search linear.

@@ -8,8 +8,8 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Error,
     summary: "The selected primary agent has no model.",
     explanation: "\
-        zuno never picks a model unasked. Set the top-level `model`, give the agent its own, \
-        route it in the active preset, or pass `--model`.",
+        zuno never picks a model for you. Set the top-level `model`, give the agent its own \
+        `model`, add a route for the agent to the active preset, or pass `--model`.",
 };
 
 /// See "Top-level Agent model routing" in the Zuno orchestration guide.

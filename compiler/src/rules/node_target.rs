@@ -11,9 +11,10 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Error,
     summary: "A node does not have exactly one key that says what it does.",
     explanation: "\
-        `agent` runs that agent on its own route. `category` runs `general` on the preset's \
-        route for the category. `run` runs a command, `approval` asks a person, `nodes` runs a \
-        group and `workflow` another workflow.",
+        A node needs exactly one of these keys. `agent` runs that agent on its own route. \
+        `category` runs the `general` agent on the preset's route for that category. `run` runs a \
+        command. `approval` asks a person. `nodes` runs a group of nodes. `workflow` runs another \
+        workflow.",
 };
 
 /// See "Host-owned category routing" in the Zuno orchestration guide.

@@ -9,8 +9,9 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Warning,
     summary: "`\"preset\": null` is used to clear the preset of a lower layer.",
     explanation: "\
-        `null` says nothing, so the lower layer's preset stays active. Choose another preset \
-        instead; an empty one routes no agent.",
+        Setting `preset` to `null` is the same as leaving the key out, so the preset from the \
+        lower config layer stays active. Choose another preset instead. An empty preset sets no \
+        agent's route.",
 };
 
 /// See "Switching teams at run time" in the Zuno model routing guide.

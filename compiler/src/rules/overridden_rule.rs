@@ -10,9 +10,10 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Warning,
     summary: "A later permission rule always overrides an earlier one.",
     explanation: "\
-        The last matching rule wins, so a general rule after a specific one erases it. Write \
-        `\"*\"` first. A higher layer that overrides a lower one is taken to mean it, and is not \
-        reported. It is an error if the erased rule denies, or asks where nothing else would.",
+        The last permission rule that matches decides, so a general rule cancels a specific rule \
+        that comes before it. Write `\"*\"` first. If a higher config layer overrides a rule of a \
+        lower layer, zuno assumes that this is intended and does not report it. The finding is an \
+        error if the cancelled rule denies, or if it asks where nothing else would ask.",
 };
 
 /// How many later rules each rule is compared with. It keeps the search linear in a huge list.

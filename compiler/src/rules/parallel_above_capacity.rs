@@ -10,8 +10,9 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Warning,
     summary: "`maxParallel` is above `concurrency.delegations`.",
     explanation: "\
-        Nodes share the run's delegation slots (8 by default), so the workflow never gets as \
-        parallel as it asks.",
+        `concurrency.delegations` (8 by default) limits how many delegations a run has in progress \
+        at once, and nodes share that limit. The workflow therefore never reaches its \
+        `maxParallel`.",
 };
 
 /// See "Depth, permissions, and capacity" in the Zuno orchestration guide.

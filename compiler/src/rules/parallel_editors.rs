@@ -11,10 +11,11 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Note,
     summary: "Two nodes that can edit files may run at the same time.",
     explanation: "\
-        They share one workspace, so each sees the other's half-made changes, and can overwrite \
-        them. With `\"isolation\": \"worktree\"` a node, or each of its items, works in a checkout \
-        of its own, which is merged back. Or order them with `dependsOn`, or use a read-only agent. \
-        The items of a `forEach` run side by side too, unless `maxParallel` is 1.",
+        The nodes share one workspace, so each node sees the other's unfinished changes and can \
+        overwrite them. With `\"isolation\": \"worktree\"`, a node or each of its items works in \
+        its own checkout, which zuno merges back. You can also order the nodes with `dependsOn`, \
+        or use a read-only agent. The items of a `forEach` also run in parallel, unless \
+        `maxParallel` is 1.",
 };
 
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {

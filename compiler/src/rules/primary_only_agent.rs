@@ -10,8 +10,9 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Error,
     summary: "A primary-only agent is used as a child.",
     explanation: "\
-        Only an agent whose `mode` is `subagent` or `all` can be a workflow node or a delegate. \
-        `orchestrator`, `build` and `plan` are primary-only unless their mode is changed.",
+        Only an agent whose `mode` is `subagent` or `all` can run as a workflow node or as a \
+        delegate. The built-in `orchestrator`, `build` and `plan` can only be the primary agent, \
+        unless you change their `mode`.",
 };
 
 /// See "Common configuration mistakes" in the Zuno orchestration guide.

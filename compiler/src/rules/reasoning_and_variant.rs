@@ -9,8 +9,8 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Error,
     summary: "An agent sets both `reasoning` and `variant`.",
     explanation: "\
-        Each chooses how the model thinks, so only one can apply. The two may come from \
-        different layers.",
+        Both settings choose how the model reasons, so only one of them can apply. The two \
+        settings may come from different config layers.",
 };
 
 /// See "Agent definitions" in the Zuno orchestration guide.

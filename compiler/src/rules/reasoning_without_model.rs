@@ -9,8 +9,9 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Error,
     summary: "An agent sets `reasoning`, `variant` or `fallback` but no `model`.",
     explanation: "\
-        These belong to the agent's own route, and mean nothing for a model that a preset or a \
-        parent supplies. Add `model`, or put the level in the preset's route.",
+        These settings apply only to the agent's own `model`. They have no effect on a model that \
+        comes from a preset or from a parent agent. Add `model` to the agent, or put the reasoning \
+        level in the preset's route.",
 };
 
 /// See "Reasoning levels and variants" in the Zuno model routing guide.

@@ -11,7 +11,8 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Error,
     summary: "A workflow runs itself, directly or through others.",
     explanation: "\
-        Nothing would bound what it can do. For a loop, use `repeat`, which has a `max`.",
+        A workflow that runs itself would have no limit on how much work it does. For a loop, use \
+        `repeat`, which has a `max`.",
 };
 
 const MAX_LABELS: usize = 64;

@@ -12,9 +12,9 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Error,
     summary: "Sandbox settings contradict the sandbox mode.",
     explanation: "\
-        `read-only` has no writable roots, and `danger-full-access` enforces nothing: no limit on \
-        the network, no roots, no protected or hidden paths. `--sandbox read-only` may \
-        narrow any config.",
+        Mode `read-only` cannot have writable roots. Mode `danger-full-access` enforces nothing, \
+        so it cannot have a network limit, writable roots, protected paths or hidden paths. The \
+        flag `--sandbox read-only` is not a conflict, and can narrow any config.",
 };
 
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {

@@ -16,9 +16,10 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Error,
     summary: "A credential would be copied into the plan.",
     explanation: "\
-        Request options and prompts are frozen as they are, and a plan is made to be committed. \
-        Only `apiKey`, addresses, headers and an MCP server's arguments and `environment` keep a reference for \
-        the run to fill in.",
+        zuno copies request options and prompts into the plan with their values filled in, and a \
+        plan is meant to be committed. Only some settings keep a reference such as `{env:NAME}` \
+        for the run to fill in. They are `apiKey`, addresses, headers, and an MCP server's \
+        arguments and `environment`.",
 };
 
 /// A variable whose name ends like this is surely a credential. A bare `KEY` is not enough, since

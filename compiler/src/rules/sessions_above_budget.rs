@@ -12,8 +12,9 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Warning,
     summary: "A workflow's worst case is above `budget.maxSessions`.",
     explanation: "\
-        With every list at its `max` and every loop in its last round, the workflow would spend the \
-        budget (256 sessions by default) and stop halfway. `zuno plan` shows the worst case.",
+        In the worst case, every `forEach` and every `repeat` reaches its `max`. The workflow \
+        would then use up the budget (256 sessions by default) and stop before it finishes. \
+        `zuno plan` shows the worst case.",
 };
 
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {

@@ -9,8 +9,8 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Warning,
     summary: "The active preset routes an agent that has its own model.",
     explanation: "\
-        `agents.<name>.model` wins over every preset, so switching presets does not change this \
-        agent. Remove whichever of the two is not meant.",
+        `agents.<name>.model` overrides every preset, so switching presets does not change this \
+        agent's model. Remove either the agent's `model` or the preset's route for the agent.",
 };
 
 /// See "Common configuration mistakes" in the Zuno orchestration guide.

@@ -10,8 +10,9 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Error,
     summary: "An agent's required skills do not fit its model's skill budget.",
     explanation: "\
-        Loaded skills may take 10% of `limit.context`, between 2,000 and 32,000 tokens, or \
-        `skills.maxSelectedContextTokens`. A required skill is never cut short.",
+        By default, the skills that an agent loads may use 10% of the model's `limit.context`, but \
+        at least 2,000 and at most 32,000 tokens. `skills.maxSelectedContextTokens` sets another \
+        budget. zuno never truncates a required skill to make it fit.",
 };
 
 /// See "Child capability ceiling and required Skills" in the Zuno orchestration guide.

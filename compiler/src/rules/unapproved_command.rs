@@ -18,10 +18,12 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Warning,
     summary: "A model's output reaches a command that has the network or a credential, unapproved.",
     explanation: "\
-        Whatever a model has read can steer what it writes, and such a command can act on that \
-        outside this machine. Put an `approval` after the model and before the command. One that \
-        has `when` or `continueOnError` does not count. Values are followed through `with`, \
-        `stdin`, items, other commands and other workflows, but not through files.",
+        Anything that a model has read can influence what it writes. A command that has the \
+        network or a credential can then act on that output outside your machine. Put an \
+        `approval` node after the model and before the command. An approval that has `when` or \
+        `continueOnError` does not count. This rule follows values through `with`, `stdin`, \
+        `forEach` items, other commands and other workflows. It does not follow values through \
+        files.",
 };
 
 /// Where a value can come from.

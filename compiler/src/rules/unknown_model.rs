@@ -12,9 +12,10 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Warning,
     summary: "A route names a model that is not in the catalog.",
     explanation: "\
-        A route is `provider/model`, made of the keys under `provider`, or of those in a \
-        models.dev catalog. The route is skipped and the next candidate is used. It is an error \
-        when it comes from `--model`, or when it leaves the selected agent without a route.",
+        A route has the form `provider/model`. Both names must be keys under `provider` in your \
+        config, or come from a models.dev catalog. zuno skips the unknown route, and uses the next \
+        route that applies. The finding is an error if the route comes from `--model`, or if the \
+        selected agent is left without a route.",
 };
 
 /// See "The two top-level model keys" in the Zuno model routing guide.

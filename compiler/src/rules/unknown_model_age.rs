@@ -11,10 +11,11 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Warning,
     summary: "A route asks for reasoning, and how to ask depends on its model's age.",
     explanation: "\
-        Older Claude and Gemini models take a number of thinking tokens, newer ones take a named \
-        effort, and each refuses the other. zuno tells them apart by the model's `id`, its \
-        `reasoning_options` or its `release_date`. Where none of these says, the level is not \
-        sent. It is an error to ask with `--variant` or `--thinking`.",
+        Older Claude and Gemini models take a number of thinking tokens, and newer models take a \
+        named effort. Each kind refuses the other kind's setting. zuno tells them apart by the \
+        model's `id`, `reasoning_options` or `release_date`. If none of these settles it, zuno \
+        does not send the reasoning level. The finding is an error if you ask for the level with \
+        `--variant` or `--thinking`.",
 };
 
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {

@@ -10,7 +10,8 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Error,
     summary: "The chosen preset does not exist.",
     explanation: "\
-        Going on without it would run the whole team on other models than were meant.",
+        If zuno continued without the preset, the agents would run on different models from the \
+        ones that you intended.",
 };
 
 /// See "Presets" in the Zuno model routing guide.

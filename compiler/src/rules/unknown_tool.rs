@@ -16,11 +16,12 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Error,
     summary: "A permission rule or a `tools` list names a tool that does not exist.",
     explanation: "\
-        A rule for `shel` protects nothing. A name that is close to a real tool is an error, and so \
-        is any other under which something is denied or asked about. It is a warning if it only \
-        grants, names a tool that only another program has, or may be that of an MCP server \
-        which another project configures. Wildcards, `<server>_<tool>` for a configured server, \
-        and the format's tools that zuno does not provide are all accepted.",
+        A rule for `shel` does not protect `shell`. The finding is an error if the name is close \
+        to a real tool's name, or if a rule denies or asks under that name. It is a warning if the \
+        name is only used to grant, if it is a tool that only another program has, or if it may be \
+        a tool of an MCP server that another project configures. zuno accepts wildcards, \
+        `<server>_<tool>` for a configured server, and tools that the config format defines but \
+        zuno does not provide.",
 };
 
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {

@@ -10,8 +10,8 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Error,
     summary: "A node or a test runs a workflow that does not exist.",
     explanation: "\
-        A workflow is an entry of `workflows`, or a file `.zuno/workflow/<name>.yaml` that is named \
-        without its extension.",
+        A workflow is an entry under `workflows`, or a file `.zuno/workflow/<name>.yaml`. Refer to \
+        a workflow file by its name without the extension.",
 };
 
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {

@@ -13,10 +13,10 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Warning,
     summary: "A permission pattern does not match what it seems to.",
     explanation: "\
-        A pattern is matched against the whole path, command or agent name, and only `*` and `?` \
-        are special. So `secrets/`, `~/notes/*`, `*.{pem,key}`, `git push:*`, `curl * | sh` and a \
-        misspelt agent or workflow under `task` protect nothing. It is an error in a rule that \
-        denies or asks.",
+        A pattern must match the whole path, command or agent name, and only `*` and `?` are \
+        wildcards. So `secrets/`, `~/notes/*`, `*.{pem,key}`, `git push:*` and `curl * | sh` \
+        protect nothing. Neither does a misspelt agent or workflow under `task`. The finding is an \
+        error in a rule that denies or asks.",
 };
 
 /// Programs whose subcommands have no colon. To a task runner, as in `rake db:*`, a colon is part

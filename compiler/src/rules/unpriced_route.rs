@@ -10,8 +10,8 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Warning,
     summary: "There is a cost budget, and a route has no price.",
     explanation: "\
-        Spending on that model could not be counted, so a run that can reach it is refused. A \
-        free local model takes `\"cost\": {\"input\": 0, \"output\": 0}`.",
+        zuno cannot count spending on a model without a price, so it refuses a run that can reach \
+        that model. For a free local model, set `\"cost\": {\"input\": 0, \"output\": 0}`.",
 };
 
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {

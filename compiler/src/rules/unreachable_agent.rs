@@ -13,9 +13,9 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Warning,
     summary: "A configured subagent is in nobody's `delegates`.",
     explanation: "\
-        An exact `delegates` list replaces the default one, so a new subagent has to be added to \
-        it. It is a note when the agent and the list are in different files, as a shared agent \
-        need not be used by every project.",
+        A `delegates` list that you write replaces the default list, so you must add each new \
+        subagent to it. The finding is only a note if the agent and the list are in different \
+        files, because not every project needs to use a shared agent.",
 };
 
 /// See "Common configuration mistakes" in the Zuno orchestration guide.

@@ -10,8 +10,9 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Warning,
     summary: "A loop waits for an exit code that would end it.",
     explanation: "\
-        A command that exits with another code than 0 fails its round, and a round that fails ends \
-        its loop before `until` is asked. With `continueOnError` on the command, the round goes on.",
+        A command that exits with a code other than 0 fails its round of the loop. A failed round \
+        ends the loop before `until` is evaluated, so `until` never sees that exit code. Set \
+        `continueOnError` on the command to let the round continue.",
 };
 
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {

@@ -13,9 +13,10 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Warning,
     summary: "The primary agent cannot run a workflow.",
     explanation: "\
-        A workflow runs under the primary agent's authority, also with `--workflow`. That agent \
-        needs the `workflow` tool, every node's agent among its delegates, `task` permission for \
-        each of them and for `workflow:<name>`, and a `subagent_depth` of 1 or more.",
+        A workflow runs with the permissions of the primary agent, even when you start it with \
+        `--workflow`. The primary agent needs the `workflow` tool, and every node's agent must be \
+        among its delegates. It needs the `task` permission for each of those agents and for \
+        `workflow:<name>`. `subagent_depth` must be 1 or more.",
 };
 
 /// See "Depth, permissions, and capacity" in the Zuno orchestration guide.

@@ -18,9 +18,10 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Warning,
     summary: "A route asks for a reasoning level or variant that its model lacks.",
     explanation: "\
-        A level needs a variant of that name, or a model with `\"reasoning\": true` and no \
-        variants. A configured level that the model cannot do is not sent. It is an error to \
-        name a variant that does not exist, or to ask with `--variant` or `--thinking`.",
+        A reasoning level works if the model has a variant of that name, or if the model has \
+        `\"reasoning\": true` and no variants. zuno does not send a level from the config that the \
+        model does not support. The finding is an error if you name a variant that does not exist, \
+        or if you ask for the level with `--variant` or `--thinking`.",
 };
 
 /// See "Reasoning levels and variants" in the Zuno model routing guide.

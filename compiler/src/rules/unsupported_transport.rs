@@ -11,8 +11,9 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Error,
     summary: "A route goes over Bedrock.",
     explanation: "\
-        zuno speaks the OpenAI, Anthropic and Gemini APIs with a key or a token, and does not sign \
-        requests for AWS. An entry with such a transport is fine as long as no route uses it.",
+        zuno calls the OpenAI, Anthropic and Gemini APIs with a key or a token. It does not sign \
+        requests for AWS, which Bedrock requires. A provider with a Bedrock transport may stay in \
+        the config as long as no route uses it.",
 };
 
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {

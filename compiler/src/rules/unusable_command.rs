@@ -12,7 +12,8 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Warning,
     summary: "A command has no template, or names an agent or a model that does not exist.",
     explanation: "\
-        Such a command fails when a person sends it. No plan holds a command, so it stops no run.",
+        This rule is about slash commands. The command fails when a person sends it. Slash \
+        commands are not part of a plan, so a faulty command does not stop any run.",
 };
 
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {

@@ -16,9 +16,9 @@ pub(crate) static RULE: Rule = Rule {
     summary: "A route leads to a provider that cannot be called.",
     explanation: "\
         A provider needs a protocol (`transport`) and an `http` or `https` address \
-        (`options.baseURL`), its headers must be valid in HTTP, and a `dialect` must be one of its \
-        API. Transport `openai-compatible` has no default address. A provider that no route uses is not \
-        checked.",
+        (`options.baseURL`). Transport `openai-compatible` has no default address. The provider's \
+        headers must be valid in HTTP, and its `dialect` must be one that exists for its API. zuno \
+        does not check a provider that no route uses.",
 };
 
 /// Why a model cannot be called.

@@ -9,8 +9,9 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Warning,
     summary: "A skill needs a tool that the agent which requires it lacks, or that no agent has.",
     explanation: "\
-        A skill's `requiredTools` grant nothing. An agent that lacks one of them is not offered the \
-        skill, and one that has it in `requiredSkills` gets instructions that it cannot follow.",
+        A skill's `requiredTools` do not give an agent those tools. An agent that lacks one of the \
+        tools is not offered the skill. If that agent lists the skill in `requiredSkills`, it gets \
+        instructions that it cannot follow.",
 };
 
 /// See "First-party Skills and slash entry points" in the Zuno orchestration guide.

@@ -12,8 +12,9 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Warning,
     summary: "Nothing uses an input of a workflow.",
     explanation: "\
-        Whoever sets it expects an effect. Every agent of a workflow receives all its inputs, but \
-        a command, an approval or another workflow receives only what its `with` names.",
+        Setting this input has no effect. Every agent node of a workflow receives all the \
+        workflow's inputs. A command, an approval or an inner workflow receives only the values \
+        that its `with` names.",
 };
 
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {

@@ -14,9 +14,10 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Error,
     summary: "A workflow has no nodes, too many, or bounds that contradict each other.",
     explanation: "\
-        A workflow has from 1 to 256 nodes, of which at most `maxAgents` (12 by default) are \
-        agents. Without a command, a `forEach` or an inner workflow, `maxParallel` (4 by default) \
-        may not exceed `maxAgents`. A group has at least one node. Groups and workflows nest at most 8 deep.",
+        A workflow must have from 1 to 256 nodes. At most `maxAgents` (12 by default) of them may \
+        be agent nodes. `maxParallel` (4 by default) must not exceed `maxAgents`, unless the \
+        workflow has a command, a `forEach` or an inner workflow. A group must have at least one \
+        node. Groups and workflows may be nested at most 8 levels deep.",
 };
 
 /// See "Configuration-owned workflow DAGs" in the Zuno orchestration guide.

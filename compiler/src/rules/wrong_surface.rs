@@ -14,9 +14,10 @@ pub(crate) static RULE: Rule = Rule {
     severity: Severity::Warning,
     summary: "A model would reason on an API where it then refuses tools.",
     explanation: "\
-        Transport `openai` speaks Chat Completions once it has a `baseURL`. There, GPT-5.4 and \
-        later refuse a request that has tools while they reason. Set `surface` to `responses`. If \
-        the address is a gateway that works around this, set it to `chat`.",
+        Transport `openai` uses the Chat Completions API when it has a `baseURL`. On that API, \
+        GPT-5.4 and later refuse a request that has tools while reasoning is on. Set `surface` to \
+        `responses`. If the address is a gateway that works around the problem, set `surface` to \
+        `chat`.",
 };
 
 pub(super) fn check(team: &Team, out: &mut Findings<'_>) {

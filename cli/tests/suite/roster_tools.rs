@@ -122,6 +122,7 @@ fn a_patch_changes_nothing_unless_every_part_fits_and_is_allowed() {
         ("*** Add File: ../outside\n+y", "external_directory"),
         ("*** Update File: unread.txt\n*** Move to: locked/x", "Permission denied"),
         ("*** Delete File: link", "is a link"),
+        ("*** Delete File: ~/../work/link", "is a link"),
         ("*** Delete File: ./a.txt", "twice"),
         ("*** Add File: file/below\n+y", "file/below"),
         ("garbage", "line 5 is not a line of a hunk"),
@@ -226,6 +227,12 @@ fn the_plan_and_the_list_change_whole_or_not_at_all_and_outlast_the_process() {
         (
             todo(json!([{ "action": "update", "id": "t1", "description": "x".repeat(40_000) }])),
             "32 KiB",
+        ),
+        (
+            todo(
+                json!([{ "action": "add", "id": "t4", "subject": "z" }, { "action": "add", "subject": "next" }]),
+            ),
+            r#""t5""#,
         ),
     ];
     let (_, seen) = make_calls(&project, config, "", &cases.clone().map(|(call, _)| call));

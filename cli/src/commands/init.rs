@@ -5,8 +5,8 @@ use std::io::Write;
 use std::path::Path;
 
 use serde_json::Value;
-use zuno_schema::json_schema;
 
+use super::reference::CONFIG_SCHEMA;
 use crate::args::InitArgs;
 use crate::exit::{CommandError, Exit};
 use crate::terminal;
@@ -106,7 +106,7 @@ pub(crate) fn run(args: InitArgs) -> Result<Exit, CommandError> {
     let transport = service.map_or(COMPATIBLE, |service| service.transport);
     create(CONFIG, &starter(provider, model, transport, variable, address))?;
     if Path::new(SCHEMA).symlink_metadata().is_err() {
-        create(SCHEMA, &format!("{:#}\n", json_schema::config()))?;
+        create(SCHEMA, CONFIG_SCHEMA)?;
     }
     let export = variable.map(|name| format!("  export {name}=...\n")).unwrap_or_default();
     terminal::err(&format!(

@@ -5,11 +5,12 @@ use std::fs;
 use clap::CommandFactory;
 use zuno_compiler::rules;
 use zuno_diagnostics::Rule;
-use zuno_schema::json_schema;
 
 use crate::args::{Cli, CompletionsArgs, ExplainArgs, ManArgs, Published, SchemaArgs};
 use crate::exit::{CommandError, Exit};
 use crate::terminal;
+
+pub(super) const CONFIG_SCHEMA: &str = include_str!("../../../schema/json/config.schema.json");
 
 pub(crate) fn explain(args: ExplainArgs) -> Result<Exit, CommandError> {
     let all = rules::all();
@@ -28,12 +29,13 @@ pub(crate) fn explain(args: ExplainArgs) -> Result<Exit, CommandError> {
     Ok(Exit::Success)
 }
 
+/// A test keeps these files equal to the types. The code that derives them is four times their size.
 pub(crate) fn schema(args: SchemaArgs) -> Result<Exit, CommandError> {
-    terminal::json(&match args.format {
-        Published::Config => json_schema::config(),
-        Published::Plan => json_schema::plan(),
-        Published::Event => json_schema::event(),
-        Published::Test => json_schema::test(),
+    terminal::out(match args.format {
+        Published::Config => CONFIG_SCHEMA,
+        Published::Plan => include_str!("../../../schema/json/plan.schema.json"),
+        Published::Event => include_str!("../../../schema/json/event.schema.json"),
+        Published::Test => include_str!("../../../schema/json/test.schema.json"),
     });
     Ok(Exit::Success)
 }

@@ -3,6 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use zuno_schema::json_schema;
+
 use crate::support::*;
 
 /// The address that the manual gives for a local server.
@@ -136,10 +138,17 @@ fn the_pictures_are_real_output() {
 
 #[test]
 fn the_committed_schemas_are_current() {
-    for format in ["config", "plan", "event", "test"] {
-        let printed = Project::empty().zuno(&format!("schema {format}")).exits(0).stdout;
+    for (format, derived) in [
+        ("config", json_schema::config()),
+        ("plan", json_schema::plan()),
+        ("event", json_schema::event()),
+        ("test", json_schema::test()),
+    ] {
+        let text = format!("{derived:#}\n");
         expect_file![repository().join(format!("schema/json/{format}.schema.json"))]
-            .assert_eq(&printed);
+            .assert_eq(&text);
+        let printed = Project::empty().zuno(&format!("schema {format}")).exits(0).stdout;
+        assert!(printed == text, "`zuno schema {format}` is stale until zuno is built again");
     }
 }
 

@@ -5,5 +5,6 @@ mod findings;
 mod positions;
 mod requests;
 mod server;
+mod transport;
 
 pub(crate) use self::server::serve;

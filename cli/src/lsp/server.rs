@@ -17,12 +17,20 @@ use zuno_diagnostics::text::one_line;
 use super::documents::{Documents, path_of};
 use super::findings::{self, ByFile};
 use super::requests::Refusal;
+use super::transport::Transport;
 
 type Fault = Box<dyn Error>;
 
 /// Serves until the editor leaves. Returns whether it said `shutdown` first.
-pub(crate) fn serve(mut options: Options) -> Result<bool, Fault> {
-    let (connection, threads) = Connection::stdio();
+pub(crate) fn serve(options: Options) -> Result<bool, Fault> {
+    let (transport, connection) = Transport::start()?;
+    let ended = converse(connection, options);
+    // If the transport failed, that is why the conversation ended.
+    transport.finish()?;
+    ended
+}
+
+fn converse(connection: Connection, mut options: Options) -> Result<bool, Fault> {
     let (id, client) = connection.initialize_start()?;
     let info = json!({ "name": "zuno", "version": env!("CARGO_PKG_VERSION") });
     connection
@@ -42,10 +50,7 @@ pub(crate) fn serve(mut options: Options) -> Result<bool, Fault> {
     if abilities["didChangeWatchedFiles"]["dynamicRegistration"] == true {
         server.watch_files()?;
     }
-    let was_shut_down = server.run()?;
-    drop(server);
-    threads.join()?;
-    Ok(was_shut_down)
+    server.run()
 }
 
 fn capabilities() -> Value {

@@ -1,9 +1,9 @@
-//! Input past a limit is refused by name, within a cap on memory.
+//! Input past a limit is refused by name, within a cap on memory and on processor time.
 
 use crate::support::*;
 
 fn capped(project: &Project, command: &str) -> Ran {
-    project.shell(&format!("ulimit -d 1048576; zuno {command}"))
+    project.shell(&format!("ulimit -d 1048576 -t 120; zuno {command}"))
 }
 
 fn numbered(count: usize, value: Value) -> Value {
@@ -162,4 +162,61 @@ fn a_device_or_a_huge_file_is_no_plan_prompt_or_attachment() {
     ] {
         capped(&project, command).exits(code).says(&[cause]);
     }
+}
+
+const FAN_OUT: &str = "
+inputs: { files: { type: array, items: { type: string }, default: [] } }
+nodes: [{ id: each, agent: explorer, forEach: { in: inputs.files, max: 10000 } }]";
+
+#[test]
+fn a_huge_file_of_any_kind_is_refused() {
+    for (file, command, code, limit) in [
+        (".zuno/workflow/huge.yaml", "check", 1, "32 MiB"),
+        (".zuno/command/huge.md", "check", 1, "32 MiB"),
+        (".zuno/test/huge.yaml", "test", 1, "32 MiB"),
+        ("huge.json", "run --workflow w --dry-run --inputs huge.json", 3, "32 MiB"),
+        ("huge.txt", "batch plan.json --each huge.txt --workflow w --dry-run", 2, "64 MiB"),
+        ("huge.tar", "runs import huge.tar", 1, "not an exported run"),
+        ("opencode.json", "import opencode", 1, "32 MiB"),
+        (".claude/settings.json", "import claude", 1, "32 MiB"),
+        ("huge", "lsp <huge", 1, "does not begin with a header"),
+    ] {
+        let project = Project::offline_workflow(FAN_OUT);
+        project.zuno("plan -o plan.json").exits(0);
+        project.write(file, "").shell(&format!("truncate -s 2G {file}")).exits(0);
+        capped(&project, command).exits(code).says(&[limit]);
+    }
+}
+
+#[test]
+fn the_language_server_refuses_a_message_by_the_length_that_it_claims() {
+    for length in [(64 << 20) + 1, u64::MAX] {
+        let project = Project::offline(json!({}));
+        project.write("input", format!("Content-Length: {length}\r\n\r\n"));
+        capped(&project, "lsp <input").exits(1).says(&["64 MiB"]).never_says("panicked");
+    }
+}
+
+#[test]
+fn a_project_of_ten_times_the_usual_size_is_checked_tested_and_imported() {
+    let project = Project::offline_workflow(FAN_OUT);
+    for number in 0..200 {
+        let files = vec!["a.rs"; if number == 0 { 200 } else { 1 }];
+        let expect = [format!("size(requests) == {}", files.len())];
+        let test = json!({
+            "workflow": format!("w{number}"),
+            "inputs": { "files": files },
+            "given": { "each": { "output": "Fine." } },
+            "expect": expect,
+        });
+        let agent = format!("---\nname: a{number}\ndescription: d\ntools: Read\n---\nLook.");
+        project
+            .write(&format!(".zuno/workflow/w{number}.yaml"), FAN_OUT)
+            .write(&format!(".zuno/test/{number}.json"), test.to_string())
+            .write(&format!(".zuno/command/c{number}.md"), "Explain $ARGUMENTS.")
+            .write(&format!(".claude/agents/a{number}.md"), agent);
+    }
+    capped(&project, "check").exits(0);
+    capped(&project, "test").exits(0).says(&["200 passed"]);
+    capped(&project, "import claude").exits(0).says(&["a199"]);
 }

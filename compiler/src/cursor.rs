@@ -64,7 +64,7 @@ impl<'a, T> At<'a, T> {
     }
 
     fn look_up<U>(self, key: &str) -> At<'a, U> {
-        match self.node().and_then(|node| node.members()?.get_key_value(key)) {
+        match self.node().and_then(|node| node.member(key)) {
             Some((key, member)) => At::found(key, member),
             None => self.nothing(),
         }

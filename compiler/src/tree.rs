@@ -7,6 +7,9 @@ use zuno_diagnostics::Span;
 /// The members of an object, in written order.
 pub(crate) type Members = IndexMap<String, Node, foldhash::fast::RandomState>;
 
+/// Rules ask each small object for many keys, and comparing a few keys is quicker than hashing one.
+const MAX_SCANNED_MEMBERS: usize = 8;
+
 /// One value of a layer, or of the merged config.
 #[derive(Clone, Debug)]
 pub(crate) struct Node {
@@ -108,6 +111,15 @@ impl Node {
             Kind::Object(members) => Some(members),
             _ => None,
         }
+    }
+
+    /// The member of an object that has this key, with the key as the object holds it.
+    pub(crate) fn member(&self, key: &str) -> Option<(&String, &Node)> {
+        let members = self.members()?;
+        if members.len() <= MAX_SCANNED_MEMBERS {
+            return members.iter().find(|(own, _)| *own == key);
+        }
+        members.get_key_value(key)
     }
 
     pub(crate) fn members_mut(&mut self) -> Option<&mut Members> {

@@ -9,6 +9,8 @@ const MAX_INLINE_BYTES: usize = 512 << 10;
 
 /// Does `work` on another thread. Dropping the future does not stop it.
 pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    // Boxed, so that tokio's task is compiled once for each `T`, and not for each caller.
+    let work: Box<dyn FnOnce() -> T + Send> = Box::new(work);
     match tokio::task::spawn_blocking(work).await {
         Ok(done) => done,
         Err(error) => std::panic::resume_unwind(error.into_panic()),

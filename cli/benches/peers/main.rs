@@ -1,11 +1,11 @@
-//! Runs zuno and its peers in turn on the same work, and prints the table of `docs/benchmark.md`.
+//! Runs zuno and its peers in turn on the same work, and prints each result beside its goal.
 //!
-//! `cargo bench` measures everything; `cargo bench -- check`, `-- editor`, `-- tests`, `-- exec`,
-//! `-- items`, `-- sandbox`, `-- checkpoints`, `-- history`, `-- traces`, `-- batch`,
-//! `-- temporal` or `-- chat` one part.
+//! `cargo bench` measures everything, and `cargo bench -- check exec` some parts.
+//! `docs/benchmark.md` lists the parts, and gives the method.
 #![cfg(test)]
 
 mod batch;
+mod build;
 mod chat;
 mod check;
 mod checkpoints;
@@ -51,7 +51,8 @@ impl Bench {
     }
 
     fn zuno(&self, arguments: &str) -> measure::Job<'_> {
-        self.job(env!("CARGO_BIN_EXE_zuno"), arguments)
+        let other = std::env::var_os("ZUNO_BENCH_BIN");
+        self.job(other.unwrap_or_else(|| env!("CARGO_BIN_EXE_zuno").into()), arguments)
     }
 }
 
@@ -96,7 +97,9 @@ fn main() {
         let mock = mock::Mock::start();
         exec::against_langgraph(&bench, &mock);
         exec::growth(&bench, &mock);
-        exec::large_answers(&bench, &mock);
+    }
+    if is_wanted("answers") {
+        exec::large_answers(&bench, &mock::Mock::start());
     }
     if is_wanted("items") {
         items::against_langgraph_and_a_tenth(&bench, &mock::Mock::start());
@@ -122,5 +125,8 @@ fn main() {
     if is_wanted("chat") {
         chat::against_a_short_one(&bench, &mock::Mock::start());
         check::against_a_zuno_without_clients(&bench);
+    }
+    if is_wanted("build") {
+        build::against_the_first_release(&bench);
     }
 }

@@ -9,11 +9,11 @@ jobs:
   review:
     runs-on: ubuntu-24.04
     steps:
-      - name: Install zuno
-        run: cargo install --locked --git "$URL" --rev "$REV" zuno
-        env:
-          URL: ${{ vars.ZUNO_GIT_URL }}
-          REV: ${{ vars.ZUNO_GIT_REV }}
+      - uses: OWNER/zuno@COMMIT
+        with:
+          version: ${{ vars.ZUNO_VERSION }}
+          sha256: ${{ vars.ZUNO_SHA256 }}
+          install-only: true
       - uses: actions/checkout@v4
         with:
           path: base

@@ -10,8 +10,6 @@ on:
 permissions:
   contents: read
 env:
-  URL: ${{ vars.ZUNO_GIT_URL }}
-  REV: ${{ vars.ZUNO_GIT_REV }}
   OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
 
 jobs:
@@ -19,9 +17,14 @@ jobs:
     runs-on: ubuntu-24.04
     steps:
       - &install
-        name: Install zuno and bubblewrap
+        uses: OWNER/zuno@COMMIT
+        with:
+          version: ${{ vars.ZUNO_VERSION }}
+          sha256: ${{ vars.ZUNO_SHA256 }}
+          install-only: true
+      - &sandbox
+        name: Install bubblewrap
         run: |
-          cargo install --locked --git "$URL" --rev "$REV" zuno
           sudo apt-get install -y bubblewrap
           sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - &checkout
@@ -49,6 +52,7 @@ jobs:
     environment: ship
     steps:
       - *install
+      - *sandbox
       - *checkout
       - uses: actions/download-artifact@v4
         with:

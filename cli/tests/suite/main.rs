@@ -4,6 +4,7 @@
 mod support;
 
 mod acp;
+mod action;
 mod approvals;
 mod batch;
 mod batch_lists;

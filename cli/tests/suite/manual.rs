@@ -230,17 +230,14 @@ fn github_step(file: &str, name: &str) -> String {
 }
 
 #[test]
-fn the_check_job_and_the_hook_run_the_tests() {
+fn the_hook_runs_the_tests() {
     let hooks = fs::read_to_string(repository().join(".pre-commit-hooks.yaml")).unwrap();
     let hooks: Vec<Value> = serde_saphyr::from_str(&hooks).unwrap();
     let hook = hooks.iter().find(|hook| hook["id"] == "zuno-test").unwrap();
-    for script in [hook["entry"].as_str().unwrap(), &github_step("check.yml", "Test the workflows")]
-    {
-        let (project, file) = (Project::example("pr-review"), ".zuno/workflow/review.yaml");
-        let script = format!("zuno plan --isolated -o zuno.plan.json\n{script}");
-        project.shell(&script).exits(0).says(&["4 passed"]);
-        project.write(file, project.read(file).replace("auth/", "login/")).shell(&script).exits(1);
-    }
+    let (project, file) = (Project::example("pr-review"), ".zuno/workflow/review.yaml");
+    let script = hook["entry"].as_str().unwrap();
+    project.shell(script).exits(0).says(&["4 passed"]);
+    project.write(file, project.read(file).replace("auth/", "login/")).shell(script).exits(1);
 }
 
 #[test]

@@ -67,6 +67,7 @@ mod tools;
 mod traces;
 mod trust;
 mod trust_property;
+mod tutorial;
 mod undo_property;
 mod usage;
 mod workflow_views;

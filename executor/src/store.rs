@@ -1,8 +1,8 @@
 //! The folder of runs. Each run has a folder of its own there, and at most one owner.
 
-use std::fs::{self, DirBuilder, File, Metadata, OpenOptions, TryLockError};
+use std::fs::{self, File, Metadata, OpenOptions, TryLockError};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -14,6 +14,7 @@ use zuno_schema::RunId;
 use zuno_schema::event::{Event, Record, Target};
 use zuno_schema::json::Object;
 use zuno_schema::plan::{Plan, Sealed, Workflow};
+use zuno_tools::files::create_private_folder;
 use zuno_tools::{checkpoint, files};
 
 use crate::journal::{self, Detail, JOURNAL_FILE, Journal, JournalStore};
@@ -242,7 +243,7 @@ fn modified(path: &Path) -> Option<Timestamp> {
 impl JournalStore for Store {
     fn create(&self, run: &RunId) -> Result<Box<dyn Journal>, Refusal> {
         let folder = self.folder.join(run.as_str());
-        if let Err(source) = DirBuilder::new().recursive(true).mode(0o700).create(&folder) {
+        if let Err(source) = create_private_folder(&folder) {
             return Err(Refusal::StateFolder { path: folder, source });
         }
         Ok(Box::new(self.lock(run, OpenOptions::new().append(true).create_new(true).mode(0o600))?))

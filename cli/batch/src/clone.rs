@@ -1,8 +1,6 @@
 //! Clones a target, with the user's own Git config and credentials.
 
-use std::fs::DirBuilder;
 use std::io;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
@@ -11,7 +9,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::process::Command;
 use zuno_diagnostics::text::shorten;
 use zuno_schema::event::ObjectId;
-use zuno_tools::files::remove_tree;
+use zuno_tools::files::{create_private_folder, remove_tree};
 
 use crate::order::short_name;
 
@@ -59,7 +57,7 @@ pub(crate) async fn clone(
     if parent.exists() {
         remove_tree(parent)?;
     }
-    DirBuilder::new().recursive(true).mode(0o700).create(parent)?;
+    create_private_folder(parent)?;
     let name = short_name(url);
     let name = if name.is_empty() || name.starts_with('.') { "repository" } else { name };
     git(parent, &["clone", "--quiet", "--no-checkout", "--no-hardlinks", "--", url, name]).await?;

@@ -1,13 +1,12 @@
 //! The batches in a state folder, and their clones.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use zuno_executor::load_plan;
 use zuno_schema::{BatchId, RunId};
-use zuno_tools::files::remove_tree;
+use zuno_tools::files::{create_private_folder, remove_tree};
 
 use crate::error::Error;
 use crate::order::{Definition, ID_PREFIX, ORDER_FILE, Order, PLAN_FILE};
@@ -96,7 +95,7 @@ impl Shelf {
     pub fn create(&self, definition: &Definition) -> Result<(), Error> {
         let folder = self.folder(&definition.order.batch);
         let write = || -> io::Result<()> {
-            DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+            create_private_folder(&folder)?;
             for (name, content) in definition.files()? {
                 let mut file = File::create(folder.join(name))?;
                 file.write_all(&content)?;

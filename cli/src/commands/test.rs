@@ -45,7 +45,7 @@ pub(crate) fn run(args: TestArgs) -> Result<Exit, CommandError> {
     let Suite { sources, diagnostics, cases, filtered_out, root, .. } =
         Suite::read(&options, &setup.plan, filter.as_deref().unwrap_or_default());
     if !diagnostics.is_empty() {
-        terminal::err(&render::human(&diagnostics, &sources, console::colors_enabled_stderr()));
+        terminal::err_findings(&diagnostics, &sources);
         return Err(CommandError::new("the tests cannot be listed"));
     }
     // A typo must not look like a success.

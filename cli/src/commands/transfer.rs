@@ -1,8 +1,8 @@
 //! `zuno runs export` and `zuno runs import`. An exported run is a tar file of the run's folder.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io::{self, IsTerminal, Read};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use zuno_executor::journal::{JOURNAL_FILE, JournalStore};
@@ -11,6 +11,7 @@ use zuno_executor::{Store, require_digest};
 use zuno_schema::RunId;
 use zuno_schema::event::ObjectId;
 use zuno_tools::checkpoint;
+use zuno_tools::files::create_private_folder;
 
 use super::failed;
 use crate::exit::CommandError;
@@ -106,7 +107,7 @@ pub(super) fn import(file: &Path, digest: Option<&str>) -> Result<(), CommandErr
     };
     // Beside the runs, so that one rename puts it among them.
     let runs = store.local_folder().unwrap_or(Path::new("."));
-    DirBuilder::new().recursive(true).mode(0o700).create(runs).map_err(cannot)?;
+    create_private_folder(runs).map_err(cannot)?;
     let staging = tempfile::Builder::new().prefix(".import-").tempdir_in(runs).map_err(cannot)?;
     let staged = Store::new(staging.path());
     let source: Box<dyn Read> = if file == Path::new("-") {
@@ -166,7 +167,7 @@ fn unpack(source: impl Read, into: &Store) -> io::Result<RunId> {
             || io::Error::other(format!("it is larger than {} GiB", MAX_IMPORT_BYTES >> 30));
         room = room.checked_sub(entry.size()).ok_or_else(too_large)?;
         let path = into.location(run, name);
-        DirBuilder::new().recursive(true).mode(0o700).create(path.parent().unwrap_or(&path))?;
+        create_private_folder(path.parent().unwrap_or(&path))?;
         let mut file = File::options().write(true).create_new(true).mode(0o600).open(path)?;
         if io::copy(&mut entry, &mut file)? != entry.size() {
             return Err(io::Error::other("it is cut short"));

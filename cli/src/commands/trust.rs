@@ -2,11 +2,11 @@
 
 use std::fs;
 use std::io::ErrorKind;
-use std::os::unix::fs::DirBuilderExt;
 
 use zuno_compiler::{Compilation, Options, Record, Request};
 use zuno_diagnostics::Severity;
 use zuno_diagnostics::text::{count, one_line};
+use zuno_tools::files::create_private_folder;
 
 use crate::args::TrustArgs;
 use crate::exit::{CommandError, Exit};
@@ -51,7 +51,7 @@ pub(crate) fn run(args: TrustArgs) -> Result<Exit, CommandError> {
         }
     }
     if let Some(folder) = record.path.parent() {
-        let made = fs::DirBuilder::new().recursive(true).mode(0o700).create(folder);
+        let made = create_private_folder(folder);
         made.map_err(|error| {
             CommandError::new(format!("cannot create `{}`: {error}", folder.display()))
         })?;

@@ -6,9 +6,9 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
-use std::fs::{self, DirBuilder, File, Metadata};
+use std::fs::{self, File, Metadata};
 use std::io::{self, BufRead, BufReader, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
 use std::thread;
@@ -19,6 +19,7 @@ use zuno_executor::state::RunState;
 use zuno_executor::{Refusal, Store};
 use zuno_schema::RunId;
 use zuno_schema::event::{Event, FailureKind, Record};
+use zuno_tools::files::create_private_folder;
 
 use super::brief::Brief;
 use super::spend::{Spend, Tally, unite};
@@ -259,7 +260,7 @@ impl Ledger {
         if bytes.is_empty() {
             return Ok(None);
         }
-        DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
+        create_private_folder(&self.folder)?;
         let mut file =
             File::options().append(true).create(true).mode(0o600).open(self.folder.join(name))?;
         file.write_all(&bytes)?;

@@ -7,11 +7,11 @@ use std::path::Path;
 
 use zuno_schema::event::is_inside;
 use zuno_schema::graph::Dag;
-use zuno_schema::json::Object;
 use zuno_schema::plan::{self, *};
 use zuno_schema::tool::Tool;
 use zuno_schema::{AgentName, Digest, ModelId, NodeId, SkillName};
 use zuno_tools::files;
+use zuno_workflow::shape::is_schema;
 
 use crate::refusal::Refusal;
 
@@ -202,10 +202,6 @@ fn check_nodes(plan: &Plan, nodes: &[Node]) -> Result<(), Defect> {
         }
     }
     Dag::new(&dependencies_among(nodes)).map(drop).ok_or(Defect::Cycle)
-}
-
-fn is_schema(schema: &Object) -> bool {
-    jsonschema::validator_for(&schema.clone().into()).is_ok()
 }
 
 fn check_council(plan: &Plan, council: &Council) -> Result<(), Defect> {

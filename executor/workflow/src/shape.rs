@@ -48,6 +48,11 @@ pub(crate) fn check(
     Err(Mismatch(vec![problem.unwrap_or_else(|| format!("{subject} is not valid"))]))
 }
 
+/// Whether values can be checked against `schema`.
+pub fn is_schema(schema: &Object) -> bool {
+    validator_for(&schema.clone().into()).is_ok()
+}
+
 /// The library enforces `format` only under the older drafts, unless it is told to.
 fn validator_for(schema: &Value) -> Result<Validator, ValidationError<'static>> {
     jsonschema::options().should_validate_formats(true).build(schema)

@@ -34,6 +34,7 @@ pub(super) async fn give(run: &Run<'_>, cancel: &Cancel) {
         () = run.clock.sleep(MAX_WAIT) => None,
     };
     let (streamed, prompt_tokens) = (request.meter.take(), request.prompt_tokens);
+    let is_answered = matches!(answer, Some(Ok(_)));
     let (title, spent) = match answer {
         Some(Ok(reply)) => {
             (title_in(&reply.text), Some(cost::of_reply(model, &reply, streamed, prompt_tokens)))
@@ -42,7 +43,11 @@ pub(super) async fn give(run: &Run<'_>, cancel: &Cancel) {
         None => (None, streamed.map(|streamed| cost::of_part(model, streamed, prompt_tokens))),
     };
     if let Some((permit, spent)) = permit.zip(spent) {
-        permit.answered(spent.charge);
+        if is_answered {
+            permit.answered(spent.charge);
+        } else {
+            permit.failed(spent.charge);
+        }
         run.recorder.record_small(None, Event::Titled { title, model: request.route.model, spent });
     }
 }

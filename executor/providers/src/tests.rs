@@ -426,6 +426,26 @@ async fn an_endless_event_is_refused() {
     assert!(fault.message.contains("limit of 64 MiB"), "{fault:?}");
 }
 
+#[tokio::test]
+async fn all_that_is_kept_of_an_answer_counts_towards_its_limit() {
+    let long = "x".repeat(1 << 20);
+    let done = |item| json!({ "type": "response.output_item.done", "item": item });
+    let signed = |index| {
+        let call =
+            json!({ "index": index, "id": format!("c{index}"), "extra_content": { "x": long } });
+        json!({ "choices": [{ "delta": { "tool_calls": [call] } }] })
+    };
+    for (api, events) in [
+        (Api::Responses, vec![done(json!({ "type": "function_call", "arguments": long })); 65]),
+        (Api::Chat, (0..65).map(signed).collect()),
+    ] {
+        let texts = Vec::from_iter(events.iter().map(|event| format!("data: {event}\n\n")));
+        let chunks = texts.iter().map(String::as_bytes).collect();
+        let fault = decode_chunks(api, chunks).await.unwrap_err();
+        assert!(fault.message.contains("the answer is larger"), "{fault:?}");
+    }
+}
+
 #[test]
 fn an_error_response_is_judged_by_its_fields() {
     let gemini = |quota| json!({ "message": "check your quota and billing", "details": [{ "violations": [{ "quotaId": quota }] }, { "retryDelay": "45.5s" }] });

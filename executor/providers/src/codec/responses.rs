@@ -105,6 +105,8 @@ pub(crate) struct Stream {
     items: Vec<Value>,
     /// Stands in for the items where a server sends none.
     streamed_text: String,
+    /// Of all deltas since the last item was done.
+    streamed_bytes: usize,
     /// The item that has been added and is not done.
     open: Open,
     /// The `response` of the terminal event.
@@ -154,13 +156,11 @@ impl Decoder for Stream {
             }
             "response.output_item.done" => {
                 self.open = Open::Other;
-                let item = &event["item"];
-                let spoken: usize =
-                    items(&item["content"]).iter().map(|part| text(&part["text"]).len()).sum();
+                self.streamed_text.clear();
                 // What arrived as deltas has been counted.
-                let unstreamed =
-                    spoken.saturating_sub(std::mem::take(&mut self.streamed_text).len());
-                let size = unstreamed + text(&item["encrypted_content"]).len() + size_of::<Value>();
+                let streamed = std::mem::take(&mut self.streamed_bytes);
+                let size =
+                    event["item"].to_string().len().saturating_sub(streamed) + size_of::<Value>();
                 self.items.push(event["item"].take());
                 Ok(Step::Grew(size))
             }
@@ -178,6 +178,7 @@ impl Decoder for Stream {
                     }
                     _ => deltas.count(delta.len()),
                 }
+                self.streamed_bytes += delta.len();
                 Ok(Step::adding(delta.len()))
             }
         }

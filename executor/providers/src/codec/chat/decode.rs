@@ -144,6 +144,9 @@ impl Stream {
             let (bytes, is_new) = self.calls.add(fragment);
             deltas.count(bytes);
             grown += bytes;
+            if let Some(extra) = fragment.get("extra_content").filter(|extra| !extra.is_null()) {
+                grown += extra.to_string().len();
+            }
             if is_new {
                 grown += CALL_BYTES
                     + text(&fragment["id"]).len()

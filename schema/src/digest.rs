@@ -1,6 +1,7 @@
 //! Content digests.
 
-use std::{fmt, io};
+use std::fmt;
+use std::io::{self, BufWriter, Write};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -21,7 +22,9 @@ impl Digest {
     /// The digest of the RFC 8785 form, which ignores key order and spacing.
     pub fn of_json(value: &Value) -> Self {
         let mut hasher = Sha256::new();
-        hash_canonical(value, &mut hasher);
+        // The pieces are mostly a few bytes, and each update of the hash has a fixed cost.
+        write_canonical(value, &mut BufWriter::new(Hashing(&mut hasher)))
+            .expect("hashing cannot fail, and a JSON number is finite");
         Self::of_hash(&hasher.finalize())
     }
 
@@ -41,50 +44,51 @@ impl fmt::Display for Digest {
     }
 }
 
-/// Hashes the RFC 8785 form of `value` piece by piece. The library would hold the text of an object
+struct Hashing<'a>(&'a mut Sha256);
+
+impl Write for Hashing<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.update(bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// Writes the RFC 8785 form of `value` piece by piece. The library would hold the text of an object
 /// in memory once for each level of nesting, and a plan can be large.
-fn hash_canonical(value: &Value, hasher: &mut Sha256) {
+fn write_canonical(value: &Value, out: &mut impl Write) -> io::Result<()> {
     match value {
         Value::Array(items) => {
-            hasher.update("[");
+            out.write_all(b"[")?;
             for (index, item) in items.iter().enumerate() {
-                hasher.update(if index == 0 { "" } else { "," });
-                hash_canonical(item, hasher);
+                if index > 0 {
+                    out.write_all(b",")?;
+                }
+                write_canonical(item, out)?;
             }
-            hasher.update("]");
+            out.write_all(b"]")
         }
         Value::Object(members) => {
             let mut sorted = Vec::from_iter(members);
             sorted.sort_unstable_by(|(a, _), (b, _)| a.encode_utf16().cmp(b.encode_utf16()));
-            hasher.update("{");
+            out.write_all(b"{")?;
             for (index, (key, member)) in sorted.into_iter().enumerate() {
-                hasher.update(if index == 0 { "" } else { "," });
-                hash_string(key, hasher);
-                hasher.update(":");
-                hash_canonical(member, hasher);
+                if index > 0 {
+                    out.write_all(b",")?;
+                }
+                serde_json::to_writer(&mut *out, key)?;
+                out.write_all(b":")?;
+                write_canonical(member, out)?;
             }
-            hasher.update("}");
+            out.write_all(b"}")
         }
-        Value::String(text) => hash_string(text, hasher),
-        scalar => hasher
-            .update(serde_json_canonicalizer::to_vec(scalar).expect("a JSON number is finite")),
+        // serde_json escapes a string as RFC 8785 does (section 3.2.2.2), and much faster.
+        Value::String(text) => Ok(serde_json::to_writer(out, text)?),
+        scalar => Ok(serde_json_canonicalizer::to_writer(scalar, out)?),
     }
-}
-
-/// serde_json escapes a string as RFC 8785 does (section 3.2.2.2), and much faster.
-fn hash_string(text: &str, hasher: &mut Sha256) {
-    struct Hashing<'a>(&'a mut Sha256);
-    impl io::Write for Hashing<'_> {
-        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-            self.0.update(bytes);
-            Ok(bytes.len())
-        }
-
-        fn flush(&mut self) -> io::Result<()> {
-            Ok(())
-        }
-    }
-    serde_json::to_writer(Hashing(hasher), text).expect("hashing cannot fail");
 }
 
 #[cfg(test)]

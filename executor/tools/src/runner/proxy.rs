@@ -22,6 +22,7 @@ use zuno_schema::host::HostPattern;
 use crate::web::is_public;
 
 /// These get the proxy's address. Programs differ in the spelling that they read.
+#[cfg(target_os = "linux")]
 pub(super) const ADDRESS_VARIABLES: [&str; 6] =
     ["http_proxy", "https_proxy", "all_proxy", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"];
 const MAX_HEAD_BYTES: u64 = 64 << 10;

@@ -52,7 +52,11 @@ pub(crate) fn run(args: TestArgs) -> Result<Exit, CommandError> {
     if let Some(filter) = filter
         && cases.is_empty()
     {
-        let help = "a test's name is its path in `.zuno/test/`, without the extension";
+        let help = if filter == "all" && run_commands.is_some() {
+            "to run every command, write `--run-commands=all`"
+        } else {
+            "a test's name is its path in `.zuno/test/`, without the extension"
+        };
         return Err(CommandError::new(format!("no test has `{filter}` in its name")).help(help));
     }
     let is_text = matches!(format, TestFormat::Text | TestFormat::Github);

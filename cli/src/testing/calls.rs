@@ -11,6 +11,7 @@ pub(super) struct MadeCall<'r> {
     pub fate: Fate,
     /// What the model was told.
     pub result: &'r str,
+    pub is_error: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -46,13 +47,14 @@ pub(super) fn calls(records: &[Arc<Record>]) -> Calls<'_> {
                     call,
                     fate: Fate::Unjudged,
                     result: "",
+                    is_error: false,
                 }));
             }
             Event::ToolStarted { call, .. } if let Some(call) = made.get_mut(*call) => {
                 call.fate = Fate::Allowed;
             }
             Event::ToolFinished { call, result } if let Some(call) = made.get_mut(*call) => {
-                call.result = &result.text;
+                (call.result, call.is_error) = (&result.text, result.is_error);
                 // A denial does not name its call, whose result is the next record.
                 if call.fate == Fate::Unjudged {
                     call.fate = refusal;

@@ -150,6 +150,12 @@ impl Player {
         Some((notes.work.get(cause)?, *id))
     }
 
+    /// Whether `call` is really made, if the gate allows it.
+    pub(super) fn executes(&self, call: &Call) -> bool {
+        let is_file_tool = call.tool.parse().is_ok_and(|tool| FILE_TOOLS.contains(&tool));
+        self.real_commands.is_some() && is_file_tool && call.result.is_empty()
+    }
+
     fn scripted_call(&self, caller: &Caller) -> Option<&Call> {
         let notes = self.notes();
         let (work, (turn, position)) = Self::origin(&notes, caller)?;
@@ -248,9 +254,7 @@ impl StandIns for Player {
     }
 
     fn carries_out(&self, caller: &Caller) -> bool {
-        let Some(call) = self.scripted_call(caller) else { return false };
-        let is_file_tool = call.tool.parse().is_ok_and(|tool| FILE_TOOLS.contains(&tool));
-        self.runs_commands() && is_file_tool && call.result.is_empty()
+        self.scripted_call(caller).is_some_and(|call| self.executes(call))
     }
 
     fn command(&self, instance: &Instance, task: &CommandTask<'_>) -> Option<CommandEnd> {

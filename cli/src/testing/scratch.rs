@@ -65,7 +65,7 @@ fn confined(plan: &Plan) -> Plan {
             permission: EXTERNAL_DIRECTORY.to_owned(),
             pattern: "*".to_owned(),
             action: permission::Action::Deny,
-            origin: "the test's copy".to_owned(),
+            origin: "a test may use only its copy of the workspace, by relative paths".to_owned(),
         });
     }
     let sandbox = &mut narrow.sandbox;

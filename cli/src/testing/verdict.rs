@@ -30,6 +30,7 @@ static UNUSED: Rule =
     rule("unused-stand-in", "The run never came to a stand-in, or to a part of one.");
 static MALFORMED: Rule =
     rule("malformed-call", "A scripted call was refused before the gate could judge it.");
+static FAILED_CALL: Rule = rule("failed-call", "A scripted call was really made, and failed.");
 static REFUSED: Rule = rule("refused-run", "The test's run could not begin.");
 
 pub(crate) struct Verdict {
@@ -76,14 +77,17 @@ fn refused(reason: &NoRun, test: &Test) -> Diagnostic {
 }
 
 fn findings(run: &TestRun) -> Vec<Diagnostic> {
-    // After a missing stand-in or a malformed call, failed expectations would only echo it.
+    // Each of these faults can cause the later ones, which would then only echo it.
+    let mut unplayed = unplayed(run);
+    let is_bad_call =
+        |finding: &Diagnostic| [MALFORMED.id, FAILED_CALL.id].contains(&finding.rule.id);
+    if unplayed.iter().any(is_bad_call) {
+        unplayed.retain(is_bad_call);
+        return unplayed;
+    }
     let missing = missing(run);
     if !missing.is_empty() {
         return missing;
-    }
-    let unplayed = unplayed(run);
-    if unplayed.iter().any(|finding| finding.rule.id == MALFORMED.id) {
-        return unplayed;
     }
     let (mut findings, mut values) = (Vec::new(), HashMap::new());
     for expectation in &run.player.test.expectations {
@@ -190,6 +194,13 @@ fn unplayed(TestRun { player, state, records }: &TestRun) -> Vec<Diagnostic> {
                 Fate::Malformed => {
                     let message = format!("this call never came to the gate: {told}");
                     report(&MALFORMED, call.span, message, "correct its `arguments`");
+                }
+                Fate::Allowed
+                    if player.executes(call) && made.is_some_and(|made| made.is_error) =>
+                {
+                    let help =
+                        "correct its `arguments`, or give it a `result` so that it is not made";
+                    report(&FAILED_CALL, call.span, format!("this call failed: {told}"), help);
                 }
                 _ if call.child.is_some() && !notes.work.contains_key(&child) => {
                     let message = format!("this call started no child: {told}");

@@ -50,6 +50,8 @@ impl Report<'_> {
             }
             if is_verbose {
                 text += &exchanges(verdict);
+            } else if !verdict.has_passed() && verdict.run.is_some() {
+                text += "`--verbose` shows the prompts, the calls and what commands printed.\n";
             }
         }
         let failed = self.failures().count();
@@ -147,9 +149,10 @@ fn steps(verdict: &Verdict, max: usize) -> String {
         table.row([result.id.as_str(), &result.outcome.status.to_string(), &reason]);
     }
     let mut text = match run.failure() {
-        Some(failure) => {
-            super::line(&format!("The run ended {}: {failure}", failure.kind.status()))
-        }
+        Some(failure) => super::line(&format!(
+            "The run ended with the status `{}`: {failure}",
+            failure.kind.status()
+        )),
         None => "The run completed.\n".to_owned(),
     };
     text += &table.unwrapped();
@@ -183,7 +186,7 @@ fn exchanges(verdict: &Verdict) -> String {
     }
     for call in &list("calls") {
         let [path, tool, result] = ["path", "tool", "result"].map(|name| field(call, name));
-        let fate = if call["denied"] == true { "denied" } else { "not denied" };
+        let fate = if call["denied"] == true { "which was denied" } else { "with the result" };
         add(&path, format!("called `{tool}`, {fate}:"), &result);
     }
     for result in run.results() {

@@ -312,6 +312,11 @@ fn with_all_commands_run_the_scripted_edits_decide_whether_a_test_passes() {
     project.write(file, project.read(file).replace("' ,' '--'", "' ' '-'"));
     project.zuno("test --run-commands").exits(0);
     project.zuno("test --run-commands=all").exits(1).says(&["`attempt[2].fix` has no stand-in"]);
+
+    project.write("slug.sh", "echo another script");
+    let ran = project.zuno("test --run-commands=all").exits(1);
+    ran.says(&["failed-call", "slug.sh"]).never_says("missing-stand-in");
+    project.zuno("test --run-commands all").exits(1).says(&["--run-commands=all"]);
 }
 
 #[test]

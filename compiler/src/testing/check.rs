@@ -99,18 +99,18 @@ fn check_agent(plan: &Plan, file: &TestFile, span: Span, out: &mut Vec<Diagnosti
     let Some(name) = &file.agent else { return };
     let leaders = plan.agents.iter().filter(|(_, agent)| agent.mode.can_lead());
     let known = Vec::from_iter(leaders.map(|(name, _)| name.as_str()));
-    if !known.contains(&name.as_str()) {
-        out.push(
-            unknown_agent::RULE
-                .report(format!("there is no primary agent `{name}`"))
-                .at(span, "not a primary agent")
-                .help(format!(
-                    "the primary agents are {}; test another in a workflow, or as a `child`",
-                    quoted(&known)
-                ))
-                .did_you_mean(name, suggest(name, known.iter().copied())),
-        );
+    if known.contains(&name.as_str()) {
+        return;
     }
+    let finding = unknown_agent::RULE
+        .report(format!("there is no primary agent `{name}`"))
+        .at(span, "not a primary agent");
+    out.push(if plan.agents.contains_key(name) {
+        finding.help("it is a subagent; test it as a node of a workflow, or as a `child`")
+    } else {
+        let finding = finding.help(format!("the primary agents are {}", quoted(&known)));
+        finding.did_you_mean(name, suggest(name, known.iter().copied()))
+    });
 }
 
 /// `named` is where the workflow is named.

@@ -12,6 +12,13 @@ use crate::terminal;
 
 pub(super) const CONFIG_SCHEMA: &str = include_str!("../../../schema/json/config.schema.json");
 
+const DESCRIPTION: &str = "\
+zuno lints the config of a team of LLM agents, compiles it into a plan that can be reviewed, and runs \
+that plan against real providers.
+
+It reads zuno.json, zuno.jsonc and .zuno/ in the project, and ~/.config/zuno/. The manual is the docs/ \
+folder of its repository and of each release archive. Begin with tutorial.md.";
+
 pub(crate) fn explain(args: ExplainArgs) -> Result<Exit, CommandError> {
     let all = rules::all();
     let entry = |Rule { id, severity, summary, explanation }: &Rule| {
@@ -49,7 +56,7 @@ pub(crate) fn completions(args: CompletionsArgs) -> Result<Exit, CommandError> {
 
 pub(crate) fn man(ManArgs { output }: ManArgs) -> Result<Exit, CommandError> {
     fs::create_dir_all(&output)
-        .and_then(|()| clap_mangen::generate_to(Cli::command(), &output))
+        .and_then(|()| clap_mangen::generate_to(Cli::command().long_about(DESCRIPTION), &output))
         .map_err(|error| {
             CommandError::new(format!("cannot write to `{}`: {error}", output.display()))
         })?;

@@ -19,8 +19,9 @@ jobs:
           sha256: ${{ vars.ZUNO_SHA256 }}
       - name: Summarise the change
         if: ${{ !cancelled() }}
+        # For a project in a subfolder, set `working-directory` here and in the step above.
         run: |
           # The checkout is a merge, and its first parent is the base branch.
-          git show HEAD^1:zuno.plan.json > "$RUNNER_TEMP/base.json" || exit 0
+          git show HEAD^1:./zuno.plan.json > "$RUNNER_TEMP/base.json" || exit 0
           zuno diff "$RUNNER_TEMP/base.json" zuno.plan.json --format markdown \
             >> "$GITHUB_STEP_SUMMARY" || [ $? -eq 1 ]

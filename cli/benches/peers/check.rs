@@ -165,7 +165,8 @@ pub(crate) fn against_a_zuno_without_clients(bench: &Bench) {
     bench.write("small.json", &config(0, 0));
     let arguments = "check --config small.json";
     let earlier = bench.job(bench.peers.join("headless/target/release/zuno"), arguments);
-    let [now, before] = in_turn(1001, None, [bench.zuno(arguments), earlier]).map(|it| it.wall_ms);
+    let [now, before] =
+        in_turn(1001, None, [bench.zuno(arguments), earlier]).map(|measured| measured.wall_ms);
     let other = format!("at 5d59067, {before:.2} ms");
     report("`check`, a config of one model", format!("{now:.2} ms"), other, now / before, 1.0, "×");
 }

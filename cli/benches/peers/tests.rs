@@ -24,7 +24,8 @@ pub(crate) fn against_a_check(bench: &Bench) {
             fs::copy(test, folder.join(format!(".zuno/test/{number}.yaml"))).unwrap();
         }
     }
-    let jobs = ["-C tested test", "-C tested check", "-C untested check"].map(|it| bench.zuno(it));
+    let jobs = ["-C tested test", "-C tested check", "-C untested check"]
+        .map(|arguments| bench.zuno(arguments));
     assert!(jobs[0].output().contains("100 passed"));
     let [test, check, bare] = in_turn(51, None, jobs).map(|measured| measured.wall_ms);
     report(

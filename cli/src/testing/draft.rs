@@ -203,7 +203,7 @@ fn ending(outcome: Option<&Outcome>) -> StandIn {
         Some(Outcome { error: Some(failure), .. }) => {
             // The test's run names the provider and the model again.
             let said =
-                failure.message.strip_prefix("provider `").and_then(|it| it.split_once("`: "));
+                failure.message.strip_prefix("provider `").and_then(|rest| rest.split_once("`: "));
             stand_in.fail = Some(said.map_or(&*failure.message, |(_, rest)| rest).to_owned());
         }
         Some(outcome) => stand_in.output = Some(outcome.value().clone()),

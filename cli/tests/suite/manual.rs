@@ -68,10 +68,16 @@ fn every_command_in_the_manual_succeeds() {
     let provider = Provider::echoing();
     for page in pages() {
         let project = example_on("release-check", &provider);
+        let examples = repository().join("testdata/examples");
+        let copy = format!("mkdir testdata; cp -R '{}' testdata", examples.display());
+        project.shell(&copy).exits(0);
         for file in ["zuno.json", ".zuno/zuno.json"] {
             project.write(&format!("testdata/examples/release-check/{file}"), project.read(file));
         }
         for block in blocks(&page, "sh") {
+            if block.contains("fix-tests") && lacks_sandbox() {
+                continue;
+            }
             let script = block.replace(LOCAL_SERVER, &provider.url);
             project.shell(&format!("{PRELUDE}\n{script}")).exits(0);
         }
@@ -99,9 +105,9 @@ fn every_link_in_the_manual_leads_somewhere() {
 #[test]
 fn every_test_that_holds_a_promise_exists() {
     let page = fs::read_to_string(repository().join("docs/architecture.md")).unwrap();
-    let promises = page.split("\n## ").find(|part| part.starts_with("Five promises")).unwrap();
+    let promises = page.split("\n## ").find(|part| part.starts_with("Six promises")).unwrap();
     let tests = Vec::from_iter(promises.split('`').filter_map(|name| name.split_once("::")));
-    assert!(tests.len() >= 5);
+    assert!(tests.len() >= 6);
     for (module, test) in tests {
         let source = fs::read_to_string(repository().join(format!("cli/tests/suite/{module}.rs")));
         assert_has(&source.unwrap(), &[&format!("fn {test}()")]);
